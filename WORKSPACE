@@ -1,0 +1,26 @@
+workspace(name = "urxe")
+
+load("//bazel:offline.bzl", "offline_repositories")
+load("//bazel:pkg_config.bzl", "pkg_config")
+
+offline_repositories()
+
+pkg_config(
+    name = "gtest",
+    modules = ["gmock_main"],
+)
+
+pkg_config(
+    name = "ibverbs",
+    modules = ["libibverbs"],
+)
+
+pkg_config(
+    name = "libnl",
+    modules = ["libnl-route-3.0"],
+)
+
+pkg_config(
+    name = "pcap",
+    modules = ["libpcap"],
+)

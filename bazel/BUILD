@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+# System libraries that are linked so that an installation does not need them.
+
+cc_library(
+    name = "deflate",
+    linkopts = ["-l:libdeflate.a"],
+)
+
+cc_library(
+    name = "fmt",
+    defines = ["FMT_HEADER_ONLY"],
+)

@@ -1,0 +1,51 @@
+/* urxe's direct verbs: what the device can do and an old <infiniband/verbs.h> cannot name.
+ *
+ * The values are those of rdma-core 45 and later, so they mix freely with the IBV_* names.
+ * There is nothing to link.
+ */
+#ifndef URXE_PROVIDER_URXEDV_H_
+#define URXE_PROVIDER_URXEDV_H_
+
+/* NOLINTBEGIN: this header is C, in the style of verbs.h. */
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+
+/* ibv_device_attr_ex.device_cap_flags_ex */
+#define URXEDV_DEVICE_FLUSH_GLOBAL (UINT64_C(1) << 38)
+#define URXEDV_DEVICE_FLUSH_PERSISTENT (UINT64_C(1) << 39)
+#define URXEDV_DEVICE_ATOMIC_WRITE (UINT64_C(1) << 40)
+
+/* Access flags, for an MR and for a QP */
+#define URXEDV_ACCESS_FLUSH_GLOBAL (1 << 8)
+#define URXEDV_ACCESS_FLUSH_PERSISTENT (1 << 9)
+
+/* ibv_qp_init_attr_ex.send_ops_flags */
+#define URXEDV_QP_EX_WITH_FLUSH (1 << 11)
+
+/* ibv_wc.opcode */
+#define URXEDV_WC_FLUSH ((enum ibv_wc_opcode)8)
+
+/* The placement types of a flush; they may be combined */
+#define URXEDV_FLUSH_GLOBAL (1 << 0)
+#define URXEDV_FLUSH_PERSISTENT (1 << 1)
+
+/* The selectivity levels of a flush */
+#define URXEDV_FLUSH_RANGE 0
+#define URXEDV_FLUSH_MR 1
+
+/* ibv_wr_flush(), for a QP that was created with URXEDV_QP_EX_WITH_FLUSH. */
+static inline void urxedv_wr_flush(struct ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr,
+                                   size_t length, uint8_t type, uint8_t level) {
+  /* In every release, the place of this operation is right after wr_atomic_write. */
+  void (*wr_flush)(struct ibv_qp_ex*, uint32_t, uint64_t, size_t, uint8_t, uint8_t);
+  memcpy(&wr_flush,
+         (const char*)qp + offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(wr_flush),
+         sizeof(wr_flush));
+  wr_flush(qp, rkey, remote_addr, length, type, level);
+}
+/* NOLINTEND */
+
+#endif /* URXE_PROVIDER_URXEDV_H_ */
