@@ -1,0 +1,28 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that each job needs.
+
+build_packages=(
+  bazel-bootstrap g++ pkg-config
+  ibverbs-providers libibverbs-dev libnl-route-3-dev
+  libcli11-dev libdeflate-dev libexpected-dev libfmt-dev
+  valgrind # for its headers
+)
+
+bench_packages=("${build_packages[@]}" iproute2 perftest)
+
+test_packages=(
+  "${build_packages[@]}"
+  libgmock-dev libgtest-dev libpcap-dev
+  ibverbs-utils iproute2 perftest procps strace
+)
+
+# Network namespaces, the Debian 13 root and the guest.
+all_test_packages=(
+  "${test_packages[@]}"
+  busybox-static cpio debootstrap kmod nftables qemu-system-x86 xz-utils
+)
+
+# Installed in the Debian 13 root.
+guest_packages=(ibverbs-providers ibverbs-utils iproute2 kmod perftest rdma-core)
+
+lint_packages=("${test_packages[@]}" clang-format clang-tidy git jq shellcheck)
