@@ -8,7 +8,7 @@ build_packages=(
   valgrind # for its headers
 )
 
-bench_packages=("${build_packages[@]}" iproute2 perftest)
+bench_packages=("${build_packages[@]}" perftest)
 
 test_packages=(
   "${build_packages[@]}"

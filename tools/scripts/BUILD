@@ -1,0 +1,4 @@
+exports_files(
+    ["ports.sh"],
+    visibility = ["//tests:__subpackages__"],
+)
