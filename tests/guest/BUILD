@@ -1,0 +1,4 @@
+exports_files(
+    ["run_test"],
+    visibility = ["//tests:__subpackages__"],
+)
