@@ -1,0 +1,25 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files(["under_urxe.sh"])
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//provider:urxedv",
+        "@gtest",
+    ],
+)
+
+# For building the harness against other releases of rdma-core.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+)

@@ -1,0 +1,316 @@
+#include "tests/support/endpoint.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "tests/support/posix.h"
+#include "tests/support/provider.h"
+
+namespace urxe::test {
+namespace {
+
+uint64_t SendOperations(const Device& device) {
+  uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
+                        IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+                        IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                        IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+  if (device.Has(kCanAtomicWrite)) operations |= IBV_QP_EX_WITH_ATOMIC_WRITE;
+  if (device.Has(kCanFlushGlobal) && !ProviderLacksFlush()) operations |= IBV_QP_EX_WITH_FLUSH;
+  return operations;
+}
+
+int FullAccess(const Device& device) {
+  return kRemoteAccess | (device.Has(kCanFlushGlobal) ? IBV_ACCESS_FLUSH_GLOBAL : 0) |
+         (device.Has(kCanFlushPersistent) ? IBV_ACCESS_FLUSH_PERSISTENT : 0);
+}
+
+// A device may round each queue up to the next power of two.
+int RoomForAll(const ibv_qp_cap& capacity) {
+  return static_cast<int>(2 * (capacity.max_send_wr + capacity.max_recv_wr + 1));
+}
+
+std::vector<ibv_sge> ToSges(const std::vector<Slice>& slices) {
+  std::vector<ibv_sge> sges;
+  sges.reserve(slices.size());
+  for (const Slice& slice : slices) {
+    sges.push_back({slice.address, static_cast<uint32_t>(slice.size), slice.lkey});
+  }
+  return sges;
+}
+
+bool NeedsWrApi(const Request& request) {
+  return request.opcode == IBV_WR_FLUSH || request.opcode == IBV_WR_ATOMIC_WRITE;
+}
+
+ibv_send_wr ToSendWr(const Request& request, std::vector<ibv_sge>& sges) {
+  ibv_send_wr wr = {.wr_id = request.id,
+                    .sg_list = sges.data(),
+                    .num_sge = static_cast<int>(sges.size()),
+                    .opcode = request.opcode,
+                    .send_flags = request.flags};
+  wr.imm_data = htonl(request.immediate);
+  if (wr.opcode == IBV_WR_ATOMIC_CMP_AND_SWP || wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+    wr.wr.atomic = {request.remote.address, request.operand, request.swap, request.remote.rkey};
+  } else {
+    wr.wr.rdma = {request.remote.address, request.remote.rkey};
+  }
+  return wr;
+}
+
+int PostWithPostSend(ibv_qp* qp, const std::vector<Request>& batch) {
+  std::vector<std::vector<ibv_sge>> sges(batch.size());
+  std::vector<ibv_send_wr> list(batch.size());
+  for (size_t i = 0; i < batch.size(); ++i) {
+    sges[i] = ToSges(batch[i].local);
+    list[i] = ToSendWr(batch[i], sges[i]);
+    if (i > 0) list[i - 1].next = &list[i];
+  }
+  ibv_send_wr* refused = nullptr;
+  return ibv_post_send(qp, list.data(), &refused);
+}
+
+void BuildOperation(ibv_qp_ex* qp, const Request& request) {
+  const uint32_t rkey = request.remote.rkey;
+  const uint64_t address = request.remote.address;
+  switch (static_cast<int>(request.opcode)) {
+    case IBV_WR_SEND:
+      return ibv_wr_send(qp);
+    case IBV_WR_SEND_WITH_IMM:
+      return ibv_wr_send_imm(qp, htonl(request.immediate));
+    case IBV_WR_RDMA_WRITE:
+      return ibv_wr_rdma_write(qp, rkey, address);
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return ibv_wr_rdma_write_imm(qp, rkey, address, htonl(request.immediate));
+    case IBV_WR_RDMA_READ:
+      return ibv_wr_rdma_read(qp, rkey, address);
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return ibv_wr_atomic_cmp_swp(qp, rkey, address, request.operand, request.swap);
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return ibv_wr_atomic_fetch_add(qp, rkey, address, request.operand);
+    case IBV_WR_ATOMIC_WRITE:
+      return ibv_wr_atomic_write(qp, rkey, address, &request.operand);
+    case IBV_WR_FLUSH:
+      return ibv_wr_flush(qp, rkey, address, request.remote.size, request.placement, request.level);
+    default:
+      throw std::invalid_argument("the harness cannot build this opcode");
+  }
+}
+
+void SetInlineData(ibv_qp_ex* qp, const std::vector<Slice>& slices) {
+  if (slices.size() == 1) return ibv_wr_set_inline_data(qp, slices[0].data, slices[0].size);
+  std::vector<ibv_data_buf> buffers;
+  buffers.reserve(slices.size());
+  for (const Slice& slice : slices) buffers.push_back({slice.data, slice.size});
+  ibv_wr_set_inline_data_list(qp, buffers.size(), buffers.data());
+}
+
+void SetSges(ibv_qp_ex* qp, const std::vector<ibv_sge>& sges) {
+  if (sges.size() == 1) return ibv_wr_set_sge(qp, sges[0].lkey, sges[0].addr, sges[0].length);
+  ibv_wr_set_sge_list(qp, sges.size(), sges.data());
+}
+
+int PostWithWrApi(ibv_qp_ex* qp, const std::vector<Request>& batch) {
+  ibv_wr_start(qp);
+  for (const Request& request : batch) {
+    qp->wr_id = request.id;
+    qp->wr_flags = request.flags;
+    BuildOperation(qp, request);
+    if (NeedsWrApi(request)) continue;  // These have no local buffer.
+    if ((request.flags & IBV_SEND_INLINE) != 0) {
+      SetInlineData(qp, request.local);
+    } else {
+      SetSges(qp, ToSges(request.local));
+    }
+  }
+  return ibv_wr_complete(qp);
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const Options& options)
+    : options_(options),
+      pd_(options.pd ? *options.pd : Pd()),
+      cq_(options.cq ? *options.cq : Cq(pd_.device(), RoomForAll(options.capacity))) {
+  ibv_qp_init_attr_ex attributes = {
+      .send_cq = cq_.get(),
+      .recv_cq = cq_.get(),
+      .cap = options.capacity,
+      .qp_type = IBV_QPT_RC,
+      .sq_sig_all = options.signal_all ? 1 : 0,
+      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+      .pd = pd_.get(),
+      .send_ops_flags = SendOperations(device())};
+  qp_.reset(CheckCreated(ibv_create_qp_ex(device().get(), &attributes), "ibv_create_qp_ex"));
+  options_.capacity = attributes.cap;
+}
+
+Address Endpoint::address() const {
+  return {device().Gid(options_.gid_index), qp_->qp_num, options_.first_psn};
+}
+
+Region Endpoint::Register(size_t size, int access) const { return {pd_, Mapping(size), access}; }
+
+Region Endpoint::RegisterFilled(size_t size, int access) const {
+  Region region = Register(size, access);
+  region.Fill(region.lkey);
+  return region;
+}
+
+Transition Endpoint::ToInit() const {
+  const unsigned access = options_.access ? *options_.access : FullAccess(device());
+  return {{.qp_state = IBV_QPS_INIT, .qp_access_flags = access, .port_num = kPort},
+          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS};
+}
+
+Transition Endpoint::ToRtr(const Address& peer) const {
+  return {{.qp_state = IBV_QPS_RTR,
+           .path_mtu = options_.mtu,
+           .rq_psn = peer.psn,
+           .dest_qp_num = peer.qpn,
+           .ah_attr = {.grh = {.dgid = peer.gid, .sgid_index = options_.gid_index, .hop_limit = 1},
+                       .is_global = 1,
+                       .port_num = kPort},
+           .max_dest_rd_atomic = options_.max_dest_rd_atomic,
+           .min_rnr_timer = options_.min_rnr_timer},
+          IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER};
+}
+
+Transition Endpoint::ToRts() const {
+  return {{.qp_state = IBV_QPS_RTS,
+           .sq_psn = options_.first_psn,
+           .max_rd_atomic = options_.max_rd_atomic,
+           .timeout = options_.timeout,
+           .retry_cnt = options_.retry_count,
+           .rnr_retry = options_.rnr_retry},
+          IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+              IBV_QP_MAX_QP_RD_ATOMIC};
+}
+
+int Endpoint::TryModify(Transition transition) {
+  return ibv_modify_qp(qp(), &transition.attributes, transition.mask);
+}
+
+void Endpoint::Modify(const Transition& transition) {
+  CheckError(TryModify(transition), "ibv_modify_qp");
+}
+
+void Endpoint::MoveTo(ibv_qp_state state) { Modify({.attributes = {.qp_state = state}}); }
+
+void Endpoint::Connect(const Address& peer) {
+  Modify(ToInit());
+  Modify(ToRtr(peer));
+  Modify(ToRts());
+}
+
+ibv_qp_attr Endpoint::Query() const {
+  constexpr int kEverything = (IBV_QP_DEST_QPN << 1) - 1;
+  ibv_qp_attr attributes = {};
+  ibv_qp_init_attr initial = {};
+  CheckError(ibv_query_qp(qp(), &attributes, kEverything, &initial), "ibv_query_qp");
+  return attributes;
+}
+
+bool Endpoint::Reaches(ibv_qp_state state) const {
+  return Eventually([&] { return State() == state; });
+}
+
+int Endpoint::TryPost(const std::vector<Request>& batch) {
+  if (options_.api == Api::kWr || std::any_of(batch.begin(), batch.end(), NeedsWrApi)) {
+    return PostWithWrApi(CheckCreated(ibv_qp_to_qp_ex(qp()), "ibv_qp_to_qp_ex"), batch);
+  }
+  return PostWithPostSend(qp(), batch);
+}
+
+void Endpoint::PostAll(const std::vector<Request>& batch) {
+  CheckError(TryPost(batch), "posting to the send queue");
+}
+
+void Endpoint::Post(const Request& request) { PostAll({request}); }
+
+void Endpoint::Send(const Slice& source) { Post({IBV_WR_SEND, {source}}); }
+
+void Endpoint::Write(const Slice& source, const Slice& target) {
+  Post({IBV_WR_RDMA_WRITE, {source}, target});
+}
+
+void Endpoint::Read(const Slice& destination, const Slice& source) {
+  Post({IBV_WR_RDMA_READ, {destination}, source});
+}
+
+void Endpoint::FetchAdd(const Slice& result, const Slice& target, uint64_t addend) {
+  Post({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+        .local = {result},
+        .remote = target,
+        .operand = addend});
+}
+
+void Endpoint::CompareSwap(const Slice& result, const Slice& target, uint64_t expected,
+                           uint64_t desired) {
+  Post({.opcode = IBV_WR_ATOMIC_CMP_AND_SWP,
+        .local = {result},
+        .remote = target,
+        .operand = expected,
+        .swap = desired});
+}
+
+void Endpoint::AtomicWrite(const Slice& target, uint64_t value) {
+  Post({.opcode = IBV_WR_ATOMIC_WRITE, .remote = target, .operand = value});
+}
+
+void Endpoint::Flush(const Slice& target, uint8_t placement, uint8_t level) {
+  Post({.opcode = IBV_WR_FLUSH, .remote = target, .placement = placement, .level = level});
+}
+
+int Endpoint::TryReceive(const std::vector<Slice>& buffers, uint64_t id) {
+  std::vector<ibv_sge> sges = ToSges(buffers);
+  ibv_recv_wr wr = {.wr_id = id, .sg_list = sges.data(), .num_sge = static_cast<int>(sges.size())};
+  ibv_recv_wr* refused = nullptr;
+  return ibv_post_recv(qp(), &wr, &refused);
+}
+
+void Endpoint::Receive(const Slice& buffer, uint64_t id) {
+  CheckError(TryReceive({buffer}, id), "ibv_post_recv");
+}
+
+void Connect(Endpoint& a, Endpoint& b) {
+  a.Connect(b.address());
+  b.Connect(a.address());
+}
+
+Pair ConnectedPair(const Options& both) { return ConnectedPair(both, both); }
+
+Pair ConnectedPair(const Options& client, const Options& server) {
+  Pair pair = {Endpoint(client), Endpoint(server)};
+  Connect(pair.client, pair.server);
+  return pair;
+}
+
+const char* NameOf(ibv_wr_opcode opcode) {
+  switch (static_cast<int>(opcode)) {
+    case IBV_WR_SEND:
+      return "Send";
+    case IBV_WR_SEND_WITH_IMM:
+      return "SendWithImm";
+    case IBV_WR_RDMA_WRITE:
+      return "Write";
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      return "WriteWithImm";
+    case IBV_WR_RDMA_READ:
+      return "Read";
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return "CompareSwap";
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return "FetchAdd";
+    case IBV_WR_ATOMIC_WRITE:
+      return "AtomicWrite";
+    case IBV_WR_FLUSH:
+      return "Flush";
+    default:
+      return "Unknown";
+  }
+}
+
+}  // namespace urxe::test

@@ -1,0 +1,129 @@
+// One end of a reliable connection: a QP with its PD and CQ.
+#ifndef URXE_TESTS_SUPPORT_ENDPOINT_H_
+#define URXE_TESTS_SUPPORT_ENDPOINT_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tests/support/device.h"
+#include "tests/support/flush.h"
+#include "tests/support/memory.h"
+
+namespace urxe::test {
+
+// How requests are posted. FLUSH and ATOMIC_WRITE always take ibv_wr_*.
+enum class Api { kPostSend, kWr };
+
+struct Options {
+  std::optional<Pd> pd;  // Default: one on a context of its own.
+  std::optional<Cq> cq;  // For both queues. Default: one that cannot overrun.
+  Api api = Api::kPostSend;
+  ibv_qp_cap capacity = {.max_send_wr = 64,
+                         .max_recv_wr = 64,
+                         .max_send_sge = 4,
+                         .max_recv_sge = 4,
+                         .max_inline_data = 64};
+  bool signal_all = false;
+  std::optional<int> access;  // Default: all that the device has.
+  uint8_t gid_index = kGidIndex;
+  ibv_mtu mtu = IBV_MTU_1024;
+  uint32_t first_psn = 0x123456;
+  uint8_t timeout = 17;
+  uint8_t retry_count = 7;
+  uint8_t rnr_retry = 7;
+  uint8_t min_rnr_timer = 12;
+  uint8_t max_rd_atomic = 4;
+  uint8_t max_dest_rd_atomic = 4;
+};
+
+// What the peer needs to know to connect.
+struct Address {
+  ibv_gid gid;
+  uint32_t qpn;
+  uint32_t psn;
+};
+
+// The arguments of ibv_modify_qp.
+struct Transition {
+  ibv_qp_attr attributes;
+  int mask = IBV_QP_STATE;
+};
+
+struct Request {
+  ibv_wr_opcode opcode;
+  std::vector<Slice> local;
+  Slice remote;  // Its size counts only for FLUSH.
+  uint64_t id = 0;
+  unsigned flags = IBV_SEND_SIGNALED;
+  uint32_t immediate = 0;  // In host order.
+  uint64_t operand = 0;    // What an atomic compares with, adds or writes.
+  uint64_t swap = 0;
+  uint8_t placement = IBV_FLUSH_GLOBAL;
+  uint8_t level = IBV_FLUSH_RANGE;
+};
+
+// Methods named Try* return the verb's errno; the others throw it.
+class Endpoint {
+ public:
+  explicit Endpoint(const Options& options = {});  // In RESET.
+
+  ibv_qp* qp() const { return qp_.get(); }
+  const Pd& pd() const { return pd_; }
+  const Cq& cq() const { return cq_; }
+  const Device& device() const { return pd_.device(); }
+  const ibv_qp_cap& capacity() const { return options_.capacity; }  // As granted.
+  Address address() const;
+
+  Region Register(size_t size, int access = kReadWrite) const;
+  Region RegisterFilled(size_t size, int access = kReadWrite) const;
+
+  Transition ToInit() const;
+  Transition ToRtr(const Address& peer) const;
+  Transition ToRts() const;
+  [[nodiscard]] int TryModify(Transition transition);
+  void Modify(const Transition& transition);
+  void MoveTo(ibv_qp_state state);    // RESET or ERR.
+  void Connect(const Address& peer);  // From RESET to RTS.
+  ibv_qp_attr Query() const;
+  ibv_qp_state State() const { return Query().qp_state; }
+  [[nodiscard]] bool Reaches(ibv_qp_state state) const;
+
+  [[nodiscard]] int TryPost(const std::vector<Request>& batch);
+  void PostAll(const std::vector<Request>& batch);
+  void Post(const Request& request);
+  void Send(const Slice& source);
+  void Write(const Slice& source, const Slice& target);
+  void Read(const Slice& destination, const Slice& source);
+  void FetchAdd(const Slice& result, const Slice& target, uint64_t addend);
+  void CompareSwap(const Slice& result, const Slice& target, uint64_t expected, uint64_t desired);
+  void AtomicWrite(const Slice& target, uint64_t value);
+  void Flush(const Slice& target, uint8_t placement, uint8_t level = IBV_FLUSH_RANGE);
+
+  [[nodiscard]] int TryReceive(const std::vector<Slice>& buffers, uint64_t id = 0);
+  void Receive(const Slice& buffer, uint64_t id = 0);
+
+  ibv_wc NextCompletion() const { return cq_.Next(); }
+  bool HasCompletion() const { return cq_.Poll().has_value(); }  // Consumes it.
+
+ private:
+  Options options_;
+  Pd pd_;
+  Cq cq_;
+  Owned<ibv_qp> qp_;
+};
+
+struct Pair {
+  Endpoint client;
+  Endpoint server;
+};
+
+void Connect(Endpoint& a, Endpoint& b);
+Pair ConnectedPair(const Options& both = {});
+Pair ConnectedPair(const Options& client, const Options& server);
+
+const char* NameOf(ibv_wr_opcode opcode);
+
+}  // namespace urxe::test
+
+#endif  // URXE_TESTS_SUPPORT_ENDPOINT_H_

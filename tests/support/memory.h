@@ -1,0 +1,82 @@
+// Mappings, memory regions and pieces of them.
+#ifndef URXE_TESTS_SUPPORT_MEMORY_H_
+#define URXE_TESTS_SUPPORT_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "tests/support/device.h"
+#include "tests/support/flush.h"
+#include "tests/support/posix.h"
+
+namespace urxe::test {
+
+inline constexpr size_t kPage = 4096;
+inline constexpr size_t kMiB = size_t{1} << 20;
+inline constexpr size_t kGiB = size_t{1} << 30;
+
+inline constexpr int kRemoteAccess =
+    IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+inline constexpr int kReadWrite = IBV_ACCESS_LOCAL_WRITE | kRemoteAccess;
+inline constexpr int kFlushAccess = IBV_ACCESS_FLUSH_GLOBAL | IBV_ACCESS_FLUSH_PERSISTENT;
+
+// A sparse file without a name, in the test's temporary directory.
+Fd TemporaryFile(size_t size);
+
+class Mapping {
+ public:
+  explicit Mapping(size_t size);         // Private, anonymous and zero.
+  Mapping(const Fd& file, size_t size);  // Shared.
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  ~Mapping();
+
+  uint8_t* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
+
+  void Protect(int protection) const;
+  void Unmap();
+
+ private:
+  std::span<uint8_t> bytes_;
+};
+
+// Registered bytes, as a work request names them. Another process may use all but `data`.
+struct Slice {
+  uint8_t* data = nullptr;
+  uint64_t address = 0;
+  size_t size = 0;
+  uint32_t lkey = 0;
+  uint32_t rkey = 0;
+
+  // Checks no bounds, so that a test can overstep them.
+  Slice Part(size_t offset, size_t length) const;
+  Slice WithBadKey() const;
+
+  // Writes bytes that are not zero and do not repeat with any MTU.
+  void Fill(uint32_t seed = 1) const;
+  bool IsZero() const;
+  uint64_t Word(size_t index = 0) const;
+  void SetWord(uint64_t value, size_t index = 0) const;
+};
+
+// Owns a mapping and its registration, and is the slice of all of it.
+class Region : public Slice {
+ public:
+  Region(Pd pd, Mapping mapping, int access = kReadWrite, std::optional<uint64_t> iova = {});
+
+  ibv_mr* mr() const { return mr_.get(); }
+  Mapping& mapping() { return mapping_; }
+  void Deregister() { mr_.reset(); }
+
+ private:
+  Pd pd_;
+  Mapping mapping_;
+  Owned<ibv_mr> mr_;
+};
+
+}  // namespace urxe::test
+
+#endif  // URXE_TESTS_SUPPORT_MEMORY_H_
