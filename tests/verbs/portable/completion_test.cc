@@ -1,0 +1,359 @@
+// Completion queues, completion channels and asynchronous events.
+#include <arpa/inet.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <array>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "tests/support/harness.h"
+
+namespace urxe::test {
+namespace {
+
+// Returns once everything that `endpoint` has posted is complete, without touching its CQ.
+void AwaitEarlierRequests(Endpoint& endpoint, const Endpoint& peer) {
+  // The fenced WRITE waits for the READ, which completes after all the others.
+  const Region flag = peer.Register(8);
+  const Region one = endpoint.RegisterFilled(8);
+  endpoint.PostAll(
+      {{.opcode = IBV_WR_RDMA_READ, .flags = 0},
+       {.opcode = IBV_WR_RDMA_WRITE, .local = {one}, .remote = flag, .flags = IBV_SEND_FENCE}});
+  ASSERT_TRUE(Eventually([&] { return flag.Word() == one.Word(); }));
+}
+
+TEST(CqTest, PollTakesNoMoreThanItIsAskedFor) {
+  auto [client, server] = ConnectedPair();
+  for (uint64_t id = 0; id < 5; ++id) client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = id});
+  AwaitEarlierRequests(client, server);
+  std::array<ibv_wc, 3> batch = {};
+
+  ASSERT_EQ(ibv_poll_cq(client.cq().get(), 3, batch.data()), 3);
+  EXPECT_THAT(batch, testing::ElementsAre(Completes(0), Completes(1), Completes(2)));
+  ASSERT_EQ(ibv_poll_cq(client.cq().get(), 3, batch.data()), 2);
+  EXPECT_THAT(batch[1], Completes(4));
+  EXPECT_EQ(ibv_poll_cq(client.cq().get(), 3, batch.data()), 0);
+}
+
+TEST(CqTest, ASmallQueueIsUsedRoundAndRound) {
+  const Pd pd;
+  auto [client, server] = ConnectedPair({.pd = pd, .cq = Cq(pd.device(), 1)}, {});
+
+  for (uint64_t id = 0; id < 300; ++id) {
+    client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = id});
+    ASSERT_THAT(client.NextCompletion(), Completes(id));
+  }
+}
+
+TEST(CqTest, ASharedQueueTellsItsQpsApart) {
+  const Pd pd;
+  const Cq cq(pd.device(), 4);
+  auto [client, server] = ConnectedPair({.pd = pd, .cq = cq});
+  ASSERT_EQ(server.TryReceive({}), 0);
+
+  client.Post({IBV_WR_SEND});
+
+  for (const ibv_wc& completion : {cq.Next(), cq.Next()}) {
+    ASSERT_THAT(completion, Succeeded());
+    EXPECT_EQ(completion.qp_num, (completion.opcode == IBV_WC_SEND ? client : server).qp()->qp_num);
+  }
+}
+
+TEST(CqTest, OverrunIsFatalToTheQp) {
+  const Pd pd;
+  const Cq cq(pd.device(), 2);
+  auto [client, server] = ConnectedPair({.pd = pd, .cq = cq}, {});
+
+  client.PostAll(std::vector<Request>(cq.get()->cqe + 1, {IBV_WR_RDMA_WRITE}));
+
+  EXPECT_THAT(client.device().NextEvent(), IsEvent(IBV_EVENT_CQ_ERR, cq));
+  ASSERT_TRUE(client.Reaches(IBV_QPS_ERR));
+  EXPECT_THAT(client.device().NextEvent(), IsEvent(IBV_EVENT_QP_FATAL, client));
+}
+
+class ExtendedCqTest : public testing::Test {
+ protected:
+  bool StartPoll() {
+    ibv_poll_cq_attr attributes = {};
+    return ibv_start_poll(cq_.extended(), &attributes) == 0;
+  }
+
+  const Pd pd_;
+  const Cq cq_{pd_.device(),
+               {.cqe = 16,
+                .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM | IBV_WC_EX_WITH_QP_NUM}};
+};
+
+TEST_F(ExtendedCqTest, AnEmptyQueueIsEnoent) {
+  ibv_poll_cq_attr attributes = {};
+
+  EXPECT_EQ(ibv_start_poll(cq_.extended(), &attributes), ENOENT);
+  EXPECT_EQ(ibv_start_poll(cq_.extended(), &attributes), ENOENT);
+}
+
+TEST_F(ExtendedCqTest, ReadsEachField) {
+  auto [client, server] = ConnectedPair({}, {.pd = pd_, .cq = cq_});
+  const Region source = client.Register(100);
+  const Region target = server.Register(kPage);
+  server.Receive(target, 42);
+
+  client.Post({.opcode = IBV_WR_SEND_WITH_IMM, .local = {source}, .immediate = 0xdeadbeef});
+
+  ASSERT_TRUE(Eventually([&] { return StartPoll(); }));
+  ibv_cq_ex* current = cq_.extended();
+  EXPECT_EQ(current->status, IBV_WC_SUCCESS);
+  EXPECT_EQ(current->wr_id, 42);
+  EXPECT_EQ(ibv_wc_read_opcode(current), IBV_WC_RECV);
+  EXPECT_EQ(ibv_wc_read_byte_len(current), 100);
+  EXPECT_EQ(ibv_wc_read_qp_num(current), server.qp()->qp_num);
+  EXPECT_NE(ibv_wc_read_wc_flags(current) & IBV_WC_WITH_IMM, 0);
+  EXPECT_EQ(ntohl(ibv_wc_read_imm_data(current)), 0xdeadbeef);
+  ibv_end_poll(current);
+  EXPECT_FALSE(server.HasCompletion());
+}
+
+TEST_F(ExtendedCqTest, ABatchYieldsEachCompletionOnce) {
+  SKIP_IF(IsStockProviderBefore(55), "the rxe provider's ibv_next_poll overruns the queue");
+  auto [client, server] = ConnectedPair({.pd = pd_, .cq = cq_}, {});
+  for (uint64_t id = 0; id < 4; ++id) client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = id});
+  AwaitEarlierRequests(client, server);
+  ibv_cq_ex* current = cq_.extended();
+
+  ASSERT_TRUE(StartPoll());
+  EXPECT_EQ(current->wr_id, 0);
+  EXPECT_EQ(ibv_next_poll(current), 0);
+  EXPECT_EQ(current->wr_id, 1);
+  ibv_end_poll(current);
+  ASSERT_TRUE(StartPoll());
+  EXPECT_EQ(current->wr_id, 2);
+  EXPECT_EQ(ibv_next_poll(current), 0);
+  EXPECT_EQ(current->wr_id, 3);
+  EXPECT_EQ(ibv_next_poll(current), ENOENT);
+  ibv_end_poll(current);
+
+  EXPECT_FALSE(client.HasCompletion());
+}
+
+// The server's CQ reports to a channel.
+class ChannelTest : public testing::Test {
+ protected:
+  Pair NewPair() {
+    return ConnectedPair({}, {.pd = pd_, .cq = Cq(pd_.device(), 16, channel_.get(), this)});
+  }
+
+  static void Arm(const Pair& pair, bool solicited_only = false) {
+    ASSERT_EQ(ibv_req_notify_cq(pair.server.cq().get(), solicited_only), 0);
+  }
+
+  // Gives the server a completion, which it leaves in its CQ.
+  static void Deliver(Pair& pair, unsigned flags = 0) {
+    ASSERT_EQ(pair.server.TryReceive({}), 0);
+    pair.client.Post({.opcode = IBV_WR_SEND, .flags = IBV_SEND_SIGNALED | flags});
+    ASSERT_THAT(pair.client.NextCompletion(), Succeeded());
+  }
+
+  // Blocks unless the channel is non-blocking. Null, with errno, if there is no event.
+  ibv_cq* TakeEvent() {
+    ibv_cq* cq = nullptr;
+    void* context = nullptr;
+    if (ibv_get_cq_event(channel_.get(), &cq, &context) != 0) return nullptr;
+    EXPECT_EQ(context, this);
+    ibv_ack_cq_events(cq, 1);
+    return cq;
+  }
+
+  ibv_cq* NextEvent() { return BecomesReadable(channel_->fd) ? TakeEvent() : nullptr; }
+
+  const Pd pd_;
+  const Owned<ibv_comp_channel> channel_{
+      CheckCreated(ibv_create_comp_channel(pd_.device().get()), "ibv_create_comp_channel")};
+  Pair pair_ = NewPair();
+  ibv_cq* const cq_ = pair_.server.cq().get();
+};
+
+TEST_F(ChannelTest, TheCompletionIsThereWhenTheEventIs) {
+  Arm(pair_);
+  EXPECT_FALSE(IsReadable(channel_->fd));
+
+  Deliver(pair_);
+
+  EXPECT_EQ(NextEvent(), cq_);
+  EXPECT_TRUE(pair_.server.HasCompletion());
+  EXPECT_FALSE(IsReadable(channel_->fd));
+}
+
+TEST_F(ChannelTest, EachArmingGivesOneEvent) {
+  Deliver(pair_);
+  EXPECT_THAT(pair_.server.NextCompletion(), Succeeded());
+  EXPECT_FALSE(IsReadable(channel_->fd));
+
+  Arm(pair_);
+  for (int i = 0; i < 3; ++i) {
+    Deliver(pair_);
+    EXPECT_THAT(pair_.server.NextCompletion(), Succeeded());
+  }
+
+  EXPECT_EQ(NextEvent(), cq_);
+  EXPECT_FALSE(IsReadable(channel_->fd));
+}
+
+TEST_F(ChannelTest, ABlockedThreadMissesNoEvent) {
+  constexpr int kRounds = 500;
+  ASSERT_EQ(pair_.server.TryReceive({}), 0);
+  Arm(pair_);
+  const std::jthread waiter([&] {
+    for (int i = 0; i < kRounds; ++i) {
+      EXPECT_EQ(TakeEvent(), cq_);
+      EXPECT_TRUE(pair_.server.HasCompletion());
+      Arm(pair_);
+      EXPECT_EQ(pair_.server.TryReceive({}), 0);
+    }
+  });
+
+  for (int i = 0; i < kRounds; ++i) {
+    pair_.client.Post({IBV_WR_SEND});
+    EXPECT_THAT(pair_.client.NextCompletion(), Succeeded());
+  }
+}
+
+TEST_F(ChannelTest, NonBlockingIsEagain) {
+  SetNonBlocking(channel_->fd);
+  Arm(pair_);
+
+  EXPECT_EQ(TakeEvent(), nullptr);
+  EXPECT_EQ(errno, EAGAIN);
+  Deliver(pair_);
+  EXPECT_TRUE(Eventually([&] { return TakeEvent() == cq_; }));
+}
+
+TEST_F(ChannelTest, EdgeTriggeredEpollSeesEachEvent) {
+  const Fd epoll(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event event = {.events = EPOLLIN | EPOLLET};
+  ASSERT_EQ(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, channel_->fd, &event), 0);
+
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(epoll_wait(epoll.get(), &event, 1, 0), 0);
+    Arm(pair_);
+    Deliver(pair_);
+    ASSERT_TRUE(Eventually([&] { return epoll_wait(epoll.get(), &event, 1, 0) == 1; }));
+    EXPECT_EQ(TakeEvent(), cq_);
+  }
+}
+
+TEST_F(ChannelTest, ADuplicateOutlivesTheOriginalDescriptor) {
+  const int duplicate = dup(channel_->fd);
+  ASSERT_EQ(close(std::exchange(channel_->fd, duplicate)), 0);
+  Arm(pair_);
+
+  Deliver(pair_);
+
+  EXPECT_EQ(NextEvent(), cq_);
+}
+
+TEST_F(ChannelTest, SolicitedOnlyWaitsForASolicitedMessage) {
+  Arm(pair_, /*solicited_only=*/true);
+
+  Deliver(pair_);
+  EXPECT_THAT(pair_.server.NextCompletion(), Succeeded());
+  EXPECT_FALSE(IsReadable(channel_->fd));
+  Deliver(pair_, IBV_SEND_SOLICITED);
+  EXPECT_EQ(NextEvent(), cq_);
+}
+
+TEST_F(ChannelTest, SolicitedOnlyDoesNotNarrowAnEarlierArming) {
+  Arm(pair_);
+  Arm(pair_, /*solicited_only=*/true);
+
+  Deliver(pair_);
+
+  EXPECT_EQ(NextEvent(), cq_);
+}
+
+TEST_F(ChannelTest, AnErrorCountsAsSolicited) {
+  Arm(pair_, /*solicited_only=*/true);
+  ASSERT_EQ(pair_.server.TryReceive({}), 0);
+
+  pair_.server.MoveTo(IBV_QPS_ERR);
+
+  EXPECT_EQ(NextEvent(), cq_);
+}
+
+TEST_F(ChannelTest, UndeliveredEventsVanishWithTheirCq) {
+  std::optional<Pair> doomed = NewPair();
+  Arm(*doomed);
+  Deliver(*doomed);
+  ASSERT_TRUE(BecomesReadable(channel_->fd));
+  Arm(pair_);
+  Deliver(pair_);
+
+  doomed.reset();
+
+  EXPECT_EQ(NextEvent(), cq_);
+  EXPECT_FALSE(IsReadable(channel_->fd));
+}
+
+// Makes the server refuse a request, which gives it an event.
+void Provoke(Pair& pair) {
+  const Region source = pair.client.Register(8);
+  const Region target = pair.server.Register(8);
+  pair.client.Write(source, target.WithBadKey());
+  ASSERT_THAT(pair.client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
+}
+
+TEST(AsyncEventTest, NonBlockingIsEagain) {
+  const Device device;
+  SetNonBlocking(device.get()->async_fd);
+  ibv_async_event event = {};
+
+  EXPECT_EQ(ibv_get_async_event(device.get(), &event), -1);
+  EXPECT_EQ(errno, EAGAIN);
+}
+
+TEST(AsyncEventTest, ReachesEpollThroughADuplicateAndOnlyItsOwnContext) {
+  Pair pair = ConnectedPair();
+  const Fd duplicate(dup(pair.server.device().get()->async_fd));
+  const Fd epoll(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event event = {.events = EPOLLIN};
+  ASSERT_EQ(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, duplicate.get(), &event), 0);
+
+  Provoke(pair);
+
+  ASSERT_TRUE(BecomesReadable(epoll.get()));
+  EXPECT_THAT(pair.server.device().NextEvent(), IsEvent(IBV_EVENT_QP_ACCESS_ERR, pair.server));
+  EXPECT_FALSE(IsReadable(epoll.get()));
+  EXPECT_FALSE(pair.client.device().HasEvent());
+}
+
+TEST(AsyncEventTest, UndeliveredEventsVanishWithTheirQp) {
+  const Pd pd;
+  std::optional<Pair> pair = ConnectedPair({.pd = pd});
+  Provoke(*pair);
+  ASSERT_TRUE(BecomesReadable(pd.device().get()->async_fd));
+
+  pair.reset();
+
+  EXPECT_FALSE(pd.device().HasEvent());
+}
+
+TEST(AsyncEventTest, OnlyTheFirstPacketInRtrEstablishesCommunication) {
+  Endpoint client;
+  Endpoint server;
+  client.Connect(server.address());
+  server.Modify(server.ToInit());
+  server.Modify(server.ToRtr(client.address()));
+
+  for (int i = 0; i < 2; ++i) {
+    client.Post({IBV_WR_RDMA_WRITE});
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+  }
+
+  EXPECT_THAT(server.device().NextEvent(), IsEvent(IBV_EVENT_COMM_EST, server));
+  EXPECT_FALSE(server.device().HasEvent());
+  EXPECT_EQ(server.State(), IBV_QPS_RTR);
+}
+
+}  // namespace
+}  // namespace urxe::test

@@ -1,0 +1,359 @@
+// The QP state machine, and what may be posted in each state.
+#include <functional>
+#include <vector>
+
+#include "tests/support/harness.h"
+
+namespace urxe::test {
+namespace {
+
+// The next step on the way to RTS, for a QP that talks to itself.
+Transition NextStep(const Endpoint& endpoint) {
+  switch (endpoint.State()) {
+    case IBV_QPS_RESET:
+      return endpoint.ToInit();
+    case IBV_QPS_INIT:
+      return endpoint.ToRtr(endpoint.address());
+    default:
+      return endpoint.ToRts();
+  }
+}
+
+Endpoint EndpointIn(ibv_qp_state state, const Options& options = {}) {
+  Endpoint endpoint(options);
+  const int steps = state == IBV_QPS_ERR ? IBV_QPS_RTS : state;
+  for (int i = 0; i < steps; ++i) endpoint.Modify(NextStep(endpoint));
+  if (state == IBV_QPS_ERR) endpoint.MoveTo(IBV_QPS_ERR);
+  return endpoint;
+}
+
+// The errno of the step out of `state`, once `change` has had its way with it.
+int ErrorOfStep(ibv_qp_state state, const std::function<void(Transition&)>& change) {
+  Endpoint endpoint = EndpointIn(state);
+  Transition step = NextStep(endpoint);
+  change(step);
+  const int error = endpoint.TryModify(step);
+  EXPECT_EQ(endpoint.State(), error == 0 ? step.attributes.qp_state : state);
+  return error;
+}
+
+TEST(StateTest, EachStepNeedsAllItsAttributes) {
+  for (const ibv_qp_state state : {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR}) {
+    const int required = NextStep(EndpointIn(state)).mask & ~IBV_QP_STATE;
+    for (int bit = 1; bit <= required; bit <<= 1) {
+      if ((required & bit) == 0) continue;
+      EXPECT_EQ(ErrorOfStep(state, [&](Transition& step) { step.mask &= ~bit; }), EINVAL)
+          << "from state " << state << " without " << bit;
+    }
+  }
+}
+
+TEST(StateTest, EachStepTakesOnlyItsOptionalAttributes) {
+  const struct {
+    ibv_qp_state from;
+    int attribute;
+    int error;
+  } cases[] = {
+      {IBV_QPS_RESET, IBV_QP_QKEY, EINVAL},      {IBV_QPS_RESET, IBV_QP_SQ_PSN, EINVAL},
+      {IBV_QPS_RESET, IBV_QP_RNR_RETRY, EINVAL}, {IBV_QPS_INIT, IBV_QP_ACCESS_FLAGS, 0},
+      {IBV_QPS_INIT, IBV_QP_PKEY_INDEX, 0},      {IBV_QPS_INIT, IBV_QP_SQ_PSN, EINVAL},
+      {IBV_QPS_INIT, IBV_QP_TIMEOUT, EINVAL},    {IBV_QPS_RTR, IBV_QP_ACCESS_FLAGS, 0},
+      {IBV_QPS_RTR, IBV_QP_MIN_RNR_TIMER, 0},    {IBV_QPS_RTR, IBV_QP_CUR_STATE, 0},
+      {IBV_QPS_RTR, IBV_QP_RQ_PSN, EINVAL},      {IBV_QPS_RTR, IBV_QP_DEST_QPN, EINVAL},
+  };
+  for (const auto& row : cases) {
+    const auto add = [&](Transition& step) {
+      step.mask |= row.attribute;
+      step.attributes.cur_qp_state = row.from;
+    };
+    EXPECT_EQ(ErrorOfStep(row.from, add), row.error)
+        << "from state " << row.from << " with " << row.attribute;
+  }
+}
+
+TEST(StateTest, NoStepCanBeSkippedOrRetraced) {
+  Endpoint endpoint;
+  const Transition to_rtr = endpoint.ToRtr(endpoint.address());
+
+  EXPECT_EQ(endpoint.TryModify(to_rtr), EINVAL);
+  EXPECT_EQ(endpoint.TryModify(endpoint.ToRts()), EINVAL);
+  endpoint.Modify(endpoint.ToInit());
+  EXPECT_EQ(endpoint.TryModify(endpoint.ToRts()), EINVAL);
+  endpoint.Modify(to_rtr);
+  EXPECT_EQ(endpoint.TryModify(to_rtr), EINVAL);
+  EXPECT_EQ(endpoint.TryModify(endpoint.ToInit()), EINVAL);
+  endpoint.Modify(endpoint.ToRts());
+  EXPECT_EQ(endpoint.TryModify(to_rtr), EINVAL);
+  endpoint.MoveTo(IBV_QPS_ERR);
+  EXPECT_EQ(endpoint.TryModify(endpoint.ToInit()), EINVAL);
+  EXPECT_EQ(endpoint.TryModify({{.qp_state = IBV_QPS_RTS}}), EINVAL);
+}
+
+TEST(StateTest, ResetAndErrAreOneStepAway) {
+  for (const ibv_qp_state from : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QPS_ERR}) {
+    for (const ibv_qp_state to : {IBV_QPS_RESET, IBV_QPS_ERR}) {
+      Endpoint endpoint = EndpointIn(from);
+      EXPECT_EQ(endpoint.TryModify({{.qp_state = to}}), 0) << from << " to " << to;
+      EXPECT_EQ(endpoint.State(), to);
+    }
+  }
+}
+
+TEST(StateTest, ResetLeadsToResetButNotToErr) {
+  Endpoint endpoint;
+
+  EXPECT_EQ(endpoint.TryModify({{.qp_state = IBV_QPS_RESET}}), 0);
+  EXPECT_EQ(endpoint.TryModify({{.qp_state = IBV_QPS_ERR}}), EINVAL);
+}
+
+TEST(StateTest, AttributesChangeInPlaceInInitAndRts) {
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTS}) {
+    Endpoint endpoint = EndpointIn(state);
+
+    endpoint.Modify({{.qp_access_flags = IBV_ACCESS_REMOTE_READ}, IBV_QP_ACCESS_FLAGS});
+
+    EXPECT_EQ(endpoint.Query().qp_access_flags, IBV_ACCESS_REMOTE_READ);
+    EXPECT_EQ(endpoint.State(), state);
+  }
+}
+
+TEST(StateTest, ValuesOutOfRangeAreInvalid) {
+  const ibv_device_attr limits = Device().Limits();
+
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_RESET, [](Transition& t) { t.attributes.port_num = 0; }), EINVAL);
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_RESET,
+                        [&](Transition& t) { t.attributes.port_num = limits.phys_port_cnt + 1; }),
+            EINVAL);
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_INIT,
+                        [](Transition& t) { t.attributes.path_mtu = static_cast<ibv_mtu>(6); }),
+            EINVAL);
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_RTR, [](Transition& t) { t.attributes.timeout = 32; }), EINVAL);
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_RTR,
+                        [&](Transition& t) {
+                          t.attributes.max_rd_atomic = limits.max_qp_init_rd_atom + 1;
+                        }),
+            EINVAL);
+}
+
+TEST(StateTest, RoceNeedsAGlobalRouteWhateverTheLid) {
+  Endpoint endpoint = EndpointIn(IBV_QPS_INIT);
+  Transition step = NextStep(endpoint);
+  step.attributes.ah_attr.dlid = 1;
+
+  step.attributes.ah_attr.is_global = 0;
+  EXPECT_EQ(endpoint.TryModify(step), EINVAL);
+  step.attributes.ah_attr.is_global = 1;
+  EXPECT_EQ(endpoint.TryModify(step), 0);
+}
+
+TEST(StateTest, TheRouteNeedsADestination) {
+  EXPECT_EQ(ErrorOfStep(IBV_QPS_INIT, [](Transition& t) { t.attributes.ah_attr.grh.dgid = {}; }),
+            EINVAL);
+}
+
+TEST(QueryTest, ReturnsWhatWasSet) {
+  auto [client, server] = ConnectedPair({.signal_all = true,
+                                         .access = IBV_ACCESS_REMOTE_WRITE,
+                                         .mtu = IBV_MTU_512,
+                                         .first_psn = 0xabcdef,
+                                         .timeout = 19,
+                                         .retry_count = 5,
+                                         .rnr_retry = 3,
+                                         .min_rnr_timer = 9,
+                                         .max_rd_atomic = 2,
+                                         .max_dest_rd_atomic = 8},
+                                        {});
+  const Address peer = server.address();
+
+  const ibv_qp_attr got = client.Query();
+
+  EXPECT_EQ(got.qp_state, IBV_QPS_RTS);
+  EXPECT_EQ(got.qp_access_flags, IBV_ACCESS_REMOTE_WRITE);
+  EXPECT_EQ(got.path_mtu, IBV_MTU_512);
+  EXPECT_EQ(got.sq_psn, 0xabcdef);
+  EXPECT_EQ(got.rq_psn, peer.psn);
+  EXPECT_EQ(got.dest_qp_num, peer.qpn);
+  EXPECT_EQ(got.timeout, 19);
+  EXPECT_EQ(got.retry_cnt, 5);
+  EXPECT_EQ(got.rnr_retry, 3);
+  EXPECT_EQ(got.min_rnr_timer, 9);
+  EXPECT_EQ(got.max_rd_atomic, 2);
+  EXPECT_EQ(got.max_dest_rd_atomic, 8);
+  EXPECT_EQ(got.port_num, kPort);
+  EXPECT_EQ(got.ah_attr.is_global, 1);
+  EXPECT_EQ(got.ah_attr.grh.sgid_index, kGidIndex);
+  EXPECT_THAT(got.ah_attr.grh.dgid.raw, testing::ElementsAreArray(peer.gid.raw));
+}
+
+TEST(QueryTest, ReturnsWhatTheQpWasCreatedWith) {
+  const Endpoint endpoint({.signal_all = true});
+  ibv_qp_attr current = {};
+  ibv_qp_init_attr initial = {};
+
+  ASSERT_EQ(ibv_query_qp(endpoint.qp(), &current, IBV_QP_STATE | IBV_QP_CAP, &initial), 0);
+
+  EXPECT_EQ(current.qp_state, IBV_QPS_RESET);
+  EXPECT_EQ(initial.qp_type, IBV_QPT_RC);
+  EXPECT_EQ(initial.send_cq, endpoint.cq().get());
+  EXPECT_EQ(initial.sq_sig_all, 1);
+  EXPECT_EQ(initial.cap.max_send_wr, endpoint.capacity().max_send_wr);
+  EXPECT_EQ(initial.cap.max_recv_wr, endpoint.capacity().max_recv_wr);
+  EXPECT_EQ(initial.cap.max_inline_data, endpoint.capacity().max_inline_data);
+}
+
+TEST(ResetTest, AFailedPairCanBeUsedAgain) {
+  auto [client, server] = ConnectedPair();
+  const Region source = client.RegisterFilled(3 * kPage);
+  const Region target = server.Register(3 * kPage);
+
+  for (int round = 0; round < 3; ++round) {
+    source.Fill(round);
+    client.Write(source, target);
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+    EXPECT_TRUE(SameBytes(target, source));
+    client.Write(source, target.WithBadKey());
+    ASSERT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
+
+    client.MoveTo(IBV_QPS_RESET);
+    server.MoveTo(IBV_QPS_RESET);
+    Connect(client, server);
+  }
+}
+
+TEST(ResetTest, DiscardsRequestsWithoutCompletions) {
+  auto [client, server] = ConnectedPair();
+  ASSERT_EQ(client.TryReceive({}, 1), 0);
+  client.Post({.opcode = IBV_WR_SEND, .id = 2});  // Waits for a receive that never comes.
+
+  client.MoveTo(IBV_QPS_RESET);
+  Endpoint other;
+  Connect(client, other);
+
+  ASSERT_EQ(client.TryReceive({}, 3), 0);
+  other.Post({IBV_WR_SEND});
+  EXPECT_THAT(client.NextCompletion(), Completes(3));
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 4});
+  EXPECT_THAT(client.NextCompletion(), Completes(4));
+}
+
+class PostTest : public testing::TestWithParam<Api> {};
+
+INSTANTIATE_TEST_SUITE_P(, PostTest, testing::Values(Api::kPostSend, Api::kWr),
+                         [](const auto& p) { return p.param == Api::kWr ? "Wr" : "PostSend"; });
+
+TEST_P(PostTest, SendingBeforeRtsIsInvalidAndQueuesNothing) {
+  Endpoint endpoint({.api = GetParam()});
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(endpoint.TryPost({{.opcode = IBV_WR_RDMA_WRITE, .id = 1}}), EINVAL);
+    endpoint.Modify(NextStep(endpoint));
+  }
+
+  endpoint.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 2});
+
+  EXPECT_THAT(endpoint.NextCompletion(), Completes(2));
+}
+
+TEST_P(PostTest, SendingInErrFlushes) {
+  Endpoint endpoint = EndpointIn(IBV_QPS_ERR, {.api = GetParam()});
+
+  endpoint.Post({.opcode = IBV_WR_SEND, .id = 7, .flags = 0});
+
+  EXPECT_THAT(endpoint.NextCompletion(), Completes(7, IBV_WC_WR_FLUSH_ERR));
+}
+
+TEST_P(PostTest, AFullSendQueueRefusesUntilItDrains) {
+  auto [client, server] = ConnectedPair({.api = GetParam(), .capacity = {5, 64, 1, 1}});
+  const uint64_t room = client.capacity().max_send_wr;
+  for (uint64_t id = 0; id < room; ++id) client.Post({.opcode = IBV_WR_SEND, .id = id});
+
+  const int error = client.TryPost({{IBV_WR_SEND}});
+
+  // Providers disagree on the errno of ibv_wr_complete.
+  EXPECT_THAT(error, testing::AnyOf(ENOMEM, GetParam() == Api::kWr ? ENOSPC : ENOMEM));
+  for (uint64_t id = 0; id < room; ++id) {
+    ASSERT_EQ(server.TryReceive({}), 0);
+    ASSERT_THAT(client.NextCompletion(), Completes(id));
+  }
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 99});
+  EXPECT_THAT(client.NextCompletion(), Completes(99));
+}
+
+TEST_P(PostTest, TooManySgesOrInlineBytesAreRefused) {
+  auto [client, server] = ConnectedPair({.api = GetParam()});
+  const Region source = client.Register(client.capacity().max_inline_data + 1);
+  const std::vector<Slice> pieces(client.capacity().max_send_sge + 1, source.Part(0, 1));
+
+  EXPECT_NE(client.TryPost({{IBV_WR_SEND, pieces}}), 0);
+  EXPECT_NE(client.TryPost({{.opcode = IBV_WR_SEND, .local = {source}, .flags = IBV_SEND_INLINE}}),
+            0);
+
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 1});
+  EXPECT_THAT(client.NextCompletion(), Completes(1));
+}
+
+TEST(PostListTest, StopsAtTheBadRequest) {
+  auto [client, server] = ConnectedPair();
+  std::vector<ibv_sge> too_many(client.capacity().max_send_sge + 1);
+  std::vector<ibv_send_wr> list(3, {.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED});
+  list[0].next = &list[1];
+  list[1].next = &list[2];
+  list[1].sg_list = too_many.data();
+  list[1].num_sge = static_cast<int>(too_many.size());
+  ibv_send_wr* refused = nullptr;
+
+  EXPECT_EQ(ibv_post_send(client.qp(), list.data(), &refused), EINVAL);
+
+  EXPECT_EQ(refused, &list[1]);
+  EXPECT_THAT(client.NextCompletion(), Completes(0));
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 1});
+  EXPECT_THAT(client.NextCompletion(), Completes(1));
+}
+
+TEST(PostListTest, AnAbortedBatchIsForgotten) {
+  auto [client, server] = ConnectedPair({.api = Api::kWr, .signal_all = true});
+  ibv_qp_ex* qp = ibv_qp_to_qp_ex(client.qp());
+
+  ibv_wr_start(qp);
+  qp->wr_id = 1;
+  ibv_wr_rdma_write(qp, 0, 0);
+  ibv_wr_set_sge_list(qp, 0, nullptr);
+  ibv_wr_abort(qp);
+
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 2});
+  EXPECT_THAT(client.NextCompletion(), Completes(2));
+}
+
+TEST(ReceiveTest, IsInvalidInResetAndWaitsFromInitOn) {
+  Endpoint endpoint;
+  EXPECT_EQ(endpoint.TryReceive({}, 1), EINVAL);
+  endpoint.Modify(NextStep(endpoint));
+  EXPECT_EQ(endpoint.TryReceive({}, 2), 0);
+  endpoint.Modify(NextStep(endpoint));
+  endpoint.Modify(NextStep(endpoint));
+
+  endpoint.Post({.opcode = IBV_WR_SEND, .flags = 0});
+
+  EXPECT_THAT(endpoint.NextCompletion(), Completes(2));
+}
+
+TEST(ReceiveTest, InErrFlushes) {
+  SKIP_IF(IsStockProvider(), "the rxe provider does not tell the device of a receive");
+  Endpoint endpoint = EndpointIn(IBV_QPS_ERR);
+
+  ASSERT_EQ(endpoint.TryReceive({}, 7), 0);
+
+  EXPECT_THAT(endpoint.NextCompletion(), Completes(7, IBV_WC_WR_FLUSH_ERR));
+}
+
+TEST(ReceiveTest, KeepsToTheCapacity) {
+  Endpoint endpoint = EndpointIn(IBV_QPS_INIT);
+
+  EXPECT_EQ(endpoint.TryReceive(std::vector<Slice>(endpoint.capacity().max_recv_sge + 1)), EINVAL);
+  for (uint32_t i = 0; i < endpoint.capacity().max_recv_wr; ++i) {
+    ASSERT_EQ(endpoint.TryReceive({}), 0);
+  }
+  EXPECT_EQ(endpoint.TryReceive({}), ENOMEM);
+}
+
+}  // namespace
+}  // namespace urxe::test
