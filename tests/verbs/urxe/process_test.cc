@@ -1,0 +1,333 @@
+// The device lives inside the program: it must bear with fork, exit and signals, and stay out of
+// the program's way.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <thread>
+
+#include "tests/support/harness.h"
+
+namespace urxe::test {
+namespace {
+
+void ExpectTrafficFlows(Pair& pair) {
+  const Region source = pair.client.RegisterFilled(16 * kPage);
+  const Region target = pair.server.Register(16 * kPage);
+  pair.client.Write(source, target);
+  ASSERT_THAT(pair.client.NextCompletion(), Succeeded());
+  EXPECT_TRUE(SameBytes(target, source));
+}
+
+void ExpectANewPairWorks() {
+  Pair pair = ConnectedPair();
+  ExpectTrafficFlows(pair);
+}
+
+// A process that offers a page, and then sleeps until its parent meets it again.
+class Target : public Child {
+ public:
+  explicit Target(Endpoint& client) : Child(Serve) {
+    Connect(client);
+    page_ = Get<Slice>();
+  }
+
+  const Slice& page() const { return page_; }
+
+ private:
+  static void Serve(Channel& parent) {
+    Endpoint server;
+    const Region page = server.Register(kPage);
+    parent.Connect(server);
+    parent.Put<Slice>(page);
+    parent.Meet();
+  }
+
+  Slice page_;
+};
+
+TEST(ForkTest, TheChildOpensAfreshAndTheParentGoesOn) {
+  Pair pair = ConnectedPair();
+  ExpectTrafficFlows(pair);
+
+  Child child([](Channel& parent) {
+    ExpectANewPairWorks();
+    parent.Meet();
+  });
+
+  ExpectTrafficFlows(pair);
+  child.Meet();
+  EXPECT_EQ(child.Wait(), 0);
+  ExpectTrafficFlows(pair);
+}
+
+TEST(ForkTest, TheChildAllocatesOnAnInheritedContext) {
+  Pair pair = ConnectedPair();
+
+  Child child([&](Channel&) {
+    Pair own = ConnectedPair({.pd = Pd(pair.client.device())}, {.pd = pair.server.pd()});
+    ExpectTrafficFlows(own);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+  ExpectTrafficFlows(pair);
+}
+
+TEST(ForkTest, TheChildTakesNoneOfTheParentsCompletionsOrEvents) {
+  const Pd pd;
+  const Owned<ibv_comp_channel> channel(ibv_create_comp_channel(pd.device().get()));
+  Pair pair = ConnectedPair({.pd = pd, .cq = Cq(pd.device(), 4, channel.get())}, {});
+  ASSERT_EQ(ibv_req_notify_cq(pair.client.cq().get(), 0), 0);
+  pair.client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 1});
+  ASSERT_TRUE(BecomesReadable(channel->fd));
+
+  Child child([](Channel&) { ExpectANewPairWorks(); });
+
+  ASSERT_EQ(child.Wait(), 0);
+  EXPECT_TRUE(IsReadable(channel->fd));
+  EXPECT_THAT(pair.client.NextCompletion(), Completes(1));
+}
+
+TEST(ForkTest, InTheMiddleOfTrafficLeavesNoLockHeld) {
+  Pair pair = ConnectedPair();
+  const std::jthread traffic([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) ExpectTrafficFlows(pair);
+  });
+
+  for (int i = 0; i < 20; ++i) {
+    ASSERT_EQ(Child([](Channel&) { ExpectANewPairWorks(); }).Wait(), 0);
+  }
+}
+
+TEST(ForkTest, AfterForkInitTheChildMayUseTheRestOfARegisteredPage) {
+  const int status = InFreshProcess([] {
+    ASSERT_EQ(ibv_fork_init(), 0);
+    auto [client, server] = ConnectedPair();
+    const Region source = client.RegisterFilled(kPage / 2);
+    const Region target = server.Register(kPage / 2);
+
+    Child child([&](Channel&) { target.Part(kPage / 2, kPage / 2).Fill(); });
+
+    EXPECT_EQ(child.Wait(), 0);
+    client.Write(source, target);
+    EXPECT_THAT(client.NextCompletion(), Succeeded());
+    EXPECT_TRUE(SameBytes(target, source));
+  });
+  EXPECT_EQ(status, 0);
+}
+
+// The receiver calls `leave` as soon as it has its message.
+void ExpectTheLastSendSucceeds(void (*leave)()) {
+  for (int round = 0; round < 25; ++round) {
+    Child receiver([&](Channel& parent) {
+      Endpoint server;
+      parent.Connect(server);
+      ASSERT_EQ(server.TryReceive({}), 0);
+      parent.Meet();
+      while (!server.HasCompletion()) continue;
+      leave();
+    });
+    Endpoint client;
+    receiver.Connect(client);
+    receiver.Meet();
+
+    client.Post({IBV_WR_SEND});
+
+    ASSERT_THAT(client.NextCompletion(), Succeeded()) << "round " << round;
+  }
+}
+
+TEST(ExitTest, AReceiverThatExitsAtOnceHasAcknowledged) {
+  ExpectTheLastSendSucceeds([] { _exit(0); });
+}
+
+TEST(ExitTest, AReceiverThatIsKilledAtOnceHasAcknowledged) {
+  ExpectTheLastSendSucceeds([] { raise(SIGKILL); });
+}
+
+TEST(ExitTest, AProgramMayExitInTheMiddleOfTraffic) {
+  Child child([](Channel&) {
+    auto [client, server] = ConnectedPair();
+    const Region source = client.Register(64 * kMiB);
+    const Region target = server.Register(64 * kMiB);
+    client.Write(source, target);
+    exit(0);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(ExitTest, AKilledPeerFailsOnlyItsOwnConnection) {
+  Endpoint unlucky({.timeout = 10, .retry_count = 1});
+  Endpoint lucky;
+  Target victim(unlucky);
+  const Target survivor(lucky);
+
+  victim.Signal(SIGKILL);
+  ASSERT_TRUE(WIFSIGNALED(victim.Wait()));
+  Endpoint late;
+  const Target successor(late);
+
+  for (Endpoint* client : {&unlucky, &lucky, &late}) client->Post({IBV_WR_RDMA_WRITE});
+  EXPECT_THAT(unlucky.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+  EXPECT_THAT(lucky.NextCompletion(), Succeeded());
+  EXPECT_THAT(late.NextCompletion(), Succeeded());
+}
+
+TEST(SleepTest, ATargetThatCallsNoVerbAnswers) {
+  Endpoint client;
+  const Target target(client);
+  const Region source = client.RegisterFilled(kPage);
+  const Region copy = client.Register(kPage);
+
+  client.Write(source, target.page());
+  client.Read(copy, target.page());
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_TRUE(SameBytes(copy, source));
+}
+
+TEST(SleepTest, ATargetThatStopsPollingStillAnswers) {
+  Child target([](Channel& parent) {
+    Endpoint server;
+    parent.Connect(server);
+    for (int i = 0; i < 10'000; ++i) ASSERT_FALSE(server.HasCompletion());
+    parent.Meet();
+    parent.Meet();
+  });
+  Endpoint client;
+  target.Connect(client);
+  target.Meet();
+
+  client.Post({IBV_WR_RDMA_READ});
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+}
+
+TEST(SleepTest, AStoppedPeerIsNotDead) {
+  // Taken literally, these eight tries would be over in 66 microseconds.
+  Endpoint client({.timeout = 1, .retry_count = 7});
+  Target target(client);
+  const Region old_value = client.Register(8);
+  const uint64_t repeats = client.device().Counter("retransmitted_pkts");
+
+  target.Stop();
+  client.FetchAdd(old_value, target.page(), 1);
+  ASSERT_TRUE(client.device().CounterReaches("retransmitted_pkts", repeats + 2));
+  target.Signal(SIGCONT);
+
+  ASSERT_THAT(client.NextCompletion(), Succeeded());
+  client.FetchAdd(old_value, target.page(), 1);
+  ASSERT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_EQ(old_value.Word(), 1);
+}
+
+uint64_t BlockedSignals(const std::filesystem::path& thread) {
+  const std::string status = ReadFile(thread / "status");
+  const std::string label = "SigBlk:";
+  return std::stoull(status.substr(status.find(label) + label.size()), nullptr, 16);
+}
+
+TEST(SignalTest, TheEngineBlocksEverySignalButFaults) {
+  const uint64_t before = BlockedSignals("/proc/thread-self");
+  Pair pair = ConnectedPair();
+  ExpectTrafficFlows(pair);
+
+  int engines = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (thread.path().filename() == std::to_string(gettid())) continue;
+    ++engines;
+    const uint64_t blocked = BlockedSignals(thread.path());
+    for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+      const bool reserved = signal > SIGSYS && signal < SIGRTMIN;
+      if (reserved || signal == SIGKILL || signal == SIGSTOP) continue;
+      EXPECT_EQ((blocked >> (signal - 1) & 1) == 0, signal == SIGSEGV || signal == SIGBUS)
+          << "signal " << signal;
+    }
+  }
+  EXPECT_GE(engines, 1);
+  EXPECT_EQ(BlockedSignals("/proc/thread-self"), before);
+}
+
+std::atomic<int> handled_signals;
+int null_device = -1;
+
+TEST(SignalTest, AHandlerMayWriteAndCloseWhileAVerbRuns) {
+  Child child([](Channel&) {
+    null_device = open("/dev/null", O_WRONLY);
+    signal(SIGUSR1, [](int) {
+      if (write(null_device, "x", 1) == 1 && close(dup(null_device)) == 0) ++handled_signals;
+    });
+    const std::jthread interrupter([victim = pthread_self()](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        pthread_kill(victim, SIGUSR1);
+        usleep(20);
+      }
+    });
+
+    while (handled_signals < 2000 && !testing::Test::HasFailure()) ExpectANewPairWorks();
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(HostTest, AProcessThatDoesNotUseRdmaGainsNoThreadOrDescriptor) {
+  const auto inventory = [](const std::string& launcher) {
+    const std::string shell = " sh -c 'cd /proc/$$; set -- task/*; echo $# threads, fd/* >&2'";
+    const CapturedStderr output;
+    EXPECT_EQ(system((launcher + shell).c_str()), 0);
+    return output.Text();
+  };
+
+  EXPECT_EQ(inventory("env"), inventory("env -u LD_PRELOAD"));
+}
+
+TEST(HostTest, CallsThatSucceedKeepErrno) {
+  Pair pair = ConnectedPair();
+  const Fd null(open("/dev/null", O_WRONLY));
+
+  errno = EDOM;
+  const ssize_t written = write(null.get(), "x", 1);
+  const int closed = close(dup(null.get()));
+  const int closed_sysfs = close(open("/sys/class/infiniband", O_RDONLY));
+  pair.client.Post({IBV_WR_RDMA_WRITE});
+  while (!pair.client.HasCompletion()) continue;
+  const bool idle = !pair.client.HasCompletion();
+  const int after = errno;
+
+  EXPECT_EQ(after, EDOM);
+  EXPECT_TRUE(written == 1 && closed == 0 && closed_sysfs == 0 && idle);
+}
+
+TEST(HostTest, TheNumberOfAClosedContextIsAnOrdinaryDescriptorAgain) {
+  const Fd file = TemporaryFile(0);
+  const int number = Device().get()->cmd_fd;
+
+  const Fd reused(fcntl(file.get(), F_DUPFD, number));
+
+  ASSERT_EQ(reused.get(), number);
+  EXPECT_EQ(write(number, "hello", 5), 5);
+  EXPECT_EQ(lseek(file.get(), 0, SEEK_END), 5);
+}
+
+TEST(HostTest, FailuresAreQuietWithoutExplain) {
+  const CapturedStderr errors;
+  auto [client, server] = ConnectedPair();
+  const Region page = client.Register(kPage);
+
+  EXPECT_EQ(client.TryModify(client.ToInit()), EINVAL);
+  client.Write(page, page.WithBadKey());
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
+
+  EXPECT_EQ(errors.Text(), "");
+}
+
+}  // namespace
+}  // namespace urxe::test

@@ -1,0 +1,248 @@
+// What the device costs, and how it does under the limits of an ordinary account.
+#include <netinet/in.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/support/harness.h"
+
+namespace urxe::test {
+namespace {
+
+constexpr ibv_qp_cap kTiny = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1};
+
+std::vector<int> NumbersIn(const char* directory) {
+  std::vector<int> numbers;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    numbers.push_back(std::stoi(entry.path().filename()));
+  }
+  return numbers;
+}
+
+size_t Descriptors() { return NumbersIn("/proc/self/fd").size(); }
+
+size_t Threads() { return NumbersIn("/proc/self/task").size(); }
+
+size_t Mappings() {
+  const std::string maps = ReadFile("/proc/self/maps");
+  return std::count(maps.begin(), maps.end(), '\n');
+}
+
+size_t ResidentBytes() {
+  const std::string pages = ReadFile("/proc/self/statm");
+  return std::stoul(pages.substr(pages.find(' '))) * getpagesize();
+}
+
+void SetLimit(int resource, rlim_t value) {
+  rlimit limit = {};
+  Check(getrlimit(resource, &limit) == 0, "getrlimit");
+  limit.rlim_cur = limit.rlim_max = std::min(value, limit.rlim_max);
+  Check(setrlimit(resource, &limit) == 0, "setrlimit");
+}
+
+void ConnectWriteAndDisconnect(const Options& options) {
+  auto [client, server] = ConnectedPair(options);
+  const Region source = client.RegisterFilled(8);
+  const Region target = server.Register(8);
+  client.Write(source, target);
+  ASSERT_THAT(client.NextCompletion(), Succeeded());
+  ASSERT_EQ(target.Word(), source.Word());
+}
+
+void ExpectNoGrowth(int rounds, const Options& options) {
+  // The allocator may take a few mappings at any time. A leak takes one in each round.
+  constexpr size_t kSpareMappings = 8;
+  for (int i = 0; i < 10; ++i) ConnectWriteAndDisconnect(options);
+  const size_t descriptors = Descriptors();
+  const size_t threads = Threads();
+  const size_t mappings = Mappings();
+  const size_t resident = ResidentBytes();
+
+  for (int i = 0; i < rounds; ++i) ASSERT_NO_FATAL_FAILURE(ConnectWriteAndDisconnect(options));
+
+  EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors; })) << Descriptors();
+  EXPECT_TRUE(Eventually([&] { return Threads() <= threads; })) << Threads();
+  EXPECT_LE(Mappings(), mappings + kSpareMappings);
+  EXPECT_LE(ResidentBytes(), resident + 4 * kMiB);
+}
+
+TEST(GrowthTest, NoneInFiveThousandConnections) { ExpectNoGrowth(5000, {.pd = Pd()}); }
+
+TEST(GrowthTest, NoneFromOpeningAndClosingTheDevice) { ExpectNoGrowth(300, {}); }
+
+TEST(GrowthTest, ClosingAContextFreesWhatWasLeftInIt) {
+  Endpoint client({.timeout = 10, .retry_count = 2});
+  {
+    const Device device;
+    ibv_pd* pd = CheckCreated(ibv_alloc_pd(device.get()), "ibv_alloc_pd");
+    ibv_cq* cq = CheckCreated(ibv_create_cq(device.get(), 1, nullptr, nullptr, 0), "ibv_create_cq");
+    ibv_qp_init_attr attributes = {.send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC};
+    ibv_qp* qp = CheckCreated(ibv_create_qp(pd, &attributes), "ibv_create_qp");
+    for (Transition step : {client.ToInit(), client.ToRtr(client.address())}) {
+      ASSERT_EQ(ibv_modify_qp(qp, &step.attributes, step.mask), 0);
+    }
+    client.Connect({device.Gid(), qp->qp_num, 0});
+    client.Post({IBV_WR_RDMA_WRITE});
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+  }
+
+  client.Post({IBV_WR_RDMA_WRITE});
+
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+// Connects them all, then has each carry a WRITE.
+void ExpectAllWorkAtOnce(size_t connections) {
+  const Pd pd;
+  const Cq cq(pd.device(), static_cast<int>(connections));
+  const Region source(pd, Mapping(8 * connections));
+  const Region target(pd, Mapping(8 * connections));
+  source.Fill();
+  std::vector<Pair> pairs;
+  std::set<uint32_t> numbers;
+  for (size_t i = 0; i < connections; ++i) {
+    pairs.push_back(ConnectedPair({.pd = pd, .cq = cq, .capacity = kTiny}));
+    numbers.insert({pairs[i].client.qp()->qp_num, pairs[i].server.qp()->qp_num});
+  }
+
+  for (size_t i = 0; i < connections; ++i) {
+    pairs[i].client.Write(source.Part(8 * i, 8), target.Part(8 * i, 8));
+  }
+
+  for (size_t i = 0; i < connections; ++i) ASSERT_THAT(cq.Next(), Succeeded());
+  EXPECT_TRUE(SameBytes(target, source));
+  EXPECT_EQ(numbers.size(), 2 * connections);
+}
+
+TEST(ScaleTest, AThousandConnectionsFitInTheUsualDescriptorLimit) {
+  Child child([](Channel&) {
+    SetLimit(RLIMIT_NOFILE, 1024);
+    ExpectAllWorkAtOnce(1000);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(ScaleTest, MoreQpsThanOneRangeOfNumbersHolds) { ExpectAllWorkAtOnce(16'384 / 2 + 100); }
+
+TEST(ScaleTest, RegistrationLocksNoMemory) {
+  Child child([](Channel&) {
+    SetLimit(RLIMIT_MEMLOCK, 64 * 1024);
+    auto [client, server] = ConnectedPair();
+    const Region source = client.RegisterFilled(200'016);
+    const Region target = server.Register(200'016);
+
+    client.Write(source, target);
+
+    EXPECT_THAT(client.NextCompletion(), Succeeded());
+    // The limit does not bind root, so ask what counts against it.
+    EXPECT_THAT(ReadFile("/proc/self/status"), testing::ContainsRegex("VmLck:\\s+0 kB"));
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+// The usual net.core.rmem_max.
+void ShrinkSocketBuffers() {
+  constexpr int kBytes = 212'992;
+  int shrunk = 0;
+  for (const int fd : NumbersIn("/proc/self/fd")) {
+    int protocol = 0;
+    socklen_t size = sizeof(protocol);
+    if (getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) == 0 && protocol == IPPROTO_UDP &&
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &kBytes, sizeof(kBytes)) == 0) {
+      ++shrunk;
+    }
+  }
+  EXPECT_GT(shrunk, 0);
+}
+
+// Both processes run this: on each of several QPs, write to the other and read it back.
+void ExchangeThroughSmallBuffers(Channel& other, ibv_mtu mtu) {
+  constexpr size_t kQps = 8;
+  constexpr size_t kSize = 2 * kMiB;
+  constexpr size_t kRounds = 4;
+  const Pd pd;
+  const Region source(pd, Mapping(kQps * kSize));
+  const Region copy(pd, Mapping(kQps * kSize));
+  const Region offered(pd, Mapping(kQps * kSize));
+  source.Fill(getpid());
+  std::vector<Endpoint> endpoints;
+  endpoints.reserve(kQps);
+  for (size_t i = 0; i < kQps; ++i) endpoints.emplace_back(Options{.pd = pd, .mtu = mtu});
+  ShrinkSocketBuffers();
+  for (Endpoint& endpoint : endpoints) other.Connect(endpoint);
+  other.Put<Slice>(offered);
+  const auto target = other.Get<Slice>();
+
+  for (size_t i = 0; i < kQps * kRounds; ++i) {
+    const size_t offset = i % kQps * kSize;
+    endpoints[i % kQps].Write(source.Part(offset, kSize), target.Part(offset, kSize));
+    endpoints[i % kQps].Read(copy.Part(offset, kSize), target.Part(offset, kSize));
+  }
+
+  for (size_t i = 0; i < 2 * kQps * kRounds; ++i) {
+    ASSERT_THAT(endpoints[i % kQps].NextCompletion(), Succeeded());
+  }
+  EXPECT_TRUE(SameBytes(copy, source));
+  other.Meet();
+}
+
+TEST(ScaleTest, BulkTrafficFitsThroughASmallSocketBuffer) {
+  for (const ibv_mtu mtu : {IBV_MTU_256, IBV_MTU_4096}) {
+    Child peer([&](Channel& parent) { ExchangeThroughSmallBuffers(parent, mtu); });
+
+    ExchangeThroughSmallBuffers(peer, mtu);
+
+    EXPECT_EQ(peer.Wait(), 0);
+  }
+}
+
+// The state and the context switches of every other thread.
+std::string ActivityOfOtherThreads() {
+  std::string activity;
+  for (const int thread : NumbersIn("/proc/self/task")) {
+    if (thread == gettid()) continue;
+    const std::string status = ReadFile("/proc/self/task/" + std::to_string(thread) + "/status");
+    activity += status.substr(status.find("State:"), 16);
+    activity += status.substr(status.find("voluntary_ctxt_switches"));
+  }
+  return activity;
+}
+
+TEST(IdleTest, TheEngineFallsAsleepAndStaysSo) {
+  auto [client, server] = ConnectedPair();
+  ASSERT_EQ(server.TryReceive({}), 0);
+  client.Post({IBV_WR_RDMA_WRITE});
+  ASSERT_THAT(client.NextCompletion(), Succeeded());
+
+  EXPECT_TRUE(Eventually([] {
+    const std::string before = ActivityOfOtherThreads();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+    return ActivityOfOtherThreads() == before && before.find("running") == std::string::npos;
+  }));
+}
+
+TEST(IdleTest, TheDeviceAddsUnderTenMegabytes) {
+  const int status = InFreshProcess([] {
+    const size_t before = ResidentBytes();
+
+    auto [client, server] = ConnectedPair();
+    client.Post({IBV_WR_RDMA_WRITE});
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+
+    EXPECT_LT(ResidentBytes(), before + 10 * kMiB);
+  });
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace urxe::test
