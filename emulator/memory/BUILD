@@ -1,0 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "memory",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//emulator/device:__pkg__",
+        "//emulator/syscalls:__pkg__",
+        "//emulator/transport:__pkg__",
+    ],
+    deps = [
+        "//emulator/os",
+        "//emulator/profile",
+        "//kabi",
+    ],
+)

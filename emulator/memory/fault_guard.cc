@@ -1,0 +1,105 @@
+#include "emulator/memory/fault_guard.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <csetjmp>
+#include <mutex>
+#include <utility>
+
+namespace urxe::memory {
+namespace {
+
+SigactionFunction real_sigaction = sigaction;
+std::atomic<bool> installed;
+struct sigaction program_segv;
+struct sigaction program_bus;
+
+// This TLS model never allocates, so the signal handler may use it.
+[[gnu::tls_model("initial-exec")]] thread_local sigjmp_buf* landing;
+[[gnu::tls_model("initial-exec")]] thread_local bool thread_prepared;
+
+struct sigaction& ProgramAction(int signal) {
+  return signal == SIGSEGV ? program_segv : program_bus;
+}
+
+bool IsFault(const siginfo_t* info) { return info->si_code > 0; }
+
+// Does what the kernel would have done with the program's action.
+void PassToProgram(int signal, siginfo_t* info, void* context) {
+  const struct sigaction action = ProgramAction(signal);
+  if (action.sa_handler == SIG_IGN && !IsFault(info)) return;
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+    struct sigaction fatal {};
+    real_sigaction(signal, &fatal, nullptr);
+    // A fault recurs on return, so the core dump shows its true place.
+    if (!IsFault(info)) raise(signal);
+    return;
+  }
+
+  if ((action.sa_flags & SA_RESETHAND) != 0) ProgramAction(signal) = {};
+  sigset_t mask = action.sa_mask;
+  if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
+  pthread_sigmask(SIG_BLOCK, &mask, nullptr);
+  if ((action.sa_flags & SA_SIGINFO) != 0) {
+    action.sa_sigaction(signal, info, context);
+  } else {
+    action.sa_handler(signal);
+  }
+}
+
+void OnSignal(int signal, siginfo_t* info, void* context) {
+  if (landing != nullptr && IsFault(info)) siglongjmp(*landing, 1);
+  PassToProgram(signal, info, context);
+}
+
+void Install() {
+  struct sigaction action {};
+  action.sa_sigaction = OnSignal;
+  // SA_NODEFER spares the jump a system call to restore the mask. Go requires SA_ONSTACK.
+  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART;
+  real_sigaction(SIGSEGV, &action, &program_segv);
+  real_sigaction(SIGBUS, &action, &program_bus);
+  installed = true;
+}
+
+[[gnu::noinline]] void PrepareThread() {
+  static std::once_flag once;
+  std::call_once(once, Install);
+  // Workers often block every signal, and a blocked fault kills the process.
+  sigset_t faults;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGSEGV);
+  sigaddset(&faults, SIGBUS);
+  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+  thread_prepared = true;
+}
+
+}  // namespace
+
+bool RunGuarded(void (*access)(void* context), void* context) {
+  if (!thread_prepared) PrepareThread();
+  sigjmp_buf here;
+  if (sigsetjmp(here, /*savemask=*/0) != 0) {
+    landing = nullptr;
+    return false;
+  }
+  landing = &here;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  access(context);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  landing = nullptr;
+  return true;
+}
+
+void SetRealSigaction(SigactionFunction real) { real_sigaction = real; }
+
+int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old) {
+  if (!installed) return real_sigaction(signal, action, old);
+  const struct sigaction before = ProgramAction(signal);
+  if (action != nullptr) ProgramAction(signal) = *action;
+  if (old != nullptr) *old = before;
+  return 0;
+}
+
+}  // namespace urxe::memory

@@ -1,0 +1,30 @@
+// Turns a SIGSEGV or SIGBUS in our own accesses to the program's memory into a return value.
+#ifndef URXE_EMULATOR_MEMORY_FAULT_GUARD_H_
+#define URXE_EMULATOR_MEMORY_FAULT_GUARD_H_
+
+#include <csignal>
+
+namespace urxe::memory {
+
+// Runs `access`; false if it touched memory that is not there. A fault leaves it by a long jump,
+// so it must own nothing and hold no lock.
+bool RunGuarded(void (*access)(void* context), void* context);
+
+template <typename Access>
+bool Guarded(Access access) {
+  return RunGuarded([](void* context) { (*static_cast<Access*>(context))(); }, &access);
+}
+
+using SigactionFunction = int (*)(int signal, const struct sigaction* action,
+                                  struct sigaction* old);
+
+// Where sigaction is intercepted, this names the real one. Call it before any guarded access.
+void SetRealSigaction(SigactionFunction real);
+
+// The program's sigaction for SIGSEGV and SIGBUS. Once the guard is installed it stays so, and
+// hands the program's own faults to whatever is set here.
+int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old);
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_FAULT_GUARD_H_

@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "os",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//emulator:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = ["//bazel:fmt"],
+)

@@ -1,0 +1,41 @@
+#include "emulator/os/mapping.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace urxe {
+
+Result<Mapping> Mapping::Private(size_t size) {
+  return Map(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, size);
+}
+
+Result<Mapping> Mapping::Shared(int fd, off_t offset, size_t size) {
+  return Map(MAP_SHARED, fd, offset, size);
+}
+
+Result<Mapping> Mapping::Map(int flags, int fd, off_t offset, size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+  if (start == MAP_FAILED) return Cannot("map memory");
+  Mapping mapping;
+  mapping.bytes_ = {static_cast<std::byte*>(start), size};
+  return mapping;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+Result<> Resize(int fd, off_t size) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(size) > limit.rlim_cur) {
+    return Refuse(ENOMEM, "{} bytes of shared memory exceed `ulimit -f`; raise it", size);
+  }
+  // Unlike ftruncate, this cannot shrink a file that a forked process has grown meanwhile.
+  if (pwrite(fd, "", 1, size - 1) != 1) return Cannot("allocate shared memory");
+  return {};
+}
+
+}  // namespace urxe

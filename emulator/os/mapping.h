@@ -1,0 +1,45 @@
+#ifndef URXE_EMULATOR_OS_MAPPING_H_
+#define URXE_EMULATOR_OS_MAPPING_H_
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include "emulator/os/result.h"
+
+namespace urxe {
+
+// Owns readable and writable pages. They cost memory only once touched.
+class Mapping {
+ public:
+  static Result<Mapping> Private(size_t size);
+  static Result<Mapping> Shared(int fd, off_t offset, size_t size);
+
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  std::span<std::byte> Bytes() const { return bytes_; }
+  template <typename T>
+  T& As() const {
+    return *reinterpret_cast<T*>(bytes_.data());
+  }
+
+ private:
+  static Result<Mapping> Map(int flags, int fd, off_t offset, size_t size);
+
+  std::span<std::byte> bytes_;
+};
+
+// Gives a file in memory its size. Unlike ftruncate, it never raises SIGXFSZ.
+Result<> Resize(int fd, off_t size);
+
+}  // namespace urxe
+
+#endif  // URXE_EMULATOR_OS_MAPPING_H_

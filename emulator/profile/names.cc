@@ -1,0 +1,81 @@
+#include "emulator/profile/names.h"
+
+#include <bit>
+#include <initializer_list>
+
+#include <fmt/core.h>
+
+namespace urxe {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+std::string MaskNames(uint64_t mask, std::string_view prefix, Names by_bit) {
+  std::string text;
+  for (; mask != 0; mask &= mask - 1) {
+    const size_t bit = std::countr_zero(mask);
+    if (!text.empty()) text += " | ";
+    text += bit < by_bit.size() ? fmt::format("{}{}", prefix, by_bit.begin()[bit])
+                                : fmt::format("1<<{}", bit);
+  }
+  return text;
+}
+
+template <typename Enum>
+std::string_view EnumName(Enum value, Names by_value) {
+  const auto index = static_cast<size_t>(value);
+  return index < by_value.size() ? by_value.begin()[index] : "(unknown)";
+}
+
+}  // namespace
+
+std::string AccessNames(uint32_t access) {
+  return MaskNames(access, "IBV_ACCESS_",
+                   {"LOCAL_WRITE", "REMOTE_WRITE", "REMOTE_READ", "REMOTE_ATOMIC", "MW_BIND",
+                    "ZERO_BASED", "ON_DEMAND", "HUGETLB", "FLUSH_GLOBAL", "FLUSH_PERSISTENT"});
+}
+
+std::string OperationNames(uint64_t operations) {
+  return MaskNames(operations, "",
+                   {"RDMA_WRITE", "RDMA_WRITE_WITH_IMM", "SEND", "SEND_WITH_IMM", "RDMA_READ",
+                    "ATOMIC_CMP_AND_SWP", "ATOMIC_FETCH_AND_ADD", "LOCAL_INV", "BIND_MW",
+                    "SEND_WITH_INV", "TSO", "FLUSH", "ATOMIC_WRITE"});
+}
+
+std::string QpAttributeNames(uint32_t mask) {
+  return MaskNames(mask, "IBV_QP_",
+                   {"STATE",
+                    "CUR_STATE",
+                    "EN_SQD_ASYNC_NOTIFY",
+                    "ACCESS_FLAGS",
+                    "PKEY_INDEX",
+                    "PORT",
+                    "QKEY",
+                    "AV",
+                    "PATH_MTU",
+                    "TIMEOUT",
+                    "RETRY_CNT",
+                    "RNR_RETRY",
+                    "RQ_PSN",
+                    "MAX_QP_RD_ATOMIC",
+                    "ALT_PATH",
+                    "MIN_RNR_TIMER",
+                    "SQ_PSN",
+                    "MAX_DEST_RD_ATOMIC",
+                    "PATH_MIG_STATE",
+                    "CAP",
+                    "DEST_QPN"});
+}
+
+std::string_view Name(kabi::WcStatus status) {
+  return EnumName(
+      status, {"SUCCESS", "LOC_LEN_ERR", "LOC_QP_OP_ERR", "LOC_EEC_OP_ERR", "LOC_PROT_ERR",
+               "WR_FLUSH_ERR", "MW_BIND_ERR", "BAD_RESP_ERR", "LOC_ACCESS_ERR", "REM_INV_REQ_ERR",
+               "REM_ACCESS_ERR", "REM_OP_ERR", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"});
+}
+
+std::string_view Name(kabi::QpState state) {
+  return EnumName(state, {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"});
+}
+
+}  // namespace urxe

@@ -1,0 +1,23 @@
+// The names by which users know the numbers of verbs, for explanations.
+#ifndef URXE_EMULATOR_PROFILE_NAMES_H_
+#define URXE_EMULATOR_PROFILE_NAMES_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kabi/verbs.h"
+
+namespace urxe {
+
+// Masks, as in "IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE".
+std::string AccessNames(uint32_t access);
+std::string OperationNames(uint64_t operations);
+std::string QpAttributeNames(uint32_t mask);
+
+std::string_view Name(kabi::WcStatus status);
+std::string_view Name(kabi::QpState state);
+
+}  // namespace urxe
+
+#endif  // URXE_EMULATOR_PROFILE_NAMES_H_

@@ -1,0 +1,41 @@
+#ifndef URXE_EMULATOR_WIRE_ADDRESS_H_
+#define URXE_EMULATOR_WIRE_ADDRESS_H_
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+
+namespace urxe::wire {
+
+inline constexpr uint16_t kRoceV2Port = 4791;
+
+// An IP address in the form of a RoCEv2 GID: IPv6, or IPv4 as ::ffff:a.b.c.d.
+struct Address {
+  std::array<uint8_t, 16> bytes{};
+
+  static Address FromV4(const void* four_bytes);
+  static Address FromV6(const void* sixteen_bytes);
+
+  bool IsV4() const;
+  bool IsUnspecified() const;
+  bool IsLoopback() const;
+  bool IsLinkLocal() const;
+  bool IsMulticast() const;
+  std::string Text() const;
+
+  auto operator<=>(const Address&) const = default;
+};
+
+// The way of a packet, with the fields of the IP header that a sender chooses.
+struct Route {
+  Address source;
+  Address destination;
+  uint8_t traffic_class = 0;
+
+  bool operator==(const Route&) const = default;
+};
+
+}  // namespace urxe::wire
+
+#endif  // URXE_EMULATOR_WIRE_ADDRESS_H_

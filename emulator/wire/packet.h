@@ -1,0 +1,77 @@
+// A packet from its base header to its padding. The ICRC belongs to the link.
+#ifndef URXE_EMULATOR_WIRE_PACKET_H_
+#define URXE_EMULATOR_WIRE_PACKET_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "emulator/wire/bytes.h"
+#include "emulator/wire/numbers.h"
+#include "emulator/wire/opcode.h"
+
+namespace urxe::wire {
+
+inline constexpr size_t kBthSize = 12;
+inline constexpr size_t kMaxPayload = 4096;
+inline constexpr size_t kMaxPacketSize = kMaxPayload + 40;
+inline constexpr uint16_t kDefaultPkey = 0xffff;
+
+// The placement mask and the selectivity level of a FLUSH.
+inline constexpr uint8_t kPlaceGlobal = 1;
+inline constexpr uint8_t kPlacePersistent = 2;
+inline constexpr uint8_t kSelectRange = 0;
+inline constexpr uint8_t kSelectRegion = 1;
+
+// The syndrome of an AETH: three bits of kind, five of detail.
+enum class AckKind : uint8_t { kAck = 0, kNotReady = 1, kNak = 3 };
+enum class Nak : uint8_t { kSequence = 0, kInvalidRequest = 1, kAccess = 2, kOperation = 3 };
+
+struct Syndrome {
+  AckKind kind = AckKind::kAck;
+  uint8_t detail = 31;  // Credits, the RNR timer or a Nak. 31 credits mean "not counted".
+};
+
+// Of the extended headers' fields, only those that the opcode has are meaningful.
+struct Packet {
+  const Opcode* opcode = nullptr;
+  bool solicited = false;
+  bool migrated = false;
+  bool ack_request = false;
+  uint16_t pkey = kDefaultPkey;
+  Qpn destination{};
+  Psn psn;
+
+  uint32_t qkey = 0;  // DETH
+  Qpn source{};
+  uint8_t placement = 0;  // FETH
+  uint8_t selectivity = 0;
+  uint64_t address = 0;  // RETH, AtomicETH
+  uint32_t rkey = 0;
+  uint32_t length = 0;
+  uint64_t swap_add = 0;  // AtomicETH
+  uint64_t compare = 0;
+  Syndrome syndrome;  // AETH
+  uint32_t msn = 0;
+  uint64_t original = 0;    // AtomicAckETH
+  uint32_t immediate = 0;   // ImmDt, in host order
+  uint32_t invalidate = 0;  // IETH
+
+  Bytes payload;
+};
+
+// Empty if the bytes are no packet. The payload points into them.
+std::optional<Packet> Parse(Bytes bytes);
+
+// Where Encode puts the payload. A sender that fills it beforehand saves a copy.
+MutableBytes PayloadIn(MutableBytes buffer, const Opcode& opcode, size_t size);
+
+// Returns the packet's size. The buffer must be large enough; kMaxPacketSize always is.
+size_t Encode(const Packet& packet, MutableBytes buffer);
+
+// Reads the one field that a link needs, from at least a base header.
+Qpn DestinationOf(Bytes packet);
+
+}  // namespace urxe::wire
+
+#endif  // URXE_EMULATOR_WIRE_PACKET_H_
