@@ -1,0 +1,55 @@
+#include "emulator/transport/connection.h"
+
+namespace urxe::transport {
+
+void Connection::OnPacket(const wire::Packet& packet, Time now) {
+  if (!packet.opcode->IsResponse()) {
+    responder_.OnRequest(packet, now);
+  } else if (sending_ && !qp_.Failed()) {
+    sending_->completer.OnResponse(packet, now);
+  }
+  OnDoorbell(now);
+}
+
+void Connection::OnTimer(Time now) {
+  if (!qp_.Failed()) responder_.OnTimer(now);
+  if (sending_ && !qp_.Failed()) sending_->completer.OnTimer(now);
+  OnDoorbell(now);
+}
+
+void Connection::OnPersisted(memory::Persisted result, Time now) {
+  responder_.OnPersisted(result, now);
+  OnDoorbell(now);
+}
+
+void Connection::OnDoorbell(Time now) {
+  Settle(now);
+  peer_.Serve(now);
+}
+
+void Connection::TakeTurn(Time now, size_t payload_bytes) {
+  if (sending_ && !qp_.Failed() && !sending_->completer.Holding()) {
+    sending_->requester.Transmit(payload_bytes);
+  }
+  Settle(now);
+}
+
+// Draws the consequences of whatever has happened.
+void Connection::Settle(Time now) {
+  if (sending_ && !qp_.Failed()) {
+    auto& [flight, requester, completer] = *sending_;
+    const bool ready = requester.Ready();
+    completer.Settle(now);
+    // A QP whose peer is silent must not use up the room of the others.
+    peer_.Update(*this, completer.Holding() ? 0 : flight.Cost(), ready && !completer.Holding());
+    qp_.host.WakeAt(completer.Deadline());
+  }
+  qp_.host.WakeAt(responder_.Deadline());
+  if (qp_.Failed()) {
+    peer_.Leave(*this);
+    responder_.Stop();
+    qp_.FlushQueues();
+  }
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,67 @@
+#include "emulator/transport/endpoint.h"
+
+#include <algorithm>
+
+#include "emulator/profile/names.h"
+
+namespace urxe::transport {
+namespace {
+
+using kabi::WcStatus;
+
+ib_uverbs_wc SendCompletion(const SendWqe& wqe, WcStatus status) {
+  ib_uverbs_wc completion{.wr_id = wqe.wr_id, .status = static_cast<uint32_t>(status)};
+  if (wqe.verb != nullptr) completion.opcode = static_cast<uint32_t>(wqe.verb->completion);
+  return completion;
+}
+
+}  // namespace
+
+uint32_t Endpoint::PacketsFor(uint64_t length) const {
+  return std::max<uint64_t>(1, (length + attributes.Mtu() - 1) / attributes.Mtu());
+}
+
+void Endpoint::CompleteSend(const SendWqe& wqe) {
+  // The slot first: whoever sees the completion may post at once.
+  send_queue.Pop();
+  if (!signal_all && (wqe.flags & kabi::kSendSignaled) == 0) return;
+  ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
+  completion.byte_len = wqe.length;
+  if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
+  host.CompleteSend(completion);
+}
+
+void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
+  attributes.state = kabi::QpState::kError;
+  host.Explain(fmt::format("{} failed ({}): {}",
+                           wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
+                           Name(failure.status), failure.cause));
+  send_queue.Pop();
+  host.CompleteSend(SendCompletion(wqe, failure.status));
+}
+
+void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status) {
+  host.CompleteReceive({.wr_id = wqe.wr_id,
+                        .status = static_cast<uint32_t>(status),
+                        .opcode = static_cast<uint32_t>(kabi::WcOpcode::kReceive)},
+                       /*solicited=*/true);
+}
+
+void Endpoint::FlushQueues() {
+  const uint32_t sends = send_queue.Size();
+  const uint32_t receives = receive_queue.Size();
+  if (sends + receives == 0) return;
+  host.Explain(fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in ERR",
+                           sends, receives));
+  for (uint32_t i = 0; i < sends; ++i) {
+    const SendWqe wqe = send_queue.Peek();
+    send_queue.Pop();
+    host.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed));
+  }
+  ReceiveWqe wqe;
+  for (uint32_t i = 0; i < receives && receive_queue.Take(wqe); ++i) {
+    FailReceive(wqe, WcStatus::kFlushed);
+  }
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,68 @@
+#ifndef URXE_EMULATOR_TRANSPORT_ENDPOINT_H_
+#define URXE_EMULATOR_TRANSPORT_ENDPOINT_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "emulator/memory/local_buffer.h"
+#include "emulator/profile/profile.h"
+#include "emulator/transport/host.h"
+#include "emulator/transport/receive_queue.h"
+#include "emulator/transport/send_queue.h"
+#include "emulator/wire/address.h"
+
+namespace urxe::transport {
+
+// The attributes that modify_qp sets, in the units of verbs.
+struct Attributes {
+  kabi::QpState state = kabi::QpState::kReset;
+  uint32_t access = 0;
+  wire::Route route;
+  wire::Qpn peer_qpn{};
+  uint8_t path_mtu = 0;
+  uint8_t timeout = 0;
+  uint8_t retry_count = 0;
+  uint8_t rnr_retry = 0;
+  uint8_t min_rnr_timer = 0;
+  uint8_t max_rd_atomic = 0;
+  uint8_t max_dest_rd_atomic = 0;
+
+  uint32_t Mtu() const { return 128U << path_mtu; }
+};
+
+// Why a work request ends in error.
+struct Failure {
+  kabi::WcStatus status;
+  std::string cause;
+};
+
+// One QP, as the parts of its transport share it. Any of them may move it to the error state.
+struct Endpoint {
+  Host& host;
+  const Profile& profile;
+  const memory::KeyTable& keys;
+  memory::Domain domain;
+  SendQueue send_queue;
+  ReceiveQueue receive_queue;
+  bool signal_all;
+  Attributes attributes;
+
+  bool Failed() const { return attributes.state == kabi::QpState::kError; }
+  memory::LocalBuffer Buffer(std::span<const rxe_sge> sges) const { return {keys, domain, sges}; }
+  // How many packets a message takes; an empty one takes one.
+  uint32_t PacketsFor(uint64_t length) const;
+
+  // These take the oldest send WQE off its queue.
+  void CompleteSend(const SendWqe& wqe);
+  void FailSend(const SendWqe& wqe, const Failure& failure);
+
+  void FailReceive(const ReceiveWqe& wqe, kabi::WcStatus status);
+
+  // Completes everything in both queues with WR_FLUSH_ERR, in order.
+  void FlushQueues();
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_ENDPOINT_H_

@@ -1,0 +1,72 @@
+#ifndef URXE_EMULATOR_TRANSPORT_EXECUTOR_H_
+#define URXE_EMULATOR_TRANSPORT_EXECUTOR_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "emulator/transport/endpoint.h"
+
+namespace urxe::transport {
+
+// Why the responder does not carry out a request.
+struct Fault {
+  // Empty if there is only no receive yet.
+  std::optional<wire::Nak> nak;
+  std::string cause;
+  // Set if the receive that the message has taken is to blame, and reports it.
+  std::optional<kabi::WcStatus> receive_status;
+};
+
+template <typename T = void>
+using Verdict = tl::expected<T, Fault>;
+
+// Checks requests and applies them to memory. It is given each once and in order.
+class Executor {
+ public:
+  explicit Executor(Endpoint& qp) : qp_(qp) {}
+
+  // The checks that come first for every request packet.
+  Verdict<> Admit(const wire::Packet& request) const;
+
+  // Stores one packet of a SEND or a WRITE.
+  Verdict<> Place(const wire::Packet& request);
+  // Ends the message whose last packet has been placed, with its completion if it has one.
+  void Finish(const wire::Packet& last);
+  // Ends a message that is cut off. Its receive, if it has one, completes with this status.
+  void Abandon(kabi::WcStatus status);
+
+  Verdict<> CheckRead(const wire::Packet& request) const;
+  Verdict<> Read(uint32_t rkey, uint64_t address, wire::MutableBytes to) const;
+  // Returns the original value.
+  Verdict<uint64_t> Atomic(const wire::Packet& request) const;
+  Verdict<> AtomicWrite(const wire::Packet& request) const;
+  // Returns what is still to be written to disk, which may be nothing.
+  Verdict<memory::UserRange> Flush(const wire::Packet& request) const;
+
+ private:
+  // The SEND or WRITE that is arriving.
+  struct Message {
+    wire::Operation operation;
+    uint64_t placed = 0;
+    uint64_t address = 0;  // Of a WRITE.
+    uint32_t rkey = 0;
+    uint32_t length = 0;
+  };
+
+  Verdict<> CheckPayloadSize(const wire::Packet& request) const;
+  Verdict<> TakeReceive();
+  Verdict<> PlaceSend(const Message& message, wire::Bytes payload) const;
+  Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
+  Verdict<memory::UserRange> Resolve(uint32_t rkey, uint32_t access, uint64_t address,
+                                     uint64_t length) const;
+
+  Endpoint& qp_;
+  std::optional<Message> message_;
+  ReceiveWqe receive_;
+  bool has_receive_ = false;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_EXECUTOR_H_

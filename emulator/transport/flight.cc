@@ -1,0 +1,50 @@
+#include "emulator/transport/flight.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace urxe::transport {
+
+Sequence Work::EndOfPiece(Sequence within) const {
+  return std::min(End(), within + piece - (within - first) % piece);
+}
+
+Work& Flight::Append(Work work) {
+  work.first = next_;
+  return works_.emplace_back(std::move(work));
+}
+
+void Flight::Sent() {
+  const Work& work = works_[current_];
+  const Sequence end = work.EndOfPiece(next_);
+  cost_ += (end - next_) * work.packet_cost;
+  if (!work.wqe.verb->CarriesData()) ++credits_;
+  next_ = end;
+  unsent_ = std::max(unsent_, next_);
+  if (next_ == work.End()) ++current_;
+}
+
+void Flight::Answered(Sequence end) {
+  const Work& work = works_.front();
+  const bool finished = end == work.End();
+  if (end >= next_) {
+    // Nothing is left in flight, or the answer is to packets from before a rewind.
+    unanswered_ = end;
+    Rewind();
+  } else {
+    cost_ -= (end - unanswered_) * work.packet_cost;
+    if (!work.wqe.verb->CarriesData() && end == work.EndOfPiece(unanswered_)) --credits_;
+    unanswered_ = end;
+    if (finished) --current_;
+  }
+  if (finished) works_.pop_front();
+}
+
+void Flight::Rewind() {
+  next_ = unanswered_;
+  current_ = 0;
+  cost_ = 0;
+  credits_ = 0;
+}
+
+}  // namespace urxe::transport

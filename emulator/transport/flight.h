@@ -1,0 +1,75 @@
+#ifndef URXE_EMULATOR_TRANSPORT_FLIGHT_H_
+#define URXE_EMULATOR_TRANSPORT_FLIGHT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "emulator/transport/endpoint.h"
+
+namespace urxe::transport {
+
+// A PSN that does not wrap. Its low 24 bits go on the wire.
+using Sequence = uint64_t;
+
+// A send WQE that has been given its PSNs.
+struct Work {
+  SendWqe wqe;
+  Sequence first;
+  uint32_t packets;
+  uint32_t packet_cost;  // Toward the peer's bound.
+  // How many PSNs one request packet takes. A long READ is asked for in pieces of this many,
+  // and their boundaries are fixed, so that a repeated request lies within the original.
+  uint32_t piece;
+  std::optional<Failure> failure;  // Reported once all before it have completed.
+
+  Sequence End() const { return first + packets; }
+  Sequence EndOfPiece(Sequence within) const;
+};
+
+// The ledger of what the requester has sent and the completer has not seen answered:
+//
+//   Unanswered() <= Next() <= Unsent()
+//
+// Next() falls back to Unanswered() to retransmit.
+class Flight {
+ public:
+  explicit Flight(wire::Psn first)
+      : unanswered_(first.Value()), next_(unanswered_), unsent_(unanswered_) {}
+
+  Sequence Unanswered() const { return unanswered_; }
+  Sequence Next() const { return next_; }
+  Sequence Unsent() const { return unsent_; }
+  bool AwaitsAnswer() const { return unanswered_ < unsent_; }
+
+  // Between Unanswered() and Next(): the cost, and the requests that hold a max_rd_atomic credit.
+  uint64_t Cost() const { return cost_; }
+  uint32_t CreditsTaken() const { return credits_; }
+
+  size_t Size() const { return works_.size(); }
+  Work* Oldest() { return works_.empty() ? nullptr : &works_.front(); }
+  // The work that holds Next(); null when all have been sent.
+  Work* Current() { return current_ < works_.size() ? &works_[current_] : nullptr; }
+  // Gives the work its first PSN. Only when there is no current one.
+  Work& Append(Work work);
+
+  // One request packet of the current work has left.
+  void Sent();
+  // The oldest work is answered up to `end`. If that is all of it, it leaves the flight.
+  void Answered(Sequence end);
+  void Rewind();
+
+ private:
+  std::deque<Work> works_;
+  size_t current_ = 0;
+  Sequence unanswered_;
+  Sequence next_;
+  Sequence unsent_;
+  uint64_t cost_ = 0;
+  uint32_t credits_ = 0;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_FLIGHT_H_

@@ -1,0 +1,41 @@
+#ifndef URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_
+#define URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "emulator/transport/ring.h"
+#include "kabi/urxe.h"
+
+namespace urxe::transport {
+
+struct ReceiveWqe {
+  uint64_t wr_id = 0;
+  std::vector<rxe_sge> sges;
+  bool fits = true;  // False if it claims more SGEs than an entry holds.
+};
+
+class ReceiveQueue {
+ public:
+  static Ring::Shape ShapeFor(uint32_t entries, uint32_t max_sge);
+
+  ReceiveQueue(Ring ring, uint32_t max_sge) : ring_(ring), max_sge_(max_sge) {}
+
+  uint32_t Size() const { return ring_.Size(); }
+  uint32_t Room() const { return ring_.Room(); }
+  void Clear() { ring_.Clear(); }
+
+  // Moves the oldest entry into `wqe`, whose storage is reused. False if there is none.
+  bool Take(ReceiveWqe& wqe);
+
+  // The request must fit, and there must be room.
+  void Push(const kabi::ReceiveRequest& request);
+
+ private:
+  Ring ring_;
+  uint32_t max_sge_;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_

@@ -1,0 +1,38 @@
+#ifndef URXE_EMULATOR_TRANSPORT_REQUESTER_H_
+#define URXE_EMULATOR_TRANSPORT_REQUESTER_H_
+
+#include <cstddef>
+
+#include "emulator/transport/endpoint.h"
+#include "emulator/transport/flight.h"
+
+namespace urxe::transport {
+
+// Turns send WQEs into request packets.
+class Requester {
+ public:
+  Requester(Endpoint& qp, Flight& flight) : qp_(qp), flight_(flight) {}
+
+  // Whether a packet could be sent now. Takes the next WQE into the flight to find out.
+  bool Ready();
+
+  // Sends about this much payload, and asks for an ACK at the end.
+  void Transmit(size_t payload_bytes);
+
+  // Sends the oldest unanswered packet once more. `attempt` counts from 1 since the last answer.
+  void Probe(unsigned attempt);
+
+ private:
+  Work Start(const SendWqe& wqe) const;
+  std::optional<Failure> Check(const SendWqe& wqe) const;
+  void SendNext(Work& work, bool ack_request);
+  wire::Packet Headers(const Work& work, uint64_t offset) const;
+
+  Endpoint& qp_;
+  Flight& flight_;
+  wire::FlushIcrc flush_icrc_ = wire::FlushIcrc::kStandard;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_REQUESTER_H_

@@ -1,0 +1,284 @@
+#include "emulator/transport/responder.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "emulator/profile/names.h"
+
+namespace urxe::transport {
+namespace {
+
+using kabi::WcStatus;
+using wire::AckKind;
+using wire::Nak;
+using wire::Operation;
+
+// Our own requester asks for no more at once. Others may ask for gigabytes, which are paced.
+constexpr int kReadBurstPackets = 64;
+constexpr Duration kReadBurstGap = std::chrono::microseconds(100);
+// More than our requester has in flight. What is dropped beyond it is sent again.
+constexpr size_t kMostWaiting = 2048;
+
+WcStatus RequesterSees(Nak nak) {
+  if (nak == Nak::kInvalidRequest) return WcStatus::kRemoteInvalidRequest;
+  return nak == Nak::kAccess ? WcStatus::kRemoteAccessError : WcStatus::kRemoteOperationError;
+}
+
+kabi::AsyncEvent EventFor(Nak nak) {
+  if (nak == Nak::kInvalidRequest) return kabi::AsyncEvent::kQpRequestError;
+  return nak == Nak::kAccess ? kabi::AsyncEvent::kQpAccessError : kabi::AsyncEvent::kQpFatal;
+}
+
+}  // namespace
+
+void Responder::OnRequest(const wire::Packet& request, Time now) {
+  if (qp_.Failed()) {
+    // If the NAK was lost, the requester would otherwise blame the network.
+    if (fatal_nak_ && request.psn - fatal_nak_->psn <= 0)
+      qp_.host.Reply(*fatal_nak_, Host::Urgency::kNow);
+    return;
+  }
+  if (!std::exchange(established_, true) && qp_.attributes.state == kabi::QpState::kRtr) {
+    qp_.host.Raise(kabi::AsyncEvent::kCommunicationEstablished);
+  }
+  Dispatch(request, now);
+  Resume(now);
+}
+
+void Responder::Dispatch(const wire::Packet& request, Time now) {
+  const int32_t ahead = request.psn - expected_;
+  if (ahead < 0) return Repeat(request, now);
+  // A probe for the FLUSH at work. A slow disk must not look like a dead peer.
+  if (ahead == 0 && persisting_key_) return Acknowledge();
+  if (Busy()) {
+    if (waiting_.size() < kMostWaiting)
+      waiting_.push_back({request, {request.payload.begin(), request.payload.end()}});
+    return;
+  }
+  if (ahead > 0) {
+    qp_.host.Count(Counter::kOutOfSequenceRequests);
+    if (!nak_sent_) SendNak(expected_, AckKind::kNak, static_cast<uint8_t>(Nak::kSequence));
+    return;
+  }
+  nak_sent_ = false;
+  if (auto done = Execute(request, now); !done)
+    Refuse(VerbOf(*request.opcode), request.psn, done.error());
+}
+
+void Responder::Resume(Time now) {
+  while (!waiting_.empty() && !Busy() && !qp_.Failed()) {
+    Waiting next = std::move(waiting_.front());
+    waiting_.pop_front();
+    next.headers.payload = next.payload;
+    Dispatch(next.headers, now);
+  }
+}
+
+Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
+  if (auto admitted = executor_.Admit(request); !admitted) return admitted;
+  switch (request.opcode->operation) {
+    case Operation::kRead:
+      return StartRead(request, now);
+    case Operation::kCompareSwap:
+    case Operation::kFetchAdd:
+      return Atomic(request);
+    case Operation::kAtomicWrite:
+      return AtomicWrite(request);
+    case Operation::kFlush:
+      return Flush(request);
+    default:
+      return SendOrWrite(request);
+  }
+}
+
+Verdict<> Responder::SendOrWrite(const wire::Packet& request) {
+  if (auto placed = executor_.Place(request); !placed) return placed;
+  Consume(1, request.opcode->IsLast());
+  // The ACK comes first: whoever sees the completion may exit at once.
+  if (request.ack_request) Acknowledge();
+  if (request.opcode->IsLast()) executor_.Finish(request);
+  return {};
+}
+
+Verdict<> Responder::StartRead(const wire::Packet& request, Time now) {
+  if (auto allowed = executor_.CheckRead(request); !allowed) return allowed;
+  Consume(qp_.PacketsFor(request.length), true);
+  read_ = {request.psn, request.rkey, request.address, request.length, /*repeated=*/false};
+  ContinueRead(now);
+  return {};
+}
+
+void Responder::ContinueRead(Time now) {
+  if (!read_) return;
+  Read& read = *read_;
+  for (int i = 0; i < kReadBurstPackets; ++i) {
+    const uint32_t size = std::min(read.remaining, qp_.attributes.Mtu());
+    const bool last = size == read.remaining;
+    wire::Packet response =
+        Response(Operation::kReadResponse, read.psn, wire::PositionOf(!read.started, last));
+    const wire::MutableBytes buffer = qp_.host.PacketBuffer();
+    const wire::MutableBytes payload = wire::PayloadIn(buffer, *response.opcode, size);
+    if (auto loaded = executor_.Read(read.rkey, read.address, payload); !loaded) {
+      if (read.repeated) {
+        // The duplicate may be stale, and its MR rightly gone. If not, the NAK fails the READ.
+        SendNak(read.psn, AckKind::kNak, static_cast<uint8_t>(Nak::kAccess));
+        nak_sent_ = false;
+      } else {
+        Refuse(*VerbFor(kabi::WrOpcode::kRead), read.psn, loaded.error());
+      }
+      return read_.reset();
+    }
+    response.payload = payload;
+    qp_.host.Send(wire::Encode(response, buffer), wire::FlushIcrc::kStandard);
+    if (last) return read_.reset();
+    read.psn = read.psn + 1;
+    read.address += size;
+    read.remaining -= size;
+    read.started = true;
+  }
+  read.resume_at = now + kReadBurstGap;
+}
+
+Verdict<> Responder::Atomic(const wire::Packet& request) {
+  auto original = executor_.Atomic(request);
+  if (!original) return Pass(original);
+  Consume(1, true);
+  // The device's limit and not the QP's, to bear with a requester that was given more credits.
+  if (atomic_results_.size() >= qp_.profile.max_qp_rd_atom) atomic_results_.pop_front();
+  AnswerAtomic(atomic_results_.emplace_back(AtomicResult{request.psn, *original}));
+  return {};
+}
+
+Verdict<> Responder::AtomicWrite(const wire::Packet& request) {
+  if (auto stored = executor_.AtomicWrite(request); !stored) return stored;
+  Consume(1, true);
+  AnswerEmpty(request.psn);
+  return {};
+}
+
+Verdict<> Responder::Flush(const wire::Packet& request) {
+  auto unwritten = executor_.Flush(request);
+  if (!unwritten) return Pass(unwritten);
+  if (unwritten->size != 0) {
+    persisting_key_ = memory::Key{request.rkey};
+    qp_.host.StartPersisting(*unwritten);
+    return {};
+  }
+  Consume(1, true);
+  AnswerEmpty(request.psn);
+  return {};
+}
+
+void Responder::OnPersisted(memory::Persisted result, Time now) {
+  if (!persisting_key_) return;
+  const memory::Key key = *std::exchange(persisting_key_, std::nullopt);
+  const Verb& flush = *VerbFor(kabi::WrOpcode::kFlush);
+  switch (result) {
+    case memory::Persisted::kNotMapped:
+      return Refuse(flush, expected_, {Nak::kAccess, memory::MemoryIsGone(key)});
+    case memory::Persisted::kIoError:
+      return Refuse(flush, expected_,
+                    {Nak::kOperation, "the file behind the MR cannot be written"});
+    case memory::Persisted::kYes:
+      Consume(1, true);
+      AnswerEmpty(expected_.Previous());
+      return Resume(now);
+  }
+}
+
+void Responder::OnTimer(Time now) {
+  if (now < Deadline()) return;
+  ContinueRead(now);
+  Resume(now);
+}
+
+// A duplicate is answered again and, unless it is a READ, never executed again.
+void Responder::Repeat(const wire::Packet& duplicate, Time now) {
+  qp_.host.Count(Counter::kDuplicateRequests);
+  switch (duplicate.opcode->operation) {
+    case Operation::kRead: {
+      const bool seen =
+          qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
+      if (!seen || (qp_.attributes.access & kabi::kAccessRemoteRead) == 0) return;
+      read_ = {duplicate.psn, duplicate.rkey, duplicate.address, duplicate.length,
+               /*repeated=*/true};
+      return ContinueRead(now);
+    }
+    case Operation::kCompareSwap:
+    case Operation::kFetchAdd: {
+      // From the newest, in case the PSNs have wrapped.
+      const auto result =
+          std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
+                       [&](const AtomicResult& r) { return r.psn == duplicate.psn; });
+      if (result != atomic_results_.rend()) AnswerAtomic(*result);
+      return;
+    }
+    case Operation::kAtomicWrite:
+    case Operation::kFlush:
+      return AnswerEmpty(duplicate.psn);
+    default:
+      if (duplicate.ack_request && !read_) Acknowledge();
+  }
+}
+
+void Responder::Consume(uint32_t packets, bool ends_message) {
+  expected_ = expected_ + packets;
+  if (ends_message) msn_ = (msn_ + 1) & wire::kMask24;
+}
+
+wire::Packet Responder::Response(Operation operation, wire::Psn psn,
+                                 wire::Position position) const {
+  return {.opcode = wire::OpcodeFor(wire::Service::kRc, operation, position),
+          .destination = qp_.attributes.peer_qpn,
+          .psn = psn,
+          .msn = msn_};
+}
+
+void Responder::Acknowledge() {
+  qp_.host.Reply(Response(Operation::kAcknowledge, expected_.Previous()), Host::Urgency::kDeferred);
+}
+
+void Responder::AnswerEmpty(wire::Psn psn) {
+  qp_.host.Reply(Response(Operation::kReadResponse, psn), Host::Urgency::kNow);
+}
+
+void Responder::AnswerAtomic(const AtomicResult& result) {
+  wire::Packet response = Response(Operation::kAtomicAcknowledge, result.psn);
+  response.original = result.original;
+  qp_.host.Reply(response, Host::Urgency::kNow);
+}
+
+wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
+  wire::Packet nak = Response(Operation::kAcknowledge, psn);
+  nak.syndrome = {kind, detail};
+  qp_.host.Reply(nak, Host::Urgency::kNow);
+  nak_sent_ = true;
+  return nak;
+}
+
+// The one place where a fault becomes a NAK, a state, and a completion or an event.
+void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
+  if (!fault.nak) {
+    qp_.host.Count(Counter::kRnrNaksSent);
+    SendNak(psn, AckKind::kNotReady, qp_.attributes.min_rnr_timer);
+    return;
+  }
+  const std::string here =
+      fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
+  qp_.host.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
+                               Name(RequesterSees(*fault.nak)), here, fault.cause));
+  fatal_nak_ = SendNak(psn, AckKind::kNak, static_cast<uint8_t>(*fault.nak));
+  qp_.attributes.state = kabi::QpState::kError;
+  if (!fault.receive_status) qp_.host.Raise(EventFor(*fault.nak));
+  executor_.Abandon(fault.receive_status.value_or(WcStatus::kFlushed));
+}
+
+void Responder::Stop() {
+  executor_.Abandon(WcStatus::kFlushed);
+  read_.reset();
+  persisting_key_.reset();
+  waiting_.clear();
+}
+
+}  // namespace urxe::transport

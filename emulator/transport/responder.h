@@ -1,0 +1,90 @@
+#ifndef URXE_EMULATOR_TRANSPORT_RESPONDER_H_
+#define URXE_EMULATOR_TRANSPORT_RESPONDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "emulator/transport/endpoint.h"
+#include "emulator/transport/executor.h"
+
+namespace urxe::transport {
+
+// Puts a peer's requests in order, has each executed once, and answers them.
+class Responder {
+ public:
+  Responder(Endpoint& qp, wire::Psn first) : qp_(qp), executor_(qp), expected_(first) {}
+
+  void OnRequest(const wire::Packet& request, Time now);
+  void OnTimer(Time now);
+  void OnPersisted(memory::Persisted result, Time now);
+  // The QP has failed: drops the work in progress.
+  void Stop();
+
+  Time Deadline() const { return read_ ? read_->resume_at : kNever; }
+  wire::Psn Expected() const { return expected_; }
+
+ private:
+  // What is left of a READ's response.
+  struct Read {
+    wire::Psn psn;
+    uint32_t rkey;
+    uint64_t address;
+    uint32_t remaining;
+    bool repeated;
+    bool started = false;
+    Time resume_at = kNever;
+  };
+
+  struct AtomicResult {
+    wire::Psn psn;
+    uint64_t original;
+  };
+
+  // A request that arrived while an earlier one was still being answered.
+  struct Waiting {
+    wire::Packet headers;
+    std::vector<std::byte> payload;
+  };
+
+  bool Busy() const { return read_ || persisting_key_; }
+  void Dispatch(const wire::Packet& request, Time now);
+  void Resume(Time now);
+
+  Verdict<> Execute(const wire::Packet& request, Time now);
+  Verdict<> SendOrWrite(const wire::Packet& request);
+  Verdict<> StartRead(const wire::Packet& request, Time now);
+  Verdict<> Atomic(const wire::Packet& request);
+  Verdict<> AtomicWrite(const wire::Packet& request);
+  Verdict<> Flush(const wire::Packet& request);
+  void ContinueRead(Time now);
+  void Repeat(const wire::Packet& duplicate, Time now);
+
+  void Consume(uint32_t packets, bool ends_message);
+  wire::Packet Response(wire::Operation operation, wire::Psn psn,
+                        wire::Position position = wire::Position::kOnly) const;
+  void Acknowledge();
+  void AnswerEmpty(wire::Psn psn);
+  void AnswerAtomic(const AtomicResult& result);
+  wire::Packet SendNak(wire::Psn psn, wire::AckKind kind, uint8_t detail);
+  void Refuse(const Verb& verb, wire::Psn psn, const Fault& fault);
+
+  Endpoint& qp_;
+  Executor executor_;
+  wire::Psn expected_;
+  uint32_t msn_ = 0;
+  bool established_ = false;
+  // One NAK is enough for all the packets that follow a gap.
+  bool nak_sent_ = false;
+  std::optional<wire::Packet> fatal_nak_;
+  std::optional<Read> read_;
+  std::optional<memory::Key> persisting_key_;
+  std::deque<Waiting> waiting_;
+  std::deque<AtomicResult> atomic_results_;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_RESPONDER_H_

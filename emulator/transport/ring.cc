@@ -1,0 +1,19 @@
+#include "emulator/transport/ring.h"
+
+#include <bit>
+
+namespace urxe::transport {
+
+Ring::Shape Ring::Shape::For(uint32_t entries, size_t entry_size) {
+  // One slot stays empty, to tell a full ring from an empty one.
+  return {.index_mask = std::bit_ceil(entries + 1) - 1,
+          .log2_entry_size = static_cast<uint32_t>(std::countr_zero(std::bit_ceil(entry_size)))};
+}
+
+Ring::Ring(Shape shape, std::span<std::byte> memory)
+    : shape_(shape), buffer_(reinterpret_cast<rxe_queue_buf*>(memory.data())) {
+  buffer_->log2_elem_size = shape.log2_entry_size;
+  buffer_->index_mask = shape.index_mask;
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,122 @@
+#include "emulator/transport/send_queue.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "emulator/memory/local_buffer.h"
+
+namespace urxe::transport {
+namespace {
+
+using wire::Operation;
+
+// An ATOMIC_WRITE has its data in the WQE even on a QP with no SGEs and no inline data.
+constexpr size_t kAtomicWriteSize = 8;
+
+// The SGEs or the inline data follow the fixed part.
+template <typename T, typename Wqe>
+T* Tail(Wqe& wqe) {
+  return reinterpret_cast<T*>(&wqe + 1);
+}
+
+void DecodeRemote(const rxe_send_wr& wr, SendWqe& wqe) {
+  if (wqe.verb->IsAtomic()) {
+    wqe.remote_addr = wr.wr.atomic.remote_addr;
+    wqe.rkey = wr.wr.atomic.rkey;
+    wqe.compare_add = wr.wr.atomic.compare_add;
+    wqe.swap = wr.wr.atomic.swap;
+  } else if (wqe.verb->operation == Operation::kFlush) {
+    kabi::RxeFlush flush;
+    std::memcpy(&flush, &wr.wr, sizeof(flush));
+    wqe.remote_addr = flush.remote_addr;
+    wqe.rkey = flush.rkey;
+    wqe.placement = flush.placement;
+    wqe.selectivity = flush.selectivity;
+  } else {
+    wqe.remote_addr = wr.wr.rdma.remote_addr;
+    wqe.rkey = wr.wr.rdma.rkey;
+  }
+}
+
+void EncodeRemote(const Verb& verb, const kabi::SendRequest& request, rxe_send_wr& wr) {
+  if (verb.IsAtomic()) {
+    wr.wr.atomic = {request.remote_addr, request.compare_add, request.swap, request.rkey};
+  } else if (verb.operation == Operation::kFlush) {
+    const kabi::RxeFlush flush{request.remote_addr, 0, request.rkey, request.placement,
+                               request.selectivity};
+    std::memcpy(&wr.wr, &flush, sizeof(flush));
+  } else {
+    wr.wr.rdma = {request.remote_addr, request.rkey};
+  }
+}
+
+}  // namespace
+
+bool IsInline(const Verb& verb, uint32_t flags) {
+  return verb.operation == Operation::kAtomicWrite ||
+         (verb.CarriesData() && (flags & kabi::kSendInline) != 0);
+}
+
+Ring::Shape SendQueue::ShapeFor(uint32_t entries, uint32_t max_sge, uint32_t max_inline) {
+  const size_t tail = std::max({max_sge * sizeof(rxe_sge), size_t{max_inline}, kAtomicWriteSize});
+  return Ring::Shape::For(entries, sizeof(rxe_send_wqe) + tail);
+}
+
+SendWqe SendQueue::Peek(uint32_t from_oldest) const {
+  const auto& entry = ring_.Peek<rxe_send_wqe>(from_oldest);
+  const kabi::WrOpcode opcode{entry.wr.opcode};
+  SendWqe wqe{.wr_id = entry.wr.wr_id,
+              .opcode = opcode,
+              .verb = VerbFor(opcode),
+              .flags = entry.wr.send_flags,
+              .immediate = entry.wr.ex.imm_data,
+              .length = entry.dma.length,
+              .fits = true};
+  if (wqe.verb == nullptr) return wqe;
+  DecodeRemote(entry.wr, wqe);
+  if (wqe.verb->operation == Operation::kFlush) return wqe;
+
+  const uint32_t num_sge = entry.dma.num_sge;
+  // The stock provider's ibv_wr_set_inline_data sets no flag: it leaves a length without SGEs.
+  const uint32_t flags = wqe.flags | (num_sge == 0 ? kabi::kSendInline : 0);
+  if (IsInline(*wqe.verb, flags)) {
+    wqe.fits = wqe.length <= (wqe.verb->CarriesData() ? max_inline_ : kAtomicWriteSize);
+    if (wqe.fits) wqe.inline_data = {Tail<const std::byte>(entry), wqe.length};
+  } else {
+    wqe.fits = num_sge <= max_sge_;
+    if (wqe.fits) wqe.sges = {Tail<const rxe_sge>(entry), num_sge};
+    // Not the WQE's own figure, which the stock provider gets wrong for lists.
+    wqe.length = memory::TotalLength(wqe.sges);
+  }
+  return wqe;
+}
+
+bool SendQueue::Push(const kabi::SendRequest& request) {
+  const Verb& verb = *VerbFor(request.opcode);
+  const std::span sges(request.sges, request.num_sge);
+  auto& entry = ring_.Vacant<rxe_send_wqe>();
+  entry.wr.wr_id = request.wr_id;
+  entry.wr.opcode = static_cast<uint32_t>(request.opcode);
+  entry.wr.send_flags = request.flags;
+  entry.wr.ex.imm_data = request.immediate;
+  EncodeRemote(verb, request, entry.wr);
+
+  entry.dma.num_sge = 0;
+  entry.dma.length = 0;
+  if (verb.operation == Operation::kFlush) {
+    entry.dma.length = request.flush_length <= UINT32_MAX ? request.flush_length : 0;
+  } else if (IsInline(verb, request.flags)) {
+    for (const rxe_sge& sge : sges) {
+      if (!memory::Load(sge.addr, {Tail<std::byte>(entry) + entry.dma.length, sge.length}))
+        return false;
+      entry.dma.length += sge.length;
+    }
+  } else {
+    entry.dma.num_sge = sges.size();
+    std::ranges::copy(sges, Tail<rxe_sge>(entry));
+  }
+  ring_.Push();
+  return true;
+}
+
+}  // namespace urxe::transport

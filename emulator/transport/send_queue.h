@@ -1,0 +1,62 @@
+#ifndef URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
+#define URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "emulator/transport/ring.h"
+#include "emulator/transport/verb.h"
+#include "kabi/urxe.h"
+
+namespace urxe::transport {
+
+// A send WQE, read once from the ring.
+struct SendWqe {
+  uint64_t wr_id;
+  kabi::WrOpcode opcode;
+  const Verb* verb;  // Null if the opcode is unknown.
+  uint32_t flags;
+  uint32_t immediate;  // In network order; or the key to invalidate.
+  uint64_t remote_addr;
+  uint32_t rkey;
+  uint8_t placement;
+  uint8_t selectivity;
+  uint64_t compare_add;
+  uint64_t swap;
+  uint64_t length;
+  // At most one of the two is filled. They point into the ring.
+  std::span<const rxe_sge> sges;
+  std::span<const std::byte> inline_data;
+  bool fits;  // False if it claims more SGEs or inline bytes than an entry holds.
+};
+
+// An entry stays in the queue until it completes.
+class SendQueue {
+ public:
+  static Ring::Shape ShapeFor(uint32_t entries, uint32_t max_sge, uint32_t max_inline);
+
+  SendQueue(Ring ring, uint32_t max_sge, uint32_t max_inline)
+      : ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
+
+  uint32_t Size() const { return ring_.Size(); }
+  uint32_t Room() const { return ring_.Room(); }
+  SendWqe Peek(uint32_t from_oldest = 0) const;
+  void Pop() { ring_.Pop(); }
+  void Clear() { ring_.Clear(); }
+
+  // The request must fit, and there must be room. False if its inline data cannot be read.
+  [[nodiscard]] bool Push(const kabi::SendRequest& request);
+
+ private:
+  Ring ring_;
+  uint32_t max_sge_;
+  uint32_t max_inline_;
+};
+
+// Whether the request's bytes travel in the WQE. The flag means nothing on the other opcodes.
+bool IsInline(const Verb& verb, uint32_t flags);
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_

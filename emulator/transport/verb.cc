@@ -1,0 +1,46 @@
+#include "emulator/transport/verb.h"
+
+#include <algorithm>
+#include <array>
+
+#include "emulator/profile/names.h"
+
+namespace urxe::transport {
+namespace {
+
+using Wr = kabi::WrOpcode;
+using Wc = kabi::WcOpcode;
+using Op = wire::Operation;
+
+// clang-format off
+constexpr auto kVerbs = std::to_array<Verb>({
+    {Wr::kWrite,              kabi::kOpWrite,              Wc::kWrite,       Op::kWrite,       0},
+    {Wr::kSend,               kabi::kOpSend,               Wc::kSend,        Op::kSend,        0},
+    {Wr::kRead,               kabi::kOpRead,               Wc::kRead,        Op::kRead,        0},
+    {Wr::kWriteWithImm,       kabi::kOpWriteWithImm,       Wc::kWrite,       Op::kWrite,       wire::kImmediate},
+    {Wr::kSendWithImm,        kabi::kOpSendWithImm,        Wc::kSend,        Op::kSend,        wire::kImmediate},
+    {Wr::kSendWithInvalidate, kabi::kOpSendWithInvalidate, Wc::kSend,        Op::kSend,        wire::kIeth},
+    {Wr::kCompareSwap,        kabi::kOpCompareSwap,        Wc::kCompareSwap, Op::kCompareSwap, 0},
+    {Wr::kFetchAdd,           kabi::kOpFetchAdd,           Wc::kFetchAdd,    Op::kFetchAdd,    0},
+    {Wr::kFlush,              kabi::kOpFlush,              Wc::kFlush,       Op::kFlush,       0},
+    {Wr::kAtomicWrite,        kabi::kOpAtomicWrite,        Wc::kAtomicWrite, Op::kAtomicWrite, 0},
+});
+// clang-format on
+
+}  // namespace
+
+std::string Verb::Name() const { return OperationNames(capability); }
+
+const Verb* VerbFor(kabi::WrOpcode opcode) {
+  const auto* verb = std::ranges::find(kVerbs, opcode, &Verb::opcode);
+  return verb == kVerbs.end() ? nullptr : verb;
+}
+
+const Verb& VerbOf(const wire::Opcode& request) {
+  const uint16_t extra = request.headers & (wire::kImmediate | wire::kIeth);
+  return *std::ranges::find_if(kVerbs, [&](const Verb& verb) {
+    return verb.operation == request.operation && verb.extra_header == extra;
+  });
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,39 @@
+// The opcodes of send work requests: one row each says what they become.
+#ifndef URXE_EMULATOR_TRANSPORT_VERB_H_
+#define URXE_EMULATOR_TRANSPORT_VERB_H_
+
+#include <cstdint>
+#include <string>
+
+#include "emulator/wire/opcode.h"
+#include "kabi/verbs.h"
+
+namespace urxe::transport {
+
+struct Verb {
+  kabi::WrOpcode opcode;
+  uint64_t capability;  // kabi::kOp*
+  kabi::WcOpcode completion;
+  wire::Operation operation;
+  uint16_t extra_header;
+
+  // Whether it sends the bytes of its list. If not, it takes a max_rd_atomic credit, and only its
+  // own response completes it.
+  bool CarriesData() const {
+    return operation == wire::Operation::kSend || operation == wire::Operation::kWrite;
+  }
+  bool IsAtomic() const {
+    return operation == wire::Operation::kCompareSwap || operation == wire::Operation::kFetchAdd;
+  }
+  std::string Name() const;
+};
+
+// Null for an opcode that the transport does not have.
+const Verb* VerbFor(kabi::WrOpcode opcode);
+
+// The verb that a request packet belongs to, as far as that packet shows.
+const Verb& VerbOf(const wire::Opcode& request);
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_VERB_H_
