@@ -1,0 +1,36 @@
+#ifndef URXE_EMULATOR_BROKER_SOCKET_POOL_H_
+#define URXE_EMULATOR_BROKER_SOCKET_POOL_H_
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "emulator/fabric/protocol.h"
+
+namespace urxe::broker {
+
+// The fabric's UDP sockets, one for each range of QPNs. None is ever closed, since that would
+// renumber the others. Range 0 has the special QPs, and is not lent.
+class SocketPool {
+ public:
+  static Result<SocketPool> Open(const fabric::Place& place);
+
+  int Socket(uint32_t range) const { return *sockets_[range]; }
+  int Vault() const { return *vault_; }
+
+  Result<uint32_t> Lend();
+  void TakeBack(uint32_t range) { free_.push_back(range); }
+
+ private:
+  Result<> Grow();
+
+  fabric::Place place_;
+  Fd vault_;
+  Fd vault_slot_;
+  std::vector<Fd> sockets_;
+  std::deque<uint32_t> free_;
+};
+
+}  // namespace urxe::broker
+
+#endif  // URXE_EMULATOR_BROKER_SOCKET_POOL_H_

@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "fabric",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//emulator/broker:__pkg__",
+        "//emulator/device:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//emulator/link",
+        "//emulator/os",
+    ],
+)

@@ -1,0 +1,104 @@
+#include "emulator/fabric/membership.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "emulator/fabric/testament.h"
+
+namespace urxe::fabric {
+namespace {
+
+constexpr timeval kPatience{.tv_sec = 20};
+// Each failed attempt means that a broker came or went at that very moment.
+constexpr int kAttempts = 50;
+
+void LimitWaiting(const Fd& connection) {
+  setsockopt(*connection, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+  setsockopt(*connection, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
+}
+
+// Returns a connection to the new broker.
+Result<Fd> StartBroker(const Place& place, std::string program) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  Fd ours(pair[0]);
+  const Fd theirs(pair[1]);
+  LimitWaiting(ours);
+
+  std::string netdev = place.netdev;
+  std::string port = std::to_string(place.port);
+  std::array<char*, 4> arguments{program.data(), netdev.data(), port.data(), nullptr};
+  std::array<char*, 1> no_environment{};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, *theirs, kFirstMemberFd);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(),
+                                no_environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    errno = error;
+    return Cannot("start " + program);
+  }
+  // It detaches at once, so that the program never finds a child of ours.
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return ours;
+}
+
+}  // namespace
+
+Result<Membership> Membership::Join(const Place& place) {
+  Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  if (!connection) return Cannot("open a socket");
+  LimitWaiting(connection);
+  const BrokerAddress broker(place);
+  if (TEMP_FAILURE_RETRY(connect(*connection, broker.Get(), broker.size)) != 0) {
+    return Cannot("reach the fabric's broker");
+  }
+  if (!PeerIsSameUser(*connection)) {
+    return Refuse(EADDRINUSE, "another user poses as the broker of UDP port {}", place.port);
+  }
+  return Greet(std::move(connection));
+}
+
+Result<Membership> Membership::JoinOrFound(const Place& place, const std::string& broker_program) {
+  for (int attempt = 1;; ++attempt) {
+    auto joined = Join(place);
+    if (!joined && joined.error().error == ECONNREFUSED) {
+      joined = StartBroker(place, broker_program).and_then(Greet);
+    }
+    const bool raced =
+        !joined && (joined.error().error == kTryAgain || joined.error().error == ECONNRESET);
+    if (!raced || attempt == kAttempts) return joined;
+  }
+}
+
+Result<Membership> Membership::Greet(Fd connection) {
+  auto greeting = ReceiveAnswer(*connection);
+  if (!greeting) return Pass(greeting);
+  Membership membership;
+  membership.connection_ = std::move(connection);
+  membership.vault_ = std::move(greeting->fd);
+  membership.port_ = greeting->value;
+  return membership;
+}
+
+Result<Grant> Membership::Ask(Request request) {
+  // If this fails, so does the receive, with the better message.
+  send(*connection_, &request, sizeof(request), MSG_NOSIGNAL);
+  return ReceiveAnswer(*connection_);
+}
+
+Result<Mapping> Membership::OpenTestament() {
+  auto memory = Ask(Request::kTestament);
+  if (!memory) return Pass(memory);
+  return Mapping::Shared(*memory->fd, 0, sizeof(Testament));
+}
+
+}  // namespace urxe::fabric

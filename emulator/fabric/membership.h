@@ -1,0 +1,39 @@
+#ifndef URXE_EMULATOR_FABRIC_MEMBERSHIP_H_
+#define URXE_EMULATOR_FABRIC_MEMBERSHIP_H_
+
+#include <cstdint>
+#include <string>
+
+#include "emulator/fabric/protocol.h"
+#include "emulator/os/fd.h"
+#include "emulator/os/mapping.h"
+
+namespace urxe::fabric {
+
+// A process's connection to its fabric's broker. What it borrows goes back when it ends.
+class Membership {
+ public:
+  // Joins a fabric that is running; ECONNREFUSED if it is not.
+  static Result<Membership> Join(const Place& place);
+  // Starts the broker first if need be. Port 0 founds a fabric on a free port.
+  static Result<Membership> JoinOrFound(const Place& place, const std::string& broker_program);
+
+  uint16_t Port() const { return port_; }
+
+  // A range of QPNs, and the socket that receives their packets.
+  Result<Grant> BorrowRange() { return Ask(Request::kRange); }
+  // Holds a fabric::Testament.
+  Result<Mapping> OpenTestament();
+
+ private:
+  static Result<Membership> Greet(Fd connection);
+  Result<Grant> Ask(Request request);
+
+  Fd connection_;
+  Fd vault_;
+  uint16_t port_ = 0;
+};
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_MEMBERSHIP_H_

@@ -1,0 +1,72 @@
+// What a fabric's broker and its members say to each other.
+#ifndef URXE_EMULATOR_FABRIC_PROTOCOL_H_
+#define URXE_EMULATOR_FABRIC_PROTOCOL_H_
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "emulator/os/fd.h"
+#include "emulator/os/result.h"
+
+namespace urxe::fabric {
+
+// Raised with every change to the messages or to the testament. Brokers of different versions
+// do not find each other.
+inline constexpr int kProtocolVersion = 1;
+
+// Within a network namespace and for a user, this names a fabric.
+struct Place {
+  std::string netdev;
+  uint16_t port;
+};
+
+// A new broker's first member is already connected on this descriptor.
+inline constexpr int kFirstMemberFd = 3;
+
+enum class Request : uint32_t {
+  kRange,      // Answered with a range of QPNs, and its socket.
+  kTestament,  // Answered with the memory of a fabric::Testament.
+};
+
+// Greets a member, with the port and the vault, and answers each of its requests.
+//
+// Closing a socket would renumber its group. So all are parked in unread messages on the vault,
+// which every member holds, and outlive a broker that is killed.
+struct Answer {
+  int32_t error;
+  uint32_t value;
+  std::array<char, 248> cause;
+};
+
+// The greeting of a broker that lost the race to another: connect to that one.
+inline constexpr int kTryAgain = EAGAIN;
+
+// The abstract socket on which the broker listens.
+struct BrokerAddress {
+  explicit BrokerAddress(const Place& place);
+  const sockaddr* Get() const { return reinterpret_cast<const sockaddr*>(&address); }
+
+  sockaddr_un address{};
+  socklen_t size;
+};
+
+// Anybody can connect to an abstract socket, or listen on one.
+bool PeerIsSameUser(int connection);
+
+// A value, and a descriptor with it.
+struct Grant {
+  uint32_t value = 0;
+  Fd fd;
+};
+
+bool SendGrant(int connection, uint32_t value, int fd);
+bool SendRefusal(int connection, const Refusal& refusal);
+Result<Grant> ReceiveAnswer(int connection);
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_PROTOCOL_H_

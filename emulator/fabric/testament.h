@@ -1,0 +1,33 @@
+#ifndef URXE_EMULATOR_FABRIC_TESTAMENT_H_
+#define URXE_EMULATOR_FABRIC_TESTAMENT_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "emulator/link/udp_sender.h"
+
+namespace urxe::fabric {
+
+// The replies that a process owes, in memory shared with the broker. If it dies, by whatever
+// means, the broker sends them: a peer whose message arrived always learns so.
+struct Testament {
+  static constexpr uint32_t kCapacity = 64;
+
+  struct Reply {
+    void QueueOn(link::UdpSender& sender) const;
+
+    wire::Route route;
+    uint8_t size;
+    std::array<std::byte, 24> packet;
+  };
+
+  // A reply counts only once it is written whole.
+  std::atomic<uint32_t> count;
+  std::array<Reply, kCapacity> replies;
+};
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_TESTAMENT_H_

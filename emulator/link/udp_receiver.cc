@@ -1,0 +1,102 @@
+#include "emulator/link/udp_receiver.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "emulator/wire/icrc.h"
+
+namespace urxe::link {
+namespace {
+
+// Few, so that ACKs leave before a small window has run dry.
+constexpr size_t kBatchesAtOnce = 4;
+constexpr size_t kLargestBatch = 64 << 10;
+
+// What a msghdr points to.
+struct Message {
+  union {
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+  } source;
+  iovec data;
+  alignas(cmsghdr)
+      std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo)) + CMSG_SPACE(sizeof(in_pktinfo)) +
+                                CMSG_SPACE(sizeof(int))> control;
+};
+
+template <typename T>
+T ValueOf(const cmsghdr* option) {
+  T value;
+  std::memcpy(&value, CMSG_DATA(option), sizeof(T));
+  return value;
+}
+
+void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener& listener) {
+  const bool v4 = message.source.v4.sin_family == AF_INET;
+  wire::Envelope envelope{.source = v4 ? wire::Address::FromV4(&message.source.v4.sin_addr)
+                                       : wire::Address::FromV6(&message.source.v6.sin6_addr),
+                          .source_port = ntohs(message.source.v4.sin_port),
+                          .destination_port = port};
+  size_t segment_size = received.msg_len;
+  for (cmsghdr* option = CMSG_FIRSTHDR(&received.msg_hdr); option != nullptr;
+       option = CMSG_NXTHDR(&received.msg_hdr, option)) {
+    const auto is = [&](int level, int type) {
+      return option->cmsg_level == level && option->cmsg_type == type;
+    };
+    if (is(IPPROTO_UDP, UDP_GRO)) {
+      segment_size = ValueOf<int>(option);
+    } else if (is(IPPROTO_IP, IP_PKTINFO)) {
+      const in_addr destination = ValueOf<in_pktinfo>(option).ipi_addr;
+      envelope.destination = wire::Address::FromV4(&destination);
+    } else if (is(IPPROTO_IPV6, IPV6_PKTINFO)) {
+      const in6_addr destination = ValueOf<in6_pktinfo>(option).ipi6_addr;
+      envelope.destination = wire::Address::FromV6(&destination);
+    }
+  }
+
+  const wire::Route route{envelope.source, envelope.destination};
+  wire::Bytes rest(static_cast<const std::byte*>(message.data.iov_base), received.msg_len);
+  do {
+    const wire::Bytes datagram = rest.first(std::min(segment_size, rest.size()));
+    if (wire::IcrcMatches(envelope, datagram)) {
+      listener.OnPacket(route, datagram.first(datagram.size() - wire::kIcrcSize));
+    } else {
+      listener.OnBadIcrc();
+    }
+    rest = rest.subspan(datagram.size());
+    ++envelope.identification;
+  } while (!rest.empty());
+}
+
+}  // namespace
+
+Result<UdpReceiver> UdpReceiver::Create(uint16_t port) {
+  auto buffers = Mapping::Private(kBatchesAtOnce * kLargestBatch);
+  if (!buffers) return Pass(buffers);
+  return UdpReceiver(port, std::move(*buffers));
+}
+
+bool UdpReceiver::Receive(int socket, Listener& listener) {
+  std::array<Message, kBatchesAtOnce> messages;
+  std::array<mmsghdr, kBatchesAtOnce> headers;
+  for (size_t i = 0; i < kBatchesAtOnce; ++i) {
+    Message& message = messages[i];
+    message.data = {&buffers_.Bytes()[i * kLargestBatch], kLargestBatch};
+    headers[i] = {{.msg_name = &message.source,
+                   .msg_namelen = sizeof(message.source),
+                   .msg_iov = &message.data,
+                   .msg_iovlen = 1,
+                   .msg_control = message.control.data(),
+                   .msg_controllen = message.control.size()}};
+  }
+  const int count = recvmmsg(socket, headers.data(), headers.size(), MSG_DONTWAIT, nullptr);
+  for (int i = 0; i < count; ++i) Deliver(messages[i], headers[i], port_, listener);
+  return count > 0;
+}
+
+}  // namespace urxe::link

@@ -1,0 +1,57 @@
+#ifndef URXE_EMULATOR_LINK_UDP_SENDER_H_
+#define URXE_EMULATOR_LINK_UDP_SENDER_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "emulator/wire/icrc.h"
+#include "emulator/wire/packet.h"
+
+namespace urxe::link {
+
+// Gives packets their ICRC and sends them in batches, which the kernel takes as one datagram and
+// segments. A packet that the kernel refuses is lost, as on any network.
+class UdpSender {
+ public:
+  // Does not own the socket. The fabric's port is both source and destination.
+  UdpSender(int socket, uint16_t port);
+
+  // Room for the next packet, which Queue then takes.
+  wire::MutableBytes Buffer() { return std::span(bytes_).subspan(used_, wire::kMaxPacketSize); }
+  void Queue(const wire::Route& route, size_t size,
+             wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard);
+
+  bool Empty() const { return batches_.empty(); }
+  void Flush();
+
+ private:
+  // Datagrams of one size, of which the last may be shorter.
+  struct Batch {
+    wire::Route route;
+    uint32_t range;  // A batch is steered whole, by its first packet.
+    wire::FlushIcrc flush_icrc;
+    size_t start;
+    size_t size;
+    size_t segment_size;
+    uint16_t segments;
+  };
+  class Message;
+
+  bool Extends(const Batch& batch, const Batch& packet) const;
+  void Seal(const Batch& batch, size_t offset, size_t size, uint16_t identification);
+  void SendSingly(const Batch& batch);
+
+  int socket_;
+  uint16_t port_;
+  bool offload_;
+  std::vector<std::byte> bytes_;
+  size_t used_ = 0;
+  std::vector<Batch> batches_;
+};
+
+}  // namespace urxe::link
+
+#endif  // URXE_EMULATOR_LINK_UDP_SENDER_H_

@@ -1,0 +1,106 @@
+#include "emulator/link/udp_socket.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include <linux/filter.h>
+
+namespace urxe::link {
+namespace {
+
+// The kernel grants at most net.core.rmem_max and wmem_max, and then doubles it.
+constexpr int kWantedBuffer = 4 << 20;
+
+bool Set(const Fd& socket, int level, int option, int value) {
+  return setsockopt(*socket, level, option, &value, sizeof(value)) == 0;
+}
+
+union SocketAddress {
+  sockaddr any;
+  sockaddr_in v4;
+  sockaddr_in6 v6;
+};
+
+Result<Fd> Bind(const std::string& netdev, uint16_t port, bool shared) {
+  // The wildcard is all zeros, and both families have the port in the same place.
+  SocketAddress wildcard{.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+  Fd socket(::socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (socket) {
+    Set(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  } else if (errno == EAFNOSUPPORT) {
+    wildcard.any.sa_family = AF_INET;
+    socket = Fd(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  }
+  if (!socket) return Cannot("open a UDP socket");
+  if (setsockopt(*socket, SOL_SOCKET, SO_BINDTODEVICE, netdev.data(), netdev.size()) != 0) {
+    return Cannot("bind a socket to its interface, which needs Linux 5.7");
+  }
+  if (shared && !Set(socket, SOL_SOCKET, SO_REUSEPORT, 1)) return Cannot("share a UDP port");
+  if (bind(*socket, &wildcard.any, sizeof(wildcard)) != 0) return Cannot("bind the UDP port");
+  return socket;
+}
+
+bool SteerByQpn(const Fd& socket) {
+  // The program sees the UDP payload. The QPN is the low three bytes of its second word.
+  std::array<sock_filter, 4> program{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
+      BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wire::kMask24),
+      BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, kRangeBits),
+      BPF_STMT(BPF_RET | BPF_A, 0),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  return setsockopt(*socket, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter, sizeof(filter)) == 0;
+}
+
+}  // namespace
+
+Result<uint16_t> FindPortFree(const std::string& netdev, uint16_t port) {
+  auto probe = Bind(netdev, port, /*shared=*/false);
+  if (!probe) return Pass(probe);
+  SocketAddress bound{};
+  socklen_t size = sizeof(bound);
+  if (getsockname(**probe, &bound.any, &size) != 0) return Cannot("read a socket's port");
+  return ntohs(bound.v4.sin_port);
+}
+
+Result<Fd> JoinSocketGroup(const std::string& netdev, uint16_t port) {
+  auto bound = Bind(netdev, port, /*shared=*/true);
+  if (!bound) return bound;
+  const Fd& socket = *bound;
+  if (!SteerByQpn(socket)) return Cannot("steer packets by their QPN");
+  // The ICRC covers both addresses, and the IPv4 identification, which DF makes predictable.
+  if (!Set(socket, IPPROTO_IP, IP_PKTINFO, 1) ||
+      !Set(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)) {
+    return Cannot("set up a socket for RoCE");
+  }
+  // The rest may fail: without IPv6, or on a kernel without the offload.
+  Set(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+  Set(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+  Set(socket, IPPROTO_IPV6, IPV6_MULTICAST_ALL, 0);
+  Set(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
+  Set(socket, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);  // RoCE devices send no UDP checksum.
+  Set(socket, IPPROTO_UDP, UDP_GRO, 1);
+  Set(socket, SOL_SOCKET, SO_RCVBUF, kWantedBuffer);
+  Set(socket, SOL_SOCKET, SO_SNDBUF, kWantedBuffer);
+  return bound;
+}
+
+size_t ReceiveBufferOf(int socket) {
+  int bytes = 0;
+  socklen_t size = sizeof(bytes);
+  getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, &size);
+  return bytes;
+}
+
+void Drain(int socket) {
+  // Bounded, because a peer may still be sending.
+  constexpr int kMostPackets = 1 << 16;
+  for (int i = 0; i < kMostPackets && recv(socket, nullptr, 0, MSG_DONTWAIT) >= 0; ++i) {
+  }
+}
+
+}  // namespace urxe::link

@@ -1,0 +1,36 @@
+// The sockets of a fabric. They share one port as an SO_REUSEPORT group, in which the kernel
+// hands each packet to the socket whose index is the range of its destination QPN.
+#ifndef URXE_EMULATOR_LINK_UDP_SOCKET_H_
+#define URXE_EMULATOR_LINK_UDP_SOCKET_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "emulator/os/fd.h"
+#include "emulator/os/result.h"
+#include "emulator/wire/numbers.h"
+
+namespace urxe::link {
+
+inline constexpr int kRangeBits = 14;
+inline constexpr uint32_t kQpnsPerRange = 1 << kRangeBits;
+inline constexpr uint32_t kRanges = 1 << (24 - kRangeBits);
+
+constexpr uint32_t RangeOf(wire::Qpn qpn) { return Value(qpn) >> kRangeBits; }
+
+// Returns the port, or a free one for 0. EADDRINUSE if anything is bound to it, even a group
+// that a new socket would silently join.
+Result<uint16_t> FindPortFree(const std::string& netdev, uint16_t port);
+
+// Adds the group's next socket. It serves every address of the interface, IPv4 and IPv6.
+Result<Fd> JoinSocketGroup(const std::string& netdev, uint16_t port);
+
+size_t ReceiveBufferOf(int socket);
+
+// Discards what is waiting.
+void Drain(int socket);
+
+}  // namespace urxe::link
+
+#endif  // URXE_EMULATOR_LINK_UDP_SOCKET_H_
