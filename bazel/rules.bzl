@@ -28,3 +28,16 @@ def guest_library(name, exports, linkopts = [], deps = [], **kwargs):
         deps = deps + [exports],
         **kwargs
     )
+
+def layout(name, files, **kwargs):
+    """Copies targets into a tree: `files` maps each path below NAME/ to its target."""
+    native.genrule(
+        name = name,
+        srcs = files.values(),
+        outs = [name + "/" + path for path in files],
+        cmd = " && ".join([
+            "cp $(location %s) $(RULEDIR)/%s/%s" % (target, name, path)
+            for path, target in files.items()
+        ]),
+        **kwargs
+    )

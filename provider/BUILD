@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "guest_library")
 
 exports_files(["urxedv.h"])
 
@@ -10,4 +11,18 @@ cc_library(
     strip_include_prefix = "/provider",
     visibility = ["//visibility:public"],
     deps = ["@ibverbs"],
+)
+
+guest_library(
+    name = "liburxe-provider.so",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["urxedv.h"],
+    ),
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = ["//kabi"],
 )

@@ -1,0 +1,41 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "run_state",
+    srcs = ["run_state.cc"],
+    hdrs = ["run_state.h"],
+    visibility = [
+        "//emulator/syscalls:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//emulator/os",
+        "//emulator/profile",
+        "//emulator/transport",
+        "//emulator/wire",
+    ],
+)
+
+cc_library(
+    name = "device",
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "run_state.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["run_state.h"],
+    ),
+    visibility = ["//emulator/syscalls:__pkg__"],
+    deps = [
+        ":run_state",
+        "//emulator/fabric",
+        "//emulator/link",
+        "//emulator/memory",
+        "//emulator/transport",
+        "//kabi",
+    ],
+)

@@ -1,0 +1,64 @@
+#include "emulator/device/attachment.h"
+
+#include "emulator/link/udp_socket.h"
+
+namespace urxe::device {
+
+Result<std::unique_ptr<Attachment>> Attachment::Create(const PortState& port,
+                                                       const RunDirectory& directory) {
+  auto membership = fabric::Membership::JoinOrFound({port.netdev.data(), port.udp_port},
+                                                    directory.BrokerProgram());
+  if (!membership) return Pass(membership);
+  auto testament = membership->OpenTestament();
+  if (!testament) return Pass(testament);
+  auto range = membership->BorrowRange();
+  if (!range) return Pass(range);
+  auto receiver = link::UdpReceiver::Create(port.udp_port);
+  if (!receiver) return Pass(receiver);
+  return std::make_unique<Attachment>(std::move(*membership), std::move(*testament),
+                                      std::move(*range), std::move(*receiver));
+}
+
+Attachment::Attachment(fabric::Membership membership, Mapping testament, fabric::Grant range,
+                       link::UdpReceiver receiver)
+    : membership_(std::move(membership)),
+      testament_(std::move(testament)),
+      outbox_(link::UdpSender(*range.fd, membership_.Port()), testament_.As<fabric::Testament>()),
+      receiver_(std::move(receiver)) {
+  ranges_.push_back(std::move(range));
+}
+
+bool Attachment::Receive(link::Listener& listener) {
+  bool any = false;
+  for (const fabric::Grant& range : ranges_) any |= receiver_.Receive(*range.fd, listener);
+  return any;
+}
+
+Result<> Attachment::MakeRoomFor(size_t qps) {
+  if (qps <= ranges_.size() * link::kQpnsPerRange / 8 * 7) return {};
+  auto range = membership_.BorrowRange();
+  if (!range) return Pass(range);
+  ranges_.push_back(std::move(*range));
+  return {};
+}
+
+wire::Qpn Attachment::PickQpn() {
+  while (true) {
+    const uint32_t bits = random_();
+    const uint32_t range = ranges_[(bits >> link::kRangeBits) % ranges_.size()].value;
+    const uint32_t qpn = range << link::kRangeBits | bits % link::kQpnsPerRange;
+    if (qpn != wire::kMask24) return wire::Qpn{qpn};  // That one means multicast.
+  }
+}
+
+std::shared_ptr<transport::Peer> Attachment::PeerAt(const wire::Address& address, wire::Qpn qpn) {
+  const std::pair key(address, link::RangeOf(qpn));
+  if (auto known = peers_[key].lock()) return known;
+  std::erase_if(peers_, [](const auto& entry) { return entry.second.expired(); });
+  // The peer's buffer is unknown, but most peers are on this host.
+  auto peer = std::make_shared<transport::Peer>(link::ReceiveBufferOf(*ranges_.front().fd));
+  peers_[key] = peer;
+  return peer;
+}
+
+}  // namespace urxe::device

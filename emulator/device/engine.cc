@@ -1,0 +1,176 @@
+#include "emulator/device/engine.h"
+
+#include <sys/timerfd.h>
+
+#include <new>
+
+#include "emulator/os/thread.h"
+
+namespace urxe::device {
+namespace {
+
+using transport::Counter;
+using Purpose = ProcessLock::Purpose;
+
+// A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
+constexpr timespec kStandBackPeriod{.tv_nsec = 500'000};
+constexpr auto kAlertPeriod = std::chrono::milliseconds(10);
+constexpr unsigned kIdlePollsBeforeYield = 64;
+// Any time in the past rings the alarm at once, except zero, which turns it off.
+constexpr Time kAtOnce{std::chrono::nanoseconds(1)};
+
+// A target of these may spin on its memory, or do nothing at all.
+bool IsOneSided(const wire::Opcode& opcode) {
+  return !opcode.IsResponse() && opcode.operation != wire::Operation::kSend && opcode.IsLast() &&
+         !opcode.Has(wire::kImmediate);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Device& device,
+                                              const RunDirectory& directory) {
+  auto attachment = Attachment::Create(device.Port(), directory);
+  if (!attachment) return Pass(attachment);
+  Fd alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  if (!alarm) return Cannot("create a timer");
+  return std::make_unique<Engine>(lock, device, std::move(*attachment), std::move(alarm));
+}
+
+Engine::Engine(ProcessLock& lock, Device& device, std::unique_ptr<Attachment> attachment, Fd alarm)
+    : lock_(lock), device_(device), attachment_(std::move(attachment)), alarm_(std::move(alarm)) {
+  thread_ = StartQuietThread("urxe-engine", [this] { Run(); });
+}
+
+Engine::~Engine() {
+  {
+    const ProcessLock::Held held(lock_);
+    stopping_ = true;
+    SetAlarm(kAtOnce);
+  }
+  thread_.join();
+}
+
+Result<wire::Qpn> Engine::Add(Client& client) {
+  const size_t sockets = attachment_->Ranges().size();
+  if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
+  if (attachment_->Ranges().size() != sockets) SetAlarm(kAtOnce);
+  while (true) {
+    const wire::Qpn qpn = attachment_->PickQpn();
+    if (clients_.emplace(qpn, &client).second) return qpn;
+  }
+}
+
+void Engine::Remove(wire::Qpn qpn) {
+  timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
+}
+
+// Deadlines move later with every ACK. That costs nothing here: the client is woken early.
+void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
+  if (deadline >= client.wake_at_) return;
+  timers_.insert({deadline, qpn});
+  timers_.erase({client.wake_at_, qpn});
+  client.wake_at_ = deadline;
+}
+
+void Engine::Persist(memory::UserRange range, Persister::Done done) {
+  persister_.Start(range, [this, done = std::move(done)](memory::Persisted result) {
+    const ProcessLock::Held held(lock_);
+    done(result);
+    Flush();
+  });
+}
+
+bool Engine::Poll() {
+  // The program came back without a reply for the deferred ACKs to join.
+  attachment_->Out().Flush();
+  idle_polls_ = Progress() ? 0 : idle_polls_ + 1;
+  // An ACK may wait only while the thread is sure to look again soon.
+  if (!standing_back_) attachment_->Out().Flush();
+  Flush();
+  return idle_polls_ < kIdlePollsBeforeYield;
+}
+
+void Engine::Flush() {
+  attachment_->Out().FlushUrgent();
+  if (!timers_.empty() && timers_.begin()->first < alarm_at_) SetAlarm(timers_.begin()->first);
+}
+
+void Engine::StayAlert(Time now) {
+  alert_until_ = now + kAlertPeriod;
+  if (standing_back_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
+}
+
+void Engine::AbandonInChild() {
+  for (const auto& [qpn, client] : clients_) client->Orphan();
+  attachment_.reset();
+  alarm_ = Fd();
+}
+
+void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) {
+  const std::optional<wire::Packet> packet = wire::Parse(bytes);
+  if (!packet) return device_.Count(Counter::kMalformedPackets);
+  const auto client = clients_.find(packet->destination);
+  if (client == clients_.end()) return device_.Count(Counter::kStrayPackets);
+  if (IsOneSided(*packet->opcode)) StayAlert(now_);
+  client->second->OnPacket(route, *packet, now_);
+}
+
+void Engine::OnBadIcrc() { device_.Count(Counter::kIcrcErrors); }
+
+bool Engine::Progress() {
+  now_ = Now();
+  // Packets first: if it was we who were descheduled, the answers are there.
+  const bool received = attachment_->Receive(*this);
+  while (!timers_.empty() && timers_.begin()->first <= now_) {
+    Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
+    client.wake_at_ = transport::kNever;
+    client.OnTimer(now_);
+  }
+  return received;
+}
+
+void Engine::Run() {
+  std::vector<pollfd> watched;
+  while (true) {
+    try {
+      RunPass(watched);
+    } catch (const std::exception&) {
+      // Out of memory or threads. To the peer that is a lost packet, which it sends again.
+      continue;
+    }
+    if (watched.empty()) return;
+    if (watched.size() > 1) {
+      ppoll(watched.data(), watched.size(), nullptr, nullptr);
+      continue;
+    }
+    while (ppoll(watched.data(), 1, &kStandBackPeriod, nullptr) == 0 && lock_.WasPolled()) {
+    }
+  }
+}
+
+void Engine::RunPass(std::vector<pollfd>& watched) {
+  const ProcessLock::Held held(lock_, Purpose::kBackground);
+  standing_back_ = false;
+  Progress();
+  attachment_->Out().Flush();
+  watched.clear();
+  if (stopping_) return;
+
+  if (alarm_at_ <= now_) SetAlarm(timers_.empty() ? transport::kNever : timers_.begin()->first);
+  Flush();
+  standing_back_ = lock_.WasPolled() && now_ >= alert_until_;
+  watched.push_back({*alarm_, POLLIN});
+  if (standing_back_) return;
+  for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
+}
+
+// Setting it also silences an alarm that has rung.
+void Engine::SetAlarm(Time deadline) {
+  alarm_at_ = deadline;
+  const int64_t nanoseconds =
+      deadline == transport::kNever ? 0 : deadline.time_since_epoch().count();
+  const itimerspec when{.it_value = {nanoseconds / std::nano::den, nanoseconds % std::nano::den}};
+  timerfd_settime(*alarm_, TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,101 @@
+#ifndef URXE_EMULATOR_DEVICE_ENGINE_H_
+#define URXE_EMULATOR_DEVICE_ENGINE_H_
+
+#include <poll.h>
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <thread>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "emulator/device/attachment.h"
+#include "emulator/device/device.h"
+#include "emulator/device/persister.h"
+#include "emulator/device/process_lock.h"
+
+namespace urxe::device {
+
+using transport::Time;
+
+inline Time Now() { return std::chrono::steady_clock::now(); }
+
+// The progress loop: brings the QPs of a process their packets and their timers.
+//
+// Threads that poll a CQ run it themselves, which is fastest. Its own thread stands back while
+// they do, takes over when they stop, and sleeps when nothing happens.
+//
+// Every method needs the process's lock, and the destructor needs it free.
+class Engine : private link::Listener {
+ public:
+  class Client {
+   public:
+    virtual void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) = 0;
+    virtual void OnTimer(Time now) = 0;
+    // The process has forked, and the engine stays with the parent.
+    virtual void Orphan() = 0;
+
+   protected:
+    ~Client() = default;
+
+   private:
+    friend Engine;
+    Time wake_at_ = transport::kNever;
+  };
+
+  // Packets that are for no QP are counted on `device`.
+  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Device& device,
+                                               const RunDirectory& directory);
+  Engine(ProcessLock& lock, Device& device, std::unique_ptr<Attachment> attachment, Fd alarm);
+  virtual ~Engine();
+
+  Attachment& Fabric() { return *attachment_; }
+
+  Result<wire::Qpn> Add(Client& client);
+  void Remove(wire::Qpn qpn);
+  void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
+
+  // `done` runs under the lock.
+  void Persist(memory::UserRange range, Persister::Done done);
+
+  // One pass, on the thread of a poll. False if that thread has long found nothing.
+  bool Poll();
+  // Ends a verb: sends what it queued, and sets the alarm.
+  void Flush();
+  // The program is about to wait for something without polling: the thread must not stand back.
+  void StayAlert(Time now);
+
+  // Lets go of the parent's descriptors. The engine can be neither used nor destroyed afterwards.
+  void AbandonInChild();
+
+ private:
+  void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
+  void OnBadIcrc() override;
+
+  void Run();
+  // Returns the descriptors to sleep on; none when the thread is to end.
+  void RunPass(std::vector<pollfd>& watched);
+  bool Progress();
+  void SetAlarm(Time deadline);
+
+  ProcessLock& lock_;
+  Device& device_;
+  std::unique_ptr<Attachment> attachment_;
+  std::unordered_map<wire::Qpn, Client*> clients_;
+  std::set<std::pair<Time, wire::Qpn>> timers_;
+  Fd alarm_;
+  Time alarm_at_ = transport::kNever;
+  Time now_;
+  Time alert_until_;
+  unsigned idle_polls_ = 0;
+  bool standing_back_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+  Persister persister_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_ENGINE_H_

@@ -1,0 +1,39 @@
+#ifndef URXE_EMULATOR_DEVICE_OUTBOX_H_
+#define URXE_EMULATOR_DEVICE_OUTBOX_H_
+
+#include <bitset>
+#include <cstddef>
+
+#include "emulator/fabric/testament.h"
+#include "emulator/link/udp_sender.h"
+#include "emulator/transport/host.h"
+
+namespace urxe::device {
+
+// Everything that a process is about to send. An ACK that leaves alone, just before the program's
+// own reply, doubles the latency of an exchange. So it can wait here, safe in the testament.
+class Outbox {
+ public:
+  Outbox(link::UdpSender sender, fabric::Testament& testament)
+      : sender_(std::move(sender)), testament_(testament) {}
+
+  wire::MutableBytes Buffer() { return sender_.Buffer(); }
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
+    sender_.Queue(route, size, flush_icrc);
+  }
+  // Returns false if it took the place of an earlier reply, which is then never sent.
+  bool Reply(const wire::Route& route, const wire::Packet& reply, transport::Host::Urgency urgency);
+
+  void Flush();
+  // Leaves deferred replies waiting, unless they have company.
+  void FlushUrgent();
+
+ private:
+  link::UdpSender sender_;
+  fabric::Testament& testament_;
+  std::bitset<fabric::Testament::kCapacity> deferred_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_OUTBOX_H_

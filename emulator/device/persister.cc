@@ -1,0 +1,38 @@
+#include "emulator/device/persister.h"
+
+#include <utility>
+
+#include "emulator/os/thread.h"
+
+namespace urxe::device {
+
+Persister::~Persister() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_one();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+void Persister::Start(memory::UserRange range, Done done) {
+  const std::lock_guard lock(mutex_);
+  if (!thread_.joinable()) thread_ = StartQuietThread("urxe-persist", [this] { Run(); });
+  jobs_.push_back({range, std::move(done)});
+  changed_.notify_one();
+}
+
+void Persister::Run() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+    if (stopping_) return;
+    const Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job.done(memory::Persist(job.range));
+    lock.lock();
+  }
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,49 @@
+#ifndef URXE_EMULATOR_DEVICE_PROCESS_H_
+#define URXE_EMULATOR_DEVICE_PROCESS_H_
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "emulator/device/device.h"
+#include "emulator/device/engine.h"
+#include "emulator/device/process_lock.h"
+#include "emulator/device/run_state.h"
+
+namespace urxe::device {
+
+// All that one process emulates. Unless a method says otherwise, its caller holds the lock.
+class Process {
+ public:
+  // `run` outlives it.
+  Process(RunDirectory directory, RunState& run);
+
+  ProcessLock& Lock() { return lock_; }
+  // Null if the run has no such device. Needs no lock.
+  Device* DeviceAt(size_t index) { return index < devices_.size() ? &devices_[index] : nullptr; }
+
+  // The engine starts with the first QP, and stops with the last context.
+  Result<Engine*> StartEngine(Device& device);
+  Engine* RunningEngine() { return engine_.get(); }
+  void ContextOpened() { ++contexts_; }
+  // Destroy the result after the lock is released.
+  [[nodiscard]] std::unique_ptr<Engine> ContextClosed();
+
+  // Makes progress for a thread that found its CQ empty. Takes the lock itself.
+  void Poll();
+
+  // The QPs stay with the parent. The child keeps all else, and can make QPs of its own.
+  void AfterForkInChild();
+
+ private:
+  ProcessLock lock_;
+  RunDirectory directory_;
+  std::deque<Device> devices_;
+  std::unique_ptr<Engine> engine_;
+  std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
+  int contexts_ = 0;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_PROCESS_H_

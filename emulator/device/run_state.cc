@@ -1,0 +1,45 @@
+#include "emulator/device/run_state.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "kabi/verbs.h"
+
+namespace urxe::device {
+
+uint64_t Counters::Total(transport::Counter counter) const {
+  uint64_t total = 0;
+  for (const Stripe& stripe : stripes_) total += stripe.values[static_cast<size_t>(counter)];
+  return total;
+}
+
+uint8_t PortState::ActiveMtu(const Profile& profile) const {
+  // IPv6, UDP, BTH, RETH, immediate data and ICRC.
+  constexpr uint32_t kOverhead = 40 + 8 + 12 + 16 + 4 + 4;
+  uint8_t mtu = profile.max_mtu;
+  while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > netdev_mtu) --mtu;
+  return mtu;
+}
+
+Result<Fd> RunDirectory::CreateState() const {
+  Fd file(open(StateFile().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file || flock(*file, LOCK_SH) != 0) return Cannot("create " + StateFile());
+  if (auto sized = Resize(*file, sizeof(RunState)); !sized) return Pass(sized);
+  return file;
+}
+
+Result<Mapping> RunDirectory::MapState() const {
+  const Fd file(open(StateFile().c_str(), O_RDWR | O_CLOEXEC));
+  struct stat status {};
+  if (!file || flock(*file, LOCK_SH | LOCK_NB) != 0 || fstat(*file, &status) != 0) {
+    return Cannot("open " + StateFile());
+  }
+  if (status.st_size != sizeof(RunState))
+    return Refuse(EPROTO, "another version of urxe started this run");
+  return Mapping::Shared(*file, 0, sizeof(RunState));
+}
+
+}  // namespace urxe::device

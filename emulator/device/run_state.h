@@ -1,0 +1,87 @@
+// What the processes of one `urxe run` share. It is a file in the run's directory that all map.
+#ifndef URXE_EMULATOR_DEVICE_RUN_STATE_H_
+#define URXE_EMULATOR_DEVICE_RUN_STATE_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "emulator/os/fd.h"
+#include "emulator/os/mapping.h"
+#include "emulator/profile/profile.h"
+#include "emulator/transport/counter.h"
+#include "emulator/wire/address.h"
+
+namespace urxe::device {
+
+// They outlive the processes that counted.
+class Counters {
+ public:
+  // Processes mostly count on different stripes, and so on different cache lines.
+  void Add(transport::Counter counter, size_t stripe) {
+    stripes_[stripe % stripes_.size()].values[static_cast<size_t>(counter)].fetch_add(
+        1, std::memory_order_relaxed);
+  }
+  uint64_t Total(transport::Counter counter) const;
+
+ private:
+  struct alignas(64) Stripe {
+    std::array<std::atomic<uint64_t>, transport::kCounterNames.size()> values;
+  };
+  std::array<Stripe, 16> stripes_;
+};
+
+struct DeviceState {
+  std::array<char, 64> name;
+  uint64_t guid;
+  Profile profile;
+  Counters counters;
+};
+
+// Every device of a run has this one port.
+struct PortState {
+  static constexpr uint8_t kNumber = 1;
+  // That of a 100 Gb/s port, 4X EDR. Programs want some figure.
+  static constexpr uint8_t kWidth = 2;
+  static constexpr uint8_t kSpeed = 32;
+
+  // The largest path MTU whose packets fit the interface.
+  uint8_t ActiveMtu(const Profile& profile) const;
+
+  std::array<char, 16> netdev;
+  uint32_t netdev_mtu;
+  bool up;
+  bool loopback;
+  uint16_t udp_port;
+  std::array<wire::Address, 32> gids;  // Unused ones are zero.
+};
+
+struct RunState {
+  std::span<DeviceState> Devices() { return std::span(devices).first(device_count); }
+  std::span<const DeviceState> Devices() const { return std::span(devices).first(device_count); }
+
+  bool explain;
+  PortState port;
+  uint32_t device_count;
+  std::array<DeviceState, 32> devices;
+};
+
+// The run's directory. It stays for as long as anyone holds a shared lock on the state file.
+struct RunDirectory {
+  std::string StateFile() const { return path + "/state"; }
+  std::string BrokerProgram() const { return path + "/lib/urxe-broker"; }
+
+  // Returns the locked file, of zeros.
+  Result<Fd> CreateState() const;
+  // The mapping keeps a lock of its own.
+  Result<Mapping> MapState() const;
+
+  std::string path;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_RUN_STATE_H_

@@ -1,0 +1,47 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "guest_library")
+
+cc_library(
+    name = "emulator_api",
+    hdrs = ["emulator_api.h"],
+    visibility = [
+        "//emulator/syscalls/preload:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = ["//kabi"],
+)
+
+cc_library(
+    name = "sysfs",
+    srcs = ["sysfs.cc"],
+    hdrs = ["sysfs.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        "//emulator/device:run_state",
+        "//kabi",
+    ],
+)
+
+guest_library(
+    name = "liburxe-emulator.so",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "emulator_api.h",
+            "sysfs.*",
+        ],
+    ),
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":emulator_api",
+        ":sysfs",
+        "//emulator/device",
+        "//emulator/memory",
+        "//kabi",
+    ],
+)

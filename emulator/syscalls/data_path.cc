@@ -1,0 +1,37 @@
+#include "emulator/syscalls/data_path.h"
+
+#include <cerrno>
+#include <exception>
+
+#include "emulator/device/queue_pair.h"
+#include "emulator/syscalls/shield.h"
+
+namespace urxe::syscalls {
+namespace {
+
+constexpr kabi::Posted kOutOfMemory{ENOMEM, 0};
+
+kabi::Posted PostSend(kabi::QpCookie* qp, const kabi::SendRequest* requests, uint32_t count,
+                      kabi::PostApi api) {
+  return Shielded(kOutOfMemory, [&] {
+    return static_cast<device::QueuePair*>(qp)->PostSend({requests, count}, api);
+  });
+}
+
+kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count) {
+  return Shielded(kOutOfMemory, [&] {
+    return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count});
+  });
+}
+
+uint32_t PollCq(kabi::CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity) {
+  return Shielded(0U, [&] {
+    return static_cast<device::CompletionQueue*>(cq)->Poll({completions, capacity});
+  });
+}
+
+}  // namespace
+
+const kabi::DataPath kDataPath{PostSend, PostReceive, PollCq};
+
+}  // namespace urxe::syscalls

@@ -1,0 +1,122 @@
+// The emulator's entry points.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <memory>
+#include <utility>
+
+#include "emulator/device/process.h"
+#include "emulator/memory/fault_guard.h"
+#include "emulator/syscalls/emulator_api.h"
+#include "emulator/syscalls/file_table.h"
+#include "emulator/syscalls/shield.h"
+#include "emulator/syscalls/sysfs.h"
+#include "emulator/syscalls/uverbs_file.h"
+
+namespace urxe::syscalls {
+namespace {
+
+struct Kernel {
+  Kernel(device::RunDirectory run_directory, Mapping run_state, std::atomic<bool>* marks)
+      : directory(std::move(run_directory)),
+        state(std::move(run_state)),
+        process(directory, Run()),
+        files(marks) {}
+
+  device::RunState& Run() const { return state.As<device::RunState>(); }
+
+  device::RunDirectory directory;
+  Mapping state;
+  device::Process process;
+  FileTable files;
+};
+
+// Never destroyed: the program may use RDMA until its very end.
+Kernel* kernel;
+
+constexpr long kOutOfMemory = -ENOMEM;
+
+long Open(dev_t number, int flags) {
+  return Shielded(kOutOfMemory, [&]() -> long {
+    device::Device* device = kernel->process.DeviceAt(minor(number) - kabi::kFirstUverbsMinor);
+    if (device == nullptr) return -ENOENT;
+    auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
+    Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
+    auto fd = kernel->files.Add(std::move(memory), std::move(file));
+    return fd ? *fd : -fd.error().error;
+  });
+}
+
+long Read(int fd, void* buffer, size_t size) {
+  return Shielded(kOutOfMemory, [&] {
+    const auto file = kernel->files.Find(fd);
+    return file ? file->Read(reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
+  });
+}
+
+long Write(int fd, const void* buffer, size_t size) {
+  return Shielded(kOutOfMemory, [&] {
+    const auto file = kernel->files.Find(fd);
+    return file ? file->Write(fd, reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
+  });
+}
+
+void Duplicated(int from, int to) {
+  Shielded([&] { kernel->files.Duplicated(from, to); });
+}
+
+void Closing(int fd) {
+  Shielded([&] { kernel->files.Remove(fd); });
+}
+
+dev_t DeviceNumber(int fd) {
+  return Shielded(dev_t{0}, [&] {
+    const auto file = kernel->files.Find(fd);
+    return file ? file->DeviceNumber() : 0;
+  });
+}
+
+void Render() {
+  Shielded([] { RenderCounters(kernel->directory, kernel->Run()); });
+}
+
+void BeforeFork() {
+  kernel->process.Lock().BeforeFork();
+  kernel->files.BeforeFork();
+}
+
+void AfterForkInParent() {
+  kernel->files.AfterForkInParent();
+  kernel->process.Lock().AfterForkInParent();
+}
+
+void AfterForkInChild() {
+  kernel->process.Lock().AfterForkInChild();
+  Shielded([] {
+    kernel->files.AfterForkInChild();
+    kernel->process.AfterForkInChild();
+  });
+}
+
+const Emulator* Attach(const Preloaded& preloaded) {
+  static constexpr Emulator kEmulator{Open,    Read,         Write,  Duplicated,
+                                      Closing, DeviceNumber, Render, memory::ProgramSigaction};
+  device::RunDirectory directory{preloaded.run_directory};
+  auto state = directory.MapState();
+  if (!state) return nullptr;
+  kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
+  memory::SetRealSigaction(preloaded.real_sigaction);
+  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  return &kEmulator;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): a C symbol.
+extern "C" [[gnu::visibility("default")]] const Emulator* urxe_attach(const Preloaded* preloaded) {
+  return Shielded<const Emulator*>(nullptr, [&] { return Attach(*preloaded); });
+}
+
+}  // namespace urxe::syscalls

@@ -1,0 +1,55 @@
+// Between the library that every process of a run preloads, and the emulator, which that loads
+// when a process first touches RDMA.
+#ifndef URXE_EMULATOR_SYSCALLS_EMULATOR_API_H_
+#define URXE_EMULATOR_SYSCALLS_EMULATOR_API_H_
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <climits>
+#include <csignal>
+#include <cstddef>
+
+namespace urxe::syscalls {
+
+// Names the run's directory. It has sys/ and dev/ as the program sees them, and lib/.
+inline constexpr const char* kRunVariable = "URXE_RUN";
+inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
+
+// The emulator marks its descriptors in an array of this size, so that a call on any other costs
+// one load and stays async-signal-safe.
+inline constexpr int kMostDescriptors = 1 << 20;
+
+struct Preloaded {
+  const char* run_directory;
+  std::atomic<bool>* marks;
+  int (*real_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
+};
+
+// Besides a count or minus an errno, read and write can return these.
+inline constexpr long kNotOurs = LONG_MIN;         // The mark was stale: make the real call.
+inline constexpr long kWouldBlock = LONG_MIN + 1;  // Wait until the descriptor is readable.
+
+struct Emulator {
+  // Returns a descriptor or minus an errno.
+  long (*open)(dev_t device, int flags);
+  long (*read)(int fd, void* buffer, size_t size);
+  long (*write)(int fd, const void* buffer, size_t size);
+  // These report what the real calls did or are about to do.
+  void (*duplicated)(int from, int to);
+  void (*closing)(int fd);
+  // The character device that the descriptor poses as, or 0.
+  dev_t (*device_number)(int fd);
+  // Brings the counters in sysfs up to date.
+  void (*render_counters)();
+  // For SIGSEGV and SIGBUS.
+  int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
+};
+
+// The emulator's one export. Null if the run is over.
+using AttachFunction = const Emulator* (*)(const Preloaded* preloaded);
+inline constexpr const char* kAttachSymbol = "urxe_attach";
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_SYSCALLS_EMULATOR_API_H_

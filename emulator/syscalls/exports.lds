@@ -1,0 +1,4 @@
+{
+  global: urxe_attach;
+  local: *;
+};

@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_SYSCALLS_FILE_H_
+#define URXE_EMULATOR_SYSCALLS_FILE_H_
+
+#include <sys/types.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace urxe::syscalls {
+
+// What is behind one of our descriptors. Read and Write return as in emulator_api.h, and are
+// called without the process's lock.
+class File {
+ public:
+  File() = default;
+  File(const File&) = delete;
+  virtual ~File() = default;
+
+  virtual long Read(uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
+  virtual long Write(int /*fd*/, uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
+  virtual dev_t DeviceNumber() const { return 0; }
+
+  // Runs in a forked child, once for each file. Returns a descriptor of the file's own that is
+  // to replace those of the program, if it must not share them with its parent.
+  virtual std::optional<int> AfterForkInChild() { return std::nullopt; }
+};
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_SYSCALLS_FILE_H_

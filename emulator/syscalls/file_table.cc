@@ -1,0 +1,75 @@
+#include "emulator/syscalls/file_table.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <optional>
+#include <utility>
+
+#include "emulator/syscalls/emulator_api.h"
+
+namespace urxe::syscalls {
+
+// Here and below, raw system calls: libc's are intercepted, and would come back to this table.
+FileTable::Identity FileTable::Identity::Of(int fd) {
+  struct stat status {};
+  syscall(SYS_fstat, fd, &status);
+  return {status.st_dev, status.st_ino};
+}
+
+FileTable::FileTable(std::atomic<bool>* marks) : marks_(marks), owner_(getpid()) {}
+
+Result<int> FileTable::Add(Fd fd, std::shared_ptr<File> file) {
+  if (!fd) return Cannot("open a descriptor");
+  if (*fd >= kMostDescriptors) return Refuse(EMFILE, "descriptor {} is above urxe's limit", *fd);
+  Replace(*fd, {std::move(file), Identity::Of(*fd)});
+  return fd.Release();
+}
+
+std::shared_ptr<File> FileTable::Find(int fd) {
+  Entry found;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto entry = entries_.find(fd);
+    if (entry == entries_.end()) return nullptr;
+    found = entry->second;
+  }
+  return found.identity == Identity::Of(fd) ? found.file : nullptr;
+}
+
+void FileTable::Duplicated(int from, int to) {
+  // A child of vfork shares this memory, but not the descriptors.
+  if (getpid() == owner_ && to < kMostDescriptors) Replace(to, {Find(from), Identity::Of(to)});
+}
+
+void FileTable::Remove(int fd) {
+  if (getpid() == owner_) Replace(fd, {});
+}
+
+FileTable::Entry FileTable::Replace(int fd, Entry entry) {
+  const std::lock_guard lock(mutex_);
+  const bool ours = entry.file != nullptr;
+  std::swap(entries_[fd], entry);
+  if (!ours) entries_.erase(fd);
+  marks_[fd] = ours;
+  return entry;
+}
+
+void FileTable::AfterForkInChild() {
+  owner_ = getpid();
+  mutex_.unlock();
+  std::unordered_map<File*, std::optional<int>> replacements;
+  for (auto& [fd, entry] : entries_) {
+    if (entry.identity != Identity::Of(fd)) continue;
+    const auto [replacement, first] = replacements.try_emplace(entry.file.get());
+    if (first) replacement->second = entry.file->AfterForkInChild();
+    if (const std::optional<int> own = replacement->second) {
+      syscall(SYS_dup3, *own, fd, (fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
+      entry.identity = Identity::Of(fd);
+    }
+  }
+}
+
+}  // namespace urxe::syscalls

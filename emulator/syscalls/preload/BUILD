@@ -1,0 +1,20 @@
+load("//bazel:rules.bzl", "guest_library")
+
+guest_library(
+    name = "liburxe-preload.so",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # Fortification would define some of the functions that this library defines.
+    copts = [
+        "-U_FORTIFY_SOURCE",
+        "-fno-exceptions",
+    ],
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//emulator/syscalls:emulator_api",
+        "//kabi",
+    ],
+)

@@ -1,0 +1,85 @@
+// The calls on descriptors.
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstdarg>
+
+#include <linux/netlink.h>
+
+#include "emulator/syscalls/preload/hook.h"
+#include "emulator/syscalls/preload/loader.h"
+
+namespace urxe::preload {
+namespace {
+
+// The wait is here, outside the emulator. It honours O_NONBLOCK, signals and thread cancellation
+// as a read from the kernel's device does.
+template <typename Emulated, typename Real>
+ssize_t Transfer(int fd, Emulated emulated, Real real) {
+  while (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
+    const long result = emulated(*emulator);
+    if (result == syscalls::kNotOurs) break;
+    if (result != syscalls::kWouldBlock) return AsLibcResult(result);
+    char signal = 0;
+    if (recv(fd, &signal, 1, MSG_PEEK) < 0) return -1;
+  }
+  return real();
+}
+
+int Duplicated(int from, int to) {
+  const syscalls::Emulator* emulator =
+      EmulatorFor(from) != nullptr ? EmulatorFor(from) : EmulatorFor(to);
+  if (emulator != nullptr && to >= 0 && to != from) emulator->duplicated(from, to);
+  return to;
+}
+
+}  // namespace
+
+URXE_HOOK(ssize_t, read, (int fd, void* buffer, size_t size)) {
+  return Transfer(
+      fd, [&](const syscalls::Emulator& emulator) { return emulator.read(fd, buffer, size); },
+      [&] { return next_read(fd, buffer, size); });
+}
+
+URXE_HOOK(ssize_t, __read_chk, (int fd, void* buffer, size_t size, size_t room)) {
+  return EmulatorFor(fd) != nullptr && size <= room ? Hookread(fd, buffer, size)
+                                                    : next___read_chk(fd, buffer, size, room);
+}
+
+URXE_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
+  return Transfer(
+      fd, [&](const syscalls::Emulator& emulator) { return emulator.write(fd, buffer, size); },
+      [&] { return next_write(fd, buffer, size); });
+}
+
+URXE_HOOK(int, close, (int fd)) {
+  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd);
+  return next_close(fd);
+}
+
+URXE_HOOK(int, dup, (int fd)) { return Duplicated(fd, next_dup(fd)); }
+URXE_HOOK(int, dup2, (int fd, int to)) { return Duplicated(fd, next_dup2(fd, to)); }
+URXE_HOOK(int, dup3, (int fd, int to, int flags)) {
+  return Duplicated(fd, next_dup3(fd, to, flags));
+}
+
+URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
+  va_list rest;
+  va_start(rest, command);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  const int result = next_fcntl(fd, command, argument);
+  return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? Duplicated(fd, result) : result;
+}
+URXE_ALIAS(fcntl64, fcntl);
+
+// Discovery reads sysfs only if the kernel does not answer RDMA netlink.
+URXE_HOOK(int, socket, (int domain, int type, int protocol)) {
+  if (domain == AF_NETLINK && protocol == NETLINK_RDMA && RunDirectory() != nullptr) {
+    return static_cast<int>(AsLibcResult(-EPROTONOSUPPORT));
+  }
+  return next_socket(domain, type, protocol);
+}
+
+}  // namespace urxe::preload

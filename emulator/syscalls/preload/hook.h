@@ -1,0 +1,65 @@
+// Standing in for a function of libc.
+#ifndef URXE_EMULATOR_SYSCALLS_PRELOAD_HOOK_H_
+#define URXE_EMULATOR_SYSCALLS_PRELOAD_HOOK_H_
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+namespace urxe::preload {
+
+// The function that a hook hides. Constant-initialised: hooks can run before any constructor.
+template <typename Function>
+class Next {
+ public:
+  constexpr explicit Next(const char* name) : name_(name) {}
+
+  Function* Resolve() {
+    Function* function = function_.load(std::memory_order_relaxed);
+    if (function != nullptr) return function;
+    function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+    function_.store(function, std::memory_order_relaxed);
+    return function;
+  }
+
+  template <typename... Args>
+  auto operator()(Args... args) {
+    return Resolve()(args...);
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_ = nullptr;
+};
+
+// dlsym is not async-signal-safe, so what can be looked up at start-up is.
+struct ResolveEarly {
+  template <typename Function>
+  explicit ResolveEarly(Next<Function>& next) {
+    next.Resolve();
+  }
+};
+
+}  // namespace urxe::preload
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+
+// Begins the definition of a function that is exported as `name`. In C++ it has another name, and
+// so inherits no attribute, such as nonnull, from libc's declaration.
+#define URXE_EXPORT(result, name, parameters)                                            \
+  extern "C" [[gnu::visibility("default")]] result Hook##name parameters __asm__(#name); \
+  result Hook##name parameters
+
+// The same, and next_NAME calls the function that it hides.
+#define URXE_HOOK(result, name, parameters)                                     \
+  static constinit ::urxe::preload::Next<result parameters> next_##name(#name); \
+  static const ::urxe::preload::ResolveEarly resolve_##name(next_##name);       \
+  URXE_EXPORT(result, name, parameters)
+
+// Exports a hook under a second name, such as its 64-bit one.
+#define URXE_ALIAS(alias, name) \
+  __asm__(".globl " #alias "\n.type " #alias ", %function\n.set " #alias ", " #name)
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif  // URXE_EMULATOR_SYSCALLS_PRELOAD_HOOK_H_

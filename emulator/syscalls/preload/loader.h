@@ -1,0 +1,28 @@
+// The run that this process belongs to, and its emulator.
+#ifndef URXE_EMULATOR_SYSCALLS_PRELOAD_LOADER_H_
+#define URXE_EMULATOR_SYSCALLS_PRELOAD_LOADER_H_
+
+#include <sys/types.h>
+
+#include "emulator/syscalls/emulator_api.h"
+
+namespace urxe::preload {
+
+// Null outside a run.
+const char* RunDirectory();
+
+// Null until the process has touched RDMA.
+const syscalls::Emulator* LoadedEmulator();
+// Null if it cannot be loaded.
+const syscalls::Emulator* LoadEmulator();
+// Null unless the descriptor may be the emulator's. Async-signal-safe.
+const syscalls::Emulator* EmulatorFor(int fd);
+
+int RealSigaction(int signal, const struct sigaction* action, struct sigaction* old);
+
+// Turns minus an errno into what libc returns.
+long AsLibcResult(long result);
+
+}  // namespace urxe::preload
+
+#endif  // URXE_EMULATOR_SYSCALLS_PRELOAD_LOADER_H_

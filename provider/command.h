@@ -1,0 +1,82 @@
+// Writing a uverbs command. These return 0 or an errno, which they leave in errno too.
+#ifndef URXE_PROVIDER_COMMAND_H_
+#define URXE_PROVIDER_COMMAND_H_
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <new>
+
+#include <infiniband/verbs.h>
+
+#include "kabi/urxe.h"
+
+namespace urxe::provider {
+
+inline constexpr uint32_t kNoHandle = UINT32_MAX;
+
+// The emulator refuses kNoHandle, and explains it.
+template <typename Object>
+uint32_t HandleOf(const Object* object) {
+  return object != nullptr ? object->handle : kNoHandle;
+}
+
+// Zeroed. On failure errno is ENOMEM.
+template <typename T>
+std::unique_ptr<T> Allocate() {
+  return std::unique_ptr<T>(new (std::nothrow) T{});
+}
+
+// Many of the kernel's structs end in a flexible array, and so cannot be followed by a member.
+template <typename... Parts>
+class Concatenation {
+ public:
+  explicit Concatenation(const Parts&... parts) {
+    std::byte* at = bytes_.data();
+    ((std::memcpy(at, &parts, sizeof(Parts)), at += sizeof(Parts)), ...);
+  }
+
+  int WriteTo(const ibv_context* context) const {
+    return write(context->cmd_fd, bytes_.data(), bytes_.size()) < 0 ? errno : 0;
+  }
+
+ private:
+  alignas(uint64_t) std::array<std::byte, (sizeof(Parts) + ...)> bytes_;
+};
+
+// A command without a response.
+template <typename Request>
+int Execute(const ibv_context* context, uint32_t number, const Request& request) {
+  const ib_uverbs_cmd_hdr header{number, (sizeof(header) + sizeof(request)) / 4, 0};
+  return Concatenation(header, request).WriteTo(context);
+}
+
+template <typename Request, typename Response, typename... Driver>
+int Execute(const ibv_context* context, uint32_t number, Request request, Response& response,
+            const Driver&... driver) {
+  request.response = reinterpret_cast<uintptr_t>(&response);
+  const ib_uverbs_cmd_hdr header{number,
+                                 (sizeof(header) + (sizeof(request) + ... + sizeof(Driver))) / 4,
+                                 sizeof(response) / 4};
+  return Concatenation(header, request, driver...).WriteTo(context);
+}
+
+// The driver's part of the response, if any, is what lies beyond `core_size`.
+template <typename Request, typename Response, typename... Driver>
+int ExecuteExtended(const ibv_context* context, uint32_t number, const Request& request,
+                    Response& response, size_t core_size, const Driver&... driver) {
+  const ib_uverbs_cmd_hdr header{number | IB_USER_VERBS_CMD_FLAG_EXTENDED, sizeof(request) / 8,
+                                 static_cast<uint16_t>(core_size / 8)};
+  const ib_uverbs_ex_cmd_hdr extension{reinterpret_cast<uintptr_t>(&response),
+                                       (0 + ... + sizeof(Driver)) / 8,
+                                       static_cast<uint16_t>((sizeof(response) - core_size) / 8)};
+  return Concatenation(header, extension, request, driver...).WriteTo(context);
+}
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_COMMAND_H_

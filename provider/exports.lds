@@ -1,0 +1,4 @@
+/* The provider registers itself from its constructor. */
+{
+  local: *;
+};

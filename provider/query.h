@@ -1,0 +1,14 @@
+#ifndef URXE_PROVIDER_QUERY_H_
+#define URXE_PROVIDER_QUERY_H_
+
+#include <infiniband/verbs.h>
+
+namespace urxe::provider {
+
+int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
+                ibv_device_attr_ex* attributes, size_t size);
+int QueryPort(ibv_context* context, uint8_t port, ibv_port_attr* attributes);
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_QUERY_H_

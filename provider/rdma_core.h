@@ -1,0 +1,80 @@
+// The private interface of libibverbs to its providers, which no package installs. One binary
+// serves every release, so it is declared here and looked up at run time.
+#ifndef URXE_PROVIDER_RDMA_CORE_H_
+#define URXE_PROVIDER_RDMA_CORE_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <infiniband/verbs.h>
+
+namespace urxe::provider {
+
+struct VerbsDevice {
+  ibv_device device;
+  std::array<uint64_t, 5> private_to_libibverbs;
+  uint64_t core_support;
+};
+
+// Unless core_support has this, ibv_reg_mr strips the optional access flags.
+inline constexpr uint64_t kCoreSupportsOptionalAccess = 1;
+
+struct SysfsDevice;
+
+struct DeviceOps {
+  const char* name;
+  uint32_t lowest_kernel_abi;
+  uint32_t highest_kernel_abi;
+  const void* match_table;
+  const void* static_providers;
+  bool (*match_device)(SysfsDevice* sysfs);
+  void* (*alloc_context)(ibv_device* device, int fd, void* private_data);
+  void* (*import_context)(ibv_device* device, int fd);
+  VerbsDevice* (*alloc_device)(SysfsDevice* sysfs);
+  void (*uninit_device)(VerbsDevice* device);
+};
+
+struct VerbsMr {
+  ibv_mr mr;
+  int type;
+  int access;
+};
+
+// An ibv_qp_ex of any release, and what libibverbs keeps behind it.
+struct VerbsQp {
+  using Flush = void (*)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
+                         uint8_t type, uint8_t level);
+
+  // Makes ibv_qp_to_qp_ex succeed. `flush` may be null.
+  void MarkExtended(Flush flush);
+
+  ibv_qp_ex ex;
+  std::array<uint64_t, 4> tail;
+};
+
+// An operation's place in verbs_context_ops, in rdma-core 36-58, 59-61, 62-63, 64 and 65.
+using Slots = std::array<uint8_t, 5>;
+
+struct Operation {
+  template <typename Function>
+  Operation(Slots places, Function* implementation)
+      : slots(places), function(reinterpret_cast<void*>(implementation)) {}
+
+  Slots slots;
+  void* function;
+};
+
+// Registers the provider with the libibverbs that loaded it, or says why it cannot.
+void RegisterProvider(const DeviceOps& ops);
+
+// Returns libibverbs' verbs_context, whose size differs between releases; null on failure.
+void* AllocateContext(ibv_device* device, int fd, std::initializer_list<Operation> operations);
+ibv_context* ContextIn(void* verbs_context, const ibv_device* device);
+void FreeContext(ibv_context* context);
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_RDMA_CORE_H_
