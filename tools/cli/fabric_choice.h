@@ -1,0 +1,24 @@
+#ifndef URXE_TOOLS_CLI_FABRIC_CHOICE_H_
+#define URXE_TOOLS_CLI_FABRIC_CHOICE_H_
+
+#include <optional>
+
+#include "emulator/device/run_state.h"
+#include "emulator/fabric/membership.h"
+#include "tools/cli/installation.h"
+#include "tools/cli/options.h"
+
+namespace urxe::cli {
+
+// The fabric of the run that this one is nested in.
+std::optional<fabric::Place> OuterFabric();
+
+// Joins the fabric that the options name, else the outer run's, else the default one.
+Result<fabric::Membership> JoinFabric(const RunOptions& options,
+                                      const std::optional<fabric::Place>& outer,
+                                      const device::PortState& port,
+                                      const Installation& installation);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_CLI_FABRIC_CHOICE_H_

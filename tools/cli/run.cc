@@ -1,0 +1,99 @@
+#include "tools/cli/run.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "emulator/syscalls/emulator_api.h"
+#include "emulator/syscalls/sysfs.h"
+#include "tools/cli/devices.h"
+#include "tools/cli/fabric_choice.h"
+#include "tools/cli/workspace.h"
+
+namespace urxe::cli {
+namespace {
+
+// The statuses that shells give.
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+
+// Puts the item first in a list, once. What the user has there follows, and so can override it.
+void Prepend(const char* variable, const std::string& item, char separator) {
+  const char* value = std::getenv(variable);
+  const std::string rest = value != nullptr ? value : "";
+  if (rest.find(item) != std::string::npos) return;
+  setenv(variable, (rest.empty() ? item : item + separator + rest).c_str(), 1);
+}
+
+void SetEnvironment(const RunOptions& options, const Installation& installation,
+                    const Workspace& workspace) {
+  const std::string& directory = workspace.Directory().path;
+  setenv(syscalls::kRunVariable, directory.c_str(), 1);
+  setenv("URXE_PORT", std::to_string(workspace.State().port.udp_port).c_str(), 1);
+  // Unless it cannot stand in the list, the path that lasts longer than the run.
+  const bool listable = installation.libraries.string().find_first_of(" :") == std::string::npos;
+  const std::filesystem::path libraries =
+      listable ? installation.libraries : std::filesystem::path(directory) / "lib";
+  if (const char* preloads = std::getenv("LD_PRELOAD");
+      preloads == nullptr || std::strstr(preloads, Installation::kPreload) == nullptr) {
+    Prepend("LD_PRELOAD", libraries / Installation::kPreload, ':');
+  }
+  if (options.provider == "urxe") {
+    setenv("RDMAV_DRIVERS", workspace.ProviderStem().c_str(), 1);
+  } else {
+    setenv("RDMAV_DRIVERS", "rxe", 1);
+  }
+  unsetenv("SYSFS_PATH");
+  // ASan objects to an earlier library. valgrind's usual scheduler lets a spinning thread starve
+  // the engine's.
+  Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
+  Prepend("VALGRIND_OPTS", "--fair-sched=try", ' ');
+}
+
+Result<> Prepare(const RunOptions& options) {
+  const Installation installation = Installation::Here();
+  const std::optional<fabric::Place> outer = OuterFabric();
+  auto devices = ChooseDevices(options);
+  if (!devices) return Pass(devices);
+  auto port = DescribePort(options.netdev.value_or(outer ? outer->netdev : "lo"));
+  if (!port) return Pass(port);
+  auto membership = JoinFabric(options, outer, *port, installation);
+  if (!membership) return Pass(membership);
+  port->udp_port = membership->Port();
+
+  auto workspace = Workspace::Create(installation);
+  if (!workspace) return Pass(workspace);
+  workspace->State().explain = options.explain;
+  Populate(workspace->State(), *port, *devices);
+  if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
+    return written;
+  SetEnvironment(options, installation, *workspace);
+  return workspace->HandOver();
+}
+
+}  // namespace
+
+int Run(const RunOptions& options, std::vector<std::string> command) {
+  if (const Result<> prepared = Prepare(options); !prepared) {
+    fmt::print(stderr, "urxe: {}\n", prepared.error().cause);
+    return kFailed;
+  }
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+
+  const int error = errno;
+  if (error == ENOENT) {
+    fmt::print(stderr, "urxe: command {:?} not found; install it, or give its path\n", command[0]);
+    return kNotFound;
+  }
+  fmt::print(stderr, "urxe: cannot run {:?}: {}; check that it is an executable program\n",
+             command[0], std::strerror(error));
+  return kCannotExecute;
+}
+
+}  // namespace urxe::cli

@@ -1,0 +1,120 @@
+#include "tools/cli/workspace.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace urxe::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// libibverbs adds its own number to a provider's name. With a name for each, ours is loaded even
+// by a release that it does not know, and can say so.
+constexpr int kFirstProviderAbi = 34;
+constexpr int kLastProviderAbi = 99;
+// Out of the way of the descriptors that shell scripts choose.
+constexpr int kInheritedLockFd = 100;
+
+Result<std::string> MakeDirectory() {
+  // Memory first: the counters are written all the time.
+  for (const char* parent : {"/dev/shm", static_cast<const char*>(std::getenv("TMPDIR")), "/tmp"}) {
+    // The path goes into lists that these characters separate.
+    if (parent == nullptr ||
+        std::string_view(parent).find_first_of(" :;") != std::string_view::npos)
+      continue;
+    std::string path = fs::path(parent) / "urxe.XXXXXX";
+    if (mkdtemp(path.data()) != nullptr) return fs::canonical(path);
+  }
+  return Refuse(errno,
+                "cannot create a directory in /dev/shm or /tmp; set TMPDIR to a writable one");
+}
+
+void Remove(const device::RunDirectory& directory) {
+  std::error_code ignored;
+  fs::remove_all(directory.path, ignored);
+}
+
+// Closes what this process was given: whoever reads the other end of a pipe waits for its close.
+void CloseInherited() {
+  std::vector<int> inherited;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", ignored)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  for (const int fd : inherited) close(fd);
+}
+
+}  // namespace
+
+Result<Workspace> Workspace::Create(const Installation& installation) {
+  auto path = MakeDirectory();
+  if (!path) return Pass(path);
+  Workspace workspace;
+  workspace.directory_.path = *path;
+  auto lock = workspace.directory_.CreateState();
+  if (!lock) {
+    Remove(workspace.directory_);
+    return Pass(lock);
+  }
+  workspace.lock_ = std::move(*lock);
+  auto state = workspace.directory_.MapState();
+  if (!state) return Pass(state);
+  workspace.state_ = std::move(*state);
+
+  fs::create_directory_symlink(installation.libraries, fs::path(*path) / "lib");
+  for (int abi = kFirstProviderAbi; abi <= kLastProviderAbi; ++abi) {
+    fs::create_symlink(fs::path("lib") / Installation::kProvider,
+                       fmt::format("{}-rdmav{}.so", workspace.ProviderStem(), abi));
+  }
+  return workspace;
+}
+
+Workspace::~Workspace() {
+  if (lock_) Remove(directory_);
+}
+
+std::string Workspace::ProviderStem() const { return directory_.path + "/liburxe"; }
+
+Result<> Workspace::HandOver() {
+  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const pid_t child = fork();
+  if (child < 0) return Cannot("start a process");
+  if (child == 0) {
+    // Twice, so that the command finds no child that it did not start.
+    if (setsid() < 0 || fork() != 0) _exit(0);
+    Janitor(command);
+  }
+  waitpid(child, nullptr, 0);
+  // The command's descendants inherit the lock, and so keep the directory.
+  if (fcntl(*lock_, F_DUPFD, kInheritedLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
+  lock_ = Fd();
+  return {};
+}
+
+void Workspace::Janitor(const Fd& command) {
+  prctl(PR_SET_NAME, "urxe-janitor");
+  std::ignore = chdir("/");
+  lock_ = Fd();
+  state_ = Mapping();
+  CloseInherited();
+  // The command may close descriptors that it does not know, so the lock alone is not enough.
+  pollfd ended{*command, POLLIN};
+  if (command) TEMP_FAILURE_RETRY(poll(&ended, 1, -1));
+  const Fd state(open(directory_.StateFile().c_str(), O_RDONLY));
+  TEMP_FAILURE_RETRY(flock(*state, LOCK_EX));
+  Remove(directory_);
+  _exit(0);
+}
+
+}  // namespace urxe::cli
