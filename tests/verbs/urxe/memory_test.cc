@@ -10,6 +10,7 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "tests/support/harness.h"
 
@@ -305,7 +306,11 @@ class PersistenceTest : public testing::Test {
 
   Region RegisterFile(size_t size) const {
     // An iova unlike the address shows up a flush that confuses the two.
-    return {server_.pd(), Mapping(TemporaryFile(size), size), kReadWrite | kFlushAccess, 0x1000};
+    Region file(server_.pd(), Mapping(TemporaryFile(size), size), kReadWrite | kFlushAccess,
+                0x1000);
+    // Registering for writing dirties the pages, as pinning does.
+    Check(msync(file.data, size, MS_SYNC) == 0, "msync");
+    return file;
   }
 
   Pair pair_ = ConnectedPair();
@@ -327,16 +332,22 @@ TEST_F(PersistenceTest, AnUnalignedRangeIsOnDiskWhenTheFlushCompletes) {
 }
 
 TEST_F(PersistenceTest, AWholeMrFlushReachesPastFourGigabytes) {
-  const Region file = RegisterFile(4 * kGiB + kPage);
-  for (const size_t offset : {size_t{0}, 3 * kGiB, 4 * kGiB}) {
-    client_.AtomicWrite(file.Part(offset, 8), 1);
-    ASSERT_THAT(client_.NextCompletion(), Succeeded());
+  // Only the first and the last page are of files. The rest is never written and costs nothing.
+  Mapping memory(4 * kGiB + kPage);
+  madvise(memory.data(), memory.size(), MADV_HUGEPAGE);  // Only for speed.
+  uint8_t* const ends[] = {memory.data(), memory.data() + 4 * kGiB};
+  for (uint8_t* page : ends) {
+    ASSERT_EQ(mmap(page, kPage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                   TemporaryFile(kPage).get(), 0),
+              page);
   }
+  const Region region(server_.pd(), std::move(memory), kFlushAccess);
+  for (uint8_t* page : ends) Touch(page);
 
-  client_.Flush(file.Part(0, 0), IBV_FLUSH_GLOBAL | IBV_FLUSH_PERSISTENT, IBV_FLUSH_MR);
+  client_.Flush(region.Part(kGiB, 0), IBV_FLUSH_GLOBAL | IBV_FLUSH_PERSISTENT, IBV_FLUSH_MR);
 
   ASSERT_THAT(client_.NextCompletion(), Succeeded(IBV_WC_FLUSH));
-  EXPECT_EQ(DirtyKilobytes(file.data), 0);
+  for (uint8_t* page : ends) EXPECT_EQ(DirtyKilobytes(page), 0);
 }
 
 TEST_F(PersistenceTest, AFlushOfUnmappedMemoryFails) {
