@@ -1,6 +1,7 @@
 // Devices, addresses, sysfs and explanations. Needs `--explain --add-device urxe1:full`.
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <net/if.h>
 #include <netinet/in.h>
@@ -218,6 +219,22 @@ TEST(SysfsTest, TheCharacterDeviceHasTheNumberThatSysfsGives) {
   EXPECT_EQ(
       ReadFile("/sys/class/infiniband_verbs/" + name + "/dev"),
       std::to_string(major(by_path.st_rdev)) + ":" + std::to_string(minor(by_path.st_rdev)) + "\n");
+}
+
+TEST(SysfsTest, OtherBuildsCallsSeeTheCharacterDeviceToo) {
+  const std::string path = "/dev/infiniband/" + std::string(Device().get()->device->dev_name);
+  struct stat64 large = {};
+  struct stat relative = {};
+  struct statx extended = {};
+
+  EXPECT_EQ(stat64(path.c_str(), &large), 0);
+  EXPECT_EQ(fstatat(AT_FDCWD, path.c_str(), &relative, 0), 0);
+  EXPECT_EQ(statx(AT_FDCWD, path.c_str(), 0, STATX_BASIC_STATS, &extended), 0);
+
+  EXPECT_TRUE(S_ISCHR(large.st_mode));
+  EXPECT_TRUE(S_ISCHR(relative.st_mode));
+  EXPECT_TRUE(S_ISCHR(extended.stx_mode));
+  EXPECT_EQ(makedev(extended.stx_rdev_major, extended.stx_rdev_minor), large.st_rdev);
 }
 
 TEST(CounterTest, OutliveTheirProcessAndBelongToOneDevice) {

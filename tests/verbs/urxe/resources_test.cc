@@ -1,16 +1,22 @@
 // What the device costs, and how it does under the limits of an ordinary account.
 #include <netinet/in.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <set>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 
 #include "tests/support/harness.h"
 
@@ -204,6 +210,34 @@ TEST(ScaleTest, BulkTrafficFitsThroughASmallSocketBuffer) {
 
     EXPECT_EQ(peer.Wait(), 0);
   }
+}
+
+// As on a kernel or in a sandbox without UDP_SEGMENT and UDP_GRO.
+void RefuseUdpOptions() {
+  std::array<sock_filter, 7> rules = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsockopt, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_setsockopt, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_UDP, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOPROTOOPT),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog program = {rules.size(), rules.data()};
+  Check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+        "installing a seccomp filter");
+}
+
+TEST(ScaleTest, BulkTrafficNeedsNoSegmentationOffload) {
+  Child peer([](Channel& parent) {
+    RefuseUdpOptions();
+    ExchangeThroughSmallBuffers(parent, IBV_MTU_4096);
+  });
+
+  ExchangeThroughSmallBuffers(peer, IBV_MTU_4096);
+
+  EXPECT_EQ(peer.Wait(), 0);
 }
 
 // The state and the context switches of every other thread.
