@@ -13,6 +13,7 @@ cc_library(
         "//emulator/device:__pkg__",
         "//emulator/link:__pkg__",
         "//emulator/transport:__pkg__",
+        "//emulator/wire/testdata:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = ["//bazel:deflate"],
