@@ -39,6 +39,8 @@ class Device {
   Device(const Device&) = delete;
 
   const Profile& Abilities() const { return state_.profile; }
+  uint32_t Node() const { return state_.node; }
+  uint64_t Guid() const { return state_.guid; }
   const PortState& Port() const { return run_.port; }
 
   ib_uverbs_ex_query_device_resp Query() const;

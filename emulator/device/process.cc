@@ -2,12 +2,18 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace urxe::device {
 
 Process::Process(RunDirectory directory, RunState& run) : directory_(std::move(directory)) {
   for (DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
+}
+
+Device* Process::DeviceBehind(uint32_t node) {
+  const auto device = std::ranges::find(devices_, node, &Device::Node);
+  return device == devices_.end() ? nullptr : &*device;
 }
 
 Result<Engine*> Process::StartEngine(Device& device) {

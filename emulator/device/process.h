@@ -19,8 +19,8 @@ class Process {
   Process(RunDirectory directory, RunState& run);
 
   ProcessLock& Lock() { return lock_; }
-  // Null if the run has no such device. Needs no lock.
-  Device* DeviceAt(size_t index) { return index < devices_.size() ? &devices_[index] : nullptr; }
+  // That of /dev/infiniband/uverbsN, or null. Needs no lock.
+  Device* DeviceBehind(uint32_t node);
 
   // The engine starts with the first QP, and stops with the last context.
   Result<Engine*> StartEngine(Device& device);

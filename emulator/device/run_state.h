@@ -36,6 +36,7 @@ class Counters {
 
 struct DeviceState {
   std::array<char, 64> name;
+  uint32_t node;  // The N of /dev/infiniband/uverbsN.
   uint64_t guid;
   Profile profile;
   Counters counters;

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "emulator/wire/icrc.h"
+#include "emulator/wire/packet.h"
 
 namespace urxe::link {
 namespace {
@@ -63,7 +64,9 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
   wire::Bytes rest(static_cast<const std::byte*>(message.data.iov_base), received.msg_len);
   do {
     const wire::Bytes datagram = rest.first(std::min(segment_size, rest.size()));
-    if (wire::IcrcMatches(envelope, datagram)) {
+    if (datagram.size() < wire::kBthSize + wire::kIcrcSize) {
+      listener.OnPacket(route, {});  // It has no ICRC to be wrong: it is malformed.
+    } else if (wire::IcrcMatches(envelope, datagram)) {
       listener.OnPacket(route, datagram.first(datagram.size() - wire::kIcrcSize));
     } else {
       listener.OnBadIcrc();

@@ -92,6 +92,8 @@ bool RunGuarded(void (*access)(void* context), void* context) {
   return true;
 }
 
+void OnSignalMaskChanged() { thread_prepared = false; }
+
 void SetRealSigaction(SigactionFunction real) { real_sigaction = real; }
 
 int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old) {

@@ -15,6 +15,9 @@ bool Guarded(Access access) {
   return RunGuarded([](void* context) { (*static_cast<Access*>(context))(); }, &access);
 }
 
+// The program has changed this thread's signal mask. Async-signal-safe.
+void OnSignalMaskChanged();
+
 using SigactionFunction = int (*)(int signal, const struct sigaction* action,
                                   struct sigaction* old);
 

@@ -40,7 +40,7 @@ constexpr long kOutOfMemory = -ENOMEM;
 
 long Open(dev_t number, int flags) {
   return Shielded(kOutOfMemory, [&]() -> long {
-    device::Device* device = kernel->process.DeviceAt(minor(number) - kabi::kFirstUverbsMinor);
+    device::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
     if (device == nullptr) return -ENOENT;
     auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
     Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
@@ -101,8 +101,15 @@ void AfterForkInChild() {
 }
 
 const Emulator* Attach(const Preloaded& preloaded) {
-  static constexpr Emulator kEmulator{Open,    Read,         Write,  Duplicated,
-                                      Closing, DeviceNumber, Render, memory::ProgramSigaction};
+  static constexpr Emulator kEmulator{Open,
+                                      Read,
+                                      Write,
+                                      Duplicated,
+                                      Closing,
+                                      DeviceNumber,
+                                      Render,
+                                      memory::ProgramSigaction,
+                                      memory::OnSignalMaskChanged};
   device::RunDirectory directory{preloaded.run_directory};
   auto state = directory.MapState();
   if (!state) return nullptr;

@@ -44,6 +44,7 @@ struct Emulator {
   void (*render_counters)();
   // For SIGSEGV and SIGBUS.
   int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
+  void (*signal_mask_changed)();
 };
 
 // The emulator's one export. Null if the run is over.

@@ -5,6 +5,8 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -88,14 +90,29 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
   return files;
 }
 
-Files UverbsFiles(const DeviceState& device, uint32_t index) {
-  const uint32_t minor = kabi::kFirstUverbsMinor + index;
+std::string NodeName(uint32_t node) { return fmt::format("uverbs{}", node); }
+
+// libibverbs lists devices as the file system lists their nodes, and programs take the first.
+void AssignNodes(const fs::path& verbs, std::span<DeviceState> devices) {
+  std::map<fs::path, uint32_t> nodes;
+  for (uint32_t node = 0; node < devices.size(); ++node) {
+    fs::create_directory(verbs / NodeName(node));
+    nodes[NodeName(node)] = node;
+  }
+  auto device = devices.begin();
+  for (const fs::path& entry : fs::directory_iterator(verbs)) {
+    if (nodes.contains(entry.filename())) (device++)->node = nodes[entry.filename()];
+  }
+}
+
+Files UverbsFiles(const DeviceState& device) {
+  const uint32_t minor = kabi::kFirstUverbsMinor + device.node;
   return {
       {"ibdev", device.name.data()},
       {"abi_version", std::to_string(kabi::kRxeAbiVersion)},
       {"dev", fmt::format("{}:{}", kabi::kUverbsMajor, minor)},
       {"uevent", fmt::format("MAJOR={}\nMINOR={}\nDEVNAME=infiniband/uverbs{}\nDEVMODE=0666",
-                             kabi::kUverbsMajor, minor, index)},
+                             kabi::kUverbsMajor, minor, device.node)},
   };
 }
 
@@ -111,16 +128,19 @@ bool Holds(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run) {
+Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run) {
   const fs::path root = directory.path;
   const fs::path verbs = root / "sys/class/infiniband_verbs";
   Result<> written =
       WriteFiles(verbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}});
-  for (uint32_t i = 0; i < run.device_count && written; ++i) {
-    const DeviceState& device = run.devices[i];
-    const std::string node = fmt::format("uverbs{}", i);
-    written = WriteFiles(FolderOf(directory, device), DeviceFiles(device, run.port))
-                  .and_then([&] { return WriteFiles(verbs / node, UverbsFiles(device, i)); })
+  if (written) AssignNodes(verbs, run.Devices());
+  for (const DeviceState& device : run.Devices()) {
+    const std::string node = NodeName(device.node);
+    written = written
+                  .and_then([&] {
+                    return WriteFiles(FolderOf(directory, device), DeviceFiles(device, run.port));
+                  })
+                  .and_then([&] { return WriteFiles(verbs / node, UverbsFiles(device)); })
                   .and_then([&] { return WriteFile(root / "dev/infiniband" / node, "", 0666); });
   }
   return written;

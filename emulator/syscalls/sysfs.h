@@ -6,7 +6,8 @@
 
 namespace urxe::syscalls {
 
-Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run);
+// Also gives each device its node.
+Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run);
 
 // Rewrites the counters whose files are out of date.
 Result<> RenderCounters(const device::RunDirectory& directory, const device::RunState& run);

@@ -1,4 +1,5 @@
-// Keeps the emulator's handler for SIGSEGV and SIGBUS ahead of those that the program installs.
+// Keeps the emulator's handler for SIGSEGV and SIGBUS ahead of those that the program installs,
+// and tells it when they may have been blocked.
 #include <csignal>
 
 #include "emulator/syscalls/preload/hook.h"
@@ -20,7 +21,20 @@ sighandler_t SetHandler(const syscalls::Emulator& emulator, int number, sighandl
   return emulator.fault_sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
+int MaskChanged(int result) {
+  if (const syscalls::Emulator* emulator = LoadedEmulator()) emulator->signal_mask_changed();
+  return result;
+}
+
 }  // namespace
+
+URXE_HOOK(int, sigprocmask, (int how, const sigset_t* set, sigset_t* old)) {
+  return MaskChanged(next_sigprocmask(how, set, old));
+}
+
+URXE_HOOK(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* old)) {
+  return MaskChanged(next_pthread_sigmask(how, set, old));
+}
 
 URXE_HOOK(int, sigaction, (int number, const struct sigaction* action, struct sigaction* old)) {
   const syscalls::Emulator* emulator = EmulatorOf(number);
