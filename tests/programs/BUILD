@@ -1,0 +1,63 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load(":program_test.bzl", "program_test")
+
+filegroup(
+    name = "harness",
+    srcs = [
+        "counted.sh",
+        "harness.sh",
+        "pair.sh",
+        ":libc_probe",
+        ":self_write",
+        ":self_write_asan",
+        "//tools:dist",
+        "//tools/scripts:ports.sh",
+    ],
+)
+
+cc_binary(
+    name = "libc_probe",
+    srcs = ["libc_probe.cc"],
+)
+
+cc_binary(
+    name = "self_write",
+    srcs = ["self_write.cc"],
+    deps = ["@ibverbs"],
+)
+
+cc_binary(
+    name = "self_write_asan",
+    srcs = ["self_write.cc"],
+    copts = ["-fsanitize=address"],
+    linkopts = ["-fsanitize=address"],
+    deps = ["@ibverbs"],
+)
+
+program_test(name = "command_line_test")
+
+program_test(name = "ibverbs_utils_test")
+
+program_test(name = "lifetime_test")
+
+program_test(name = "perftest_test")
+
+program_test(name = "preload_test")
+
+program_test(name = "sysfs_test")
+
+program_test(
+    name = "host_device_test",
+    in_guest = True,
+    tags = ["all"],
+)
+
+program_test(
+    name = "namespaces_test",
+    tags = ["all"],
+)
+
+program_test(
+    name = "rdma_core_releases_test",
+    tags = ["all"],
+)

@@ -1,0 +1,137 @@
+#!/bin/bash
+# Hosts as network namespaces. Needs root.
+source tests/programs/harness.sh
+
+has_left_our_namespace() { [[ ! /proc/$1/ns/net -ef /proc/self/ns/net ]]; }
+
+# Makes a namespace that lasts as long as the case, and sets `host` to a process in it.
+new_host() {
+  unshare --net sleep infinity &
+  host=$!
+  eventually has_left_our_namespace "$host"
+  on "$host" ip link set lo up
+}
+
+on() { nsenter --net --target "$@"; }
+
+configure_link() {
+  on "$1" ip address add "192.0.2.$2/24" dev veth0
+  on "$1" ip address add "2001:db8::$2/64" dev veth0 nodad
+  on "$1" ip link set veth0 addrgenmode none
+  on "$1" ip link set veth0 mtu "$3" up
+}
+
+link_is_up() { [[ $(on "$1" ip link show veth0) == *'state UP'* ]]; }
+
+# Puts the server and the client on two hosts, joined by a veth with this MTU.
+use_two_hosts() {
+  new_host
+  server_host=$host
+  new_host
+  client_host=$host
+  on "$server_host" ip link add veth0 type veth peer name veth0 netns "$client_host"
+  configure_link "$server_host" 1 "$1"
+  configure_link "$client_host" 2 "$1"
+  eventually link_is_up "$server_host"
+  eventually link_is_up "$client_host"
+  local run=(urxe run --provider "$provider" --netdev veth0 --)
+  server_run=(nsenter --net --target "$server_host" "${run[@]}")
+  client_run=(nsenter --net --target "$client_host" "${run[@]}")
+  server_address=192.0.2.1
+}
+
+gids() { "$@" ibv_devinfo -v | awk '/GID\[/ { print $3 }' | xargs; }
+
+each_host_has_its_own_gids() {
+  use_two_hosts 9000
+  expect_equal "$(gids "${server_run[@]}")" '::ffff:192.0.2.1, ::ffff:192.0.2.1, 2001:db8::1,'
+  expect_equal "$(gids "${client_run[@]}")" '::ffff:192.0.2.2, ::ffff:192.0.2.2, 2001:db8::2,'
+}
+
+link_mtu_gives_path_mtu() {
+  use_two_hosts "$1"
+  expect_match "$("${server_run[@]}" ibv_devinfo)" "active_mtu:[[:space:]]+$2 "
+}
+
+# Prints the kernel's count NAME on the server's host.
+kernel_count() { on "$server_host" nstat -asz "$1" | awk 'NR == 2 { print $2 }'; }
+
+pingpong_over_ipv4() {
+  use_two_hosts 9000
+  pingpong -g 0 -c
+  expect_at_least "$(kernel_count UdpInDatagrams)" 100
+}
+
+pingpong_over_ipv6() {
+  use_two_hosts 9000
+  pingpong -g 2 -c
+  expect_at_least "$(kernel_count Udp6InDatagrams)" 100
+}
+
+across_the_veth() {
+  use_two_hosts 9000
+  pair 200 "$@" --CPU-freq --iters 200
+}
+
+lose_packets() {
+  on "$1" nft -f - <<<'table inet loss {
+    chain input {
+      type filter hook input priority 0
+      udp dport 4791 numgen random mod 100 < 5 drop
+    }
+  }'
+}
+
+# Not ibv_rc_pingpong: its server may exit before a lost last ACK is repaired.
+with_loss() {
+  use_two_hosts 1500
+  lose_packets "$server_host"
+  lose_packets "$client_host"
+  pair 500 "$@" --CPU-freq --iters 500
+  expect_at_least "$(counter client retransmitted_pkts)" 1
+}
+
+# Runs `pair` on one new host that has nothing but loopback.
+use_one_host() {
+  new_host
+  server_run=(nsenter --net --target "$host" urxe run --)
+  client_run=("${server_run[@]}")
+}
+
+default_port_is_that_of_roce() {
+  use_one_host
+  expect_equal "$("${server_run[@]}" printenv URXE_PORT)" 4791
+  pingpong -g 0
+}
+
+default_port_gives_way() {
+  use_one_host
+  occupy_udp_port 4791 nsenter --net --target "$host"
+  "${server_run[@]}" printenv URXE_PORT >port
+  expect_status 1 grep -x 4791 port
+  pingpong -g 0
+}
+
+another_user_gets_another_fabric() {
+  use_one_host
+  on "$host" setpriv --reuid=65533 --regid=65533 --clear-groups "$installation/bin/urxe" run -- \
+    sh -c 'printenv URXE_PORT >theirs; exec ibv_rc_pingpong -g 0' &
+  await_listener "$host" 18515
+  "${server_run[@]}" printenv URXE_PORT >ours
+  expect_status 1 cmp theirs ours
+  pingpong -g 0
+}
+
+check_each_provider each_host_has_its_own_gids
+check_each_provider link_mtu_gives_path_mtu 9000 4096
+check_each_provider link_mtu_gives_path_mtu 1500 1024
+check_each_provider pingpong_over_ipv4
+check_each_provider pingpong_over_ipv6
+for verb in write read send atomic; do
+  check_each_provider across_the_veth ib_${verb}_bw -x 0
+  check_each_provider across_the_veth ib_${verb}_lat -x 2 --ipv6
+  check_each_provider with_loss ib_${verb}_bw -x 0
+done
+check default_port_is_that_of_roce
+check default_port_gives_way
+check another_user_gets_another_fabric
