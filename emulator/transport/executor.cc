@@ -14,7 +14,6 @@ using memory::Key;
 using wire::Operation;
 
 constexpr uint32_t kAtomicSize = 8;
-constexpr uint32_t kLongestRequest = 1U << 31;
 
 template <typename... Args>
 tl::unexpected<Fault> InvalidRequest(fmt::format_string<Args...> cause, Args&&... args) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "emulator/memory/local_buffer.h"
+#include "emulator/wire/packet.h"
 
 namespace urxe::transport {
 namespace {
@@ -74,7 +75,11 @@ SendWqe SendQueue::Peek(uint32_t from_oldest) const {
               .fits = true};
   if (wqe.verb == nullptr) return wqe;
   DecodeRemote(entry.wr, wqe);
-  if (wqe.verb->operation == Operation::kFlush) return wqe;
+  if (wqe.verb->operation == Operation::kFlush) {
+    // The length of a whole-MR flush means nothing, so it must not get the flush refused.
+    if (wqe.selectivity == wire::kSelectRegion && wqe.length > kLongestRequest) wqe.length = 0;
+    return wqe;
+  }
 
   const uint32_t num_sge = entry.dma.num_sge;
   // The stock provider's ibv_wr_set_inline_data sets no flag: it leaves a length without SGEs.

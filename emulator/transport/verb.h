@@ -10,6 +10,9 @@
 
 namespace urxe::transport {
 
+// A responder refuses any request whose RETH has a greater length.
+inline constexpr uint32_t kLongestRequest = 1U << 31;
+
 struct Verb {
   kabi::WrOpcode opcode;
   uint64_t capability;  // kabi::kOp*
