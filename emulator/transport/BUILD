@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "transport",
@@ -17,4 +18,24 @@ cc_library(
         "//emulator/wire",
         "//kabi",
     ],
+)
+
+unit_test(
+    name = "bad_input_test",
+    deps = ["//emulator/transport/sim:bench"],
+)
+
+unit_test(
+    name = "requester_test",
+    deps = ["//emulator/transport/sim:bench"],
+)
+
+unit_test(
+    name = "responder_test",
+    deps = ["//emulator/transport/sim:bench"],
+)
+
+unit_test(
+    name = "simulation_test",
+    deps = ["//emulator/transport/sim:scenario"],
 )

@@ -1,0 +1,51 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//emulator/transport:__pkg__"],
+)
+
+# A clock, a link and hosts for the transport.
+cc_library(
+    name = "world",
+    srcs = [
+        "buffer.cc",
+        "clock.cc",
+        "link.cc",
+        "node.cc",
+    ],
+    hdrs = [
+        "buffer.h",
+        "clock.h",
+        "link.h",
+        "node.h",
+        "random.h",
+    ],
+    deps = ["//emulator/transport"],
+)
+
+cc_library(
+    name = "scenario",
+    srcs = [
+        "scenario.cc",
+        "script.cc",
+        "script.h",
+        "stream.cc",
+        "stream.h",
+    ],
+    hdrs = ["scenario.h"],
+    deps = [":world"],
+)
+
+cc_binary(
+    name = "simulate",
+    srcs = ["simulate.cc"],
+    deps = [":scenario"],
+)
+
+cc_library(
+    name = "bench",
+    srcs = ["bench.cc"],
+    hdrs = ["bench.h"],
+    deps = [":world"],
+)

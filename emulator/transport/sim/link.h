@@ -1,0 +1,64 @@
+#ifndef URXE_EMULATOR_TRANSPORT_SIM_LINK_H_
+#define URXE_EMULATOR_TRANSPORT_SIM_LINK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "emulator/transport/sim/clock.h"
+#include "emulator/transport/sim/random.h"
+
+namespace urxe::transport::sim {
+
+using Data = std::vector<std::byte>;
+
+// An encoded packet, with the kind of ICRC that it would have had.
+struct Datagram {
+  Data bytes;
+  wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard;
+
+  static Datagram Of(const wire::Packet& packet);
+  // Throws if it is malformed. The payload points into `bytes`.
+  wire::Packet Parsed() const;
+};
+
+using Receiver = std::function<void(Datagram)>;
+
+// Chances are in percent, for each packet.
+struct Faults {
+  unsigned drop = 0;
+  unsigned duplicate = 0;
+  unsigned reorder = 0;
+  Duration longest_detour{};  // Of a reordered packet.
+  Duration latency = std::chrono::microseconds(5);
+  unsigned stall = 0;  // The receiving process is descheduled.
+  Duration longest_stall{};
+  size_t socket_buffer = 4 << 20;
+};
+
+// One direction of a network, and the socket at its end.
+class Link {
+ public:
+  Link(Clock& clock, Random& random, const Faults& faults, Receiver receiver)
+      : clock_(clock), random_(random), faults_(faults), receiver_(std::move(receiver)) {}
+
+  void Send(Datagram datagram);
+  uint64_t PacketsSent() const { return packets_sent_; }
+
+ private:
+  void Carry(Datagram datagram);
+  void Arrive(Datagram datagram);
+
+  Clock& clock_;
+  Random& random_;
+  Faults faults_;
+  Receiver receiver_;
+  uint64_t packets_sent_ = 0;
+  size_t buffered_ = 0;
+  Time last_read_at_;
+};
+
+}  // namespace urxe::transport::sim
+
+#endif  // URXE_EMULATOR_TRANSPORT_SIM_LINK_H_

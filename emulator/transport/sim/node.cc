@@ -1,0 +1,116 @@
+#include "emulator/transport/sim/node.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace urxe::transport::sim {
+namespace {
+
+Ring RingIn(Data& memory, Ring::Shape shape) {
+  memory.resize(shape.Bytes());
+  return {shape, memory};
+}
+
+}  // namespace
+
+void Node::Receive(const Datagram& datagram) {
+  const wire::Packet packet = datagram.Parsed();
+  qps_.at(packet.destination)->OnPacket(packet);
+}
+
+void Node::Send(Datagram datagram) {
+  if (std::exchange(last_sent_at_, clock.Now()) != clock.Now() && !deferred_.empty()) {
+    SendDeferredAfter({});
+  }
+  transmit_(std::move(datagram));
+}
+
+void Node::Defer(const wire::Packet& reply) {
+  deferred_[reply.destination] = Datagram::Of(reply);
+  SendDeferredAfter(last_sent_at_ == clock.Now() ? Duration() : ack_delay);
+}
+
+void Node::SendDeferredAfter(Duration delay) {
+  clock.After(delay, [this] {
+    for (auto& [qpn, reply] : std::exchange(deferred_, {})) transmit_(std::move(reply));
+  });
+}
+
+Qp::Qp(Node& node, const QpOptions& options)
+    : node_(node),
+      send_ring_(RingIn(send_memory_, SendQueue::ShapeFor(options.depth, kMaxSge, kMaxInline))),
+      receive_ring_(RingIn(receive_memory_, ReceiveQueue::ShapeFor(options.depth, kMaxSge))),
+      endpoint_{.host = *this,
+                .profile = node.profile,
+                .keys = node.keys,
+                .domain = kDomain,
+                .send_queue{send_ring_, kMaxSge, kMaxInline},
+                .receive_queue{receive_ring_, kMaxSge},
+                .signal_all = false,
+                .attributes = {.state = kabi::QpState::kRts,
+                               .access = kAllAccess,
+                               .peer_qpn = options.qpn,
+                               .path_mtu = kabi::kMtu256,
+                               .timeout = 14,
+                               .retry_count = 7,
+                               .rnr_retry = 7,
+                               .min_rnr_timer = 12,
+                               .max_rd_atomic = 16,
+                               .max_dest_rd_atomic = 16}},
+      connection_(endpoint_, node.peer, options.receive_psn) {
+  connection_.StartSending(options.send_psn);
+  node.Add(options.qpn, *this);
+}
+
+void Qp::Post(kabi::SendRequest request, std::span<const rxe_sge> sges) {
+  request.sges = sges.data();
+  request.num_sge = sges.size();
+  if (send_ring_.Room() == 0 || !endpoint_.send_queue.Push(request)) {
+    throw std::runtime_error("a send cannot be posted");
+  }
+  RingDoorbell();
+}
+
+void Qp::PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges) {
+  if (receive_ring_.Room() == 0) throw std::runtime_error("a receive cannot be posted");
+  endpoint_.receive_queue.Push({wr_id, sges.data(), static_cast<uint32_t>(sges.size())});
+  if (Failed()) RingDoorbell();
+}
+
+void Qp::MoveToError() {
+  endpoint_.attributes.state = kabi::QpState::kError;
+  RingDoorbell();
+}
+
+void Qp::Send(size_t size, wire::FlushIcrc flush_icrc) {
+  node_.Send({{packet_.data(), packet_.data() + size}, flush_icrc});
+}
+
+void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
+  if (urgency == Urgency::kDeferred) return node_.Defer(reply);
+  node_.Send(Datagram::Of(reply));
+}
+
+void Qp::CompleteSend(ib_uverbs_wc completion) { send_completions.push_back(completion); }
+
+void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited) {
+  receive_completions.push_back({completion, solicited});
+}
+
+// Like the engine, it keeps only the earliest deadline.
+void Qp::WakeAt(Time deadline) {
+  if (deadline >= wake_at_) return;
+  wake_at_ = deadline;
+  node_.clock.At(deadline, [this, deadline] {
+    if (wake_at_ != deadline) return;
+    wake_at_ = kNever;
+    connection_.OnTimer(node_.clock.Now());
+  });
+}
+
+void Qp::StartPersisting(memory::UserRange range) {
+  node_.clock.After(persist_delay(),
+                    [this, range] { connection_.OnPersisted(persist(range), node_.clock.Now()); });
+}
+
+}  // namespace urxe::transport::sim

@@ -1,0 +1,124 @@
+// The production transport under a fake host.
+#ifndef URXE_EMULATOR_TRANSPORT_SIM_NODE_H_
+#define URXE_EMULATOR_TRANSPORT_SIM_NODE_H_
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "emulator/transport/connection.h"
+#include "emulator/transport/sim/buffer.h"
+#include "emulator/transport/sim/clock.h"
+#include "emulator/transport/sim/link.h"
+
+namespace urxe::transport::sim {
+
+class Qp;
+
+// A process. All its QPs lead to one other process, and so share one Peer.
+class Node {
+ public:
+  Node(Clock& time, size_t peer_socket_buffer, Receiver transmit)
+      : clock(time), peer(peer_socket_buffer), transmit_(std::move(transmit)) {}
+
+  void Add(wire::Qpn qpn, Qp& qp) { qps_[qpn] = &qp; }
+  void Receive(const Datagram& datagram);
+
+  void Send(Datagram datagram);
+  // As in the device's outbox, a deferred reply is overtaken by what is sent meanwhile, leaves
+  // with that company or after `ack_delay`, and yields to its QP's next.
+  void Defer(const wire::Packet& reply);
+
+  Clock& clock;
+  Peer peer;
+  Profile profile = FullProfile();
+  memory::KeyTable keys;
+  Duration ack_delay{};
+
+ private:
+  void SendDeferredAfter(Duration delay);
+
+  Receiver transmit_;
+  std::map<wire::Qpn, Qp*> qps_;
+  std::map<wire::Qpn, Datagram> deferred_;
+  Time last_sent_at_ = kNever;
+};
+
+struct QpOptions {
+  wire::Qpn qpn;  // At both ends.
+  wire::Psn send_psn;
+  wire::Psn receive_psn;
+  uint32_t depth = 63;
+};
+
+// A QP in RTS. What its transport tells the host is kept for the test to look at.
+class Qp final : private Host {
+ public:
+  static constexpr uint32_t kMaxSge = 4;
+  static constexpr uint32_t kMaxInline = 300;  // More than the smallest MTU.
+
+  struct Received {
+    ib_uverbs_wc completion;
+    bool solicited;
+  };
+
+  Qp(Node& node, const QpOptions& options);
+
+  Node& Owner() { return node_; }
+  transport::Attributes& Attributes() { return endpoint_.attributes; }
+  bool Failed() const { return endpoint_.Failed(); }
+  uint64_t Counted(Counter counter) const { return counters_[static_cast<size_t>(counter)]; }
+
+  // The rings as the stock provider sees them, which fills entries itself.
+  Ring& SendRing() { return send_ring_; }
+  Ring& ReceiveRing() { return receive_ring_; }
+  void RingDoorbell() { connection_.OnDoorbell(node_.clock.Now()); }
+
+  // They throw if there is no room.
+  void Post(kabi::SendRequest request, std::span<const rxe_sge> sges);
+  void PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges);
+  void MoveToError();
+  void OnPacket(const wire::Packet& packet) { connection_.OnPacket(packet, node_.clock.Now()); }
+
+  std::deque<ib_uverbs_wc> send_completions;
+  std::deque<Received> receive_completions;
+  std::vector<kabi::AsyncEvent> events;
+  std::string explanations;
+
+  // The disk: how long each range takes, and what happens when that time is over.
+  std::function<Duration()> persist_delay = [] { return Duration(); };
+  std::function<memory::Persisted(memory::UserRange)> persist = [](memory::UserRange) {
+    return memory::Persisted::kYes;
+  };
+
+ private:
+  wire::MutableBytes PacketBuffer() override { return packet_; }
+  void Send(size_t size, wire::FlushIcrc flush_icrc) override;
+  void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void CompleteSend(ib_uverbs_wc completion) override;
+  void CompleteReceive(ib_uverbs_wc completion, bool solicited) override;
+  void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
+  void WakeAt(Time deadline) override;
+  void StartPersisting(memory::UserRange range) override;
+  void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }
+  void Explain(std::string_view line) override { explanations.append(line).append("\n"); }
+
+  Node& node_;
+  Data send_memory_;
+  Data receive_memory_;
+  Ring send_ring_;
+  Ring receive_ring_;
+  Endpoint endpoint_;
+  Connection connection_;
+  Data packet_ = Data(wire::kMaxPacketSize);
+  Time wake_at_ = kNever;
+  std::array<uint64_t, kCounterNames.size()> counters_{};
+};
+
+}  // namespace urxe::transport::sim
+
+#endif  // URXE_EMULATOR_TRANSPORT_SIM_NODE_H_

@@ -1,0 +1,43 @@
+#ifndef URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_
+#define URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <random>
+#include <span>
+
+#include "emulator/transport/host.h"
+
+namespace urxe::transport::sim {
+
+// Avoids the standard distributions, so that a seed means the same with every library.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : engine_(seed) {}
+
+  uint64_t Any() { return engine_(); }
+  uint64_t Between(uint64_t low, uint64_t high) { return low + Any() % (high - low + 1); }
+  bool Percent(unsigned chance) { return Any() % 100 < chance; }
+  Duration UpTo(Duration most) { return Duration(Between(0, most.count())); }
+
+  template <typename T>
+  T OneOf(std::initializer_list<T> choices) {
+    return choices.begin()[Any() % choices.size()];
+  }
+
+  void Fill(std::span<std::byte> bytes) {
+    uint64_t state = Any();
+    for (std::byte& byte : bytes) {
+      state = state * 6364136223846793005 + 1;
+      byte = static_cast<std::byte>(state >> 56);
+    }
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+}  // namespace urxe::transport::sim
+
+#endif  // URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_
