@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "wire",
@@ -17,4 +18,12 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = ["//bazel:deflate"],
+)
+
+unit_test(
+    name = "wire_test",
+    deps = [
+        ":wire",
+        "//emulator/wire/testdata:captures",
+    ],
 )
