@@ -24,3 +24,8 @@ pkg_config(
     name = "pcap",
     modules = ["libpcap"],
 )
+
+pkg_config(
+    name = "rdmacm",
+    modules = ["librdmacm"],
+)

@@ -8,3 +8,13 @@ cc_binary(
         "//bazel:fmt",
     ],
 )
+
+cc_binary(
+    name = "connections",
+    srcs = ["connections.cc"],
+    deps = [
+        "//bazel:fmt",
+        "@ibverbs",
+        "@rdmacm",
+    ],
+)

@@ -8,11 +8,11 @@ build_packages=(
   valgrind # for its headers
 )
 
-bench_packages=("${build_packages[@]}" perftest)
+bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
 
 test_packages=(
   "${build_packages[@]}"
-  libgmock-dev libgtest-dev libpcap-dev
+  libgmock-dev libgtest-dev libpcap-dev librdmacm-dev
   ibverbs-utils iproute2 perftest procps strace
 )
 
