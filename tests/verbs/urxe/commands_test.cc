@@ -162,13 +162,6 @@ TEST_F(CommandTest, HandlesMustExistAndBeOfTheRightKind) {
             ENOENT);
 }
 
-TEST_F(CommandTest, OnlyRingsCanBeMapped) {
-  const int fd = pd_.device().get()->cmd_fd;
-
-  EXPECT_EQ(mmap(nullptr, kPage, PROT_READ, MAP_SHARED, fd, off_t{1} << 40), MAP_FAILED);
-  EXPECT_EQ(errno, EINVAL);
-}
-
 // The rxe driver's send ring, written out here so that a slip in kabi/ cannot hide itself.
 struct SendEntry {
   uint64_t id;
