@@ -13,6 +13,7 @@ cc_binary(
     linkopts = STATIC_LIBSTDCXX,
     visibility = ["//tools:__pkg__"],
     deps = [
+        "//emulator/cm",
         "//emulator/fabric",
         "//emulator/link",
         "//emulator/os",

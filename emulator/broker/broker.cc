@@ -3,15 +3,27 @@
 #include <poll.h>
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <span>
 #include <utility>
 
-#include "emulator/fabric/testament.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
 namespace {
+
+Executor::Time Now() { return std::chrono::steady_clock::now(); }
+
+// Keeps a mapping of the memory that it grants.
+Result<fabric::Grant> ShareMemory(size_t size, Mapping& kept) {
+  Fd memory(memfd_create("urxe", 0));
+  if (!memory) return Cannot("allocate shared memory");
+  if (auto sized = Resize(*memory, static_cast<off_t>(size)); !sized) return Pass(sized);
+  auto mapping = Mapping::Shared(*memory, 0, size);
+  if (!mapping) return Pass(mapping);
+  kept = std::move(*mapping);
+  return fabric::Grant{0, std::move(memory)};
+}
 
 Result<Fd> Listen(const fabric::Place& place) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
@@ -37,7 +49,7 @@ Result<uint16_t> FindPortFree(const fabric::Place& place) {
 
 }  // namespace
 
-Result<Broker> Broker::Open(fabric::Place place) {
+Result<std::unique_ptr<Broker>> Broker::Open(fabric::Place place) {
   if (place.port == 0) {
     auto port = FindPortFree(place);
     if (!port) return Pass(port);
@@ -49,32 +61,52 @@ Result<Broker> Broker::Open(fabric::Place place) {
   if (auto free = FindPortFree(place); !free) return Pass(free);
   auto pool = SocketPool::Open(place);
   if (!pool) return Pass(pool);
-  return Broker(place.port, std::move(*listener), std::move(*pool));
+  auto receiver = link::UdpReceiver::Create(place.port);
+  if (!receiver) return Pass(receiver);
+  return std::make_unique<Broker>(place.port, std::move(*listener), std::move(*pool),
+                                  std::move(*receiver));
 }
 
-Broker::Broker(uint16_t port, Fd listener, SocketPool pool)
+Broker::Broker(uint16_t port, Fd listener, SocketPool pool, link::UdpReceiver receiver)
     : port_(port),
       listener_(std::move(listener)),
       pool_(std::move(pool)),
-      sender_(pool_.Socket(0), port) {}
+      sender_(pool_.Socket(0), port),
+      receiver_(std::move(receiver)) {}
 
 void Broker::Serve(Fd first_member) {
   Greet(std::move(first_member));
   std::vector<pollfd> watched;
-  while (!members_.empty()) {
-    watched = {{*listener_, POLLIN}, {pool_.Socket(0), POLLIN}};
-    for (const Member& member : members_) watched.push_back({*member.connection, POLLIN});
-    if (poll(watched.data(), watched.size(), -1) < 0) continue;
-
-    auto event = watched.begin() + 2;
+  while (!members_.empty() || !executor_.Done()) {
+    Wait(watched);
+    const std::span of_members = std::span(watched).subspan(1, members_.size());
+    // Packets first, while their sockets are not lent. Then the dead, whose ports may be wanted.
+    for (const pollfd& socket : std::span(watched).subspan(1 + members_.size())) {
+      if (socket.revents != 0) receiver_.Receive(socket.fd, switchboard_);
+    }
+    std::vector<Member*> asking;
+    auto event = of_members.begin();
     members_.remove_if([&](Member& member) {
-      const bool left = (event++)->revents != 0 && !Answer(member);
+      const int happened = (event++)->revents;
+      const bool left = (happened & ~POLLIN) != 0;
       if (left) Bury(member);
+      if (happened == POLLIN) asking.push_back(&member);
       return left;
     });
+    for (Member* member : asking) Hear(*member);
     if (watched[0].revents != 0) Greet(Fd(accept(*listener_, nullptr, nullptr)));
-    if (watched[1].revents != 0) link::Drain(pool_.Socket(0));
+    executor_.OnTimer(Now());
+    sender_.Flush();
   }
+}
+
+// In this order: the listener, each member, and the sockets that no member has.
+void Broker::Wait(std::vector<pollfd>& watched) const {
+  watched = {{*listener_, POLLIN}};
+  for (const Member& member : members_) watched.push_back({*member.connection, POLLIN});
+  watched.push_back({pool_.Socket(0), POLLIN});
+  for (const uint32_t range : pool_.Unlent()) watched.push_back({pool_.Socket(range), POLLIN});
+  poll(watched.data(), watched.size(), executor_.Timeout(Now()));
 }
 
 void Broker::Greet(Fd connection) {
@@ -84,43 +116,53 @@ void Broker::Greet(Fd connection) {
   }
 }
 
-bool Broker::Answer(Member& member) {
+void Broker::Hear(Member& member) {
   fabric::Request request{};
-  if (recv(*member.connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request))
-    return false;
-  const Result<> granted =
-      request == fabric::Request::kRange ? LendRange(member) : OpenTestament(member);
-  if (!granted) fabric::SendRefusal(*member.connection, granted.error());
-  return true;
+  if (recv(*member.connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request)) {
+    shutdown(*member.connection, SHUT_RDWR);
+    return;
+  }
+  Result<fabric::Grant> grant = Grant(member, request);
+  if (grant && !fabric::SendGrant(*member.connection, grant->value, *grant->fd))
+    grant = Cannot("pass on a descriptor");
+  if (!grant) fabric::SendRefusal(*member.connection, grant.error());
 }
 
-Result<> Broker::LendRange(Member& member) {
-  auto range = pool_.Lend();
-  if (!range) return Pass(range);
-  member.ranges.push_back(*range);
-  if (!fabric::SendGrant(*member.connection, *range, pool_.Socket(*range)))
-    return Cannot("pass on a socket");
-  return {};
-}
-
-Result<> Broker::OpenTestament(Member& member) {
-  const Fd memory(memfd_create("urxe-testament", 0));
-  if (!memory) return Cannot("allocate shared memory");
-  if (auto sized = Resize(*memory, sizeof(fabric::Testament)); !sized) return sized;
-  auto mapping = Mapping::Shared(*memory, 0, sizeof(fabric::Testament));
-  if (!mapping) return Pass(mapping);
-  member.testament = std::move(*mapping);
-  if (!fabric::SendGrant(*member.connection, 0, *memory)) return Cannot("pass on shared memory");
-  return {};
+Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& request) {
+  using enum fabric::Request::Kind;
+  const PortTable::Owner owner = *member.connection;
+  switch (request.kind) {
+    case kRange: {
+      auto range = pool_.Lend();
+      if (!range) return Pass(range);
+      member.ranges.push_back(*range);
+      return fabric::Grant{*range, Fd(dup(pool_.Socket(*range)))};
+    }
+    case kTestament:
+      return ShareMemory(sizeof(fabric::Testament), member.testament);
+    case kFarewells:
+      return ShareMemory(sizeof(fabric::Farewells), member.farewells);
+    case kMailbox:
+      return switchboard_.OpenMailbox(owner).map([](Fd mailbox) {
+        return fabric::Grant{0, std::move(mailbox)};
+      });
+    case kBind:
+      return switchboard_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
+        return fabric::Grant{port};
+      });
+    case kUnbind:
+      switchboard_.Ports().Unbind(owner, request.binding);
+      return fabric::Grant{};
+  }
+  return Refuse(EINVAL, "the broker knows no such request");
 }
 
 void Broker::Bury(const Member& member) {
-  if (!member.testament.Bytes().empty()) {
-    const auto& testament = member.testament.As<fabric::Testament>();
-    const uint32_t count = std::min(testament.count.load(), fabric::Testament::kCapacity);
-    for (uint32_t i = 0; i < count; ++i) testament.replies[i].QueueOn(sender_);
-    sender_.Flush();
-  }
+  if (!member.testament.Bytes().empty())
+    executor_.Execute(member.testament.As<fabric::Testament>());
+  if (!member.farewells.Bytes().empty())
+    executor_.Execute(member.farewells.As<fabric::Farewells>(), Now());
+  switchboard_.Forget(*member.connection);
   for (const uint32_t range : member.ranges) pool_.TakeBack(range);
 }
 

@@ -1,24 +1,29 @@
 #ifndef URXE_EMULATOR_BROKER_BROKER_H_
 #define URXE_EMULATOR_BROKER_BROKER_H_
 
+#include <poll.h>
+
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <vector>
 
+#include "emulator/broker/executor.h"
 #include "emulator/broker/socket_pool.h"
+#include "emulator/broker/switchboard.h"
 #include "emulator/fabric/protocol.h"
-#include "emulator/link/udp_sender.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::broker {
 
-// Owns a fabric's UDP port, lends its members sockets, and speaks for those that die. It is not
-// on the data path.
+// Owns a fabric's UDP port and rdma_cm's ports, lends its members sockets, and speaks for those
+// that die. It is not on the data path.
 class Broker {
  public:
-  static Result<Broker> Open(fabric::Place place);
+  static Result<std::unique_ptr<Broker>> Open(fabric::Place place);
+  Broker(uint16_t port, Fd listener, SocketPool pool, link::UdpReceiver receiver);
 
-  // Returns when the last member has left.
+  // Returns when the last member has left, and its peers have been told.
   void Serve(Fd first_member);
 
  private:
@@ -26,15 +31,13 @@ class Broker {
     Fd connection;
     std::vector<uint32_t> ranges;
     Mapping testament;
+    Mapping farewells;
   };
 
-  Broker(uint16_t port, Fd listener, SocketPool pool);
-
+  void Wait(std::vector<pollfd>& watched) const;
   void Greet(Fd connection);
-  // False if the member has left.
-  bool Answer(Member& member);
-  Result<> LendRange(Member& member);
-  static Result<> OpenTestament(Member& member);
+  void Hear(Member& member);
+  Result<fabric::Grant> Grant(Member& member, const fabric::Request& request);
   void Bury(const Member& member);
 
   uint16_t port_;
@@ -42,6 +45,9 @@ class Broker {
   Fd listener_;
   SocketPool pool_;
   link::UdpSender sender_;
+  link::UdpReceiver receiver_;
+  Switchboard switchboard_{sender_};
+  Executor executor_{sender_};
   std::list<Member> members_;
 };
 

@@ -28,5 +28,5 @@ int main(int argc, char** argv) {
     urxe::fabric::SendRefusal(*first_member, broker.error());
     return EXIT_FAILURE;
   }
-  broker->Serve(std::move(first_member));
+  (*broker)->Serve(std::move(first_member));
 }

@@ -18,6 +18,8 @@ class SocketPool {
   int Socket(uint32_t range) const { return *sockets_[range]; }
   int Vault() const { return *vault_; }
 
+  const std::deque<uint32_t>& Unlent() const { return free_; }
+
   Result<uint32_t> Lend();
   void TakeBack(uint32_t range) { free_.push_back(range); }
 

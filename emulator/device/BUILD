@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "run_state",
@@ -32,10 +33,17 @@ cc_library(
     visibility = ["//emulator/syscalls:__pkg__"],
     deps = [
         ":run_state",
+        "//emulator/cm",
         "//emulator/fabric",
         "//emulator/link",
+        "//emulator/link:interface",
         "//emulator/memory",
         "//emulator/transport",
         "//kabi",
     ],
+)
+
+unit_test(
+    name = "device_test",
+    deps = [":device"],
 )

@@ -26,6 +26,7 @@ class Attachment {
   Attachment(fabric::Membership membership, Mapping testament, fabric::Grant range,
              link::UdpReceiver receiver);
 
+  fabric::Membership& Broker() { return membership_; }
   Outbox& Out() { return outbox_; }
   // Takes a few batches from each socket, and returns whether there were any.
   bool Receive(link::Listener& listener);

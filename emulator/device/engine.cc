@@ -2,9 +2,10 @@
 
 #include <sys/timerfd.h>
 
-#include <new>
+#include <exception>
 
 #include "emulator/os/thread.h"
+#include "emulator/wire/cm_message.h"
 
 namespace urxe::device {
 namespace {
@@ -60,7 +61,15 @@ Result<wire::Qpn> Engine::Add(Client& client) {
   }
 }
 
+void Engine::AddManagement(Client& client, int mailbox, std::function<bool()> on_mail) {
+  clients_[wire::kManagementQpn] = &client;
+  mailbox_ = mailbox;
+  on_mail_ = std::move(on_mail);
+  SetAlarm(kAtOnce);
+}
+
 void Engine::Remove(wire::Qpn qpn) {
+  if (qpn == wire::kManagementQpn) mailbox_ = -1;
   timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
 }
 
@@ -78,6 +87,15 @@ void Engine::Persist(memory::UserRange range, Persister::Done done) {
     done(result);
     Flush();
   });
+}
+
+void Engine::CatchUp() {
+  // Bounded, because peers may still be sending.
+  constexpr int kMostPasses = 64;
+  for (int i = 0; i < kMostPasses && Progress(); ++i) {
+  }
+  attachment_->Out().Flush();
+  Flush();
 }
 
 bool Engine::Poll() {
@@ -131,37 +149,38 @@ bool Engine::Progress() {
 
 void Engine::Run() {
   std::vector<pollfd> watched;
-  while (true) {
+  AskForPromptWakeUps();
+  for (Next next = Next::kSleep; next != Next::kStop;) {
     try {
-      RunPass(watched);
+      next = RunPass(watched);
     } catch (const std::exception&) {
       // Out of memory or threads. To the peer that is a lost packet, which it sends again.
       continue;
     }
-    if (watched.empty()) return;
-    if (watched.size() > 1) {
-      ppoll(watched.data(), watched.size(), nullptr, nullptr);
-      continue;
-    }
-    while (ppoll(watched.data(), 1, &kStandBackPeriod, nullptr) == 0 && lock_.WasPolled()) {
+    if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
+    while (next == Next::kStandBack &&
+           ppoll(watched.data(), watched.size(), &kStandBackPeriod, nullptr) == 0 &&
+           lock_.WasPolled()) {
     }
   }
 }
 
-void Engine::RunPass(std::vector<pollfd>& watched) {
+Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   standing_back_ = false;
   Progress();
+  const bool has_mail = mailbox_ >= 0 && !watched.empty() && watched.front().revents != 0;
+  if (has_mail && !on_mail_()) mailbox_ = -1;
   attachment_->Out().Flush();
-  watched.clear();
-  if (stopping_) return;
+  if (stopping_) return Next::kStop;
 
   if (alarm_at_ <= now_) SetAlarm(timers_.empty() ? transport::kNever : timers_.begin()->first);
   Flush();
   standing_back_ = lock_.WasPolled() && now_ >= alert_until_;
-  watched.push_back({*alarm_, POLLIN});
-  if (standing_back_) return;
+  watched = {{mailbox_, POLLIN}, {*alarm_, POLLIN}};
+  if (standing_back_) return Next::kStandBack;
   for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
+  return Next::kSleep;
 }
 
 // Setting it also silences an alarm that has rung.

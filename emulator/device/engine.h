@@ -54,12 +54,16 @@ class Engine : private link::Listener {
   Attachment& Fabric() { return *attachment_; }
 
   Result<wire::Qpn> Add(Client& client);
+  // QP 1. The engine's thread also calls `on_mail` when `mailbox` is readable, until that fails.
+  void AddManagement(Client& client, int mailbox, std::function<bool()> on_mail);
   void Remove(wire::Qpn qpn);
   void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
 
   // `done` runs under the lock.
   void Persist(memory::UserRange range, Persister::Done done);
 
+  // Takes in what has arrived already.
+  void CatchUp();
   // One pass, on the thread of a poll. False if that thread has long found nothing.
   bool Poll();
   // Ends a verb: sends what it queued, and sets the alarm.
@@ -75,8 +79,9 @@ class Engine : private link::Listener {
   void OnBadIcrc() override;
 
   void Run();
-  // Returns the descriptors to sleep on; none when the thread is to end.
-  void RunPass(std::vector<pollfd>& watched);
+  enum class Next { kSleep, kStandBack, kStop };
+  // `watched` comes from the last sleep, and is filled for the next.
+  Next RunPass(std::vector<pollfd>& watched);
   bool Progress();
   void SetAlarm(Time deadline);
 
@@ -85,6 +90,8 @@ class Engine : private link::Listener {
   std::unique_ptr<Attachment> attachment_;
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
+  int mailbox_ = -1;
+  std::function<bool()> on_mail_;
   Fd alarm_;
   Time alarm_at_ = transport::kNever;
   Time now_;

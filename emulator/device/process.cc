@@ -25,8 +25,21 @@ Result<Engine*> Process::StartEngine(Device& device) {
   return engine_.get();
 }
 
+Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
+  if (!cm_agent_) {
+    auto started = StartEngine(CmDevice()).and_then([&](Engine* engine) {
+      return CmAgent::Start(*engine, CmDevice());
+    });
+    if (!started) return started;
+    cm_agent_ = std::move(*started);
+  }
+  return cm_agent_;
+}
+
 std::unique_ptr<Engine> Process::ContextClosed() {
-  return --contexts_ == 0 ? std::move(engine_) : nullptr;
+  if (--contexts_ > 0) return nullptr;
+  cm_agent_.reset();
+  return std::move(engine_);
 }
 
 void Process::Poll() {
@@ -41,6 +54,7 @@ void Process::Poll() {
 void Process::AfterForkInChild() {
   if (!engine_) return;
   engine_->AbandonInChild();
+  cm_agent_.reset();
   abandoned_.push_back(engine_.release());
 }
 

@@ -5,8 +5,10 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/device/cm_agent.h"
 #include "emulator/device/device.h"
 #include "emulator/device/engine.h"
+#include "emulator/device/handle_pool.h"
 #include "emulator/device/process_lock.h"
 #include "emulator/device/run_state.h"
 
@@ -25,6 +27,12 @@ class Process {
   // The engine starts with the first QP, and stops with the last context.
   Result<Engine*> StartEngine(Device& device);
   Engine* RunningEngine() { return engine_.get(); }
+  // The agent stops with the engine.
+  Result<std::shared_ptr<CmAgent>> StartCmAgent();
+  // rdma_cm takes the first device that has an address, and all have the same.
+  Device& CmDevice() { return devices_.front(); }
+  HandlePool& CmHandles() { return cm_handles_; }
+  // A CM channel counts as a context too.
   void ContextOpened() { ++contexts_; }
   // Destroy the result after the lock is released.
   [[nodiscard]] std::unique_ptr<Engine> ContextClosed();
@@ -40,6 +48,8 @@ class Process {
   RunDirectory directory_;
   std::deque<Device> devices_;
   std::unique_ptr<Engine> engine_;
+  std::shared_ptr<CmAgent> cm_agent_;
+  HandlePool cm_handles_;
   std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
   int contexts_ = 0;
 };

@@ -116,8 +116,7 @@ Result<> CheckPath(const ib_uverbs_qp_dest& path, const PortState& port) {
     return Refuse(EINVAL, "GID {} ({}) and dgid {} are of different IP versions", path.sgid_index,
                   source.Text(), destination.Text());
   }
-  const bool own = std::ranges::find(port.gids, destination) != port.gids.end();
-  if (!own && port.loopback != destination.IsLoopback()) {
+  if (!port.GidIndex(destination) && port.loopback != destination.IsLoopback()) {
     return Refuse(ENETUNREACH,
                   "{} cannot be reached from {}; name the interface that leads there with --netdev",
                   destination.Text(), port.netdev.data());

@@ -47,6 +47,8 @@ Result<> QueuePair::CheckOwned() const {
 
 Result<> QueuePair::Modify(const ib_uverbs_modify_qp& request) {
   if (auto owned = CheckOwned(); !owned) return owned;
+  // Hardware would have completed whatever has been acknowledged by now, and not flush it.
+  if (State() == QpState::kRts) engine_->CatchUp();
   auto next = CheckModification(request, State(), owner_.device);
   if (!next) return Pass(next);
 

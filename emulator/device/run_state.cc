@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "kabi/verbs.h"
@@ -22,6 +23,12 @@ uint8_t PortState::ActiveMtu(const Profile& profile) const {
   uint8_t mtu = profile.max_mtu;
   while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > netdev_mtu) --mtu;
   return mtu;
+}
+
+std::optional<uint8_t> PortState::GidIndex(const wire::Address& address) const {
+  const auto* gid = std::ranges::find(gids, address);
+  if (gid == gids.end() || address.IsUnspecified()) return std::nullopt;
+  return gid - gids.begin();
 }
 
 Result<Fd> RunDirectory::CreateState() const {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -52,7 +53,11 @@ struct PortState {
   // The largest path MTU whose packets fit the interface.
   uint8_t ActiveMtu(const Profile& profile) const;
 
+  // The first index that has the address.
+  std::optional<uint8_t> GidIndex(const wire::Address& address) const;
+
   std::array<char, 16> netdev;
+  int netdev_index;
   uint32_t netdev_mtu;
   bool up;
   bool loopback;

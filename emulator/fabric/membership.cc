@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "emulator/fabric/farewells.h"
 #include "emulator/fabric/testament.h"
 
 namespace urxe::fabric {
@@ -89,16 +90,39 @@ Result<Membership> Membership::Greet(Fd connection) {
   return membership;
 }
 
-Result<Grant> Membership::Ask(Request request) {
+Result<Grant> Membership::Ask(const Request& request) {
+  static_assert(std::has_unique_object_representations_v<Request>, "padding would be sent");
+  if (out_of_step_) return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
   // If this fails, so does the receive, with the better message.
   send(*connection_, &request, sizeof(request), MSG_NOSIGNAL);
-  return ReceiveAnswer(*connection_);
+  auto answer = ReceiveAnswer(*connection_);
+  // A late answer would be taken for that to the next request.
+  if (!answer && answer.error().error == ETIMEDOUT) out_of_step_ = true;
+  return answer;
+}
+
+Result<Mapping> Membership::AskForMemory(Request::Kind kind, size_t size) {
+  auto memory = Ask({kind});
+  if (!memory) return Pass(memory);
+  return Mapping::Shared(*memory->fd, 0, size);
 }
 
 Result<Mapping> Membership::OpenTestament() {
-  auto memory = Ask(Request::kTestament);
-  if (!memory) return Pass(memory);
-  return Mapping::Shared(*memory->fd, 0, sizeof(Testament));
+  return AskForMemory(Request::Kind::kTestament, sizeof(Testament));
+}
+
+Result<Mapping> Membership::OpenFarewells() {
+  return AskForMemory(Request::Kind::kFarewells, sizeof(Farewells));
+}
+
+Result<Fd> Membership::OpenMailbox() {
+  return Ask({Request::Kind::kMailbox}).map([](Grant mailbox) { return std::move(mailbox.fd); });
+}
+
+Result<uint16_t> Membership::Bind(const Binding& binding) {
+  return Ask({Request::Kind::kBind, binding}).map([](const Grant& port) {
+    return static_cast<uint16_t>(port.value);
+  });
 }
 
 }  // namespace urxe::fabric

@@ -21,17 +21,26 @@ class Membership {
   uint16_t Port() const { return port_; }
 
   // A range of QPNs, and the socket that receives their packets.
-  Result<Grant> BorrowRange() { return Ask(Request::kRange); }
+  Result<Grant> BorrowRange() { return Ask({Request::Kind::kRange}); }
   // Holds a fabric::Testament.
   Result<Mapping> OpenTestament();
+  // Holds fabric::Farewells.
+  Result<Mapping> OpenFarewells();
+  Result<Fd> OpenMailbox();
+
+  // Returns the port.
+  Result<uint16_t> Bind(const Binding& binding);
+  void Unbind(const Binding& binding) { Ask({Request::Kind::kUnbind, binding}); }
 
  private:
   static Result<Membership> Greet(Fd connection);
-  Result<Grant> Ask(Request request);
+  Result<Grant> Ask(const Request& request);
+  Result<Mapping> AskForMemory(Request::Kind kind, size_t size);
 
   Fd connection_;
   Fd vault_;
   uint16_t port_ = 0;
+  bool out_of_step_ = false;
 };
 
 }  // namespace urxe::fabric

@@ -47,6 +47,10 @@ bool PeerIsSameUser(int connection) {
 bool SendGrant(int connection, uint32_t value, int fd) {
   Message message;
   message.answer.value = value;
+  if (fd < 0) {
+    message.header.msg_controllen = 0;
+    return message.Send(connection);
+  }
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   *rights = {CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
   std::memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
@@ -66,16 +70,17 @@ Result<Grant> ReceiveAnswer(int connection) {
   const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC));
   if (size < 0 && errno == EAGAIN)
     return Refuse(ETIMEDOUT, "the fabric's broker does not answer; is it stopped?");
-  if (size != sizeof(Answer)) return Refuse(ECONNRESET, "the fabric's broker has gone");
+  if (size != sizeof(Answer))
+    return Refuse(ECONNRESET, "the fabric's broker was killed; start this program afresh");
   if (message.answer.error != 0) {
     message.answer.cause.back() = '\0';
     return Refuse(message.answer.error, "{}", message.answer.cause.data());
   }
-  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  if (rights == nullptr)
+  if ((message.header.msg_flags & MSG_CTRUNC) != 0)
     return Refuse(EMFILE, "the process has no descriptor left; raise `ulimit -n`");
   int fd = -1;
-  std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
+    std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
   return Grant{message.answer.value, Fd(fd)};
 }
 

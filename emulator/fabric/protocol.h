@@ -9,8 +9,10 @@
 #include <cstdint>
 #include <string>
 
+#include "emulator/fabric/binding.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
+#include "emulator/wire/cm_message.h"
 
 namespace urxe::fabric {
 
@@ -27,9 +29,27 @@ struct Place {
 // A new broker's first member is already connected on this descriptor.
 inline constexpr int kFirstMemberFd = 3;
 
-enum class Request : uint32_t {
-  kRange,      // Answered with a range of QPNs, and its socket.
-  kTestament,  // Answered with the memory of a fabric::Testament.
+struct Request {
+  // And what it is answered with.
+  enum class Kind : uint32_t {
+    kRange,      // A range of QPNs, and its socket.
+    kTestament,  // The memory of a Testament.
+    kFarewells,  // The memory of Farewells.
+    kMailbox,    // A socket on which Letters arrive.
+    kBind,       // The port. A binding whose id is known is changed.
+    kUnbind,
+  };
+
+  Kind kind;
+  Binding binding;
+};
+
+// A CM message that names no connection, and so cannot be steered to a process.
+struct Letter {
+  uint32_t listener;  // For a REQ, the id of its binding.
+  wire::Route route;
+  uint16_t size;
+  std::array<std::byte, wire::kCmPacketSize> packet;
 };
 
 // Greets a member, with the port and the vault, and answers each of its requests.
@@ -57,12 +77,13 @@ struct BrokerAddress {
 // Anybody can connect to an abstract socket, or listen on one.
 bool PeerIsSameUser(int connection);
 
-// A value, and a descriptor with it.
+// A value, and perhaps a descriptor with it.
 struct Grant {
   uint32_t value = 0;
   Fd fd;
 };
 
+// `fd` may be -1.
 bool SendGrant(int connection, uint32_t value, int fd);
 bool SendRefusal(int connection, const Refusal& refusal);
 Result<Grant> ReceiveAnswer(int connection);

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 package(default_visibility = [
     "//emulator/broker:__pkg__",
@@ -27,11 +28,24 @@ cc_library(
 
 cc_library(
     name = "interface",
-    srcs = ["interface.cc"],
-    hdrs = ["interface.h"],
+    srcs = [
+        "interface.cc",
+        "netlink.cc",
+        "netlink.h",
+        "route.cc",
+    ],
+    hdrs = [
+        "interface.h",
+        "route.h",
+    ],
     deps = [
         "//emulator/os",
         "//emulator/wire",
         "@libnl",
     ],
+)
+
+unit_test(
+    name = "udp_test",
+    deps = [":link"],
 )

@@ -13,6 +13,7 @@ namespace urxe::link {
 // A network interface as it is now.
 struct Interface {
   std::string name;  // Its own, if it was asked for by another.
+  int index;
   uint32_t mtu;
   bool up;
   bool loopback;

@@ -90,7 +90,7 @@ UdpSender::UdpSender(int socket, uint16_t port)
 
 void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
   size += wire::kIcrcSize;
-  Batch packet{route, RangeOf(wire::DestinationOf(Buffer())), flush_icrc, used_, size, size, 1};
+  Batch packet{route, wire::DestinationOf(Buffer()), flush_icrc, used_, size, size, 1};
   if (!batches_.empty() && Extends(batches_.back(), packet)) {
     batches_.back().size += size;
     ++batches_.back().segments;
@@ -108,7 +108,9 @@ void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flu
 }
 
 bool UdpSender::Extends(const Batch& batch, const Batch& packet) const {
-  return offload_ && batch.range == packet.range && batch.flush_icrc == packet.flush_icrc &&
+  const bool same_socket = RangeOf(batch.qpn) == RangeOf(packet.qpn) &&
+                           batch.qpn != wire::kManagementQpn && packet.qpn != wire::kManagementQpn;
+  return offload_ && same_socket && batch.flush_icrc == packet.flush_icrc &&
          batch.segments < kMostSegments && packet.size <= batch.segment_size &&
          batch.size == batch.segments * batch.segment_size &&
          batch.size + packet.size <= kLargestBatch && batch.route == packet.route;

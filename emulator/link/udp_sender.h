@@ -31,7 +31,7 @@ class UdpSender {
   // Datagrams of one size, of which the last may be shorter.
   struct Batch {
     wire::Route route;
-    uint32_t range;  // A batch is steered whole, by its first packet.
+    wire::Qpn qpn;  // Of its first packet, by which it is steered whole.
     wire::FlushIcrc flush_icrc;
     size_t start;
     size_t size;

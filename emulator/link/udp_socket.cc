@@ -46,12 +46,20 @@ Result<Fd> Bind(const std::string& netdev, uint16_t port, bool shared) {
 
 bool SteerByQpn(const Fd& socket) {
   // The program sees the UDP payload. The QPN is the low three bytes of its second word.
-  std::array<sock_filter, 4> program{{
+  auto program = std::to_array<sock_filter>({
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
       BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wire::kMask24),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, Value(wire::kManagementQpn), 2, 0),
       BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, kRangeBits),
       BPF_STMT(BPF_RET | BPF_A, 0),
-  }};
+      // For QP 1.
+      BPF_STMT(BPF_LD | BPF_H | BPF_ABS, wire::kCmKindOffset),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(wire::CmKind::kReq), 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, wire::kCmRemoteIdOffset),
+      BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, kCommIdBits),
+      BPF_STMT(BPF_RET | BPF_A, 0),
+  });
   const sock_fprog filter{program.size(), program.data()};
   return setsockopt(*socket, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter, sizeof(filter)) == 0;
 }

@@ -9,7 +9,7 @@
 
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
-#include "emulator/wire/numbers.h"
+#include "emulator/wire/cm_message.h"
 
 namespace urxe::link {
 
@@ -18,6 +18,12 @@ inline constexpr uint32_t kQpnsPerRange = 1 << kRangeBits;
 inline constexpr uint32_t kRanges = 1 << (24 - kRangeBits);
 
 constexpr uint32_t RangeOf(wire::Qpn qpn) { return Value(qpn) >> kRangeBits; }
+
+// A CM message goes to the range in the top bits of the id that it is addressed to. So it keeps
+// its order with the connection's data, and needs no broker. A REQ goes to range 0.
+inline constexpr int kCommIdBits = 32 - (24 - kRangeBits);
+
+constexpr uint32_t RangeOf(wire::CommId id) { return static_cast<uint32_t>(id) >> kCommIdBits; }
 
 // Returns the port, or a free one for 0. EADDRINUSE if anything is bound to it, even a group
 // that a new socket would silently join.

@@ -42,7 +42,8 @@ Result<> Admit(const Region& region, const Profile& profile) {
   if (size > profile.max_mr_size) {
     return Refuse(EINVAL, "length {} exceeds max_mr_size {}", size, profile.max_mr_size);
   }
-  if (start + size + getpagesize() < start || region.iova + (size - 1) < region.iova) {
+  const uintptr_t end = start + size;
+  if (end < start || end + getpagesize() < end || region.iova + (size - 1) < region.iova) {
     return Refuse(EINVAL, "{} bytes run past the end of the address space", size);
   }
   const bool writable = (region.access & kAnyChange) != 0;

@@ -9,6 +9,10 @@ namespace urxe {
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
 
+// For a thread that works in short bursts: on Linux 6.12 and later it then preempts a spinning
+// thread at once, instead of waiting for the end of that one's time slice.
+void AskForPromptWakeUps();
+
 }  // namespace urxe
 
 #endif  // URXE_EMULATOR_OS_THREAD_H_

@@ -13,6 +13,7 @@
 #include "emulator/syscalls/file_table.h"
 #include "emulator/syscalls/shield.h"
 #include "emulator/syscalls/sysfs.h"
+#include "emulator/syscalls/ucma_file.h"
 #include "emulator/syscalls/uverbs_file.h"
 
 namespace urxe::syscalls {
@@ -38,14 +39,27 @@ Kernel* kernel;
 
 constexpr long kOutOfMemory = -ENOMEM;
 
+long AsResult(const Result<int>& fd) { return fd ? *fd : -fd.error().error; }
+
+long OpenCm(int flags) {
+  auto readiness = device::Readiness::Create();
+  if (!readiness) return -readiness.error().error;
+  if ((flags & O_NONBLOCK) != 0) fcntl(readiness->Socket(), F_SETFL, O_NONBLOCK);
+  Fd fd(fcntl(readiness->Socket(), (flags & O_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD, 0));
+  if (!fd) return -errno;
+  return AsResult(kernel->files.Add(
+      std::move(fd),
+      std::make_shared<UcmaFile>(kernel->process, kernel->files, std::move(*readiness))));
+}
+
 long Open(dev_t number, int flags) {
   return Shielded(kOutOfMemory, [&]() -> long {
+    if (number == makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)) return OpenCm(flags);
     device::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
     if (device == nullptr) return -ENOENT;
     auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
     Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
-    auto fd = kernel->files.Add(std::move(memory), std::move(file));
-    return fd ? *fd : -fd.error().error;
+    return AsResult(kernel->files.Add(std::move(memory), std::move(file)));
   });
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "kabi/rxe.h"
+#include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 #include "kabi/verbs.h"
 
@@ -134,6 +135,10 @@ Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run
   Result<> written =
       WriteFiles(verbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}});
   if (written) AssignNodes(verbs, run.Devices());
+  const Files cm = {{"abi_version", std::to_string(RDMA_USER_CM_ABI_VERSION)},
+                    {"dev", fmt::format("{}:{}", kabi::kMiscMajor, kabi::kRdmaCmMinor)}};
+  written = written.and_then([&] { return WriteFiles(root / "sys/class/misc/rdma_cm", cm); })
+                .and_then([&] { return WriteFile(root / "dev/infiniband/rdma_cm", "", 0666); });
   for (const DeviceState& device : run.Devices()) {
     const std::string node = NodeName(device.node);
     written = written

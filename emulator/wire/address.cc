@@ -24,6 +24,13 @@ Address Address::FromV6(const void* sixteen_bytes) {
   return address;
 }
 
+Address Address::LoopbackV4() {
+  const uint32_t loopback = htonl(INADDR_LOOPBACK);
+  return FromV4(&loopback);
+}
+
+Address Address::LoopbackV6() { return FromV6(&in6addr_loopback); }
+
 bool Address::IsV4() const {
   return std::memcmp(bytes.data(), kV4Prefix.data(), kV4Prefix.size()) == 0;
 }
@@ -33,9 +40,7 @@ bool Address::IsUnspecified() const {
   return *this == Address{} || *this == FromV4(&any);
 }
 
-bool Address::IsLoopback() const {
-  return IsV4() ? bytes[12] == 127 : *this == FromV6(&in6addr_loopback);
-}
+bool Address::IsLoopback() const { return IsV4() ? bytes[12] == 127 : *this == LoopbackV6(); }
 
 bool Address::IsLinkLocal() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
 

@@ -16,6 +16,8 @@ struct Address {
 
   static Address FromV4(const void* four_bytes);
   static Address FromV6(const void* sixteen_bytes);
+  static Address LoopbackV4();
+  static Address LoopbackV6();
 
   bool IsV4() const;
   bool IsUnspecified() const;
@@ -33,6 +35,7 @@ struct Route {
   Address destination;
   uint8_t traffic_class = 0;
 
+  Route Reversed() const { return {destination, source, traffic_class}; }
   bool operator==(const Route&) const = default;
 };
 

@@ -74,7 +74,10 @@ Result<device::PortState> DescribePort(const std::string& netdev) {
                   "{} has no IP address; give it one, or choose another with --netdev", netdev);
   }
 
-  device::PortState port{.netdev_mtu = interface->mtu, .up = true, .loopback = interface->loopback};
+  device::PortState port{.netdev_index = interface->index,
+                         .netdev_mtu = interface->mtu,
+                         .up = true,
+                         .loopback = interface->loopback};
   interface->name.copy(port.netdev.data(), port.netdev.size() - 1);
   // Scripts take index 0, or 1 if they were written for Linux's rxe. Both must work.
   port.gids[0] = interface->addresses.front();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "emulator/syscalls/preload/loader.h"
+#include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 
 namespace urxe::preload {
@@ -32,7 +33,10 @@ bool IsRdmaPath(const char* path) {
 }
 
 dev_t DeviceNumberOf(const char* path) {
-  const char* digits = IsRdmaPath(path) ? After("/dev/infiniband/uverbs", path) : nullptr;
+  if (!IsRdmaPath(path)) return 0;
+  const char* rest = After("/dev/infiniband/rdma_cm", path);
+  if (rest != nullptr && *rest == '\0') return makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor);
+  const char* digits = After("/dev/infiniband/uverbs", path);
   if (digits == nullptr) return 0;
   const size_t count = std::strspn(digits, "0123456789");
   if (count == 0 || count > 2 || digits[count] != '\0') return 0;

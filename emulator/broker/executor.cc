@@ -1,0 +1,48 @@
+#include "emulator/broker/executor.h"
+
+#include <algorithm>
+#include <array>
+
+namespace urxe::broker {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::array kAttempts = {milliseconds(0), milliseconds(100), milliseconds(400)};
+// A thousand at once would overflow the peer's socket.
+constexpr auto kSpacing = std::chrono::microseconds(20);
+
+}  // namespace
+
+void Executor::Execute(const fabric::Testament& testament) {
+  const uint32_t count = std::min(testament.count.load(), fabric::Testament::kCapacity);
+  for (uint32_t i = 0; i < count; ++i) testament.replies[i].QueueOn(sender_);
+}
+
+void Executor::Execute(const fabric::Farewells& farewells, Time now) {
+  const uint32_t count = std::min(farewells.ever_used.load(), fabric::Farewells::kCapacity);
+  for (uint32_t i = 0; i < count; ++i) {
+    const fabric::Farewells::Packet* packet = farewells.entries[i].InForce();
+    if (packet == nullptr) continue;
+    for (const milliseconds delay : kAttempts) due_.emplace(now + delay, *packet);
+    now += kSpacing;
+  }
+}
+
+int Executor::Timeout(Time now) const {
+  if (Done()) return -1;
+  return static_cast<int>(
+      std::max(milliseconds(0), std::chrono::ceil<milliseconds>(due_.begin()->first - now))
+          .count());
+}
+
+void Executor::OnTimer(Time now) {
+  while (!Done() && due_.begin()->first <= now) {
+    const fabric::Farewells::Packet packet = due_.extract(due_.begin()).mapped();
+    const wire::MutableBytes buffer = sender_.Buffer().first(wire::kCmPacketSize);
+    std::fill(std::ranges::copy(packet.head, buffer.begin()).out, buffer.end(), std::byte{0});
+    sender_.Queue(packet.route, buffer.size());
+  }
+}
+
+}  // namespace urxe::broker

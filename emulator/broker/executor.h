@@ -1,0 +1,36 @@
+#ifndef URXE_EMULATOR_BROKER_EXECUTOR_H_
+#define URXE_EMULATOR_BROKER_EXECUTOR_H_
+
+#include <chrono>
+#include <map>
+
+#include "emulator/fabric/farewells.h"
+#include "emulator/fabric/testament.h"
+#include "emulator/link/udp_sender.h"
+
+namespace urxe::broker {
+
+// Sends what a process that died has left to be sent.
+class Executor {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  explicit Executor(link::UdpSender& sender) : sender_(sender) {}
+
+  void Execute(const fabric::Testament& testament);
+  // Each is sent a few times, since nobody is left to see whether it is answered.
+  void Execute(const fabric::Farewells& farewells, Time now);
+
+  bool Done() const { return due_.empty(); }
+  // In milliseconds, as poll takes it.
+  int Timeout(Time now) const;
+  void OnTimer(Time now);
+
+ private:
+  link::UdpSender& sender_;
+  std::multimap<Time, fabric::Farewells::Packet> due_;
+};
+
+}  // namespace urxe::broker
+
+#endif  // URXE_EMULATOR_BROKER_EXECUTOR_H_

@@ -1,0 +1,37 @@
+#include "emulator/cm/answers.h"
+
+namespace urxe::cm {
+namespace {
+
+using wire::CmKind;
+using wire::CmMessage;
+
+CmMessage AnswerTo(const CmMessage& message, CmKind kind) {
+  return {.kind = kind,
+          .transaction = message.transaction,
+          .local_id = message.remote_id,
+          .remote_id = message.local_id,
+          .subject = message.kind == CmKind::kRep ? wire::CmSubject::kRep : wire::CmSubject::kReq};
+}
+
+}  // namespace
+
+CmMessage Rejection(const CmMessage& rejected, wire::RejectReason reason) {
+  CmMessage rejection = AnswerTo(rejected, CmKind::kRej);
+  rejection.reason = reason;
+  return rejection;
+}
+
+CmMessage PleaseWait(const CmMessage& message, uint8_t service_timeout) {
+  CmMessage receipt = AnswerTo(message, CmKind::kMra);
+  receipt.service_timeout = service_timeout;
+  return receipt;
+}
+
+std::optional<CmMessage> AnswerToUnknown(const CmMessage& message) {
+  if (message.kind == CmKind::kDreq) return AnswerTo(message, CmKind::kDrep);
+  if (message.kind == CmKind::kRep) return Rejection(message, wire::RejectReason::kInvalidCommId);
+  return std::nullopt;
+}
+
+}  // namespace urxe::cm

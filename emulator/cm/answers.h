@@ -1,0 +1,21 @@
+// Answers to messages for which there is no connection.
+#ifndef URXE_EMULATOR_CM_ANSWERS_H_
+#define URXE_EMULATOR_CM_ANSWERS_H_
+
+#include <optional>
+
+#include "emulator/wire/cm_message.h"
+
+namespace urxe::cm {
+
+wire::CmMessage Rejection(const wire::CmMessage& rejected, wire::RejectReason reason);
+
+// Asks the sender of a REQ or a REP to wait this long: an exponent, as in the message.
+wire::CmMessage PleaseWait(const wire::CmMessage& message, uint8_t service_timeout);
+
+// Spares the peer of a connection that has gone its timeouts. Empty if no answer is due.
+std::optional<wire::CmMessage> AnswerToUnknown(const wire::CmMessage& message);
+
+}  // namespace urxe::cm
+
+#endif  // URXE_EMULATOR_CM_ANSWERS_H_

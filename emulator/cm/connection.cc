@@ -1,0 +1,264 @@
+#include "emulator/cm/connection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "emulator/cm/answers.h"
+
+namespace urxe::cm {
+namespace {
+
+using wire::CmKind;
+using wire::CmMessage;
+using wire::CmSubject;
+using wire::RejectReason;
+using State = Connection::State;
+
+// 69 s, as Linux asks for.
+constexpr uint8_t kServiceTimeout = 24;
+
+}  // namespace
+
+Connection::Connection(Host& host, wire::CommId id, const wire::Route& route, CmMessage request,
+                       Time now)
+    : host_(host),
+      route_(route),
+      id_(id),
+      guid_(request.guid),
+      transaction_(static_cast<uint32_t>(id)) {
+  Enter(State::kRequestSent);
+  SendUntilAnswered(Addressed(CmKind::kReq, request), now);
+}
+
+Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
+                       const CmMessage& request)
+    : host_(host),
+      route_(route),
+      id_(id),
+      remote_id_(request.local_id),
+      remote_qpn_(request.qpn),
+      transaction_(request.transaction) {
+  Enter(State::kRequestReceived);
+}
+
+Time Connection::Deadline() const { return std::min(repeat_at_, ends_at_); }
+
+bool Connection::Accept(CmMessage reply, Time now) {
+  if (state_ != State::kRequestReceived) return false;
+  guid_ = reply.guid;
+  Enter(State::kReplySent);
+  SendUntilAnswered(Addressed(CmKind::kRep, reply), now);
+  return true;
+}
+
+bool Connection::Confirm() {
+  // The peer left while the program was busy. It is told so next.
+  if (state_ == State::kDisconnectReceived) return true;
+  if (state_ != State::kReplyReceived) return false;
+  Enter(State::kEstablished);
+  Send(Addressed(CmKind::kRtu));
+  return true;
+}
+
+bool Connection::Reject(CmMessage rejection, Time now) {
+  if (state_ >= State::kEstablished) return false;
+  Send(Rejection(rejection));
+  // For as long as the peer may repeat itself, or its REQ would count as a new one.
+  Enter(State::kRefused, now + kPatience);
+  return true;
+}
+
+bool Connection::Establish() {
+  if (state_ != State::kReplySent) return false;
+  Enter(State::kEstablished);
+  Report(Event::kEstablished);
+  return true;
+}
+
+void Connection::Disconnect(Time now) {
+  if (state_ == State::kDisconnectReceived) return AnswerDisconnect(now);
+  if (state_ != State::kEstablished) return;
+  Enter(State::kDisconnectSent);
+  SendUntilAnswered(DisconnectRequest(), now);
+}
+
+void Connection::Release(Time now) {
+  released_ = true;
+  const RejectReason reason =
+      state_ == State::kRequestSent ? RejectReason::kTimeout : RejectReason::kConsumer;
+  if (!Reject({.reason = reason}, now)) Disconnect(now);
+}
+
+void Connection::OnMessage(const CmMessage& message, Time now) {
+  switch (message.kind) {
+    case CmKind::kReq:
+      return OnRequestAgain(message);
+    case CmKind::kMra:
+      return OnReceipt(message, now);
+    case CmKind::kRej:
+      return OnRejection(message, now);
+    case CmKind::kRep:
+      return OnReply(message);
+    case CmKind::kRtu:
+      Establish();
+      return;
+    case CmKind::kDreq:
+      return OnDisconnectRequest(message, now);
+    case CmKind::kDrep:
+      if (state_ != State::kDisconnectSent) return;
+      Enter(State::kTimeWait, now + kTimeWait);
+      return Report(Event::kDisconnected);
+  }
+}
+
+void Connection::OnRequestAgain(const CmMessage& request) {
+  if (state_ == State::kRequestReceived) {
+    CmMessage receipt = PleaseWait(request, kServiceTimeout);
+    receipt.local_id = id_;
+    host_.Send(route_, receipt);
+  } else if (last_sent_ && (state_ == State::kReplySent || last_sent_->kind == CmKind::kRej)) {
+    host_.Send(route_, *last_sent_);
+  }
+}
+
+void Connection::OnReply(const CmMessage& reply) {
+  if (state_ == State::kRequestSent) {
+    remote_id_ = reply.local_id;
+    remote_qpn_ = reply.qpn;
+    Enter(State::kReplyReceived);
+    Report(Event::kReplied, &reply);
+  } else if (state_ == State::kReplyReceived) {
+    host_.Send(route_, PleaseWait(reply, kServiceTimeout));
+  } else if (state_ != State::kRefused) {
+    host_.Send(route_, Addressed(CmKind::kRtu));
+  } else if (last_sent_ && last_sent_->kind == CmKind::kRej) {
+    host_.Send(route_, *last_sent_);
+  }
+}
+
+void Connection::OnReceipt(const CmMessage& receipt, Time now) {
+  const State waiting =
+      receipt.subject == CmSubject::kReq ? State::kRequestSent : State::kReplySent;
+  if (state_ == waiting && !std::exchange(asked_to_wait_, true)) ends_at_ = now + kPatienceAfterMra;
+}
+
+void Connection::OnRejection(const CmMessage& rejection, Time now) {
+  if (state_ > State::kEstablished) return;
+  // It has crossed our RTU. Had the peer been a moment later, it would have sent a DREQ.
+  if (state_ == State::kEstablished) return OnDisconnectRequest(rejection, now);
+  Enter(State::kRefused, now + kPatience);
+  Report(Event::kRejected, &rejection);
+}
+
+void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
+  if (state_ == State::kRequestSent || state_ == State::kRequestReceived ||
+      state_ == State::kDisconnectReceived)
+    return;
+  transaction_ = request.transaction;
+  if (state_ >= State::kTimeWait) return host_.Send(route_, Addressed(CmKind::kDrep));
+  if (state_ == State::kDisconnectSent) {
+    AnswerDisconnect(now);
+  } else {
+    // As on Linux, the DREP waits for the program to disconnect too.
+    Enter(State::kDisconnectReceived);
+  }
+  Report(Event::kDisconnected);
+}
+
+void Connection::OnTimer(Time now) {
+  if (now >= ends_at_) return GiveUp(now);
+  if (now < repeat_at_ || !last_sent_) return;
+  host_.Send(route_, *last_sent_);
+  gap_ = std::min<std::chrono::milliseconds>(2 * gap_, kLongestGap);
+  repeat_at_ = now + gap_;
+}
+
+void Connection::GiveUp(Time now) {
+  switch (state_) {
+    case State::kRequestSent:
+    case State::kReplySent:
+      Reject({.reason = RejectReason::kTimeout}, now);
+      return Report(Event::kUnreachable);
+    case State::kDisconnectSent:
+      Enter(State::kTimeWait, now + kTimeWait);
+      return Report(Event::kDisconnectTimedOut);
+    case State::kTimeWait:
+      Report(Event::kTimeWaitOver);
+      return Enter(State::kOver);
+    default:
+      return Enter(State::kOver);
+  }
+}
+
+CmMessage Connection::Addressed(CmKind kind, CmMessage message) const {
+  message.kind = kind;
+  message.transaction = transaction_;
+  message.local_id = id_;
+  message.remote_id = remote_id_;
+  return message;
+}
+
+CmMessage Connection::Rejection(CmMessage rejection) const {
+  rejection.subject = state_ == State::kRequestReceived ? CmSubject::kReq
+                      : state_ == State::kReplyReceived ? CmSubject::kRep
+                                                        : CmSubject::kOther;
+  if (rejection.reason == RejectReason::kTimeout) {
+    // The peer's id may be unknown, so Linux finds its connection by our GUID.
+    rejection.guid = guid_;
+    rejection.reject_info_size = sizeof(rejection.guid);
+  }
+  return Addressed(CmKind::kRej, rejection);
+}
+
+CmMessage Connection::DisconnectRequest() const {
+  return Addressed(CmKind::kDreq, {.qpn = remote_qpn_});
+}
+
+std::optional<CmMessage> Connection::Farewell() const {
+  switch (state_) {
+    case State::kRequestSent:
+      return Rejection({.reason = RejectReason::kTimeout});
+    case State::kRequestReceived:
+    case State::kReplySent:
+    case State::kReplyReceived:
+      return Rejection({.reason = RejectReason::kConsumer});
+    case State::kEstablished:
+    case State::kDisconnectSent:
+      return DisconnectRequest();
+    case State::kDisconnectReceived:
+      return Addressed(CmKind::kDrep);
+    default:
+      return std::nullopt;
+  }
+}
+
+void Connection::Send(const CmMessage& message) {
+  last_sent_ = message;
+  host_.Send(route_, message);
+}
+
+void Connection::SendUntilAnswered(const CmMessage& message, Time now) {
+  Send(message);
+  gap_ = kFirstRepeat;
+  repeat_at_ = now + gap_;
+  ends_at_ = now + kPatience;
+}
+
+void Connection::AnswerDisconnect(Time now) {
+  Send(Addressed(CmKind::kDrep));
+  Enter(State::kTimeWait, now + kTimeWait);
+}
+
+void Connection::Enter(State state, Time ends_at) {
+  state_ = state;
+  repeat_at_ = kNever;
+  ends_at_ = ends_at;
+  const std::optional<CmMessage> farewell = Farewell();
+  host_.Bequeath(id_, route_, farewell ? &*farewell : nullptr);
+}
+
+void Connection::Report(Event event, const CmMessage* message) {
+  if (!released_) host_.Report(id_, event, message);
+}
+
+}  // namespace urxe::cm

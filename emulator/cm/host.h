@@ -1,0 +1,40 @@
+#ifndef URXE_EMULATOR_CM_HOST_H_
+#define URXE_EMULATOR_CM_HOST_H_
+
+#include <chrono>
+#include <optional>
+
+#include "emulator/wire/cm_message.h"
+
+namespace urxe::cm {
+
+// The state machines are told the time, and never read a clock.
+using Time = std::chrono::steady_clock::time_point;
+inline constexpr Time kNever = Time::max();
+
+enum class Event {
+  kReplied,       // With the REP. Confirm it or reject it.
+  kEstablished,   // On the passive side.
+  kRejected,      // With the REJ.
+  kUnreachable,   // A REQ or a REP has had no answer.
+  kDisconnected,  // By the peer's DREQ, or by its answer to ours.
+  kDisconnectTimedOut,
+  kTimeWaitOver,
+};
+
+// All that the state machines do to the world. No call may re-enter them.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual void Send(const wire::Route& route, const wire::CmMessage& message) = 0;
+  // `message` is the one that caused the event, if any did.
+  virtual void Report(wire::CommId id, Event event, const wire::CmMessage* message) = 0;
+  // What the peer is to be told if this process dies now. Null when there is nothing.
+  virtual void Bequeath(wire::CommId id, const wire::Route& route,
+                        const wire::CmMessage* farewell) = 0;
+};
+
+}  // namespace urxe::cm
+
+#endif  // URXE_EMULATOR_CM_HOST_H_

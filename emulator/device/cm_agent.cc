@@ -1,0 +1,184 @@
+#include "emulator/device/cm_agent.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "emulator/cm/answers.h"
+#include "emulator/link/udp_socket.h"
+
+namespace urxe::device {
+
+using transport::Counter;
+using wire::CmMessage;
+using wire::CommId;
+
+Result<std::shared_ptr<CmAgent>> CmAgent::Start(Engine& engine, Device& device) {
+  auto farewells = engine.Fabric().Broker().OpenFarewells();
+  if (!farewells) return Pass(farewells);
+  auto mailbox = engine.Fabric().Broker().OpenMailbox();
+  if (!mailbox) return Pass(mailbox);
+  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*farewells));
+}
+
+CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells)
+    : engine_(&engine),
+      device_(device),
+      mailbox_(std::move(mailbox)),
+      farewells_(std::move(farewells)) {
+  engine.AddManagement(*this, *mailbox_, [this] { return ReadMail(); });
+}
+
+// What is still unanswered stays in the farewells, for the broker to repeat.
+CmAgent::~CmAgent() {
+  if (engine_ != nullptr) engine_->Remove(wire::kManagementQpn);
+}
+
+Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
+  fabric::Binding wanted = binding;
+  while (wanted.id == 0 || (binding.id == 0 && listeners_.contains(wanted.id)))
+    wanted.id = ++last_binding_;
+  auto port = engine_->Fabric().Broker().Bind(wanted);
+  if (!port) return Pass(port);
+  binding = wanted;
+  binding.port = *port;
+  listeners_[binding.id] = &listener;
+  return {};
+}
+
+void CmAgent::Unbind(const fabric::Binding& binding) {
+  listeners_.erase(binding.id);
+  engine_->Fabric().Broker().Unbind(binding);
+}
+
+Result<CommId> CmAgent::NewId() {
+  if (farewell_slots_.size() == fabric::Farewells::kCapacity) {
+    return urxe::Refuse(ENOMEM, "a process has at most {} connections",
+                        fabric::Farewells::kCapacity);
+  }
+  const uint32_t range = engine_->Fabric().Ranges().front().value;
+  while (true) {
+    const CommId id{range << link::kCommIdBits | random_() % (1U << link::kCommIdBits)};
+    if (!manager_.Knows(id) && !parties_.contains(id)) return id;
+  }
+}
+
+Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, const CmMessage& request) {
+  auto id = NewId();
+  if (!id) return id;
+  parties_[*id] = &party;
+  manager_.Connect(*id, route, request, Now());
+  Settle();
+  return id;
+}
+
+Result<CommId> CmAgent::Admit(Party& party, const wire::Route& route, const CmMessage& request) {
+  auto id = NewId();
+  if (!id) return id;
+  parties_[*id] = &party;
+  manager_.Admit(*id, route, request);
+  return id;
+}
+
+void CmAgent::Refuse(const wire::Route& route, const CmMessage& request,
+                     wire::RejectReason reason) {
+  Send(route, cm::Rejection(request, reason));
+}
+
+void CmAgent::Defer(const wire::Route& route, const CmMessage& request) {
+  // No longer than a requester waits anyway, since Linux repeats nothing until then.
+  Send(route, cm::PleaseWait(request, request.remote_response_timeout));
+}
+
+void CmAgent::Release(CommId id) {
+  parties_.erase(id);
+  With(id, [](cm::Connection& connection, Time now) {
+    connection.Release(now);
+    return true;
+  });
+}
+
+void CmAgent::Settle() {
+  engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+  // The program now waits on its channel, whatever it has polled lately.
+  engine_->StayAlert(Now());
+  engine_->Flush();
+}
+
+bool CmAgent::ReadMail() {
+  // A few at a time, so that a flood does not hold up data.
+  constexpr int kMostLetters = 64;
+  fabric::Letter letter{};
+  for (int i = 0; i < kMostLetters; ++i) {
+    const ssize_t size = recv(*mailbox_, &letter, sizeof(letter), MSG_DONTWAIT);
+    if (size != sizeof(letter)) return size < 0 && errno == EAGAIN;
+    if (const auto packet = wire::Parse(wire::Bytes(letter.packet).first(letter.size))) {
+      Deliver(letter.route, *packet, letter.listener, Now());
+    } else {
+      device_.Count(Counter::kMalformedPackets);
+    }
+  }
+  return true;
+}
+
+void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  Deliver(route, packet, 0, now);
+}
+
+void CmAgent::Deliver(const wire::Route& arrived_by, const wire::Packet& packet, uint32_t listener,
+                      Time now) {
+  const std::optional<CmMessage> message = wire::ParseCm(packet);
+  if (!message) return device_.Count(Counter::kMalformedPackets);
+  device_.Count(Counter::kReceivedPackets);
+  const wire::Route route = arrived_by.Reversed();
+  if (manager_.OnMessage(route, *message, now))
+    return engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+
+  if (message->kind == wire::CmKind::kReq && listener != 0) {
+    const auto found = listeners_.find(listener);
+    if (found != listeners_.end()) return found->second->OnRequest(route, *message);
+    return Refuse(route, *message, wire::RejectReason::kInvalidServiceId);
+  }
+  // Receive offload can bring us what is another process's to answer.
+  const bool ours = link::RangeOf(message->remote_id) == engine_->Fabric().Ranges().front().value;
+  if (const auto answer = cm::AnswerToUnknown(*message); answer && ours) Send(route, *answer);
+}
+
+void CmAgent::OnTimer(Time now) {
+  manager_.OnTimer(now);
+  engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+}
+
+void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
+  Outbox& outbox = engine_->Fabric().Out();
+  outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), outbox.Buffer()),
+              wire::FlushIcrc::kStandard);
+  device_.Count(Counter::kSentPackets);
+}
+
+void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {
+  parties_.at(id)->OnEvent(event, message);
+}
+
+void CmAgent::Bequeath(CommId id, const wire::Route& route, const CmMessage* farewell) {
+  auto& farewells = farewells_.As<fabric::Farewells>();
+  auto slot = farewell_slots_.find(id);
+  if (farewell == nullptr) {
+    if (slot == farewell_slots_.end()) return;
+    // The last message may only be queued, and must not die with the process.
+    engine_->Fabric().Out().Flush();
+    farewells.entries[slot->second].Clear();
+    free_farewell_slots_.push_back(slot->second);
+    farewell_slots_.erase(slot);
+    return;
+  }
+  if (slot == farewell_slots_.end()) {
+    if (free_farewell_slots_.empty()) free_farewell_slots_.push_back(farewells.ever_used++);
+    slot = farewell_slots_.emplace(id, free_farewell_slots_.back()).first;
+    free_farewell_slots_.pop_back();
+  }
+  farewells.entries[slot->second].Set(route, *farewell);
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,102 @@
+#ifndef URXE_EMULATOR_DEVICE_CM_AGENT_H_
+#define URXE_EMULATOR_DEVICE_CM_AGENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <random>
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/cm/manager.h"
+#include "emulator/device/engine.h"
+#include "emulator/fabric/farewells.h"
+
+namespace urxe::device {
+
+// A process's QP 1: joins the connection manager's state machines to the engine, the broker and
+// the program's ids. Every method needs the process's lock.
+class CmAgent final : private Engine::Client, private cm::Host {
+ public:
+  class Listener {
+   public:
+    // Calls Admit, Refuse or Defer.
+    virtual void OnRequest(const wire::Route& route, const wire::CmMessage& request) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  class Party {
+   public:
+    virtual void OnEvent(cm::Event event, const wire::CmMessage* message) = 0;
+
+   protected:
+    ~Party() = default;
+  };
+
+  static Result<std::shared_ptr<CmAgent>> Start(Engine& engine, Device& device);
+  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells);
+  ~CmAgent() override;
+
+  // Makes or changes the binding, and fills in its id and its port. `listener` is for REQs.
+  Result<> Bind(fabric::Binding& binding, Listener& listener);
+  void Unbind(const fabric::Binding& binding);
+
+  // Routes lead to the peer.
+  Result<wire::CommId> Connect(Party& party, const wire::Route& route,
+                               const wire::CmMessage& request);
+  Result<wire::CommId> Admit(Party& party, const wire::Route& route,
+                             const wire::CmMessage& request);
+  void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
+  // There is no room for it now. The requester repeats it.
+  void Defer(const wire::Route& route, const wire::CmMessage& request);
+  void Release(wire::CommId id);
+
+  cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
+
+  // Makes a call on a connection, and sends what comes of it.
+  template <typename Call>
+  bool With(wire::CommId id, Call call) {
+    // An ACK that is still owed must arrive before a DREQ does.
+    engine_->Fabric().Out().Flush();
+    const bool done =
+        manager_.With(id, [&](cm::Connection& connection) { return call(connection, Now()); });
+    Settle();
+    return done;
+  }
+
+  uint32_t RandomPsn() { return random_() & wire::kMask24; }
+
+ private:
+  Result<wire::CommId> NewId();
+  bool ReadMail();
+  void Deliver(const wire::Route& arrived_by, const wire::Packet& packet, uint32_t listener,
+               Time now);
+  void Settle();
+
+  void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  void OnTimer(Time now) override;
+  void Orphan() override { engine_ = nullptr; }
+
+  void Send(const wire::Route& route, const wire::CmMessage& message) override;
+  void Report(wire::CommId id, cm::Event event, const wire::CmMessage* message) override;
+  void Bequeath(wire::CommId id, const wire::Route& route,
+                const wire::CmMessage* farewell) override;
+
+  Engine* engine_;
+  Device& device_;
+  Fd mailbox_;
+  Mapping farewells_;
+  cm::Manager manager_{*this};
+  std::unordered_map<uint32_t, Listener*> listeners_;
+  std::unordered_map<wire::CommId, Party*> parties_;
+  std::unordered_map<wire::CommId, uint32_t> farewell_slots_;
+  std::vector<uint32_t> free_farewell_slots_;
+  uint32_t last_binding_ = 0;
+  wire::Psn psn_;
+  std::random_device random_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_CM_AGENT_H_

@@ -1,0 +1,180 @@
+// An id's addresses. Its connection is in cm_id_connection.cc.
+#include "emulator/device/cm_id.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <string_view>
+
+#include <linux/capability.h>
+
+#include "emulator/device/cm_channel.h"
+
+namespace urxe::device {
+namespace {
+
+constexpr uint32_t kLargestBacklog = 1024;
+constexpr uint16_t kFirstUnprivilegedPort = 1024;
+
+bool MayBindPrivilegedPorts() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[0].effective & 1U << CAP_NET_BIND_SERVICE) != 0;
+}
+
+wire::Address WildcardLike(const wire::Address& ip) {
+  const uint32_t any = 0;
+  return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
+}
+
+// As Linux derives it, which spreads connections over the network's paths.
+uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
+  return (source_port * 31 + destination_port) & 0xfffff;
+}
+
+}  // namespace
+
+CmId::~CmId() {
+  const auto agent = agent_.lock();
+  if (!agent) return;
+  if (connection_ != wire::CommId{}) agent->Release(connection_);
+  if (binding_.id != 0) agent->Unbind(binding_);
+}
+
+void CmId::Join(CmChannel& channel, uint32_t handle) {
+  channel_ = &channel;
+  handle_ = handle;
+}
+
+void CmId::OnEventTaken(kabi::CmEvent event) {
+  ++events_reported_;
+  if (event == kabi::CmEvent::kConnectRequest) ++backlog_room_;
+}
+
+void CmId::Raise(kabi::CmEvent event, int status, const rdma_ucm_conn_param& parameters) {
+  // Before it is accepted, the program could not tell whose event it is. The accept will fail.
+  if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters});
+}
+
+Result<> CmId::Require(State state) const {
+  constexpr std::array<std::string_view, 6> kNames = {"new",
+                                                      "bound",
+                                                      "listening",
+                                                      "resolved to an address",
+                                                      "resolved to a route",
+                                                      "used for a connection"};
+  if (state_ == state) return {};
+  return Refuse(EINVAL, "the id must be {}, but is {}", kNames[static_cast<size_t>(state)],
+                kNames[static_cast<size_t>(state_)]);
+}
+
+Result<> CmId::Claim(fabric::Binding binding) {
+  auto agent = process_.StartCmAgent();
+  if (!agent) return Pass(agent);
+  agent_ = *agent;
+  if (auto bound = (*agent)->Bind(binding, *this); !bound) return bound;
+  binding_ = binding;
+  return {};
+}
+
+Result<> CmId::SetReuseAddress(bool reuse) {
+  if (state_ != State::kIdle && (!reuse || state_ == State::kListening))
+    return Require(State::kIdle);
+  binding_.reuse_address = reuse;
+  return binding_.id != 0 ? Claim(binding_) : Result<>();
+}
+
+Result<> CmId::SetFamilyOnly(bool only) {
+  if (state_ != State::kIdle && state_ != State::kBound) return Require(State::kBound);
+  fabric::Binding changed = binding_;
+  changed.family_only = changed.family_only_chosen = only;
+  family_chosen_ = true;
+  if (binding_.id != 0) return Claim(changed);
+  binding_ = changed;
+  return {};
+}
+
+Result<> CmId::Bind(const CmAddress& address) {
+  if (auto ready = Require(State::kIdle); !ready) return ready;
+  if (auto local = CheckLocal(address, Own().Port()); !local) return local;
+  if (address.port != 0 && address.port < kFirstUnprivilegedPort && !MayBindPrivilegedPorts()) {
+    return Refuse(EACCES, "port {} needs CAP_NET_BIND_SERVICE", address.port);
+  }
+  fabric::Binding wanted = binding_;
+  wanted.address = address.ip;
+  wanted.port = address.port;
+  if (!family_chosen_) wanted.family_only = address.ip.IsV4();
+  if (auto claimed = Claim(wanted); !claimed) return claimed;
+
+  state_ = State::kBound;
+  path_.source = {address.ip, binding_.port, address.scope};
+  path_.has_device = !address.ip.IsUnspecified();
+  if (path_.has_device) terms_.route.source = GidFor(address.ip, Own().Port());
+  return {};
+}
+
+Result<> CmId::Listen(uint32_t backlog) {
+  if (state_ == State::kIdle) {
+    if (auto bound = Bind({WildcardLike(wire::Address::LoopbackV4())}); !bound) return bound;
+  }
+  if (auto ready = Require(State::kBound); !ready) return ready;
+  fabric::Binding listening = binding_;
+  listening.listening = true;
+  if (auto claimed = Claim(listening); !claimed) return claimed;
+  state_ = State::kListening;
+  backlog_room_ = backlog == 0 || backlog > kLargestBacklog ? kLargestBacklog : backlog;
+  return {};
+}
+
+Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination) {
+  if (state_ == State::kIdle) {
+    if (auto bound =
+            Bind(source.value_or(CmAddress{WildcardLike(destination.ip), 0, destination.scope}));
+        !bound)
+      return bound;
+  }
+  if (auto ready = Require(State::kBound); !ready) return ready;
+  if (binding_.address.IsV4() != destination.ip.IsV4())
+    return Refuse(EINVAL, "its source and destination are of different IP versions");
+  if (destination.ip.IsUnspecified()) {
+    destination.ip =
+        destination.ip.IsV4() ? wire::Address::LoopbackV4() : wire::Address::LoopbackV6();
+  }
+
+  const PortState& port = Own().Port();
+  auto routed = SourceFor(destination, port);
+  if (!routed && routed.error().error == ENODEV) {
+    // The kernel, too, looks for the device only after the call has returned.
+    Own().Explain({},
+                  fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", routed.error().cause));
+    Raise(kabi::CmEvent::kAddressError, -ENODEV);
+    return {};
+  }
+  if (!routed) return Pass(routed);
+
+  const wire::Address from = path_.has_device ? binding_.address : *routed;
+  path_ = {CmAddress{from, binding_.port,
+                     from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},
+           destination, true};
+  terms_.route.destination = GidFor(destination.ip, port);
+  terms_.route.source =
+      destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(*routed, port) : from;
+  state_ = State::kAddressResolved;
+  Raise(kabi::CmEvent::kAddressResolved);
+  return {};
+}
+
+Result<> CmId::ResolveRoute() {
+  if (auto ready = Require(State::kAddressResolved); !ready) return ready;
+  terms_.path_mtu = Own().Port().ActiveMtu(Own().Abilities());
+  terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
+  path_.resolved = true;
+  state_ = State::kRouteResolved;
+  Raise(kabi::CmEvent::kRouteResolved);
+  return {};
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,202 @@
+// An id's connection.
+#include <cerrno>
+#include <memory>
+#include <utility>
+
+#include "emulator/device/cm_channel.h"
+#include "emulator/device/cm_id.h"
+#include "kabi/verbs.h"
+
+namespace urxe::device {
+namespace {
+
+using kabi::CmEvent;
+using wire::CmKind;
+using wire::CmMessage;
+using wire::RejectReason;
+using Stage = cm::Connection::State;
+
+std::string_view Meaning(RejectReason reason) {
+  switch (reason) {
+    case RejectReason::kInvalidServiceId:
+      return "nobody listens on that address and port";
+    case RejectReason::kConsumer:
+      return "the peer rejected it, destroyed its id, or ended";
+    case RejectReason::kTimeout:
+      return "the peer gave up";
+    default:
+      return "the peer's connection manager cannot take it";
+  }
+}
+
+// Why a REQ cannot be served, if there is a reason.
+std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage& request,
+                                      const wire::IpHeader& header, const Device& device) {
+  const PortState& port = device.Port();
+  if (request.transport != 0) return RejectReason::kInvalidTransport;
+  if (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.Abilities().max_mtu)
+    return RejectReason::kInvalidMtu;
+  if (!port.GidIndex(route.source)) return RejectReason::kInvalidGid;
+  // The header is only the requester's word: another host must not reach a loopback listener.
+  if (header.destination.IsLoopback() && !port.GidIndex(route.destination))
+    return RejectReason::kInvalidServiceId;
+  return std::nullopt;
+}
+
+}  // namespace
+
+template <typename Call>
+Result<> CmId::OnConnection(Call call) {
+  if (auto ready = Require(State::kConnecting); !ready) return ready;
+  if (agent_.lock()->With(connection_, call)) return {};
+  return Refuse(EINVAL, "the connection is past that stage, or has been rejected or given up");
+}
+
+Result<> CmId::Connect(const rdma_ucm_conn_param& parameters) {
+  if (auto ready = Require(State::kRouteResolved); !ready) return ready;
+  const auto agent = agent_.lock();
+  terms_.receive_psn = agent->RandomPsn();
+  auto request = terms_.MakeRequest(parameters, Own());
+  if (!request) return Pass(request);
+  const CmAddress source = path_.source.value_or(CmAddress{});
+  const CmAddress destination = path_.destination.value_or(CmAddress{});
+  request->service_id = wire::ServiceId(binding_.port_space, destination.port);
+  wire::IpHeader{source.port, source.ip, destination.ip}.WriteTo(*request);
+
+  auto connection = agent->Connect(*this, terms_.route, *request);
+  if (!connection) return Pass(connection);
+  connection_ = *connection;
+  state_ = State::kConnecting;
+  return {};
+}
+
+void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
+  const auto agent = agent_.lock();
+  std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
+  if (state_ != State::kListening || !header)
+    return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
+  if (const auto objection = Objection(route, request, *header, Own()))
+    return agent->Refuse(route, request, *objection);
+  if (backlog_room_ == 0) return agent->Defer(route, request);
+  // It came for ::1, which this IPv4 listener's program would not understand.
+  if (binding_.address.IsV4() && binding_.family_only && !header->destination.IsV4()) {
+    header->source = header->destination = wire::Address::LoopbackV4();
+  }
+
+  auto id = std::make_unique<CmId>(process_, binding_.port_space, 0);
+  auto connection = agent->Admit(*id, route, request);
+  if (!connection) return agent->Defer(route, request);
+  const auto scope =
+      static_cast<uint32_t>(header->destination.IsLinkLocal() ? Own().Port().netdev_index : 0);
+  id->agent_ = agent_;
+  id->connection_ = *connection;
+  id->state_ = State::kConnecting;
+  id->path_ = {CmAddress{header->destination, binding_.port, scope},
+               CmAddress{header->source, header->source_port, scope}, true, true};
+  id->terms_ = {.route = route,
+                .receive_psn = agent->RandomPsn(),
+                .chosen_ack_timeout = terms_.chosen_ack_timeout};
+  const rdma_ucm_conn_param parameters = id->terms_.TakeRequest(request);
+  --backlog_room_;
+  channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters});
+}
+
+Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handle) {
+  if (auto ready = Require(State::kConnecting); !ready) return ready;
+  CmTerms terms = terms_;
+  auto reply = terms.MakeReply(parameters, Own());
+  if (!reply) {
+    // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
+    Reject({}, 0);
+    return Pass(reply);
+  }
+  auto accepted = OnConnection(
+      [&](cm::Connection& connection, Time now) { return connection.Accept(*reply, now); });
+  if (!accepted) return accepted;
+  terms_ = terms;
+  user_handle_ = user_handle;
+  return {};
+}
+
+Result<> CmId::Confirm() {
+  return OnConnection([](cm::Connection& connection, Time) { return connection.Confirm(); });
+}
+
+Result<> CmId::Reject(wire::Bytes private_data, uint8_t reason) {
+  CmMessage rejection{.kind = CmKind::kRej,
+                      .reason = reason == 0 ? RejectReason::kConsumer : RejectReason{reason}};
+  if (rejection.reason != RejectReason::kConsumer &&
+      rejection.reason != RejectReason::kVendorOptionUnsupported) {
+    return Refuse(EINVAL, "a program cannot give the reason {}", reason);
+  }
+  if (auto put = PutPrivateData(private_data, rejection); !put) return put;
+  return OnConnection(
+      [&](cm::Connection& connection, Time now) { return connection.Reject(rejection, now); });
+}
+
+Result<> CmId::NotifyEstablished() {
+  if (state_ == State::kConnecting && agent_.lock()->StateOf(connection_) == Stage::kEstablished) {
+    return Refuse(EISCONN, "the connection is established already");
+  }
+  return OnConnection([](cm::Connection& connection, Time) { return connection.Establish(); });
+}
+
+Result<> CmId::Disconnect() {
+  if (auto ready = Require(State::kConnecting); !ready) return ready;
+  // It is no fault to disconnect what has ended already.
+  agent_.lock()->With(connection_, [](cm::Connection& connection, Time now) {
+    connection.Disconnect(now);
+    return true;
+  });
+  return {};
+}
+
+Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
+  if (!path_.has_device)
+    return Refuse(EINVAL, "the id has no device yet; resolve or bind its address first");
+  const auto is = [&](kabi::QpState wanted) { return state == static_cast<uint32_t>(wanted); };
+  if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return CmTerms::ForInit(0);
+  if (auto ready = Require(State::kConnecting); !ready) return Pass(ready);
+
+  // The terms stay good after the peer has left, so that a program that is slow to take a REP
+  // sees the connection established and then disconnected.
+  const Stage stage = agent_.lock()->StateOf(connection_);
+  if (stage >= Stage::kTimeWait)
+    return Refuse(EINVAL, "the connection has been rejected, given up or closed");
+  if (is(kabi::QpState::kInit)) return CmTerms::ForInit(terms_.Access(Own().Abilities()));
+  if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
+  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own().Port());
+  if (is(kabi::QpState::kRts)) return terms_.ForRts();
+  return Refuse(EINVAL, "there are attributes only for INIT, RTR and RTS");
+}
+
+void CmId::OnEvent(cm::Event event, const CmMessage* message) {
+  const auto explain = [&](std::string_view what, std::string_view cause) {
+    const CmAddress peer = path_.destination.value_or(CmAddress{});
+    Own().Explain({}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(),
+                                  peer.port, what, cause));
+  };
+  switch (event) {
+    case cm::Event::kReplied:
+      return Raise(CmEvent::kConnectResponse, 0, terms_.TakeReply(*message));
+    case cm::Event::kEstablished:
+      return Raise(CmEvent::kEstablished);
+    case cm::Event::kRejected:
+      explain(fmt::format("REJECTED, status {}", static_cast<int>(message->reason)),
+              Meaning(message->reason));
+      return Raise(CmEvent::kRejected, static_cast<int>(message->reason), PrivateDataOf(*message));
+    case cm::Event::kUnreachable:
+      explain("UNREACHABLE", fmt::format("no answer; the peer must be running, on UDP port {}, "
+                                         "with a --netdev that has its address",
+                                         Own().Port().udp_port));
+      return Raise(CmEvent::kUnreachable, -ETIMEDOUT);
+    case cm::Event::kDisconnected:
+      return Raise(CmEvent::kDisconnected);
+    case cm::Event::kDisconnectTimedOut:
+      return Raise(CmEvent::kDisconnected, -ETIMEDOUT);
+    case cm::Event::kTimeWaitOver:
+      return Raise(CmEvent::kTimeWaitExit);
+  }
+}
+
+}  // namespace urxe::device

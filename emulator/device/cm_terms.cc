@@ -1,0 +1,165 @@
+#include "emulator/device/cm_terms.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <span>
+
+#include "kabi/verbs.h"
+
+namespace urxe::device {
+namespace {
+
+using wire::CmKind;
+using wire::CmMessage;
+
+// What Linux announces: 4.3 s, and 15 retries. Its peers set their own timers by these.
+constexpr uint8_t kResponseTimeout = 20;
+constexpr uint8_t kMaxCmRetries = 15;
+constexpr uint8_t kMostRetries = 7;
+
+// The fields that a REQ and a REP share.
+Result<CmMessage> Offer(CmKind kind, const rdma_ucm_conn_param& parameters, uint32_t psn,
+                        const Device& device) {
+  CmMessage message{.kind = kind,
+                    .guid = device.Guid(),
+                    .qpn = wire::Qpn{parameters.qp_num & wire::kMask24},
+                    .first_psn = psn,
+                    .responder_resources = parameters.responder_resources,
+                    .initiator_depth = parameters.initiator_depth,
+                    .flow_control = (parameters.flow_control & 1) != 0,
+                    .rnr_retry_count = std::min(parameters.rnr_retry_count, kMostRetries),
+                    .srq = parameters.srq != 0};
+  const auto data = std::as_bytes(std::span(parameters.private_data, parameters.private_data_len));
+  if (auto put = PutPrivateData(data, message, kind == CmKind::kReq ? wire::IpHeader::kSize : 0);
+      !put)
+    return Pass(put);
+  return message;
+}
+
+// The peer's depth as an initiator is what this end needs as a responder, and the other way round.
+rdma_ucm_conn_param TakeOffer(CmTerms& terms, const CmMessage& offer, size_t private_offset) {
+  terms.peer_qpn = offer.qpn;
+  terms.send_psn = offer.first_psn;
+  terms.responder_resources = offer.initiator_depth;
+  terms.initiator_depth = offer.responder_resources;
+  terms.rnr_retry_count = offer.rnr_retry_count;
+
+  rdma_ucm_conn_param parameters = PrivateDataOf(offer, private_offset);
+  parameters.qp_num = Value(offer.qpn);
+  parameters.srq = offer.srq ? 1 : 0;
+  parameters.responder_resources = terms.responder_resources;
+  parameters.initiator_depth = terms.initiator_depth;
+  parameters.flow_control = offer.flow_control ? 1 : 0;
+  parameters.retry_count = offer.retry_count;
+  parameters.rnr_retry_count = offer.rnr_retry_count;
+  return parameters;
+}
+
+}  // namespace
+
+Result<CmMessage> CmTerms::MakeRequest(const rdma_ucm_conn_param& parameters,
+                                       const Device& device) {
+  auto request = Offer(CmKind::kReq, parameters, receive_psn, device);
+  if (!request) return request;
+  responder_resources = parameters.responder_resources;
+  initiator_depth = parameters.initiator_depth;
+  retry_count = std::min(parameters.retry_count, kMostRetries);
+  request->remote_response_timeout = request->local_response_timeout = kResponseTimeout;
+  request->max_cm_retries = kMaxCmRetries;
+  request->retry_count = retry_count;
+  request->path_mtu = path_mtu;
+  request->local_gid = route.source;
+  request->remote_gid = route.destination;
+  request->flow_label = flow_label;
+  request->traffic_class = route.traffic_class;
+  request->hop_limit = kCmHopLimit;
+  request->ack_timeout = chosen_ack_timeout.value_or(ack_timeout) & 31;
+  return request;
+}
+
+Result<CmMessage> CmTerms::MakeReply(const rdma_ucm_conn_param& parameters, const Device& device) {
+  auto reply = Offer(CmKind::kRep, parameters, receive_psn, device);
+  if (!reply) return reply;
+  responder_resources = parameters.responder_resources;
+  initiator_depth = parameters.initiator_depth;
+  reply->target_ack_delay = device.Query().base.local_ca_ack_delay;
+  return reply;
+}
+
+rdma_ucm_conn_param CmTerms::TakeRequest(const CmMessage& request) {
+  route.traffic_class = request.traffic_class;
+  flow_label = request.flow_label;
+  path_mtu = request.path_mtu;
+  retry_count = request.retry_count;
+  ack_timeout = request.ack_timeout;
+  return TakeOffer(*this, request, wire::IpHeader::kSize);
+}
+
+rdma_ucm_conn_param CmTerms::TakeReply(const CmMessage& reply) {
+  return TakeOffer(*this, reply, 0);
+}
+
+ib_uverbs_qp_attr CmTerms::ForInit(uint32_t access) {
+  return {
+      .qp_attr_mask = kabi::kQpState | kabi::kQpAccessFlags | kabi::kQpPkeyIndex | kabi::kQpPort,
+      .qp_state = static_cast<uint32_t>(kabi::QpState::kInit),
+      .qp_access_flags = access,
+      .port_num = PortState::kNumber};
+}
+
+// librdmacm adds no flag of its own, so without these no FLUSH would get through.
+uint32_t CmTerms::Access(const Profile& profile) const {
+  if (responder_resources == 0) return kabi::kAccessRemoteWrite;
+  return kabi::kAccessRemoteWrite | kabi::kAccessRemoteRead | kabi::kAccessRemoteAtomic |
+         (profile.mr_access & (kabi::kAccessFlushGlobal | kabi::kAccessFlushPersistent));
+}
+
+ib_uverbs_qp_attr CmTerms::ForRtr(const PortState& port) const {
+  ib_uverbs_qp_attr attributes{
+      .qp_attr_mask = kabi::kQpState | kabi::kQpAv | kabi::kQpPathMtu | kabi::kQpDestQpn |
+                      kabi::kQpRqPsn | kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer,
+      .qp_state = static_cast<uint32_t>(kabi::QpState::kRtr),
+      .path_mtu = path_mtu,
+      .rq_psn = receive_psn,
+      .dest_qp_num = Value(peer_qpn),
+      .ah_attr = {.grh = {.flow_label = flow_label,
+                          .sgid_index = port.GidIndex(route.source).value_or(0),
+                          .hop_limit = kCmHopLimit,
+                          .traffic_class = route.traffic_class},
+                  .is_global = 1,
+                  .port_num = PortState::kNumber},
+      .max_dest_rd_atomic = responder_resources,
+      .min_rnr_timer = 0,  // 655 ms, as on Linux.
+  };
+  std::ranges::copy(route.destination.bytes, attributes.ah_attr.grh.dgid);
+  return attributes;
+}
+
+ib_uverbs_qp_attr CmTerms::ForRts() const {
+  return {.qp_attr_mask = kabi::kQpState | kabi::kQpSqPsn | kabi::kQpRetryCount |
+                          kabi::kQpRnrRetry | kabi::kQpMaxRdAtomic | kabi::kQpTimeout,
+          .qp_state = static_cast<uint32_t>(kabi::QpState::kRts),
+          .sq_psn = send_psn,
+          .max_rd_atomic = initiator_depth,
+          .timeout = chosen_ack_timeout.value_or(ack_timeout),
+          .retry_cnt = retry_count,
+          .rnr_retry = rnr_retry_count};
+}
+
+Result<> PutPrivateData(wire::Bytes data, CmMessage& message, size_t offset) {
+  const size_t room = message.PrivateSize() - offset;
+  if (data.size() > room)
+    return Refuse(EINVAL, "{} bytes of private data exceed the limit of {}", data.size(), room);
+  std::ranges::copy(data, message.private_data.begin() + offset);
+  return {};
+}
+
+rdma_ucm_conn_param PrivateDataOf(const CmMessage& message, size_t offset) {
+  const wire::Bytes data = message.PrivateData().subspan(offset);
+  rdma_ucm_conn_param parameters{.private_data_len = static_cast<uint8_t>(data.size())};
+  std::memcpy(parameters.private_data, data.data(), data.size());
+  return parameters;
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,56 @@
+// What the two ends of a connection negotiate, in the three forms that it takes: the program's
+// parameters, the messages, and the attributes of a QP.
+#ifndef URXE_EMULATOR_DEVICE_CM_TERMS_H_
+#define URXE_EMULATOR_DEVICE_CM_TERMS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/device/device.h"
+#include "emulator/wire/cm_message.h"
+#include "kabi/ucma.h"
+
+namespace urxe::device {
+
+// Seen from this end.
+struct CmTerms {
+  // What Linux offers on RoCE: 537 ms.
+  static constexpr uint8_t kDefaultAckTimeout = 17;
+
+  // These note what the message says for this end, and make it or read it.
+  Result<wire::CmMessage> MakeRequest(const rdma_ucm_conn_param& parameters, const Device& device);
+  Result<wire::CmMessage> MakeReply(const rdma_ucm_conn_param& parameters, const Device& device);
+  rdma_ucm_conn_param TakeRequest(const wire::CmMessage& request);
+  rdma_ucm_conn_param TakeReply(const wire::CmMessage& reply);
+
+  // What rdma_init_qp_attr gives for INIT, RTR and RTS.
+  static ib_uverbs_qp_attr ForInit(uint32_t access);
+  uint32_t Access(const Profile& profile) const;
+  ib_uverbs_qp_attr ForRtr(const PortState& port) const;
+  ib_uverbs_qp_attr ForRts() const;
+
+  wire::Route route;
+  uint32_t flow_label = 0;
+  uint8_t path_mtu = 0;
+  wire::Qpn peer_qpn{};
+  uint32_t receive_psn = 0;
+  uint32_t send_psn = 0;
+  uint8_t responder_resources = 0;
+  uint8_t initiator_depth = 0;
+  uint8_t retry_count = 0;
+  uint8_t rnr_retry_count = 0;
+  uint8_t ack_timeout = kDefaultAckTimeout;
+  std::optional<uint8_t> chosen_ack_timeout;  // By rdma_set_option.
+};
+
+inline constexpr uint8_t kCmHopLimit = 64;
+
+// Copies the program's private data into a message, after `offset` bytes. EINVAL if too long.
+Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message, size_t offset = 0);
+
+// Parameters that hold only a message's private data.
+rdma_ucm_conn_param PrivateDataOf(const wire::CmMessage& message, size_t offset = 0);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_CM_TERMS_H_

@@ -1,0 +1,25 @@
+#ifndef URXE_EMULATOR_FABRIC_BINDING_H_
+#define URXE_EMULATOR_FABRIC_BINDING_H_
+
+#include <cstdint>
+
+#include "emulator/wire/address.h"
+
+namespace urxe::fabric {
+
+// An rdma_cm id's claim to a port.
+struct Binding {
+  uint32_t id;  // Of the member's choosing; never 0.
+  uint16_t port_space;
+  uint16_t port;          // 0 asks for a free one.
+  wire::Address address;  // May be the wildcard of its family.
+  bool reuse_address;
+  // Whether a wildcard is for its own family alone.
+  bool family_only;
+  bool family_only_chosen;  // By the program, and not by default.
+  bool listening;
+};
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_BINDING_H_

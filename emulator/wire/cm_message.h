@@ -1,0 +1,117 @@
+// The connection manager's messages: management datagrams, sent from QP 1 to QP 1.
+#ifndef URXE_EMULATOR_WIRE_CM_MESSAGE_H_
+#define URXE_EMULATOR_WIRE_CM_MESSAGE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "emulator/wire/address.h"
+#include "emulator/wire/packet.h"
+
+namespace urxe::wire {
+
+inline constexpr Qpn kManagementQpn{1};
+inline constexpr size_t kMadSize = 256;
+inline constexpr size_t kCmPacketSize = kBthSize + 8 + kMadSize;
+// Offsets in a packet, for the filter that steers it.
+inline constexpr size_t kCmKindOffset = kBthSize + 8 + 16;
+inline constexpr size_t kCmRemoteIdOffset = kBthSize + 8 + 24 + 4;
+
+enum class CmKind : uint16_t { kReq = 0x10, kMra, kRej, kRep, kRtu, kDreq, kDrep };
+
+// The message that an MRA or a REJ is about.
+enum class CmSubject : uint8_t { kReq, kRep, kOther };
+
+enum class RejectReason : uint16_t {
+  kTimeout = 4,
+  kInvalidCommId = 6,
+  kInvalidServiceId = 8,
+  kInvalidTransport = 9,
+  kStaleConnection = 10,
+  kInvalidGid = 12,
+  kInvalidMtu = 26,
+  kConsumer = 28,
+  kVendorOptionUnsupported = 35,
+};
+
+// Names one end of a connection. 0 is none.
+enum class CommId : uint32_t {};
+
+// Only the fields that its kind has are meaningful. "Local" is the sender.
+struct CmMessage {
+  // How much private data this kind has. The receiver cannot tell how much of it was meant.
+  size_t PrivateSize() const;
+  Bytes PrivateData() const { return Bytes(private_data).first(PrivateSize()); }
+
+  CmKind kind{};
+  uint64_t transaction = 0;
+  CommId local_id{};
+  CommId remote_id{};
+
+  // REQ and REP. A DREQ has the receiver's QPN, and a REJ for a timeout has the GUID.
+  uint64_t guid = 0;
+  Qpn qpn{};
+  uint32_t first_psn = 0;  // That the sender expects to receive, as Linux reads it.
+  uint8_t responder_resources = 0;
+  uint8_t initiator_depth = 0;
+  bool flow_control = false;
+  uint8_t rnr_retry_count = 0;
+  bool srq = false;
+  uint8_t target_ack_delay = 0;  // REP only.
+
+  // REQ only. Times are exponents: 4.096 us * 2^n.
+  uint64_t service_id = 0;
+  uint8_t transport = 0;  // 0 is RC.
+  uint8_t remote_response_timeout = 0;
+  uint8_t local_response_timeout = 0;
+  uint8_t max_cm_retries = 0;
+  uint8_t retry_count = 0;
+  uint16_t pkey = kDefaultPkey;
+  uint8_t path_mtu = 0;
+  uint16_t local_lid = 0xffff;
+  uint16_t remote_lid = 0xffff;
+  Address local_gid;
+  Address remote_gid;
+  uint32_t flow_label = 0;
+  uint8_t rate = 0;
+  uint8_t traffic_class = 0;
+  uint8_t hop_limit = 0;
+  uint8_t ack_timeout = 0;
+
+  // MRA and REJ.
+  CmSubject subject{};
+  uint8_t service_timeout = 0;
+  RejectReason reason{};
+  uint8_t reject_info_size = 0;
+
+  std::array<std::byte, 224> private_data{};
+};
+
+// Empty unless the packet holds a message that we know.
+std::optional<CmMessage> ParseCm(const Packet& packet);
+
+// Returns kCmPacketSize.
+size_t EncodeCm(const CmMessage& message, Psn psn, MutableBytes buffer);
+
+// What rdma_cm puts before the program's private data in a REQ.
+struct IpHeader {
+  static constexpr size_t kSize = 36;
+
+  static std::optional<IpHeader> In(const CmMessage& request);
+  void WriteTo(CmMessage& request) const;
+
+  uint16_t source_port;
+  Address source;
+  Address destination;
+};
+
+// rdma_cm's service ids.
+constexpr uint64_t ServiceId(uint16_t port_space, uint16_t port) {
+  return uint64_t{port_space} << 16 | port;
+}
+
+}  // namespace urxe::wire
+
+#endif  // URXE_EMULATOR_WIRE_CM_MESSAGE_H_
