@@ -13,13 +13,13 @@ bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
 test_packages=(
   "${build_packages[@]}"
   libgmock-dev libgtest-dev libpcap-dev librdmacm-dev
-  ibverbs-utils iproute2 perftest procps strace
+  fio ibverbs-utils iproute2 perftest procps qperf rdmacm-utils strace
 )
 
 # Network namespaces, the Debian 13 root and the guest.
 all_test_packages=(
   "${test_packages[@]}"
-  busybox-static cpio debootstrap kmod nftables qemu-system-x86 xz-utils
+  busybox-static cpio debootstrap kmod nftables qemu-system-x86 tcpdump tshark xz-utils
 )
 
 # Installed in the Debian 13 root.
