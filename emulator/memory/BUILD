@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "memory",
@@ -17,4 +18,9 @@ cc_library(
         "//emulator/profile",
         "//kabi",
     ],
+)
+
+unit_test(
+    name = "memory_test",
+    deps = [":memory"],
 )
