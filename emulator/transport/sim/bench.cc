@@ -51,8 +51,8 @@ wire::Packet Bench::Packet(Operation operation, int number, wire::Position posit
 }
 
 wire::Bytes Bench::Payload(size_t size) {
-  static const Data kBytes(wire::kMaxPayload, std::byte{0xab});
-  return std::span(kBytes).first(size);
+  static const Data bytes(wire::kMaxPayload, std::byte{0xab});
+  return std::span(bytes).first(size);
 }
 
 void Bench::Deliver(const wire::Packet& packet) {
