@@ -1,0 +1,167 @@
+// The addresses that urxe serves on `lo`, and what it says about the others. Runs with --explain.
+#include <ifaddrs.h>
+#include <net/if.h>
+
+#include <optional>
+#include <string>
+
+#include "tests/cm/harness.h"
+
+namespace urxe::test {
+namespace {
+
+using testing::HasSubstr;
+
+// Reserved for documentation. It is only looked up in the host's tables: nothing is sent.
+constexpr char kForeign[] = "198.51.100.1";
+
+std::optional<SocketAddress> AddressOfAnotherInterface() {
+  ifaddrs* list = nullptr;
+  Check(getifaddrs(&list) == 0, "getifaddrs");
+  std::optional<SocketAddress> found;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET &&
+        (entry->ifa_flags & (IFF_LOOPBACK | IFF_UP)) == IFF_UP) {
+      found.emplace(entry->ifa_addr);
+    }
+  }
+  freeifaddrs(list);
+  return found;
+}
+
+TEST(LoopbackTest, EveryConflictIsEaddrinuse) {
+  const Id wildcard = Listener(AnyIpv4());
+  const Id specific = Listener(SocketAddress("127.0.0.1"));
+
+  EXPECT_EQ(Id().TryBind(AnyIpv4(wildcard.local().port())), EADDRINUSE);
+  EXPECT_EQ(Id().TryBind(specific.local().WithPort(wildcard.local().port())), EADDRINUSE);
+  EXPECT_EQ(Id().TryBind(AnyIpv4(specific.local().port())), EADDRINUSE);
+}
+
+TEST(LoopbackTest, LocalhostConnects) {
+  const Id listener = Listener(SocketAddress("127.0.0.1"));
+  const std::string port = std::to_string(listener.local().port());
+  rdma_addrinfo* found = nullptr;
+  const rdma_addrinfo hints = {.ai_port_space = RDMA_PS_TCP};
+  ASSERT_EQ(rdma_getaddrinfo("localhost", port.c_str(), &hints, &found), 0);
+  const SocketAddress address(found->ai_dst_addr);
+  rdma_freeaddrinfo(found);
+
+  auto [client, server] = Complete(Connecting(address), listener);
+
+  EXPECT_TRUE(CarriesData(client, server));
+}
+
+TEST(LoopbackTest, TheWildcardAsADestinationMeansThisHost) {
+  const Id listener = Listener(AnyIpv4());
+
+  auto [client, server] = Complete(Connecting(listener.local()), listener);
+
+  EXPECT_EQ(client.peer().host(), "127.0.0.1");
+  EXPECT_TRUE(CarriesData(client, server));
+}
+
+class Ipv6Test : public testing::Test {
+ protected:
+  void SetUp() override { SKIP_IF(!HostHasIpv6(), "the host has no IPv6"); }
+
+  static SocketAddress Loopback(uint16_t port = 0) { return SocketAddress("::1", port); }
+};
+
+TEST_F(Ipv6Test, Connects) {
+  for (const SocketAddress& address : {Loopback(), AnyIpv6()}) {
+    const Id listener = Listener(address);
+
+    auto [client, server] = Complete(Connecting(Loopback(listener.local().port())), listener);
+
+    EXPECT_EQ(server.local(), client.peer());
+    EXPECT_EQ(server.peer(), client.local());
+    EXPECT_EQ(client.local().host(), "::1");
+    EXPECT_EQ(HostOf(server.QueryQp().ah_attr.grh.dgid), "::1");
+    EXPECT_TRUE(CarriesData(client, server));
+    client.Disconnect();
+    EXPECT_THAT(server.Next(), Disconnected());
+  }
+}
+
+TEST_F(Ipv6Test, EachFamilyReachesItsOwnListenerOnOnePort) {
+  const Id ipv4 = Listener(SocketAddress("127.0.0.1"));
+  const Id ipv6 = Listener(Loopback(ipv4.local().port()));
+
+  for (const Id* listener : {&ipv4, &ipv6}) {
+    const Id client = Connecting(listener->local());
+    EXPECT_EQ(listener->NextRequest().local(), listener->local());
+  }
+}
+
+// `localhost` is ::1 on many hosts, where many servers listen on IPv4 alone.
+TEST_F(Ipv6Test, LoopbackFallsBackToAnIpv4Listener) {
+  for (const SocketAddress& address : {SocketAddress("127.0.0.1"), AnyIpv4()}) {
+    const Id listener = Listener(address);
+    const uint16_t port = listener.local().port();
+
+    auto [client, server] = Complete(Connecting(Loopback(port)), listener);
+
+    EXPECT_EQ(server.local(), SocketAddress("127.0.0.1", port));
+    EXPECT_EQ(server.peer(), SocketAddress("127.0.0.1", client.local().port()));
+    EXPECT_TRUE(CarriesData(client, server));
+    server.Disconnect();
+    EXPECT_THAT(client.Next(), Disconnected());
+  }
+}
+
+TEST_F(Ipv6Test, ButNotToOneThatSetAfOnly) {
+  Id listener;
+  listener.Set(RDMA_OPTION_ID_AFONLY, 1);
+  listener.Bind(AnyIpv4());
+  listener.Listen();
+
+  EXPECT_THAT(Connecting(Loopback(listener.local().port())).Next(), Rejected(kNoListener));
+}
+
+TEST_F(Ipv6Test, AndIpv4DoesNotFallBack) {
+  const Id listener = Listener(Loopback());
+
+  const Id client = Connecting(SocketAddress("127.0.0.1", listener.local().port()));
+
+  EXPECT_THAT(client.Next(), Rejected(kNoListener));
+}
+
+TEST(OtherAddressTest, OfThisHostHasNoDevice) {
+  const std::optional<SocketAddress> address = AddressOfAnotherInterface();
+  SKIP_IF(!address, "the host has only loopback");
+  const CapturedStderr output;
+
+  EXPECT_EQ(Id().TryBind(address.value_or(SocketAddress())), ENODEV);
+
+  EXPECT_THAT(output.Text(), HasSubstr("--netdev"));
+}
+
+TEST(OtherAddressTest, OfNobodyCannotBeBound) {
+  const CapturedStderr output;
+  Id id;
+
+  EXPECT_EQ(id.TryBind(SocketAddress(kForeign)), EADDRNOTAVAIL);
+
+  EXPECT_THAT(output.Text(), HasSubstr("--netdev"));
+  EXPECT_EQ(id.TryBind(DeviceAddress()), 0);
+}
+
+TEST(OtherAddressTest, CannotBeResolved) {
+  const CapturedStderr output;
+  Id id;
+
+  const int error = id.TryResolveAddress(SocketAddress(kForeign, 1));
+
+  if (error == 0) {
+    EXPECT_THAT(id.Next(), Is(RDMA_CM_EVENT_ADDR_ERROR, -ENODEV));
+  } else {
+    EXPECT_EQ(error, ENETUNREACH);  // The host has no route to it.
+  }
+  EXPECT_THAT(output.Text(), HasSubstr("--netdev"));
+  id.Resolve(DeviceAddress(1));
+  EXPECT_NE(id->verbs, nullptr);
+}
+
+}  // namespace
+}  // namespace urxe::test

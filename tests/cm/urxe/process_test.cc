@@ -1,0 +1,236 @@
+// Many connections, forks, and peers that die or fall silent.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <iterator>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tests/cm/harness.h"
+
+namespace urxe::test {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono_literals::operator""s;
+
+constexpr int kMany = 1000;
+
+size_t EntriesOf(const char* directory) {
+  return std::distance(std::filesystem::directory_iterator(directory), {});
+}
+
+size_t Descriptors() { return EntriesOf("/proc/self/fd"); }
+
+size_t Threads() { return EntriesOf("/proc/self/task"); }
+
+size_t Mappings() {
+  const std::string maps = ReadFile("/proc/self/maps");
+  return std::count(maps.begin(), maps.end(), '\n');
+}
+
+// All the requests are in flight together, and all the ids of a side share a channel.
+std::vector<Id> ConnectMany(const SocketAddress& server) {
+  const EventChannel channel;
+  std::vector<Id> ids;
+  ids.reserve(kMany);
+  for (int i = 0; i < kMany; ++i) ids.push_back(Connecting(server, {}, channel));
+  for (int i = 0; i < kMany; ++i) EXPECT_THAT(channel.Next(), Established());
+  return ids;
+}
+
+std::vector<Id> AcceptMany(const Id& listener) {
+  std::vector<Id> ids;
+  ids.reserve(kMany);
+  for (int i = 0; i < kMany; ++i) ids.push_back(listener.NextRequest());
+  for (Id& id : ids) id.Accept();
+  for (int i = 0; i < kMany; ++i) EXPECT_THAT(listener.channel().Next(), Established());
+  return ids;
+}
+
+void ExpectAllDisconnected(const std::vector<Id>& ids) {
+  std::set<rdma_cm_id*> told;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const Event event = ids.front().channel().Next();
+    ASSERT_THAT(event, Disconnected());
+    told.insert(event.id);
+  }
+  EXPECT_EQ(told.size(), ids.size());
+}
+
+void ConnectWriteAndDisconnect(const Id& listener) {
+  auto [client, server] = Complete(Connecting(listener.local()), listener);
+  ASSERT_TRUE(CarriesData(client, server));
+  client.Disconnect();
+  server.Await(RDMA_CM_EVENT_DISCONNECTED);
+  server.Disconnect();
+  client.Await(RDMA_CM_EVENT_DISCONNECTED);
+}
+
+TEST(GrowthTest, NoneInFiveThousandConnections) {
+  // The allocator may take a few mappings at any time. A leak takes one in each round.
+  constexpr size_t kSpareMappings = 8;
+  const Id listener = Listener();
+  for (int i = 0; i < 10; ++i) ConnectWriteAndDisconnect(listener);
+  const size_t descriptors = Descriptors();
+  const size_t threads = Threads();
+  const size_t mappings = Mappings();
+
+  for (int i = 0; i < 5000; ++i) ASSERT_NO_FATAL_FAILURE(ConnectWriteAndDisconnect(listener));
+
+  EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors; })) << Descriptors();
+  EXPECT_TRUE(Eventually([&] { return Threads() <= threads; })) << Threads();
+  EXPECT_LE(Mappings(), mappings + kSpareMappings);
+}
+
+TEST(GrowthTest, AThousandAtOnceTakeNoDescriptorOrThreadEach) {
+  EXPECT_EQ(InFreshProcess([] {
+              const rlimit limit = {1024, 1024};
+              Check(setrlimit(RLIMIT_NOFILE, &limit) == 0, "setrlimit");
+              const Id listener = Listener();
+              const EventChannel channel;
+              std::vector<Connection> connections;
+              const auto add = [&] {
+                auto& [client, server] = connections.emplace_back(
+                    Complete(Connecting(listener.local(), {}, channel), listener));
+                EXPECT_TRUE(CarriesData(client, server));
+              };
+              add();
+              const size_t descriptors = Descriptors();
+              const size_t threads = Threads();
+
+              while (connections.size() < kMany) add();
+
+              EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors; }));
+              EXPECT_LE(Threads(), threads);
+            }),
+            0);
+}
+
+TEST(DyingTest, AKilledClientDisconnectsAThousandWithinASecond) {
+  const Id listener = Listener(DeviceAddress(), kMany);
+  Child child([address = listener.local()](Channel& parent) {
+    const std::vector<Id> clients = ConnectMany(address);
+    parent.Meet();
+    pause();
+  });
+  const std::vector<Id> servers = AcceptMany(listener);
+  child.Meet();
+  const Clock::time_point start = Clock::now();
+
+  child.Signal(SIGKILL);
+
+  ExpectAllDisconnected(servers);
+  EXPECT_LT(Clock::now() - start, 1s);
+  for (const Id& server : servers) ASSERT_EQ(Id().TryBind(server.peer()), 0);
+}
+
+TEST(DyingTest, AKilledServerDisconnectsAThousandWithinASecond) {
+  Child child([](Channel& parent) {
+    const Id listener = Listener(DeviceAddress(), kMany);
+    parent.Put(listener.local());
+    const std::vector<Id> servers = AcceptMany(listener);
+    parent.Meet();
+    pause();
+  });
+  const auto address = child.Get<SocketAddress>();
+  const std::vector<Id> clients = ConnectMany(address);
+  child.Meet();
+  const Clock::time_point start = Clock::now();
+
+  child.Signal(SIGKILL);
+
+  ExpectAllDisconnected(clients);
+  EXPECT_LT(Clock::now() - start, 1s);
+  EXPECT_EQ(Id().TryBind(address), 0);
+}
+
+TEST(DyingTest, AnExecEndsTheConnections) {
+  const Id listener = Listener();
+  Child child([address = listener.local()](Channel& parent) {
+    const Id client = Connecting(address);
+    client.Await(RDMA_CM_EVENT_ESTABLISHED);
+    parent.Meet();
+    execlp("sleep", "sleep", "infinity", nullptr);
+  });
+  Id server = listener.NextRequest();
+  server.Accept();
+  server.Await(RDMA_CM_EVENT_ESTABLISHED);
+
+  child.Meet();
+
+  EXPECT_THAT(server.Next(), Disconnected());
+}
+
+TEST(ForkTest, AChildConnectsToItsParentWhoseConnectionsGoOn) {
+  auto [client, server] = Connected();
+  const Id listener = Listener();
+  Child child([address = listener.local()](Channel& parent) {
+    Id id = Connecting(address);
+    id.Await(RDMA_CM_EVENT_ESTABLISHED);
+    EXPECT_EQ(id.Write(42, parent.Get<Slice>()), IBV_WC_SUCCESS);
+  });
+  Id to_child = listener.NextRequest();
+  to_child.Accept();
+  to_child.Await(RDMA_CM_EVENT_ESTABLISHED);
+
+  child.Put(to_child.Target());
+
+  EXPECT_EQ(child.Wait(), 0);
+  EXPECT_EQ(to_child.Target().Word(), 42);
+  EXPECT_THAT(to_child.Next(), Disconnected());
+  EXPECT_TRUE(CarriesData(client, server));
+  EXPECT_FALSE(server.channel().HasEvent());
+  EXPECT_EQ(Id().TryBind(listener.local()), EADDRINUSE);
+}
+
+// Linux moves the event but leaves its new id behind, and the request is lost.
+TEST(MigrateTest, AListenerTakesItsUnreadRequests) {
+  Id listener = Listener();
+  Id id = Connecting(listener.local());
+  ASSERT_TRUE(BecomesReadable(listener.channel().fd()));
+
+  listener.MigrateTo(EventChannel());  // This closes the old channel.
+
+  auto [client, server] = Complete(std::move(id), listener);
+  EXPECT_TRUE(CarriesData(client, server));
+}
+
+class SilenceTest : public testing::Test {
+ protected:
+  SilenceTest() { child_.Stop(); }
+
+  Child child_{[](Channel& parent) {
+    const Id listener = Listener();
+    parent.Put(listener.local());
+    Id server = listener.NextRequest();
+    server.Accept();
+    server.Await(RDMA_CM_EVENT_ESTABLISHED);
+  }};
+  const SocketAddress address_ = child_.Get<SocketAddress>();
+};
+
+TEST_F(SilenceTest, AListenerThatStaysStoppedIsUnreachable) {
+  EXPECT_THAT(Connecting(address_).Next(), Is(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT));
+}
+
+TEST_F(SilenceTest, AListenerThatResumesSeesARepeatedRequestOnce) {
+  const Device device;
+  const uint64_t sent = device.Counter("sent_pkts");
+  const Id client = Connecting(address_);
+  ASSERT_TRUE(device.CounterReaches("sent_pkts", sent + 3));
+
+  child_.Signal(SIGCONT);
+
+  EXPECT_THAT(client.Next(), Established());
+  EXPECT_EQ(child_.Wait(), 0);
+}
+
+}  // namespace
+}  // namespace urxe::test
