@@ -4,15 +4,25 @@ load(":program_test.bzl", "program_test")
 filegroup(
     name = "harness",
     srcs = [
+        "cm_pair.sh",
         "counted.sh",
         "harness.sh",
+        "hosts.sh",
         "pair.sh",
+        ":hasty_clock.so",
         ":libc_probe",
         ":self_write",
         ":self_write_asan",
         "//tools:dist",
         "//tools/scripts:ports.sh",
     ],
+    visibility = ["//tests:__subpackages__"],
+)
+
+cc_binary(
+    name = "hasty_clock.so",
+    srcs = ["hasty_clock.cc"],
+    linkshared = True,
 )
 
 cc_binary(
@@ -34,6 +44,10 @@ cc_binary(
     deps = ["@ibverbs"],
 )
 
+program_test(name = "cm_lifetime_test")
+
+program_test(name = "cm_programs_test")
+
 program_test(name = "command_line_test")
 
 program_test(name = "ibverbs_utils_test")
@@ -45,6 +59,16 @@ program_test(name = "perftest_test")
 program_test(name = "preload_test")
 
 program_test(name = "sysfs_test")
+
+program_test(
+    name = "cm_namespaces_test",
+    tags = ["all"],
+)
+
+program_test(
+    name = "cm_wire_test",
+    tags = ["all"],
+)
 
 program_test(
     name = "host_device_test",

@@ -121,4 +121,13 @@ occupy_udp_port() {
   eventually test -e occupied
 }
 
+# Prints the broker that holds the UDP port PORT.
+broker_of() {
+  ss --udp --all --numeric --processes "sport = :$1" | grep -oP '"urxe-broker",pid=\K\d+' | sort -u
+}
+
+has_ended() { [[ $(ps -o state= -p "$1") != [^Z] ]]; }
+
+port_is_free() { [[ -z $(ss --udp --all --no-header "sport = :$1") ]]; }
+
 source tests/programs/pair.sh

@@ -2,15 +2,6 @@
 # How runs and their broker come, go and outlive each other.
 source tests/programs/harness.sh
 
-# Prints the broker that holds the UDP port PORT.
-broker_of() {
-  ss --udp --all --numeric --processes "sport = :$1" | grep -oP '"urxe-broker",pid=\K\d+' | sort -u
-}
-
-has_ended() { [[ $(ps -o state= -p "$1") != [^Z] ]]; }
-
-port_is_free() { [[ -z $(ss --udp --all --no-header "sport = :$1") ]]; }
-
 # Runs `COMMAND...` as a part of the run that process PID belongs to.
 beside() {
   local environment

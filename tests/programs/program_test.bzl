@@ -2,14 +2,14 @@
 
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
-def program_test(name, tags = [], in_guest = False):
+def program_test(name, data = [], tags = [], in_guest = False):
     """The cases of NAME.sh, run on this machine or in the QEMU guest."""
     script = name + ".sh"
     sh_test(
         name = name,
         srcs = ["//tests/guest:run_test" if in_guest else script],
         args = ["$(rootpath %s)" % script] if in_guest else [],
-        data = [script, "//tests/programs:harness"],
+        data = data + [script, "//tests/programs:harness"],
         size = "medium",
         # The sandbox has one user only, so root could not become an ordinary one in it.
         # A server and a client both spin.
