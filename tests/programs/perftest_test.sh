@@ -5,6 +5,7 @@ source tests/programs/harness.sh
 # The last line of the client's results must be for messages of SIZE bytes.
 perftest() {
   local program=$1 size=$2 iterations=$3
+  export LD_PRELOAD=$stage/tests/programs/hasty_clock.so
   pair "$iterations" "$program" --CPU-freq --iters "$iterations" "${@:4}"
   expect_equal "$(awk '$1 ~ /^[0-9]+$/ { size = $1 } END { print size }' client.log)" "$size"
 }
