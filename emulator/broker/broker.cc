@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <span>
 #include <utility>
@@ -13,6 +14,13 @@ namespace urxe::broker {
 namespace {
 
 Executor::Time Now() { return std::chrono::steady_clock::now(); }
+
+// As poll takes it.
+int TimeoutUntil(Executor::Time deadline) {
+  if (deadline == Executor::Time::max()) return -1;
+  return static_cast<int>(
+      std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(deadline - Now()).count()));
+}
 
 // Keeps a mapping of the memory that it grants.
 Result<fabric::Grant> ShareMemory(size_t size, Mapping& kept) {
@@ -95,6 +103,7 @@ void Broker::Serve(Fd first_member) {
     });
     for (Member* member : asking) Hear(*member);
     if (watched[0].revents != 0) Greet(Fd(accept(*listener_, nullptr, nullptr)));
+    switchboard_.Settle(Now());
     executor_.OnTimer(Now());
     sender_.Flush();
   }
@@ -106,7 +115,8 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
   for (const Member& member : members_) watched.push_back({*member.connection, POLLIN});
   watched.push_back({pool_.Socket(0), POLLIN});
   for (const uint32_t range : pool_.Unlent()) watched.push_back({pool_.Socket(range), POLLIN});
-  poll(watched.data(), watched.size(), executor_.Timeout(Now()));
+  poll(watched.data(), watched.size(),
+       TimeoutUntil(std::min(executor_.Deadline(), switchboard_.Deadline())));
 }
 
 void Broker::Greet(Fd connection) {

@@ -29,13 +29,6 @@ void Executor::Execute(const fabric::Farewells& farewells, Time now) {
   }
 }
 
-int Executor::Timeout(Time now) const {
-  if (Done()) return -1;
-  return static_cast<int>(
-      std::max(milliseconds(0), std::chrono::ceil<milliseconds>(due_.begin()->first - now))
-          .count());
-}
-
 void Executor::OnTimer(Time now) {
   while (!Done() && due_.begin()->first <= now) {
     const fabric::Farewells::Packet packet = due_.extract(due_.begin()).mapped();

@@ -22,8 +22,7 @@ class Executor {
   void Execute(const fabric::Farewells& farewells, Time now);
 
   bool Done() const { return due_.empty(); }
-  // In milliseconds, as poll takes it.
-  int Timeout(Time now) const;
+  Time Deadline() const { return Done() ? Time::max() : due_.begin()->first; }
   void OnTimer(Time now);
 
  private:

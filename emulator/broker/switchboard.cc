@@ -5,18 +5,25 @@
 #include <climits>
 
 #include "emulator/cm/answers.h"
-#include "emulator/fabric/protocol.h"
 
 namespace urxe::broker {
 namespace {
 
-// A full mailbox loses the letter, and its sender repeats it.
-void Post(const Fd& mailbox, uint32_t listener, const wire::Route& route, wire::Bytes packet) {
+// Hardware takes milliseconds to make a QP, and programs such as perftest count on their server
+// listening again within that time. So a REQ waits a little for its listener.
+constexpr auto kGrace = std::chrono::milliseconds(50);
+constexpr size_t kMostWaiting = 256;
+constexpr size_t kMostRemembered = 1 << 14;
+
+fabric::Letter LetterOf(const wire::Route& route, wire::Bytes packet) {
   fabric::Letter letter{
-      .listener = listener,
-      .route = route,
-      .size = static_cast<uint16_t>(std::min(packet.size(), wire::kCmPacketSize))};
+      .route = route, .size = static_cast<uint16_t>(std::min(packet.size(), wire::kCmPacketSize))};
   std::ranges::copy(packet.first(letter.size), letter.packet.begin());
+  return letter;
+}
+
+// A full mailbox loses the letter, and its sender repeats it.
+void Post(const Fd& mailbox, const fabric::Letter& letter) {
   send(*mailbox, &letter, sizeof(letter), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -33,7 +40,8 @@ Result<Fd> Switchboard::OpenMailbox(PortTable::Owner member) {
 
 void Switchboard::Forget(PortTable::Owner member) {
   ports_.UnbindAll(member);
-  mailboxes_.erase(member);
+  if (mailboxes_.erase(member) > 0)
+    std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
 }
 
 void Switchboard::OnPacket(const wire::Route& route, wire::Bytes bytes) {
@@ -42,20 +50,54 @@ void Switchboard::OnPacket(const wire::Route& route, wire::Bytes bytes) {
   const std::optional<wire::CmMessage> message = packet ? wire::ParseCm(*packet) : std::nullopt;
 
   if (message && message->kind == wire::CmKind::kReq) {
-    const std::optional<wire::IpHeader> header = wire::IpHeader::In(*message);
-    const PortTable::Claim* listener =
-        header ? ports_.ListenerFor(message->service_id, header->destination) : nullptr;
-    const auto mailbox = listener != nullptr ? mailboxes_.find(listener->owner) : mailboxes_.end();
-    if (mailbox != mailboxes_.end())
-      return Post(mailbox->second, listener->binding.id, route, bytes);
-    Answer(route, cm::Rejection(*message, wire::RejectReason::kInvalidServiceId));
+    Request request{LetterOf(route, bytes), *message, std::chrono::steady_clock::now() + kGrace};
+    if (!Deliver(request)) waiting_.push_back(request);
   } else if (message && message->remote_id != wire::CommId{}) {
     if (const auto answer = cm::AnswerToUnknown(*message)) Answer(route, *answer);
   } else {
     // A requester that gives up knows no id to name. What is malformed, all count.
+    if (message) {
+      std::erase_if(waiting_, [&](const Request& request) {
+        return request.message.local_id == message->local_id &&
+               request.letter.route.source == route.source;
+      });
+    }
     for (const auto& [member, mailbox] : mailboxes_)
-      Post(mailbox, 0, route, message ? bytes : wire::Bytes());
+      Post(mailbox, LetterOf(route, message ? bytes : wire::Bytes()));
   }
+}
+
+void Switchboard::Settle(cm::Time now) {
+  for (auto request = waiting_.begin(); request != waiting_.end();) {
+    const bool overdue = request->reject_at <= now || waiting_.size() > kMostWaiting;
+    const bool delivered = Deliver(*request);
+    if (!delivered && overdue)
+      Answer(request->letter.route,
+             cm::Rejection(request->message, wire::RejectReason::kInvalidServiceId));
+    request = delivered || overdue ? waiting_.erase(request) : request + 1;
+  }
+}
+
+bool Switchboard::Deliver(Request& request) {
+  const std::optional<wire::IpHeader> header = wire::IpHeader::In(request.message);
+  const PortTable::Claim* listener =
+      header ? ports_.ListenerFor(request.message.service_id, header->destination) : nullptr;
+  const Requester requester(request.letter.route.source, request.message.local_id);
+  auto taker = takers_.find(requester);
+  if (taker == takers_.end()) {
+    if (listener == nullptr || !mailboxes_.contains(listener->owner)) return false;
+    if (takers_by_age_.size() == kMostRemembered) {
+      takers_.erase(takers_by_age_.front());
+      takers_by_age_.pop_front();
+    }
+    taker = takers_.emplace(requester, listener->owner).first;
+    takers_by_age_.push_back(requester);
+  }
+  // The taker rejects what is no repeat after all, unless it has the listener.
+  request.letter.listener =
+      listener != nullptr && listener->owner == taker->second ? listener->binding.id : 0;
+  Post(mailboxes_.at(taker->second), request.letter);
+  return true;
 }
 
 void Switchboard::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) {

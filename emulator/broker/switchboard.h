@@ -1,13 +1,17 @@
 #ifndef URXE_EMULATOR_BROKER_SWITCHBOARD_H_
 #define URXE_EMULATOR_BROKER_SWITCHBOARD_H_
 
+#include <chrono>
+#include <deque>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "emulator/broker/port_table.h"
+#include "emulator/cm/host.h"
+#include "emulator/fabric/protocol.h"
 #include "emulator/link/udp_receiver.h"
 #include "emulator/link/udp_sender.h"
-#include "emulator/os/fd.h"
-#include "emulator/wire/cm_message.h"
 
 namespace urxe::broker {
 
@@ -26,12 +30,29 @@ class Switchboard final : public link::Listener {
   void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
   void OnBadIcrc() override {}
 
+  // Delivers the waiting REQs that have a listener by now, and rejects those that are overdue.
+  void Settle(cm::Time now);
+  cm::Time Deadline() const { return waiting_.empty() ? cm::kNever : waiting_.front().reject_at; }
+
  private:
+  using Requester = std::pair<wire::Address, wire::CommId>;
+
+  struct Request {
+    fabric::Letter letter;
+    wire::CmMessage message;
+    cm::Time reject_at;
+  };
+
+  bool Deliver(Request& request);
   void Answer(const wire::Route& arrived_by, const wire::CmMessage& answer);
 
   link::UdpSender& sender_;
   PortTable ports_;
   std::map<PortTable::Owner, Fd> mailboxes_;
+  std::deque<Request> waiting_;
+  // Who was given each recent REQ. Its repeats go there, even if the listener has gone.
+  std::map<Requester, PortTable::Owner> takers_;
+  std::deque<Requester> takers_by_age_;
 };
 
 }  // namespace urxe::broker

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "cm",
@@ -12,4 +13,9 @@ cc_library(
         "//emulator/device:__pkg__",
     ],
     deps = ["//emulator/wire"],
+)
+
+unit_test(
+    name = "manager_test",
+    deps = [":cm"],
 )

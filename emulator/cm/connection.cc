@@ -62,9 +62,12 @@ bool Connection::Confirm() {
 
 bool Connection::Reject(CmMessage rejection, Time now) {
   if (state_ >= State::kEstablished) return false;
+  // A peer that has our REP may be established, and then repeats nothing that we could answer.
+  const bool peer_may_be_quiet = state_ == State::kReplySent;
   Send(Rejection(rejection));
   // For as long as the peer may repeat itself, or its REQ would count as a new one.
   Enter(State::kRefused, now + kPatience);
+  if (peer_may_be_quiet) StartRepeating(now);
   return true;
 }
 
@@ -131,8 +134,11 @@ void Connection::OnReply(const CmMessage& reply) {
     host_.Send(route_, PleaseWait(reply, kServiceTimeout));
   } else if (state_ != State::kRefused) {
     host_.Send(route_, Addressed(CmKind::kRtu));
-  } else if (last_sent_ && last_sent_->kind == CmKind::kRej) {
-    host_.Send(route_, *last_sent_);
+  } else {
+    const bool rejected_here =
+        last_sent_ && last_sent_->kind == CmKind::kRej && remote_id_ == reply.local_id;
+    host_.Send(route_,
+               rejected_here ? *last_sent_ : cm::Rejection(reply, RejectReason::kInvalidCommId));
   }
 }
 
@@ -239,9 +245,13 @@ void Connection::Send(const CmMessage& message) {
 
 void Connection::SendUntilAnswered(const CmMessage& message, Time now) {
   Send(message);
+  StartRepeating(now);
+  ends_at_ = now + kPatience;
+}
+
+void Connection::StartRepeating(Time now) {
   gap_ = kFirstRepeat;
   repeat_at_ = now + gap_;
-  ends_at_ = now + kPatience;
 }
 
 void Connection::AnswerDisconnect(Time now) {

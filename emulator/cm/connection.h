@@ -73,6 +73,7 @@ class Connection {
 
   void Send(const wire::CmMessage& message);
   void SendUntilAnswered(const wire::CmMessage& message, Time now);
+  void StartRepeating(Time now);
   void AnswerDisconnect(Time now);
   void Enter(State state, Time ends_at = kNever);
   void Report(Event event, const wire::CmMessage* message = nullptr);

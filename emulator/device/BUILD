@@ -47,3 +47,12 @@ unit_test(
     name = "device_test",
     deps = [":device"],
 )
+
+unit_test(
+    name = "cm_terms_test",
+    deps = [
+        ":device",
+        "//emulator/cm",
+        "//emulator/wire/testdata:captures",
+    ],
+)

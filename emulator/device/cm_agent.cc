@@ -112,9 +112,16 @@ bool CmAgent::ReadMail() {
   fabric::Letter letter{};
   for (int i = 0; i < kMostLetters; ++i) {
     const ssize_t size = recv(*mailbox_, &letter, sizeof(letter), MSG_DONTWAIT);
-    if (size != sizeof(letter)) return size < 0 && errno == EAGAIN;
-    if (const auto packet = wire::Parse(wire::Bytes(letter.packet).first(letter.size))) {
-      Deliver(letter.route, *packet, letter.listener, Now());
+    if (size < 0 && errno == EAGAIN) return true;
+    if (size != sizeof(letter)) {
+      device_.Explain(
+          {},
+          "the fabric's broker was killed: connections go on, but listeners get no more requests");
+      return false;
+    }
+    const auto packet = wire::Parse(wire::Bytes(letter.packet).first(letter.size));
+    if (const auto message = packet ? wire::ParseCm(*packet) : std::nullopt) {
+      Deliver(letter.route, *message, letter.listener, Now());
     } else {
       device_.Count(Counter::kMalformedPackets);
     }
@@ -123,26 +130,27 @@ bool CmAgent::ReadMail() {
 }
 
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
-  Deliver(route, packet, 0, now);
-}
-
-void CmAgent::Deliver(const wire::Route& arrived_by, const wire::Packet& packet, uint32_t listener,
-                      Time now) {
   const std::optional<CmMessage> message = wire::ParseCm(packet);
   if (!message) return device_.Count(Counter::kMalformedPackets);
+  // A REQ comes by mail. Receive offload can bring one here, and its sender will repeat it.
+  if (message->kind != wire::CmKind::kReq) Deliver(route, *message, 0, now);
+}
+
+void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, uint32_t listener,
+                      Time now) {
   device_.Count(Counter::kReceivedPackets);
   const wire::Route route = arrived_by.Reversed();
-  if (manager_.OnMessage(route, *message, now))
+  if (manager_.OnMessage(route, message, now))
     return engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
 
-  if (message->kind == wire::CmKind::kReq && listener != 0) {
+  if (message.kind == wire::CmKind::kReq) {
     const auto found = listeners_.find(listener);
-    if (found != listeners_.end()) return found->second->OnRequest(route, *message);
-    return Refuse(route, *message, wire::RejectReason::kInvalidServiceId);
+    if (found != listeners_.end()) return found->second->OnRequest(route, message);
+    return Refuse(route, message, wire::RejectReason::kInvalidServiceId);
   }
   // Receive offload can bring us what is another process's to answer.
-  const bool ours = link::RangeOf(message->remote_id) == engine_->Fabric().Ranges().front().value;
-  if (const auto answer = cm::AnswerToUnknown(*message); answer && ours) Send(route, *answer);
+  const bool ours = link::RangeOf(message.remote_id) == engine_->Fabric().Ranges().front().value;
+  if (const auto answer = cm::AnswerToUnknown(message); answer && ours) Send(route, *answer);
 }
 
 void CmAgent::OnTimer(Time now) {

@@ -70,7 +70,7 @@ class CmAgent final : private Engine::Client, private cm::Host {
  private:
   Result<wire::CommId> NewId();
   bool ReadMail();
-  void Deliver(const wire::Route& arrived_by, const wire::Packet& packet, uint32_t listener,
+  void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
                Time now);
   void Settle();
 

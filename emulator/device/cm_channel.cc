@@ -1,8 +1,6 @@
 #include "emulator/device/cm_channel.h"
 
-#include <algorithm>
 #include <cerrno>
-#include <iterator>
 #include <utility>
 
 namespace urxe::device {
@@ -16,7 +14,7 @@ CmChannel::CmChannel(Process& process, Readiness readiness)
 CmChannel::~CmChannel() {
   std::unique_ptr<Engine> engine;
   const ProcessLock::Held held(process_.Lock());
-  events_.clear();
+
   while (!ids_.empty()) Destroy(ids_.begin()->first);
   engine = process_.ContextClosed();
 }
@@ -55,18 +53,19 @@ Result<uint32_t> CmChannel::MoveTo(CmChannel& other, uint32_t handle) {
   return (*id)->EventsReported();
 }
 
-std::deque<CmChannel::Event> CmChannel::TakeEventsOf(const CmId* id) {
-  const auto is_another = [&](const Event& event) { return event.id != id; };
-  const auto first = std::find_if_not(events_.begin(), events_.end(), is_another);
-  const auto own = std::stable_partition(first, events_.end(), is_another);
-  std::deque<Event> taken(std::make_move_iterator(own), std::make_move_iterator(events_.end()));
-  events_.erase(own, events_.end());
+std::list<CmChannel::Event> CmChannel::TakeEventsOf(const CmId* id) {
+  std::list<Event> taken;
+  const auto [first, last] = events_by_id_.equal_range(id);
+  for (auto entry = first; entry != last; ++entry)
+    taken.splice(taken.end(), events_, entry->second);
+  events_by_id_.erase(first, last);
   if (!taken.empty()) readiness_.Show(events_.size());
   return taken;
 }
 
 void CmChannel::Push(Event event) {
-  events_.push_back(std::move(event));
+  const auto place = events_.insert(events_.end(), std::move(event));
+  events_by_id_.emplace(place->id, place);
   readiness_.Show(events_.size());
 }
 
@@ -75,6 +74,7 @@ std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
   if (!events_.empty()) {
     Event event = std::move(events_.front());
     events_.pop_front();
+    events_by_id_.erase(events_by_id_.lower_bound(event.id));
     event.id->OnEventTaken(event.type);
     response = {.uid = event.id->UserHandle(),
                 .id = event.request ? Add(std::move(event.request)) : event.id->Handle(),

@@ -2,7 +2,7 @@
 #define URXE_EMULATOR_DEVICE_CM_CHANNEL_H_
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -41,12 +41,13 @@ class CmChannel {
   std::optional<rdma_ucm_event_resp> Pop();
 
  private:
-  std::deque<Event> TakeEventsOf(const CmId* id);
+  std::list<Event> TakeEventsOf(const CmId* id);
 
   Process& process_;
   Readiness readiness_;
   std::map<uint32_t, std::unique_ptr<CmId>> ids_;
-  std::deque<Event> events_;
+  std::list<Event> events_;
+  std::multimap<const CmId*, std::list<Event>::iterator> events_by_id_;  // In order, for each id.
 };
 
 }  // namespace urxe::device

@@ -30,11 +30,6 @@ wire::Address WildcardLike(const wire::Address& ip) {
   return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
 }
 
-// As Linux derives it, which spreads connections over the network's paths.
-uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
-  return (source_port * 31 + destination_port) & 0xfffff;
-}
-
 }  // namespace
 
 CmId::~CmId() {

@@ -16,10 +16,10 @@ using wire::CmMessage;
 using wire::RejectReason;
 using Stage = cm::Connection::State;
 
-std::string_view Meaning(RejectReason reason) {
+std::string Meaning(RejectReason reason, const PortState& port) {
   switch (reason) {
     case RejectReason::kInvalidServiceId:
-      return "nobody listens on that address and port";
+      return fmt::format("nobody listens there in the fabric on UDP port {}", port.udp_port);
     case RejectReason::kConsumer:
       return "the peer rejected it, destroyed its id, or ended";
     case RejectReason::kTimeout:
@@ -183,7 +183,7 @@ void CmId::OnEvent(cm::Event event, const CmMessage* message) {
       return Raise(CmEvent::kEstablished);
     case cm::Event::kRejected:
       explain(fmt::format("REJECTED, status {}", static_cast<int>(message->reason)),
-              Meaning(message->reason));
+              Meaning(message->reason, Own().Port()));
       return Raise(CmEvent::kRejected, static_cast<int>(message->reason), PrivateDataOf(*message));
     case cm::Event::kUnreachable:
       explain("UNREACHABLE", fmt::format("no answer; the peer must be running, on UDP port {}, "

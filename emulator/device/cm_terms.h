@@ -45,6 +45,11 @@ struct CmTerms {
 
 inline constexpr uint8_t kCmHopLimit = 64;
 
+// As Linux derives it.
+constexpr uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
+  return (source_port * 31 + destination_port) & 0xfffff;
+}
+
 // Copies the program's private data into a message, after `offset` bytes. EINVAL if too long.
 Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message, size_t offset = 0);
 

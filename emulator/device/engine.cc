@@ -82,12 +82,15 @@ void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
 }
 
 void Engine::Persist(memory::UserRange range, Persister::Done done) {
-  persister_.Start(range, [this, done = std::move(done)](memory::Persisted result) mutable {
+  const bool started = persister_.Start(range, [this, done](memory::Persisted result) mutable {
     const ProcessLock::Held held(lock_);
     // Destroyed under the lock too: race detectors do not understand reference counts.
     std::exchange(done, nullptr)(result);
     Flush();
   });
+  if (started) return;
+  // With no thread to be had, this one does it, once the transport has returned.
+  unpersisted_.emplace_back(range, std::move(done));
 }
 
 void Engine::CatchUp() {
@@ -144,6 +147,11 @@ bool Engine::Progress() {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
     client.wake_at_ = transport::kNever;
     client.OnTimer(now_);
+  }
+  while (!unpersisted_.empty()) {
+    const auto [range, done] = std::move(unpersisted_.back());
+    unpersisted_.pop_back();
+    done(memory::Persist(range));
   }
   return received;
 }

@@ -100,6 +100,7 @@ class Engine : private link::Listener {
   bool standing_back_ = false;
   bool stopping_ = false;
   std::thread thread_;
+  std::vector<std::pair<memory::UserRange, Persister::Done>> unpersisted_;
   Persister persister_;
 };
 

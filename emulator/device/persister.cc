@@ -1,5 +1,6 @@
 #include "emulator/device/persister.h"
 
+#include <system_error>
 #include <utility>
 
 #include "emulator/os/thread.h"
@@ -15,11 +16,16 @@ Persister::~Persister() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Persister::Start(memory::UserRange range, Done done) {
+bool Persister::Start(memory::UserRange range, Done done) {
   const std::lock_guard lock(mutex_);
-  if (!thread_.joinable()) thread_ = StartQuietThread("urxe-persist", [this] { Run(); });
+  try {
+    if (!thread_.joinable()) thread_ = StartQuietThread("urxe-persist", [this] { Run(); });
+  } catch (const std::system_error&) {
+    return false;
+  }
   jobs_.push_back({range, std::move(done)});
   changed_.notify_one();
+  return true;
 }
 
 void Persister::Run() {

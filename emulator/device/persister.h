@@ -21,8 +21,8 @@ class Persister {
   Persister(const Persister&) = delete;
   ~Persister();
 
-  // `done` runs on the persister's thread.
-  void Start(memory::UserRange range, Done done);
+  // `done` runs on the persister's thread. False if that cannot be started.
+  bool Start(memory::UserRange range, Done done);
 
  private:
   struct Job {

@@ -3,7 +3,11 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "emulator/os/annotations.h"
+
 namespace urxe::device {
+
+ProcessLock::ProcessLock() { IgnoreRacesOn(&polled_, sizeof(polled_)); }
 
 ProcessLock::Held::Held(ProcessLock& lock, Purpose purpose) {
   if (!lock.Acquire(purpose)) return;

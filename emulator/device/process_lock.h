@@ -30,6 +30,8 @@ class ProcessLock {
     int cancel_state_ = 0;
   };
 
+  ProcessLock();
+
   // Whether any thread has polled since the last call.
   bool WasPolled() { return polled_.exchange(false, std::memory_order_relaxed); }
 

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "emulator/os/annotations.h"
+
 namespace urxe::device {
 
 Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, std::optional<int> uverbs_fd) {
@@ -13,6 +15,8 @@ Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, std::optiona
   if (!uverbs_fd) {
     auto pages = Mapping::Private(size);
     if (!pages) return Pass(pages);
+    // A poll reads the indices without a lock.
+    IgnoreRacesOn(pages->Bytes().data(), sizeof(rxe_queue_buf));
     return RingMemory(shape, std::move(*pages), 0, 0);
   }
   if (size > UINT32_MAX)

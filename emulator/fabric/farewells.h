@@ -13,7 +13,7 @@ namespace urxe::fabric {
 // The CM messages that end a process's connections, in memory shared with the broker, which
 // sends them if the process dies.
 struct Farewells {
-  static constexpr uint32_t kCapacity = 1 << 17;
+  static constexpr uint32_t kCapacity = 1 << 16;  // As many ids as librdmacm can index.
 
   // A farewell has no private data, so the rest of its packet is zeros.
   struct Packet {

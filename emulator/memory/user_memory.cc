@@ -9,9 +9,18 @@
 #include <cstring>
 
 #include "emulator/memory/fault_guard.h"
+#include "emulator/os/annotations.h"
 
 namespace urxe::memory {
 namespace {
+
+// To a race detector, a device's accesses are those of no thread.
+template <typename Access>
+bool Dma(UserRange range, Access access) {
+  IgnoreRacesOn(reinterpret_cast<void*>(range.start), range.size);
+  const UnseenByTsan unseen;
+  return range.start != 0 && Guarded(access);
+}
 
 template <typename T>
 std::atomic_ref<T> AtomicAt(uintptr_t address) {
@@ -33,41 +42,58 @@ bool EndsIn(uintptr_t to, size_t size) {
   return size >= sizeof(Tail) && (to + size) % sizeof(Tail) == 0;
 }
 
+// Returns what `change` does: the value that was there.
+template <typename Change>
+std::optional<uint64_t> ChangeWord(uintptr_t word, Change change) {
+  MarkDefined(reinterpret_cast<void*>(word), sizeof(uint64_t));
+  uint64_t original = 0;
+  if (!Dma({word, sizeof(uint64_t)}, [&] { original = change(AtomicAt<uint64_t>(word)); }))
+    return {};
+  return original;
+}
+
 uintptr_t PageStart(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }
 
 }  // namespace
 
 bool Load(uintptr_t from, std::span<std::byte> to) {
   if (to.empty()) return true;
-  return from != 0 &&
-         Guarded([&] { std::memcpy(to.data(), reinterpret_cast<const void*>(from), to.size()); });
+  return Dma({from, to.size()}, [&] {
+    std::memcpy(to.data(), reinterpret_cast<const void*>(from), to.size());
+    // Programs may send what they never initialised.
+    MarkDefined(to.data(), to.size());
+  });
 }
 
 bool Store(uintptr_t to, std::span<const std::byte> from) {
   if (from.empty()) return true;
-  return to != 0 && Guarded([&] {
-           if (EndsIn<uint64_t>(to, from.size())) return StoreWithTail<uint64_t>(to, from);
-           if (EndsIn<uint32_t>(to, from.size())) return StoreWithTail<uint32_t>(to, from);
-           return StoreWithTail<uint8_t>(to, from);
-         });
+  return Dma({to, from.size()}, [&] {
+    if (EndsIn<uint64_t>(to, from.size())) return StoreWithTail<uint64_t>(to, from);
+    if (EndsIn<uint32_t>(to, from.size())) return StoreWithTail<uint32_t>(to, from);
+    return StoreWithTail<uint8_t>(to, from);
+  });
 }
 
 std::optional<uint64_t> CompareSwap(uintptr_t word, uint64_t compare, uint64_t swap) {
-  if (!Guarded([&] { AtomicAt<uint64_t>(word).compare_exchange_strong(compare, swap); })) return {};
-  return compare;
+  return ChangeWord(word, [&](std::atomic_ref<uint64_t> atomic) {
+    atomic.compare_exchange_strong(compare, swap);
+    return compare;
+  });
 }
 
 std::optional<uint64_t> FetchAdd(uintptr_t word, uint64_t add) {
-  uint64_t original = 0;
-  if (!Guarded([&] { original = AtomicAt<uint64_t>(word).fetch_add(add); })) return {};
-  return original;
+  return ChangeWord(word, [&](std::atomic_ref<uint64_t> atomic) { return atomic.fetch_add(add); });
 }
 
 bool FaultIn(UserRange range, bool writable) {
+  // Programs register whole pages, with whatever else the heap has in them.
+  const UnreportedByValgrind unreported;
   return range.start != 0 && Guarded([&] {
            for (uintptr_t page = PageStart(range.start); page < range.start + range.size;
                 page += getpagesize()) {
-             auto* byte = reinterpret_cast<volatile uint8_t*>(std::max(page, range.start));
+             auto* start = reinterpret_cast<uint8_t*>(std::max(page, range.start));
+             IgnoreRacesOn(start, 1);
+             volatile uint8_t* byte = start;
              if (writable) {
                __atomic_fetch_add(byte, 0, __ATOMIC_RELAXED);
              } else {
@@ -79,6 +105,9 @@ bool FaultIn(UserRange range, bool writable) {
 
 Persisted Persist(UserRange range) {
   const uintptr_t start = PageStart(range.start);
+  // valgrind takes msync for a read of every byte.
+  IgnoreRacesOn(reinterpret_cast<void*>(start), range.start + range.size - start);
+  const UnreportedByValgrind unreported;
   if (msync(reinterpret_cast<void*>(start), range.start + range.size - start, MS_SYNC) == 0) {
     return Persisted::kYes;
   }

@@ -6,6 +6,8 @@
 
 #include <cerrno>
 
+#include "emulator/os/annotations.h"
+
 namespace urxe {
 
 Result<Mapping> Mapping::Private(size_t size) {
@@ -18,7 +20,11 @@ Result<Mapping> Mapping::Shared(int fd, off_t offset, size_t size) {
 
 Result<Mapping> Mapping::Map(int flags, int fd, off_t offset, size_t size) {
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+  if (start == MAP_FAILED && errno == EAGAIN)
+    return Refuse(ENOMEM, "after mlockall, {} more bytes exceed `ulimit -l`; raise it", size);
   if (start == MAP_FAILED) return Cannot("map memory");
+  // What other processes share is ordered by atomics, not by our locks.
+  if ((flags & MAP_SHARED) != 0) IgnoreRacesOn(start, size);
   Mapping mapping;
   mapping.bytes_ = {static_cast<std::byte*>(start), size};
   return mapping;

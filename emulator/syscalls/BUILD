@@ -17,6 +17,7 @@ cc_library(
     hdrs = ["sysfs.h"],
     visibility = ["//tools:__subpackages__"],
     deps = [
+        ":emulator_api",
         "//emulator/device:run_state",
         "//kabi",
     ],

@@ -1,31 +1,28 @@
 #include "emulator/syscalls/data_path.h"
 
-#include <cerrno>
-#include <exception>
-
 #include "emulator/device/queue_pair.h"
 #include "emulator/syscalls/shield.h"
 
 namespace urxe::syscalls {
 namespace {
 
-constexpr kabi::Posted kOutOfMemory{ENOMEM, 0};
+kabi::Posted NonePosted(int error) { return {error, 0}; }
 
 kabi::Posted PostSend(kabi::QpCookie* qp, const kabi::SendRequest* requests, uint32_t count,
                       kabi::PostApi api) {
-  return Shielded(kOutOfMemory, [&] {
+  return Shielded(NonePosted, [&] {
     return static_cast<device::QueuePair*>(qp)->PostSend({requests, count}, api);
   });
 }
 
 kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count) {
-  return Shielded(kOutOfMemory, [&] {
+  return Shielded(NonePosted, [&] {
     return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count});
   });
 }
 
 uint32_t PollCq(kabi::CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity) {
-  return Shielded(0U, [&] {
+  return Shielded([&] {
     return static_cast<device::CompletionQueue*>(cq)->Poll({completions, capacity});
   });
 }

@@ -1,6 +1,5 @@
 // The emulator's entry points.
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -37,7 +36,7 @@ struct Kernel {
 // Never destroyed: the program may use RDMA until its very end.
 Kernel* kernel;
 
-constexpr long kOutOfMemory = -ENOMEM;
+long Negated(int error) { return -error; }
 
 long AsResult(const Result<int>& fd) { return fd ? *fd : -fd.error().error; }
 
@@ -53,7 +52,7 @@ long OpenCm(int flags) {
 }
 
 long Open(dev_t number, int flags) {
-  return Shielded(kOutOfMemory, [&]() -> long {
+  return Shielded(Negated, [&]() -> long {
     if (number == makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)) return OpenCm(flags);
     device::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
     if (device == nullptr) return -ENOENT;
@@ -64,14 +63,14 @@ long Open(dev_t number, int flags) {
 }
 
 long Read(int fd, void* buffer, size_t size) {
-  return Shielded(kOutOfMemory, [&] {
+  return Shielded(Negated, [&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->Read(reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
   });
 }
 
 long Write(int fd, const void* buffer, size_t size) {
-  return Shielded(kOutOfMemory, [&] {
+  return Shielded(Negated, [&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->Write(fd, reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
   });
@@ -81,12 +80,12 @@ void Duplicated(int from, int to) {
   Shielded([&] { kernel->files.Duplicated(from, to); });
 }
 
-void Closing(int fd) {
-  Shielded([&] { kernel->files.Remove(fd); });
+void Closing(unsigned first, unsigned last) {
+  Shielded([&] { kernel->files.Remove(first, last); });
 }
 
 dev_t DeviceNumber(int fd) {
-  return Shielded(dev_t{0}, [&] {
+  return Shielded([&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->DeviceNumber() : 0;
   });
@@ -96,9 +95,11 @@ void Render() {
   Shielded([] { RenderCounters(kernel->directory, kernel->Run()); });
 }
 
-void BeforeFork() {
+bool BeforeFork() {
+  if (Visit::InProgress()) return false;
   kernel->process.Lock().BeforeFork();
   kernel->files.BeforeFork();
+  return true;
 }
 
 void AfterForkInParent() {
@@ -123,13 +124,19 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       DeviceNumber,
                                       Render,
                                       memory::ProgramSigaction,
-                                      memory::OnSignalMaskChanged};
+                                      memory::OnSignalMaskChanged,
+                                      BeforeFork,
+                                      AfterForkInParent,
+                                      AfterForkInChild};
   device::RunDirectory directory{preloaded.run_directory};
   auto state = directory.MapState();
-  if (!state) return nullptr;
+  if (!state) {
+    preloaded.complain(state.error().cause.c_str());
+    return nullptr;
+  }
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
   memory::SetRealSigaction(preloaded.real_sigaction);
-  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+
   return &kEmulator;
 }
 
@@ -137,7 +144,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): a C symbol.
 extern "C" [[gnu::visibility("default")]] const Emulator* urxe_attach(const Preloaded* preloaded) {
-  return Shielded<const Emulator*>(nullptr, [&] { return Attach(*preloaded); });
+  return Shielded([&] { return Attach(*preloaded); });
 }
 
 }  // namespace urxe::syscalls

@@ -14,6 +14,8 @@ namespace urxe::syscalls {
 
 // Names the run's directory. It has sys/ and dev/ as the program sees them, and lib/.
 inline constexpr const char* kRunVariable = "URXE_RUN";
+// Is in that directory if the run explains.
+inline constexpr const char* kExplainInRun = "/explain";
 inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
 
 // The emulator marks its descriptors in an array of this size, so that a call on any other costs
@@ -24,6 +26,8 @@ struct Preloaded {
   const char* run_directory;
   std::atomic<bool>* marks;
   int (*real_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
+  // Says why the emulator cannot start, if the run explains.
+  void (*complain)(const char* cause);
 };
 
 // Besides a count or minus an errno, read and write can return these.
@@ -37,7 +41,7 @@ struct Emulator {
   long (*write)(int fd, const void* buffer, size_t size);
   // These report what the real calls did or are about to do.
   void (*duplicated)(int from, int to);
-  void (*closing)(int fd);
+  void (*closing)(unsigned first, unsigned last);
   // The character device that the descriptor poses as, or 0.
   dev_t (*device_number)(int fd);
   // Brings the counters in sysfs up to date.
@@ -45,6 +49,10 @@ struct Emulator {
   // For SIGSEGV and SIGBUS.
   int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
   void (*signal_mask_changed)();
+  // Unless the first returns true, the other two are not called.
+  bool (*before_fork)();
+  void (*after_fork_in_parent)();
+  void (*after_fork_in_child)();
 };
 
 // The emulator's one export. Null if the run is over.

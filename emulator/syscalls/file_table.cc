@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <optional>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "emulator/syscalls/emulator_api.h"
 
@@ -44,8 +46,16 @@ void FileTable::Duplicated(int from, int to) {
   if (getpid() == owner_ && to < kMostDescriptors) Replace(to, {Find(from), Identity::Of(to)});
 }
 
-void FileTable::Remove(int fd) {
-  if (getpid() == owner_) Replace(fd, {});
+void FileTable::Remove(unsigned first, unsigned last) {
+  if (getpid() != owner_ || first >= kMostDescriptors) return;
+  std::vector<Entry> removed;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.lower_bound(static_cast<int>(first));
+       entry != entries_.end() && static_cast<unsigned>(entry->first) <= last;
+       entry = entries_.erase(entry)) {
+    marks_[entry->first] = false;
+    removed.push_back(std::move(entry->second));
+  }
 }
 
 FileTable::Entry FileTable::Replace(int fd, Entry entry) {

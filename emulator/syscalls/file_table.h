@@ -4,9 +4,9 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
@@ -25,7 +25,7 @@ class FileTable {
   // Null if the descriptor is not ours, also when it was closed behind our back.
   std::shared_ptr<File> Find(int fd);
   void Duplicated(int from, int to);
-  void Remove(int fd);
+  void Remove(unsigned first, unsigned last);
 
   void BeforeFork() { mutex_.lock(); }
   void AfterForkInParent() { mutex_.unlock(); }
@@ -51,7 +51,7 @@ class FileTable {
   std::atomic<bool>* marks_;
   pid_t owner_;
   std::mutex mutex_;
-  std::unordered_map<int, Entry> entries_;
+  std::map<int, Entry> entries_;
 };
 
 }  // namespace urxe::syscalls

@@ -6,27 +6,40 @@
 
 namespace urxe::syscalls {
 
-// Every entry into the emulator runs through this: it keeps the program's errno, and no exception
-// gets out. The only ones are for want of memory or threads.
-template <typename Value, typename Body>
-Value Shielded(Value out_of_memory, Body body) {
-  const int program_errno = errno;
-  Value result = out_of_memory;
+// A thread's stay in the emulator. It keeps the program's errno, and holds off cancellation:
+// our system calls are cancellation points, which those of a real device are not.
+class Visit {
+ public:
+  // True in a signal handler that has interrupted one, and in libc calls of our own.
+  static bool InProgress();
+
+  Visit();
+  Visit(const Visit&) = delete;
+  ~Visit();
+
+ private:
+  int program_errno_;
+  int cancel_state_ = 0;
+};
+
+// Every entry into the emulator runs through this. `refuse` turns an errno into the result: that
+// is EDEADLK for a thread that is inside already, and ENOMEM for an exception, since the only
+// ones are for want of memory or threads.
+template <typename Refuse, typename Body>
+auto Shielded(Refuse refuse, Body body) -> decltype(body()) {
+  if (Visit::InProgress()) return refuse(EDEADLK);
+  const Visit visit;
   try {
-    result = body();
+    return body();
   } catch (const std::exception&) {
-    result = out_of_memory;
+    return refuse(ENOMEM);
   }
-  errno = program_errno;
-  return result;
 }
 
+// For an entry that cannot fail, and then does nothing.
 template <typename Body>
-void Shielded(Body body) {
-  Shielded(false, [&] {
-    body();
-    return true;
-  });
+auto Shielded(Body body) {
+  return Shielded([](int) { return decltype(body())(); }, body);
 }
 
 }  // namespace urxe::syscalls

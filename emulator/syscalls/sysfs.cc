@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/syscalls/emulator_api.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
@@ -135,6 +136,7 @@ Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run
   Result<> written =
       WriteFiles(verbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}});
   if (written) AssignNodes(verbs, run.Devices());
+  if (written && run.explain) written = WriteFile(directory.path + kExplainInRun, "");
   const Files cm = {{"abi_version", std::to_string(RDMA_USER_CM_ABI_VERSION)},
                     {"dev", fmt::format("{}:{}", kabi::kMiscMajor, kabi::kRdmaCmMinor)}};
   written = written.and_then([&] { return WriteFiles(root / "sys/class/misc/rdma_cm", cm); })

@@ -86,7 +86,7 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
           ? Refuse(EACCES, "the channel stayed with the process that forked this one")
           : (this->*method->handler)(call);
   if (done) return static_cast<long>(size);
-  if (done.error().error == EAGAIN) return kWouldBlock;
+  if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT && done.error().error == EAGAIN) return kWouldBlock;
   process_.CmDevice().Explain({}, method->verb, done.error());
   return -done.error().error;
 }

@@ -20,8 +20,8 @@ bool IsTaken(const Result<Membership>& joined) {
 }
 
 // On loopback no peer needs the standard port, so another user or rdma_rxe may have it.
-Result<Membership> JoinDefault(const std::string& netdev, bool loopback,
-                               const std::string& broker) {
+Result<Membership> JoinDefault(const std::string& netdev, bool loopback, const std::string& broker,
+                               bool explain) {
   const fabric::Place standard{netdev, wire::kRoceV2Port};
   if (!loopback) return Membership::JoinOrFound(standard, broker);
   const fabric::Place fallback{netdev, PortOfUser()};
@@ -29,7 +29,10 @@ Result<Membership> JoinDefault(const std::string& netdev, bool loopback,
   if (auto joined = Membership::Join(standard)) return joined;
   if (auto joined = Membership::Join(fallback)) return joined;
   auto founded = Membership::JoinOrFound(standard, broker);
-  return IsTaken(founded) ? Membership::JoinOrFound(fallback, broker) : std::move(founded);
+  if (!IsTaken(founded)) return founded;
+  if (explain)
+    fmt::print(stderr, "urxe: {}; using port {}\n", founded.error().cause, fallback.port);
+  return Membership::JoinOrFound(fallback, broker);
 }
 
 }  // namespace
@@ -48,8 +51,9 @@ Result<Membership> JoinFabric(const RunOptions& options, const std::optional<fab
   const std::string netdev = port.netdev.data();
   std::optional<uint16_t> udp_port = options.isolate ? 0 : options.port;
   if (!udp_port && outer) udp_port = outer->port;
-  auto joined = udp_port ? Membership::JoinOrFound({netdev, *udp_port}, installation.Broker())
-                         : JoinDefault(netdev, port.loopback, installation.Broker());
+  auto joined = udp_port
+                    ? Membership::JoinOrFound({netdev, *udp_port}, installation.Broker())
+                    : JoinDefault(netdev, port.loopback, installation.Broker(), options.explain);
   if (!joined && (joined.error().error == EADDRINUSE || joined.error().error == EACCES)) {
     joined.error().cause += "; choose another with --port, or use --isolate";
   }

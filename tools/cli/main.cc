@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "tools/cli/init.h"
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
@@ -85,6 +86,7 @@ int Main(std::span<char*> arguments) {
     return see_help(error.what());
   }
 
+  StepDownIfInit();
   if (*demo) return Run({.isolate = true, .explain = true}, {Installation::Here().Demo()});
   if (!*run) return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
   if (command.empty())

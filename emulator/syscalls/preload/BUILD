@@ -14,6 +14,7 @@ guest_library(
     exports = "exports.lds",
     visibility = ["//tools:__pkg__"],
     deps = [
+        "//emulator/os:annotations",
         "//emulator/syscalls:emulator_api",
         "//kabi",
     ],

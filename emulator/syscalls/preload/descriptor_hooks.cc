@@ -5,8 +5,10 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include <linux/close_range.h>
 #include <linux/netlink.h>
 
+#include "emulator/os/annotations.h"
 #include "emulator/syscalls/preload/hook.h"
 #include "emulator/syscalls/preload/loader.h"
 
@@ -19,6 +21,7 @@ template <typename Emulated, typename Real>
 ssize_t Transfer(int fd, Emulated emulated, Real real) {
   while (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
     const long result = emulated(*emulator);
+    HappensBefore(emulator);  // It has dropped its reference to the file, as `close` will.
     if (result == syscalls::kNotOurs) break;
     if (result != syscalls::kWouldBlock) return AsLibcResult(result);
     char signal = 0;
@@ -54,8 +57,23 @@ URXE_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
 }
 
 URXE_HOOK(int, close, (int fd)) {
-  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd);
+  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
+    HappensAfter(emulator);
+    emulator->closing(fd, fd);
+  }
   return next_close(fd);
+}
+
+URXE_HOOK(int, close_range, (unsigned first, unsigned last, int flags)) {
+  const syscalls::Emulator* emulator = LoadedEmulator();
+  if (emulator != nullptr && (flags & CLOSE_RANGE_CLOEXEC) == 0) emulator->closing(first, last);
+  return next_close_range(first, last, flags);
+}
+
+URXE_HOOK(void, closefrom, (int first)) {
+  if (const syscalls::Emulator* emulator = LoadedEmulator())
+    emulator->closing(first > 0 ? first : 0, UINT_MAX);
+  next_closefrom(first);
 }
 
 URXE_HOOK(int, dup, (int fd)) { return Duplicated(fd, next_dup(fd)); }

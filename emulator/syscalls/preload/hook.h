@@ -12,12 +12,15 @@ namespace urxe::preload {
 template <typename Function>
 class Next {
  public:
-  constexpr explicit Next(const char* name) : name_(name) {}
+  // Before glibc 2.36, dlsym finds the oldest version of a function, so name the one that is meant.
+  constexpr explicit Next(const char* name, const char* version = nullptr)
+      : name_(name), version_(version) {}
 
   Function* Resolve() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function != nullptr) return function;
-    function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+    void* found = version_ != nullptr ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
+    function = reinterpret_cast<Function*>(found != nullptr ? found : dlsym(RTLD_NEXT, name_));
     function_.store(function, std::memory_order_relaxed);
     return function;
   }
@@ -29,6 +32,7 @@ class Next {
 
  private:
   const char* name_;
+  const char* version_;
   std::atomic<Function*> function_ = nullptr;
 };
 
@@ -50,10 +54,11 @@ struct ResolveEarly {
   extern "C" [[gnu::visibility("default")]] result Hook##name parameters __asm__(#name); \
   result Hook##name parameters
 
-// The same, and next_NAME calls the function that it hides.
-#define URXE_HOOK(result, name, parameters)                                     \
-  static constinit ::urxe::preload::Next<result parameters> next_##name(#name); \
-  static const ::urxe::preload::ResolveEarly resolve_##name(next_##name);       \
+// The same, and next_NAME calls the function that it hides, of the version that may follow.
+#define URXE_HOOK(result, name, parameters, ...)                                             \
+  static constinit ::urxe::preload::Next<result parameters> next_##name(#name __VA_OPT__(, ) \
+                                                                            __VA_ARGS__);    \
+  static const ::urxe::preload::ResolveEarly resolve_##name(next_##name);                    \
   URXE_EXPORT(result, name, parameters)
 
 // Exports a hook under a second name, such as its 64-bit one.

@@ -2,12 +2,15 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+
+#include "emulator/os/annotations.h"
 
 namespace urxe::preload {
 namespace {
@@ -24,15 +27,46 @@ std::atomic<const syscalls::Emulator*> emulator;
   }
 }
 
-void Load() {
+auto InRun(const char* name) {
   std::array<char, run_directory.size() + 64> path{};
-  std::snprintf(path.data(), path.size(), "%s%s", run_directory.data(), syscalls::kEmulatorInRun);
-  void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return;
-  const auto attach =
-      reinterpret_cast<syscalls::AttachFunction>(dlsym(library, syscalls::kAttachSymbol));
-  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), RealSigaction};
-  if (attach != nullptr) emulator = attach(&preloaded);
+  std::snprintf(path.data(), path.size(), "%s%s", run_directory.data(), name);
+  return path;
+}
+
+void Complain(const char* cause) {
+  if (access(InRun(syscalls::kExplainInRun).data(), F_OK) == 0)
+    dprintf(STDERR_FILENO, "urxe: the device cannot start (ENODEV): %s\n", cause);
+}
+
+void Load() {
+  void* library = dlopen(InRun(syscalls::kEmulatorInRun).data(), RTLD_NOW | RTLD_LOCAL);
+  void* attach = library != nullptr ? dlsym(library, syscalls::kAttachSymbol) : nullptr;
+  if (attach == nullptr) return Complain(dlerror());
+  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), RealSigaction, Complain};
+  const auto* attached = reinterpret_cast<syscalls::AttachFunction>(attach)(&preloaded);
+  HappensBefore(&emulator);
+  emulator = attached;
+}
+
+// The emulator that has been made ready for this thread's fork.
+[[gnu::tls_model("initial-exec")]] thread_local const syscalls::Emulator* forking;
+
+// Early, so that the program's own handlers run around ours and may call verbs. But after the
+// allocator's, which the first allocation registers: ours allocate.
+[[gnu::constructor]] void WatchForks() {
+  void* volatile first_allocation = std::malloc(1);
+  std::free(first_allocation);
+  pthread_atfork(
+      [] {
+        const syscalls::Emulator* loaded = LoadedEmulator();
+        forking = loaded != nullptr && loaded->before_fork() ? loaded : nullptr;
+      },
+      [] {
+        if (forking != nullptr) forking->after_fork_in_parent();
+      },
+      [] {
+        if (forking != nullptr) forking->after_fork_in_child();
+      });
 }
 
 }  // namespace
@@ -43,14 +77,18 @@ const char* RunDirectory() {
   return run_directory[0] == '\0' ? nullptr : run_directory.data();
 }
 
-const syscalls::Emulator* LoadedEmulator() { return emulator; }
+const syscalls::Emulator* LoadedEmulator() {
+  const syscalls::Emulator* loaded = emulator;
+  HappensAfter(&emulator);
+  return loaded;
+}
 
 const syscalls::Emulator* LoadEmulator() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   const int program_errno = errno;
   pthread_once(&once, Load);
   errno = program_errno;
-  return emulator;
+  return LoadedEmulator();
 }
 
 const syscalls::Emulator* EmulatorFor(int fd) {

@@ -96,7 +96,8 @@ URXE_HOOK(int, chdir, (const char* path)) {
   return WithFreshPath(path, [&](const char* real) { return next_chdir(real); });
 }
 
-URXE_HOOK(int, glob, (const char* pattern, int flags, GlobError on_error, glob_t* found)) {
+URXE_HOOK(int, glob, (const char* pattern, int flags, GlobError on_error, glob_t* found),
+          "GLIBC_2.27") {
   if (IsRdmaPath(pattern) && (flags & GLOB_ALTDIRFUNC) == 0) {
     // Through the hooks, so that the names found are those that the program knows.
     flags |= GLOB_ALTDIRFUNC;
@@ -110,7 +111,7 @@ URXE_HOOK(int, glob, (const char* pattern, int flags, GlobError on_error, glob_t
 }
 URXE_ALIAS(glob64, glob);
 
-URXE_HOOK(char*, realpath, (const char* path, char* resolved)) {
+URXE_HOOK(char*, realpath, (const char* path, char* resolved), "GLIBC_2.3") {
   char* result =
       WithRealPath(path, [&](const char* real) { return next_realpath(real, resolved); });
   if (result != nullptr && IsRdmaPath(path)) Restore(result);

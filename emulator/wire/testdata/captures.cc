@@ -1,7 +1,5 @@
 #include "emulator/wire/testdata/captures.h"
 
-#include <pcap/pcap.h>
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -9,6 +7,8 @@
 #include <memory>
 #include <stdexcept>
 #include <utility>
+
+#include <pcap/pcap.h>
 
 namespace urxe::wire {
 namespace {

@@ -1,0 +1,13 @@
+#ifndef URXE_TOOLS_CLI_INIT_H_
+#define URXE_TOOLS_CLI_INIT_H_
+
+namespace urxe::cli {
+
+// The first process of a container inherits every orphan, and a command that waits for all its
+// children would wait for our broker. So there, this forks: the parent reaps, passes signals on
+// and exits as the child does, and only the child returns.
+void StepDownIfInit();
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_CLI_INIT_H_
