@@ -119,6 +119,9 @@ TEST_F(MemoryTest, ListIsOneRunOfBytes) {
 }
 
 TEST_F(MemoryTest, AccessesToProtectedPagesFailAndLeaveTheGuardReady) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer does atomics under a lock, which a fault leaves held";
+#endif
   std::array<std::byte, 16> bytes{};
   ProtectSecondPage(PROT_READ);
   EXPECT_TRUE(Load(At(page_ - 8), bytes));
@@ -178,7 +181,6 @@ TEST_F(MemoryTest, StoreWritesExactlyItsBytesAtAnyAlignment) {
   }
 }
 
-// Under ThreadSanitizer this also fails if the last store is no release.
 TEST_F(MemoryTest, WhoeverSeesTheLastByteSeesThemAll) {
   const std::vector<std::byte> ones(page_ + 3, std::byte{1});
   std::thread writer([&] { EXPECT_TRUE(Store(At(0), ones)); });

@@ -362,6 +362,9 @@ TEST_F(ResponderTest, ForeignLongReadIsStreamedWhileLaterRequestsWait) {
 }
 
 TEST(ResponderMemoryTest, ProtectedPagesGiveAnAccessError) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer does atomics under a lock, which a fault leaves held";
+#endif
   for (const auto operation : {kWrite, kRead, kCompareSwap, kFetchAdd, kAtomicWrite}) {
     Bench bench;
     const Mapping page = Mapping::Private(8).value();
