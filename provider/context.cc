@@ -6,6 +6,7 @@
 #include "provider/command.h"
 #include "provider/cq.h"
 #include "provider/memory.h"
+#include "provider/missing.h"
 #include "provider/post.h"
 #include "provider/qp.h"
 #include "provider/query.h"
@@ -38,6 +39,15 @@ void* OpenContext(ibv_device* device, int fd, void* /*private_data*/) {
       {{61, 63, 65, 67, 73}, QueryQp},
       {{68, 70, 72, 74, 82}, RegMr},
       {{69, 72, 74, 76, 84}, ReqNotifyCq},
+
+      {{ 2,  3,  3,  4,  4}, Missing<IB_USER_VERBS_CMD_ALLOC_MW, ibv_pd>},
+      {{ 9, 10, 10, 11, 11}, Missing<IB_USER_VERBS_CMD_ATTACH_MCAST, ibv_qp, int>},
+      {{13, 14, 14, 15, 15}, Missing<IB_USER_VERBS_CMD_CREATE_AH, ibv_pd>},
+      {{22, 23, 23, 24, 25}, Missing<IB_USER_VERBS_CMD_CREATE_SRQ, ibv_pd>},
+      {{23, 24, 24, 25, 26}, Missing<IB_USER_VERBS_CMD_CREATE_XSRQ, ibv_context>},
+      {{52, 54, 55, 57, 61}, Missing<IB_USER_VERBS_CMD_OPEN_XRCD, ibv_context>},
+      {{70, 73, 75, 77, 85}, Missing<IB_USER_VERBS_CMD_REREG_MR, ibv_mr, int>},
+      {{71, 74, 76, 78, 86}, Missing<IB_USER_VERBS_CMD_RESIZE_CQ, ibv_cq, int>},
   });
   // clang-format on
   if (verbs_context == nullptr) return nullptr;

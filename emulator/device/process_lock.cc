@@ -1,6 +1,5 @@
 #include "emulator/device/process_lock.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include "emulator/os/annotations.h"
@@ -10,16 +9,11 @@ namespace urxe::device {
 ProcessLock::ProcessLock() { IgnoreRacesOn(&polled_, sizeof(polled_)); }
 
 ProcessLock::Held::Held(ProcessLock& lock, Purpose purpose) {
-  if (!lock.Acquire(purpose)) return;
-  lock_ = &lock;
-  // Our system calls are cancellation points, which those of a real device are not.
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  if (lock.Acquire(purpose)) lock_ = &lock;
 }
 
 ProcessLock::Held::~Held() {
-  if (lock_ == nullptr) return;
-  lock_->mutex_.unlock();
-  pthread_setcancelstate(cancel_state_, nullptr);
+  if (lock_ != nullptr) lock_->mutex_.unlock();
 }
 
 bool ProcessLock::Acquire(Purpose purpose) {

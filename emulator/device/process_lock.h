@@ -27,7 +27,6 @@ class ProcessLock {
 
    private:
     ProcessLock* lock_ = nullptr;
-    int cancel_state_ = 0;
   };
 
   ProcessLock();

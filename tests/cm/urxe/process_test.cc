@@ -232,5 +232,20 @@ TEST_F(SilenceTest, AListenerThatResumesSeesARepeatedRequestOnce) {
   EXPECT_EQ(child_.Wait(), 0);
 }
 
+TEST(SlowServerTest, MayDestroyItsListenerBeforeItAccepts) {
+  const Device device;
+  Id listener = Listener();
+  Id client = Connecting(listener.local());
+  Id server = listener.NextRequest();
+  listener.Destroy();
+  // The request's repeat, and the MRA that answers it.
+  ASSERT_TRUE(device.CounterReaches("rcvd_pkts", device.Counter("rcvd_pkts") + 2));
+
+  server.Accept();
+
+  EXPECT_THAT(client.Next(), Established());
+  EXPECT_THAT(server.Next(), Established());
+}
+
 }  // namespace
 }  // namespace urxe::test

@@ -374,6 +374,17 @@ TEST_F(ExplainTest, ARefusedVerbGetsOneLineAndKeepsItsErrno) {
                                          HasSubstr("LOCAL_WRITE"))));
 }
 
+TEST_F(ExplainTest, AVerbThatTheDeviceLacksIsNamed) {
+  const Pd pd;
+  ASSERT_EQ(pd.device().Limits().max_srq, 0);
+  ibv_srq_init_attr attributes = {.attr = {.max_wr = 1, .max_sge = 1}};
+
+  EXPECT_EQ(ibv_create_srq(pd.get(), &attributes), nullptr);
+
+  EXPECT_EQ(errno, EOPNOTSUPP);
+  EXPECT_THAT(Lines(), ElementsAre(HasSubstr("ibv_create_srq refused (EOPNOTSUPP)")));
+}
+
 TEST_F(ExplainTest, ARefusedTransitionNamesTheMissingAttribute) {
   Endpoint endpoint;
   Transition step = endpoint.ToInit();

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -244,6 +245,8 @@ TEST(SignalTest, TheEngineBlocksEverySignalButFaults) {
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
     if (thread.path().filename() == std::to_string(gettid())) continue;
     ++engines;
+    // libc starts a thread with every signal blocked. One that has named itself is past that.
+    ASSERT_TRUE(Eventually([&] { return ReadFile(thread.path() / "comm").starts_with("urxe-"); }));
     const uint64_t blocked = BlockedSignals(thread.path());
     for (int signal = 1; signal <= SIGRTMAX; ++signal) {
       const bool reserved = signal > SIGSYS && signal < SIGRTMIN;
@@ -327,6 +330,77 @@ TEST(HostTest, FailuresAreQuietWithoutExplain) {
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
 
   EXPECT_EQ(errors.Text(), "");
+}
+
+TEST(ForkTest, TheProgramsOwnHandlersMayCallVerbs) {
+  const int status = InFreshProcess([] {
+    static ibv_context* context;
+    constexpr auto kCallVerb = [] { EXPECT_EQ(CreationError(ibv_alloc_pd(context)), 0); };
+    // Before the first use of RDMA, as a library's initialisation would.
+    ASSERT_EQ(pthread_atfork(kCallVerb, kCallVerb, kCallVerb), 0);
+    const Device device;
+    context = device.get();
+
+    EXPECT_EQ(Child([](Channel&) {}).Wait(), 0);
+  });
+
+  EXPECT_EQ(status, 0);
+}
+
+TEST(ForkTest, AChildThatClosesEverythingKeepsItsOwnDescriptors) {
+  const Pair pair = ConnectedPair();
+
+  Child child([](Channel&) {
+    closefrom(STDERR_FILENO + 1);
+    std::array<int, 32> own{};
+    for (int& fd : own) fd = open("/dev/null", O_RDONLY);
+    for (const int fd : own) EXPECT_EQ(close(fd), 0) << fd;
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(CancellationTest, WaitsUntilTheVerbHasReturned) {
+  bool closed = false;
+
+  std::thread([&] {
+    ibv_device** devices = ibv_get_device_list(nullptr);
+    ibv_context* context = ibv_open_device(devices[0]);
+    ibv_cq* cq = ibv_create_cq(context, 1, nullptr, nullptr, 0);
+    ibv_qp_init_attr attributes = {.send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC};
+    ibv_qp* qp = ibv_create_qp(ibv_alloc_pd(context), &attributes);
+    pthread_cancel(pthread_self());
+    closed = ibv_destroy_qp(qp) == 0;
+    // The close of its descriptor stops the engine, and is itself a cancellation point.
+    ibv_close_device(context);
+  }).join();
+
+  EXPECT_TRUE(closed);
+  ExpectANewPairWorks();
+}
+
+TEST(SignalHandlerTest, AVerbThatInterruptsAPollDoesNotHang) {
+  Child child([](Channel&) {
+    const Pair pair = ConnectedPair();
+    static ibv_context* context;
+    static volatile sig_atomic_t calls;
+    static volatile sig_atomic_t unexpected;
+    context = pair.client.device().get();
+    signal(SIGALRM, [](int) {
+      ibv_port_attr port;
+      const int error = ibv_query_port(context, kPort, &port);
+      if (error != 0 && error != EDEADLK) unexpected = error;
+      calls = calls + 1;
+    });
+    ualarm(500, 500);
+
+    while (calls < 100) EXPECT_FALSE(pair.client.cq().Poll());
+
+    ualarm(0, 0);
+    EXPECT_EQ(unexpected, 0);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
 }
 
 }  // namespace

@@ -1,0 +1,32 @@
+// Verbs that the device lacks. libibverbs would refuse them silently; passed on, the emulator
+// refuses them, and --explain shows it.
+#ifndef URXE_PROVIDER_MISSING_H_
+#define URXE_PROVIDER_MISSING_H_
+
+#include <cerrno>
+#include <cstdint>
+#include <type_traits>
+
+#include "provider/command.h"
+
+namespace urxe::provider {
+
+inline const ibv_context* ContextOf(const ibv_context* context) { return context; }
+inline const ibv_context* ContextOf(const auto* object) { return object->context; }
+
+// Stands in for any operation whose first argument is an Object, and whose result is an errno or
+// a pointer.
+template <uint32_t kCommand, typename Object, typename Outcome = void*>
+Outcome Missing(Object* object) {
+  const int error = Concatenation(ib_uverbs_cmd_hdr{kCommand, sizeof(ib_uverbs_cmd_hdr) / 4})
+                        .WriteTo(ContextOf(object));
+  if constexpr (std::is_pointer_v<Outcome>) {
+    return nullptr;
+  } else {
+    return error;
+  }
+}
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_MISSING_H_
