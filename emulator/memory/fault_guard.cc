@@ -7,10 +7,14 @@
 #include <mutex>
 #include <utility>
 
+// glibc's other name for sigaction, which nobody intercepts. ThreadSanitizer would wrap our handler
+// in one of its own, which does not survive the long jump.
+extern "C" int RealSigaction(int signal, const struct sigaction* action,
+                             struct sigaction* old) __asm__("__sigaction");
+
 namespace urxe::memory {
 namespace {
 
-SigactionFunction real_sigaction = sigaction;
 std::atomic<bool> installed;
 struct sigaction program_segv;
 struct sigaction program_bus;
@@ -31,7 +35,7 @@ void PassToProgram(int signal, siginfo_t* info, void* context) {
   if (action.sa_handler == SIG_IGN && !IsFault(info)) return;
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
     struct sigaction fatal {};
-    real_sigaction(signal, &fatal, nullptr);
+    RealSigaction(signal, &fatal, nullptr);
     // A fault recurs on return, so the core dump shows its true place.
     if (!IsFault(info)) raise(signal);
     return;
@@ -58,8 +62,8 @@ void Install() {
   action.sa_sigaction = OnSignal;
   // SA_NODEFER spares the jump a system call to restore the mask. Go requires SA_ONSTACK.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART;
-  real_sigaction(SIGSEGV, &action, &program_segv);
-  real_sigaction(SIGBUS, &action, &program_bus);
+  RealSigaction(SIGSEGV, &action, &program_segv);
+  RealSigaction(SIGBUS, &action, &program_bus);
   installed = true;
 }
 
@@ -94,10 +98,8 @@ bool RunGuarded(void (*access)(void* context), void* context) {
 
 void OnSignalMaskChanged() { thread_prepared = false; }
 
-void SetRealSigaction(SigactionFunction real) { real_sigaction = real; }
-
 int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old) {
-  if (!installed) return real_sigaction(signal, action, old);
+  if (!installed) return RealSigaction(signal, action, old);
   const struct sigaction before = ProgramAction(signal);
   if (action != nullptr) ProgramAction(signal) = *action;
   if (old != nullptr) *old = before;

@@ -18,12 +18,6 @@ bool Guarded(Access access) {
 // The program has changed this thread's signal mask. Async-signal-safe.
 void OnSignalMaskChanged();
 
-using SigactionFunction = int (*)(int signal, const struct sigaction* action,
-                                  struct sigaction* old);
-
-// Where sigaction is intercepted, this names the real one. Call it before any guarded access.
-void SetRealSigaction(SigactionFunction real);
-
 // The program's sigaction for SIGSEGV and SIGBUS. Once the guard is installed it stays so, and
 // hands the program's own faults to whatever is set here.
 int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old);

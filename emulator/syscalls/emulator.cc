@@ -135,7 +135,6 @@ const Emulator* Attach(const Preloaded& preloaded) {
     return nullptr;
   }
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
-  memory::SetRealSigaction(preloaded.real_sigaction);
 
   return &kEmulator;
 }

@@ -25,7 +25,6 @@ inline constexpr int kMostDescriptors = 1 << 20;
 struct Preloaded {
   const char* run_directory;
   std::atomic<bool>* marks;
-  int (*real_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
   // Says why the emulator cannot start, if the run explains.
   void (*complain)(const char* cause);
 };

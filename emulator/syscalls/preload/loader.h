@@ -18,8 +18,6 @@ const syscalls::Emulator* LoadEmulator();
 // Null unless the descriptor may be the emulator's. Async-signal-safe.
 const syscalls::Emulator* EmulatorFor(int fd);
 
-int RealSigaction(int signal, const struct sigaction* action, struct sigaction* old);
-
 // Turns minus an errno into what libc returns.
 long AsLibcResult(long result);
 

@@ -56,8 +56,4 @@ URXE_HOOK(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
              : next___sysv_signal(number, handler);
 }
 
-int RealSigaction(int signal, const struct sigaction* action, struct sigaction* old) {
-  return next_sigaction(signal, action, old);
-}
-
 }  // namespace urxe::preload
