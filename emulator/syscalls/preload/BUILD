@@ -12,6 +12,9 @@ guest_library(
         "-fno-exceptions",
     ],
     exports = "exports.lds",
+    # One hook calls another directly. A sanitizer that is linked into the program would come
+    # between them, and call the first again.
+    linkopts = ["-Wl,-Bsymbolic-functions"],
     visibility = ["//tools:__pkg__"],
     deps = [
         "//emulator/os:annotations",
