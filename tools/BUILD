@@ -11,6 +11,7 @@ layout(
         "lib/urxe/liburxe-provider.so": "//provider:liburxe-provider.so",
         "lib/urxe/urxe-broker": "//emulator/broker:urxe-broker",
         "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
+        "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
     },
     visibility = ["//visibility:public"],
 )

@@ -1,6 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
 
+exports_files(["valgrind.supp"])
+
 cc_binary(
     name = "urxe",
     srcs = glob([

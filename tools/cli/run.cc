@@ -50,6 +50,7 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
   // the engine's.
   Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
   Prepend("VALGRIND_OPTS", "--fair-sched=try", ' ');
+  Prepend("VALGRIND_OPTS", "--suppressions=" + (libraries / "valgrind.supp").string(), ' ');
 }
 
 Result<> Prepare(const RunOptions& options) {
