@@ -29,3 +29,8 @@ pkg_config(
     name = "rdmacm",
     modules = ["librdmacm"],
 )
+
+pkg_config(
+    name = "rpma",
+    modules = ["librpma"],
+)

@@ -12,7 +12,7 @@ bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
 
 test_packages=(
   "${build_packages[@]}"
-  libgmock-dev libgtest-dev libpcap-dev librdmacm-dev
+  libgmock-dev libgtest-dev libpcap-dev librdmacm-dev librpma-dev
   fio ibverbs-utils iproute2 perftest procps qperf rdmacm-utils strace
 )
 
@@ -23,6 +23,9 @@ all_test_packages=(
 )
 
 # Installed in the Debian 13 root.
-guest_packages=(ibverbs-providers ibverbs-utils iproute2 kmod perftest rdma-core)
+guest_packages=(
+  ibverbs-providers ibverbs-utils iproute2 kmod perftest rdma-core
+  libasan8 librpma0 libtsan2 valgrind
+)
 
 lint_packages=("${test_packages[@]}" clang-format clang-tidy git jq shellcheck)

@@ -1,0 +1,62 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//tests/programs:program_test.bzl", "program_test")
+
+PROGRAMS = {
+    "every_operation": "@rpma",
+    "suspect": "@ibverbs",
+}
+
+# Only the program is instrumented, as for a user of urxe.
+BUILDS = {
+    "": [],
+    "_asan": ["-fsanitize=address"],
+    "_tsan": ["-fsanitize=thread"],
+}
+
+[
+    cc_binary(
+        name = program + suffix,
+        srcs = [
+            program + ".cc",
+            "require.h",
+        ],
+        copts = flags + ["-g1"],
+        linkopts = flags,
+        deps = [library],
+    )
+    for program, library in PROGRAMS.items()
+    for suffix, flags in BUILDS.items()
+]
+
+filegroup(
+    name = "cases",
+    srcs = ["cases.sh"] + [program + suffix for program in PROGRAMS for suffix in BUILDS],
+)
+
+program_test(
+    name = "librpma_1_2_test",
+    data = [":cases"],
+)
+
+sh_test(
+    name = "librpma_1_3_test",
+    size = "medium",
+    srcs = ["in_debian_13.sh"],
+    args = ["$(rootpath librpma_1_3_test.sh)"],
+    data = [
+        "librpma_1_3_test.sh",
+        ":cases",
+        "//tests/programs:harness",
+    ],
+    tags = [
+        "all",
+        "cpu:2",
+        "no-sandbox",
+    ],
+)
+
+program_test(
+    name = "tools_test",
+    data = [":cases"],
+)
