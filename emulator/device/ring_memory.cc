@@ -10,15 +10,18 @@
 namespace urxe::device {
 
 Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, std::optional<int> uverbs_fd) {
+  RingMemory ring(shape);
+  if (!uverbs_fd) {
+    // Mapping and unmapping would be most of what a small queue costs.
+    ring.heap_.reset(static_cast<std::byte*>(std::calloc(1, shape.Bytes())));
+    if (!ring.heap_)
+      return Refuse(ENOMEM, "there is no memory for a ring of {} bytes", shape.Bytes());
+    // A poll reads the indices without a lock.
+    IgnoreRacesOn(ring.heap_.get(), sizeof(rxe_queue_buf));
+    return ring;
+  }
   const size_t page = getpagesize();
   const size_t size = (shape.Bytes() + page - 1) / page * page;
-  if (!uverbs_fd) {
-    auto pages = Mapping::Private(size);
-    if (!pages) return Pass(pages);
-    // A poll reads the indices without a lock.
-    IgnoreRacesOn(pages->Bytes().data(), sizeof(rxe_queue_buf));
-    return RingMemory(shape, std::move(*pages), 0, 0);
-  }
   if (size > UINT32_MAX)
     return Refuse(ENOMEM, "the stock provider cannot map a ring of {} bytes", size);
   // The file's position is the allocator: it moves atomically, and forked processes share it.
@@ -27,12 +30,15 @@ Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, std::optiona
   if (auto sized = Resize(*uverbs_fd, end); !sized) return Pass(sized);
   auto pages = Mapping::Shared(*uverbs_fd, static_cast<off_t>(end - size), size);
   if (!pages) return Pass(pages);
-  return RingMemory(shape, std::move(*pages), end - size, getpid());
+  ring.pages_ = std::move(*pages);
+  ring.offset_ = end - size;
+  ring.file_owner_ = getpid();
+  return ring;
 }
 
 RingMemory::~RingMemory() {
   // Offsets are not reused, but the pages go back. A forked child leaves its parent's alone.
-  if (!pages_.Bytes().empty() && file_owner_ != 0 && file_owner_ == getpid()) {
+  if (!pages_.Bytes().empty() && file_owner_ == getpid()) {
     madvise(pages_.Bytes().data(), pages_.Bytes().size(), MADV_REMOVE);
   }
 }

@@ -19,7 +19,7 @@ namespace urxe::syscalls {
 namespace {
 
 struct Kernel {
-  Kernel(device::RunDirectory run_directory, Mapping run_state, std::atomic<bool>* marks)
+  Kernel(device::RunDirectory run_directory, Mapping run_state, Mark* marks)
       : directory(std::move(run_directory)),
         state(std::move(run_state)),
         process(directory, Run()),

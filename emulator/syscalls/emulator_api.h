@@ -9,6 +9,7 @@
 #include <climits>
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 
 namespace urxe::syscalls {
 
@@ -22,9 +23,12 @@ inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
 // one load and stays async-signal-safe.
 inline constexpr int kMostDescriptors = 1 << 20;
 
+// 0 for none. It changes when the number is given to another of our files.
+using Mark = std::atomic<uint8_t>;
+
 struct Preloaded {
   const char* run_directory;
-  std::atomic<bool>* marks;
+  Mark* marks;
   // Says why the emulator cannot start, if the run explains.
   void (*complain)(const char* cause);
 };

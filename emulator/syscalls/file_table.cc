@@ -10,8 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "emulator/syscalls/emulator_api.h"
-
 namespace urxe::syscalls {
 
 // Here and below, raw system calls: libc's are intercepted, and would come back to this table.
@@ -21,7 +19,7 @@ FileTable::Identity FileTable::Identity::Of(int fd) {
   return {status.st_dev, status.st_ino};
 }
 
-FileTable::FileTable(std::atomic<bool>* marks) : marks_(marks), owner_(getpid()) {}
+FileTable::FileTable(Mark* marks) : marks_(marks), owner_(getpid()) {}
 
 Result<int> FileTable::Add(Fd fd, std::shared_ptr<File> file) {
   if (!fd) return Cannot("open a descriptor");
@@ -53,7 +51,7 @@ void FileTable::Remove(unsigned first, unsigned last) {
   for (auto entry = entries_.lower_bound(static_cast<int>(first));
        entry != entries_.end() && static_cast<unsigned>(entry->first) <= last;
        entry = entries_.erase(entry)) {
-    marks_[entry->first] = false;
+    marks_[entry->first] = 0;
     removed.push_back(std::move(entry->second));
   }
 }
@@ -63,7 +61,8 @@ FileTable::Entry FileTable::Replace(int fd, Entry entry) {
   const bool ours = entry.file != nullptr;
   std::swap(entries_[fd], entry);
   if (!ours) entries_.erase(fd);
-  marks_[fd] = ours;
+  last_mark_ = last_mark_ % UINT8_MAX + 1;
+  marks_[fd] = ours ? last_mark_ : 0;
   return entry;
 }
 

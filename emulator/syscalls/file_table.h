@@ -3,13 +3,13 @@
 
 #include <sys/types.h>
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
+#include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/file.h"
 
 namespace urxe::syscalls {
@@ -18,7 +18,7 @@ namespace urxe::syscalls {
 // never under a lock.
 class FileTable {
  public:
-  explicit FileTable(std::atomic<bool>* marks);
+  explicit FileTable(Mark* marks);
 
   // Hands the descriptor to the program.
   Result<int> Add(Fd fd, std::shared_ptr<File> file);
@@ -48,7 +48,8 @@ class FileTable {
   // Returns what was there.
   Entry Replace(int fd, Entry entry);
 
-  std::atomic<bool>* marks_;
+  Mark* marks_;
+  uint8_t last_mark_ = 0;
   pid_t owner_;
   std::mutex mutex_;
   std::map<int, Entry> entries_;

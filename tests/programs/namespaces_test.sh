@@ -73,6 +73,14 @@ another_user_gets_another_fabric() {
   pingpong -g 0
 }
 
+# The first process of a container inherits every orphan, and must not wait for urxe's.
+as_first_process() {
+  local run=(unshare --pid --fork --mount-proc --kill-child urxe run --isolate --)
+  expect_equal "$("${run[@]}" perl -e 'alarm 10; print wait')" -1
+  expect_status 42 "${run[@]}" sh -c 'exit 42'
+}
+
+check as_first_process
 check_each_provider each_host_has_its_own_gids
 check_each_provider link_mtu_gives_path_mtu 9000 4096
 check_each_provider link_mtu_gives_path_mtu 1500 1024

@@ -16,7 +16,7 @@ bystander_starts_and_opens_nothing() {
 }
 
 exported_names() {
-  nm --dynamic --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort -u
+  nm --dynamic --extern-only --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort -u
 }
 
 exports_only_names_of_libc() {

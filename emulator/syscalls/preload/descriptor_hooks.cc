@@ -1,5 +1,6 @@
 // The calls on descriptors.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -19,15 +20,21 @@ namespace {
 // as a read from the kernel's device does.
 template <typename Emulated, typename Real>
 ssize_t Transfer(int fd, Emulated emulated, Real real) {
-  while (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
+  const uint8_t mark = MarkOf(fd);
+  const syscalls::Emulator* emulator = EmulatorFor(fd);
+  if (emulator == nullptr) return real();
+  for (bool waited = false; MarkOf(fd) == mark || !waited; waited = true) {
     const long result = emulated(*emulator);
     HappensBefore(emulator);  // It has dropped its reference to the file, as `close` will.
+    if (result == syscalls::kNotOurs && !waited) return real();
     if (result == syscalls::kNotOurs) break;
     if (result != syscalls::kWouldBlock) return AsLibcResult(result);
     char signal = 0;
     if (recv(fd, &signal, 1, MSG_PEEK) < 0) return -1;
   }
-  return real();
+  // Another thread has closed it. On Linux the call goes on waiting, for nothing; programs count
+  // on that when they exit without stopping their event thread.
+  return ppoll(nullptr, 0, nullptr, nullptr);
 }
 
 int Duplicated(int from, int to) {

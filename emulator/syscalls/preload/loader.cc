@@ -16,7 +16,7 @@ namespace urxe::preload {
 namespace {
 
 std::array<char, 1024> run_directory;
-std::array<std::atomic<bool>, syscalls::kMostDescriptors> marks;
+std::array<syscalls::Mark, syscalls::kMostDescriptors> marks;
 std::atomic<const syscalls::Emulator*> emulator;
 
 // A copy, because programs clear their environment.
@@ -91,9 +91,12 @@ const syscalls::Emulator* LoadEmulator() {
   return LoadedEmulator();
 }
 
+uint8_t MarkOf(int fd) {
+  return fd >= 0 && fd < syscalls::kMostDescriptors ? marks[fd].load(std::memory_order_relaxed) : 0;
+}
+
 const syscalls::Emulator* EmulatorFor(int fd) {
-  const bool marked =
-      fd >= 0 && fd < syscalls::kMostDescriptors && marks[fd].load(std::memory_order_relaxed);
+  const bool marked = MarkOf(fd) != 0;
   return marked ? emulator.load() : nullptr;
 }
 

@@ -15,6 +15,7 @@ const char* RunDirectory();
 const syscalls::Emulator* LoadedEmulator();
 // Null if it cannot be loaded.
 const syscalls::Emulator* LoadEmulator();
+uint8_t MarkOf(int fd);
 // Null unless the descriptor may be the emulator's. Async-signal-safe.
 const syscalls::Emulator* EmulatorFor(int fd);
 

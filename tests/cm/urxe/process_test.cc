@@ -1,14 +1,17 @@
 // Many connections, forks, and peers that die or fall silent.
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <iterator>
 #include <set>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -245,6 +248,42 @@ TEST(SlowServerTest, MayDestroyItsListenerBeforeItAccepts) {
 
   EXPECT_THAT(client.Next(), Established());
   EXPECT_THAT(server.Next(), Established());
+}
+
+TEST(WaitingThreadTest, GoesOnWaitingWhenItsChannelIsClosed) {
+  Child child([](Channel&) {
+    rdma_event_channel* channel = rdma_create_event_channel();
+    // The thread's copy, since the channel's memory is about to be freed.
+    static rdma_event_channel waited_on;
+    static std::atomic<pid_t> waiter;
+    static std::atomic<int> error;
+    waited_on = *channel;
+    std::thread([] {
+      waiter = gettid();
+      rdma_cm_event* event = nullptr;
+      while (rdma_get_cm_event(&waited_on, &event) == 0) {
+      }
+      error = errno;
+    }).detach();
+    const auto sleeps_in = [](long call) {
+      return waiter != 0 && ReadFile("/proc/self/task/" + std::to_string(waiter) + "/syscall")
+                                .starts_with(std::to_string(call) + " ");
+    };
+    ASSERT_TRUE(Eventually([&] { return sleeps_in(SYS_recvfrom); }));
+    const Fd duplicate(dup(channel->fd));
+    rdma_event_channel other{duplicate.get()};
+    rdma_destroy_event_channel(channel);
+
+    // An event wakes it, and it finds its descriptor gone.
+    rdma_cm_id* id = nullptr;
+    ASSERT_EQ(rdma_create_id(&other, &id, nullptr, RDMA_PS_TCP), 0);
+    ASSERT_EQ(rdma_resolve_addr(id, nullptr, DeviceAddress().get(), kResolveMilliseconds), 0);
+
+    EXPECT_TRUE(Eventually([&] { return error != 0 || sleeps_in(SYS_ppoll); }));
+    EXPECT_EQ(error, 0);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
 }
 
 }  // namespace
