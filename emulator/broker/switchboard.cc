@@ -58,8 +58,8 @@ void Switchboard::OnPacket(const wire::Route& route, wire::Bytes bytes) {
     // A requester that gives up knows no id to name. What is malformed, all count.
     if (message) {
       std::erase_if(waiting_, [&](const Request& request) {
-        return request.message.local_id == message->local_id &&
-               request.letter.route.source == route.source;
+        return wire::Requester::Of(request.letter.route.source, request.message) ==
+               wire::Requester::Of(route.source, *message);
       });
     }
     for (const auto& [member, mailbox] : mailboxes_)
@@ -82,7 +82,7 @@ bool Switchboard::Deliver(Request& request) {
   const std::optional<wire::IpHeader> header = wire::IpHeader::In(request.message);
   const PortTable::Claim* listener =
       header ? ports_.ListenerFor(request.message.service_id, header->destination) : nullptr;
-  const Requester requester(request.letter.route.source, request.message.local_id);
+  const auto requester = wire::Requester::Of(request.letter.route.source, request.message);
   auto taker = takers_.find(requester);
   if (taker == takers_.end()) {
     if (listener == nullptr || !mailboxes_.contains(listener->owner)) return false;

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <deque>
 #include <map>
-#include <optional>
-#include <utility>
 
 #include "emulator/broker/port_table.h"
 #include "emulator/cm/host.h"
@@ -35,8 +33,6 @@ class Switchboard final : public link::Listener {
   cm::Time Deadline() const { return waiting_.empty() ? cm::kNever : waiting_.front().reject_at; }
 
  private:
-  using Requester = std::pair<wire::Address, wire::CommId>;
-
   struct Request {
     fabric::Letter letter;
     wire::CmMessage message;
@@ -51,8 +47,8 @@ class Switchboard final : public link::Listener {
   std::map<PortTable::Owner, Fd> mailboxes_;
   std::deque<Request> waiting_;
   // Who was given each recent REQ. Its repeats go there, even if the listener has gone.
-  std::map<Requester, PortTable::Owner> takers_;
-  std::deque<Requester> takers_by_age_;
+  std::map<wire::Requester, PortTable::Owner> takers_;
+  std::deque<wire::Requester> takers_by_age_;
 };
 
 }  // namespace urxe::broker

@@ -21,11 +21,7 @@ constexpr uint8_t kServiceTimeout = 24;
 
 Connection::Connection(Host& host, wire::CommId id, const wire::Route& route, CmMessage request,
                        Time now)
-    : host_(host),
-      route_(route),
-      id_(id),
-      guid_(request.guid),
-      transaction_(static_cast<uint32_t>(id)) {
+    : host_(host), route_(route), id_(id), guid_(request.guid), transaction_(request.transaction) {
   Enter(State::kRequestSent);
   SendUntilAnswered(Addressed(CmKind::kReq, request), now);
 }
@@ -160,7 +156,7 @@ void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
   if (state_ == State::kRequestSent || state_ == State::kRequestReceived ||
       state_ == State::kDisconnectReceived)
     return;
-  transaction_ = request.transaction;
+  disconnect_transaction_ = request.transaction;
   if (state_ >= State::kTimeWait) return host_.Send(route_, Addressed(CmKind::kDrep));
   if (state_ == State::kDisconnectSent) {
     AnswerDisconnect(now);
@@ -198,7 +194,7 @@ void Connection::GiveUp(Time now) {
 
 CmMessage Connection::Addressed(CmKind kind, CmMessage message) const {
   message.kind = kind;
-  message.transaction = transaction_;
+  message.transaction = kind == CmKind::kDrep ? disconnect_transaction_ : transaction_;
   message.local_id = id_;
   message.remote_id = remote_id_;
   return message;

@@ -33,7 +33,7 @@ class Connection {
   static constexpr auto kPatienceAfterMra = std::chrono::seconds(70);
   static constexpr auto kTimeWait = std::chrono::milliseconds(537);
 
-  // The active side: sends the request. Its kind, ids and transaction are filled in here.
+  // The active side: sends the request. Its kind and ids are filled in here.
   Connection(Host& host, wire::CommId id, const wire::Route& route, wire::CmMessage request,
              Time now);
   // The passive side. The route leads back to the requester.
@@ -42,6 +42,7 @@ class Connection {
   State Current() const { return state_; }
   const wire::Route& Route() const { return route_; }
   wire::CommId RemoteId() const { return remote_id_; }
+  uint64_t Transaction() const { return transaction_; }
   Time Deadline() const;
 
   // The program's calls. They return false in a state that does not allow them.
@@ -85,6 +86,7 @@ class Connection {
   wire::Qpn remote_qpn_{};
   uint64_t guid_ = 0;
   uint64_t transaction_;
+  uint64_t disconnect_transaction_ = 0;  // Of the peer's DREQ.
   State state_ = State::kOver;
   std::optional<wire::CmMessage> last_sent_;
   Time repeat_at_ = kNever;

@@ -16,13 +16,13 @@ void Manager::Connect(CommId id, const wire::Route& route, const wire::CmMessage
 
 void Manager::Admit(CommId id, const wire::Route& route, const wire::CmMessage& request) {
   connections_.try_emplace(id, host_, id, route, request);
-  by_requester_[{route.destination, request.local_id}] = id;
+  by_requester_[wire::Requester::Of(route.destination, request)] = id;
 }
 
 bool Manager::OnMessage(const wire::Route& route, const wire::CmMessage& message, Time now) {
   CommId id = message.remote_id;
   if (id == CommId{}) {
-    const auto known = by_requester_.find({route.destination, message.local_id});
+    const auto known = by_requester_.find(wire::Requester::Of(route.destination, message));
     if (known == by_requester_.end()) return false;
     id = known->second;
   }
@@ -51,7 +51,8 @@ void Manager::Settle(Connections::iterator entry) {
     if (connection.Deadline() != kNever) timers_.emplace(connection.Deadline(), id);
     return;
   }
-  const auto known = by_requester_.find({connection.Route().destination, connection.RemoteId()});
+  const auto known = by_requester_.find(
+      {connection.Route().destination, connection.RemoteId(), connection.Transaction()});
   if (known != by_requester_.end() && known->second == id) by_requester_.erase(known);
   connections_.erase(entry);
 }

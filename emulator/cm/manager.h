@@ -3,7 +3,6 @@
 
 #include <map>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "emulator/cm/connection.h"
@@ -41,14 +40,13 @@ class Manager {
 
  private:
   using Connections = std::map<wire::CommId, Connection>;
-  using Requester = std::pair<wire::Address, wire::CommId>;
 
   void Settle(Connections::iterator entry);
 
   Host& host_;
   Connections connections_;
   // For the messages that cannot name our id.
-  std::map<Requester, wire::CommId> by_requester_;
+  std::map<wire::Requester, wire::CommId> by_requester_;
   std::set<std::pair<Time, wire::CommId>> timers_;
 };
 

@@ -258,6 +258,16 @@ TEST_F(ManagerTest, AMessageFromAnotherAddressOrIdIsForNoConnection) {
   EXPECT_THAT(server.events, ElementsAre(kEstablished));
 }
 
+TEST_F(ManagerTest, ARequestThatReusesAnIdIsNoDuplicate) {
+  Request();
+  ASSERT_TRUE(server.Reject());
+  const CmMessage repeat{.kind = CmKind::kReq, .local_id = kClient};
+  const CmMessage another{.kind = CmKind::kReq, .transaction = 1, .local_id = kClient};
+
+  EXPECT_TRUE(server.manager.OnMessage(kRoute, repeat, network.now));
+  EXPECT_FALSE(server.manager.OnMessage(kRoute, another, network.now));
+}
+
 TEST_F(ManagerTest, ADeathBeforeTheReplyRejects) {
   Request();
   server.Die();

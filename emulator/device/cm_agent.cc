@@ -64,9 +64,10 @@ Result<CommId> CmAgent::NewId() {
   }
 }
 
-Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, const CmMessage& request) {
+Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, CmMessage request) {
   auto id = NewId();
   if (!id) return id;
+  request.transaction = uint64_t{random_()} << 32 | random_();
   parties_[*id] = &party;
   manager_.Connect(*id, route, request, Now());
   Settle();

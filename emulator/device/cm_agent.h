@@ -43,8 +43,7 @@ class CmAgent final : private Engine::Client, private cm::Host {
   void Unbind(const fabric::Binding& binding);
 
   // Routes lead to the peer.
-  Result<wire::CommId> Connect(Party& party, const wire::Route& route,
-                               const wire::CmMessage& request);
+  Result<wire::CommId> Connect(Party& party, const wire::Route& route, wire::CmMessage request);
   Result<wire::CommId> Admit(Party& party, const wire::Route& route,
                              const wire::CmMessage& request);
   void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);

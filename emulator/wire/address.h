@@ -26,6 +26,7 @@ struct Address {
   bool IsMulticast() const;
   std::string Text() const;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
   auto operator<=>(const Address&) const = default;
 };
 

@@ -89,6 +89,20 @@ struct CmMessage {
   std::array<std::byte, 224> private_data{};
 };
 
+// What a REQ has in common with its repeats, and with the REJ of a requester that gives up. Ids
+// alone come round again too soon.
+struct Requester {
+  static Requester Of(const Address& source, const CmMessage& message) {
+    return {source, message.local_id, message.transaction};
+  }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
+  auto operator<=>(const Requester&) const = default;
+
+  Address address;
+  CommId id;
+  uint64_t transaction;
+};
+
 // Empty unless the packet holds a message that we know.
 std::optional<CmMessage> ParseCm(const Packet& packet);
 

@@ -2,7 +2,8 @@
 //
 //   connections rate SECONDS IN_FLIGHT    prints the connections made and closed a second
 //   connections hold COUNT                prints the descriptors and threads of both processes,
-//                                         with one connection open and then with COUNT
+//                                         with one connection open and then with COUNT, and how
+//                                         soon they learn that the server is killed
 //
 // Each connection resolves its address and route, and has a new QP at both ends. Both sides sleep
 // in rdma_get_cm_event.
@@ -220,6 +221,14 @@ void Hold(int count) {
                  Usage(server.pid()));
     }
   }
+
+  const Clock::time_point killed = Clock::now();
+  kill(server.pid(), SIGKILL);
+  for (int open = count; open > 0;) {
+    if (client.Step().type == RDMA_CM_EVENT_DISCONNECTED) --open;
+  }
+  fmt::print("all are disconnected {:.3f} s after the server's SIGKILL\n",
+             Seconds(Clock::now() - killed).count());
 }
 
 int Main(int argc, char** argv) {

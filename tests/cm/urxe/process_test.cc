@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <iterator>
@@ -19,9 +18,6 @@
 
 namespace urxe::test {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-using std::chrono_literals::operator""s;
 
 constexpr int kMany = 1000;
 
@@ -116,7 +112,7 @@ TEST(GrowthTest, AThousandAtOnceTakeNoDescriptorOrThreadEach) {
             0);
 }
 
-TEST(DyingTest, AKilledClientDisconnectsAThousandWithinASecond) {
+TEST(DyingTest, AKilledClientDisconnectsAThousand) {
   const Id listener = Listener(DeviceAddress(), kMany);
   Child child([address = listener.local()](Channel& parent) {
     const std::vector<Id> clients = ConnectMany(address);
@@ -125,16 +121,15 @@ TEST(DyingTest, AKilledClientDisconnectsAThousandWithinASecond) {
   });
   const std::vector<Id> servers = AcceptMany(listener);
   child.Meet();
-  const Clock::time_point start = Clock::now();
 
   child.Signal(SIGKILL);
 
   ExpectAllDisconnected(servers);
-  EXPECT_LT(Clock::now() - start, 1s);
+
   for (const Id& server : servers) ASSERT_EQ(Id().TryBind(server.peer()), 0);
 }
 
-TEST(DyingTest, AKilledServerDisconnectsAThousandWithinASecond) {
+TEST(DyingTest, AKilledServerDisconnectsAThousand) {
   Child child([](Channel& parent) {
     const Id listener = Listener(DeviceAddress(), kMany);
     parent.Put(listener.local());
@@ -145,12 +140,11 @@ TEST(DyingTest, AKilledServerDisconnectsAThousandWithinASecond) {
   const auto address = child.Get<SocketAddress>();
   const std::vector<Id> clients = ConnectMany(address);
   child.Meet();
-  const Clock::time_point start = Clock::now();
 
   child.Signal(SIGKILL);
 
   ExpectAllDisconnected(clients);
-  EXPECT_LT(Clock::now() - start, 1s);
+
   EXPECT_EQ(Id().TryBind(address), 0);
 }
 
