@@ -3,7 +3,7 @@
 source tests/programs/harness.sh
 
 demo() {
-  urxe demo >out.log 2>&1
+  urxe demo >out.log
   local shown
   shown=$(<out.log)
   expect_match "$shown" '[^_]WRITE'

@@ -131,10 +131,13 @@ void Main() {
 }  // namespace urxe::demo
 
 int main() {
+  // The lines of --explain are part of the show, so they go where the rest does.
+  const int errors = dup(STDERR_FILENO);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
   try {
     urxe::demo::Main();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "urxe: the demo failed: %s\n", error.what());
+    dprintf(errors, "urxe: the demo failed: %s\n", error.what());
     return EXIT_FAILURE;
   }
 }

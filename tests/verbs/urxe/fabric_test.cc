@@ -367,8 +367,8 @@ TEST_F(ExplainTest, ARefusedVerbGetsOneLineAndKeepsItsErrno) {
   const Pd pd;
   const Mapping page(kPage);
 
-  EXPECT_EQ(CreationError(ibv_reg_mr(pd.get(), page.data(), kPage, IBV_ACCESS_REMOTE_WRITE)),
-            EINVAL);
+  constexpr int kWithoutLocalWrite = IBV_ACCESS_REMOTE_WRITE;
+  EXPECT_EQ(CreationError(ibv_reg_mr(pd.get(), page.data(), kPage, kWithoutLocalWrite)), EINVAL);
 
   EXPECT_THAT(Lines(), ElementsAre(AllOf(HasSubstr("urxe0: ibv_reg_mr refused (EINVAL)"),
                                          HasSubstr("LOCAL_WRITE"))));
