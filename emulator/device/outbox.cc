@@ -27,11 +27,15 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   return true;
 }
 
-void Outbox::Flush() {
+void Outbox::QueueDeferred() {
   for (uint32_t i = 0; deferred_.any(); ++i) {
     if (deferred_[i]) testament_.replies[i].QueueOn(sender_);
     deferred_.reset(i);
   }
+}
+
+void Outbox::Flush() {
+  QueueDeferred();
   if (!sender_.Empty()) sender_.Flush();
   testament_.count.store(0, std::memory_order_release);
 }

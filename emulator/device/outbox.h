@@ -17,7 +17,12 @@ class Outbox {
   Outbox(link::UdpSender sender, fabric::Testament& testament)
       : sender_(std::move(sender)), testament_(testament) {}
 
-  wire::MutableBytes Buffer() { return sender_.Buffer(); }
+  // Deferred replies go first. On hardware a request completes before its answer arrives, and
+  // programs count on that order.
+  wire::MutableBytes Buffer() {
+    QueueDeferred();
+    return sender_.Buffer();
+  }
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
     sender_.Queue(route, size, flush_icrc);
   }
@@ -29,6 +34,7 @@ class Outbox {
   void FlushUrgent();
 
  private:
+  void QueueDeferred();
   link::UdpSender sender_;
   fabric::Testament& testament_;
   std::bitset<fabric::Testament::kCapacity> deferred_;

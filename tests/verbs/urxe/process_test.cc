@@ -403,5 +403,23 @@ TEST(SignalHandlerTest, AVerbThatInterruptsAPollDoesNotHang) {
   EXPECT_EQ(child.Wait(), 0);
 }
 
+TEST(AckTest, ARequestCompletesBeforeItsAnswerArrives) {
+  auto [client, server] = ConnectedPair();
+  const Region question = client.RegisterFilled(8);
+  const Region answer = server.RegisterFilled(8);
+
+  for (int i = 0; i < 500; ++i) {
+    client.Receive(question);
+    server.Receive(answer);
+    client.Send(question);
+    ASSERT_EQ(server.NextCompletion().opcode, IBV_WC_RECV);
+    server.Send(answer);
+
+    ASSERT_EQ(client.NextCompletion().opcode, IBV_WC_SEND);
+    ASSERT_EQ(client.NextCompletion().opcode, IBV_WC_RECV);
+    ASSERT_THAT(server.NextCompletion(), Succeeded());
+  }
+}
+
 }  // namespace
 }  // namespace urxe::test
