@@ -30,6 +30,8 @@ class EventQueue {
 
   int Socket() const { return readiness_.Socket(); }
 
+  bool Blocks() const { return readiness_.Blocks(); }
+
   void Push(Event event);
   std::optional<Event> Pop();
   void Forget(const Source& source);

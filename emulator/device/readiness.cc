@@ -25,6 +25,8 @@ Result<Readiness> Readiness::Create() {
   return Readiness(std::move(socket));
 }
 
+bool Readiness::Blocks() const { return (fcntl(*socket_, F_GETFL) & O_NONBLOCK) == 0; }
+
 // One signal for each event, for edge-triggered epoll, as far as the socket has room.
 void Readiness::Show(size_t events) {
   // Whatever else found its way into the socket would keep a waiting reader spinning.

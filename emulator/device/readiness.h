@@ -17,6 +17,9 @@ class Readiness {
 
   int Socket() const { return *socket_; }
 
+  // False if the program has set O_NONBLOCK.
+  bool Blocks() const;
+
   // Call whenever the queue has changed, or has been found empty.
   void Show(size_t events);
 

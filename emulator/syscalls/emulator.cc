@@ -81,7 +81,11 @@ void Duplicated(int from, int to) {
 }
 
 void Closing(unsigned first, unsigned last) {
-  Shielded([&] { kernel->files.Remove(first, last); });
+  Shielded([&] {
+    const auto file = first == last ? kernel->files.Find(static_cast<int>(first)) : nullptr;
+    if (file) file->BeforeClose();
+    kernel->files.Remove(first, last);
+  });
 }
 
 dev_t DeviceNumber(int fd) {

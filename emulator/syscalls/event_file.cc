@@ -15,7 +15,7 @@ long EventFile::Read(uintptr_t buffer, size_t size) {
   if (size < event_size) return -EINVAL;
   const device::ProcessLock::Held held(lock_);
   const std::optional<device::EventQueue::Event> event = queue_->Pop();
-  if (!event) return kWouldBlock;
+  if (!event) return queue_->Blocks() ? kWouldBlock : -EAGAIN;
   const ib_uverbs_async_event_desc description{event->source->user_handle, event->type};
   if (!memory::Store(buffer, std::as_bytes(std::span(&description, 1)).first(event_size))) {
     --event->source->reported;

@@ -21,6 +21,8 @@ class File {
   virtual long Read(uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
   virtual long Write(int /*fd*/, uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
   virtual dev_t DeviceNumber() const { return 0; }
+  // One of its descriptors is about to be closed.
+  virtual void BeforeClose() {}
 
   // Runs in a forked child, once for each file. Returns a descriptor of the file's own that is
   // to replace those of the program, if it must not share them with its parent.

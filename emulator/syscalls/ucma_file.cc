@@ -2,9 +2,11 @@
 #include "emulator/syscalls/ucma_file.h"
 
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <array>
-#include <cstring>
+#include <chrono>
+#include <thread>
 
 #include "emulator/syscalls/emulator_api.h"
 
@@ -85,13 +87,31 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
       inherited_ || (call.source && call.source->inherited_)
           ? Refuse(EACCES, "the channel stayed with the process that forked this one")
           : (this->*method->handler)(call);
+  if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT) {
+    taker_ = done ? gettid() : 0;
+    taken_at_ = device::Now();
+    if (!done && done.error().error == EAGAIN)
+      return channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
+  }
   if (done) return static_cast<long>(size);
-  if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT && done.error().error == EAGAIN) return kWouldBlock;
+
   process_.CmDevice().Explain({}, method->verb, done.error());
   return -done.error().error;
 }
 
 dev_t UcmaFile::DeviceNumber() const { return makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor); }
+
+// Programs such as rping close their channel under their event thread, and fail unless that is
+// back in its wait by then. Hardware is slow enough to tear down that it always is.
+void UcmaFile::BeforeClose() {
+  constexpr auto kGrace = std::chrono::milliseconds(50);
+  const auto expected_back = [&] {
+    const device::ProcessLock::Held held(process_.Lock());
+    return !inherited_ && taker_ != 0 && taker_ != gettid() && device::Now() < taken_at_ + kGrace &&
+           channel_.Ready().Blocks();
+  };
+  while (expected_back()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
 
 std::optional<int> UcmaFile::AfterForkInChild() {
   inherited_ = true;

@@ -23,6 +23,7 @@ class UcmaFile : public File {
 
   long Write(int fd, uintptr_t buffer, size_t size) override;
   dev_t DeviceNumber() const override;
+  void BeforeClose() override;
   std::optional<int> AfterForkInChild() override;
 
  private:
@@ -79,6 +80,9 @@ class UcmaFile : public File {
   device::Process& process_;
   FileTable& files_;
   device::CmChannel channel_;
+  // The thread that took the latest event, until it comes back for the next.
+  pid_t taker_ = 0;
+  device::Time taken_at_;
   bool inherited_ = false;
 };
 

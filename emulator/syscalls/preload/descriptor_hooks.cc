@@ -16,8 +16,8 @@
 namespace urxe::preload {
 namespace {
 
-// The wait is here, outside the emulator. It honours O_NONBLOCK, signals and thread cancellation
-// as a read from the kernel's device does.
+// The wait is here, outside the emulator. It honours signals and thread cancellation as
+// a read from the kernel's device does.
 template <typename Emulated, typename Real>
 ssize_t Transfer(int fd, Emulated emulated, Real real) {
   const uint8_t mark = MarkOf(fd);
@@ -30,7 +30,7 @@ ssize_t Transfer(int fd, Emulated emulated, Real real) {
     if (result == syscalls::kNotOurs) break;
     if (result != syscalls::kWouldBlock) return AsLibcResult(result);
     char signal = 0;
-    if (recv(fd, &signal, 1, MSG_PEEK) < 0) return -1;
+    if (recv(fd, &signal, 1, MSG_PEEK) < 0 && errno != EBADF && errno != ENOTSOCK) return -1;
   }
   // Another thread has closed it. On Linux the call goes on waiting, for nothing; programs count
   // on that when they exit without stopping their event thread.
