@@ -1,0 +1,4 @@
+exports_files(
+    ["docs/other-software.md"],
+    visibility = ["//tests/pyverbs:__pkg__"],
+)

@@ -1,4 +1,7 @@
 exports_files(
-    ["run_test"],
+    [
+        "in_debian_13",
+        "run_test",
+    ],
     visibility = ["//tests:__subpackages__"],
 )

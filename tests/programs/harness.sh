@@ -2,7 +2,8 @@
 # For the tests that run real programs. A test sources this and calls `check` for each case.
 #
 # A case is a function that fails at its first failing command. It runs in an empty directory, and
-# whatever it leaves running is killed. `urxe` on its PATH runs as an ordinary user.
+# whatever it leaves running is killed. `urxe` on its PATH runs as an ordinary user. A case that runs
+# a suite of its own reports it in suite.xml, as a JUnit <testsuite>.
 set -uo pipefail
 source tools/scripts/ports.sh
 
@@ -11,7 +12,7 @@ patience_seconds=20
 
 # Bazel's tree may be closed to other users, so the programs run from a copy.
 stage=$(mktemp -d /tmp/urxe-test.XXXXXX) || exit
-cp -RL tests tools "$stage"
+cp -RL ./* "$stage"
 installation=$stage/tools/dist
 
 as_user=(env)
@@ -25,6 +26,9 @@ export HOME=$stage TMPDIR=/tmp LC_ALL=C
 provider=
 cases=()
 failures=0
+# For a case that has something to say in the test's log even if it passes.
+# shellcheck disable=SC2034
+exec {progress}>&1
 
 trace_failure() {
   echo "status $? from: $BASH_COMMAND"
@@ -45,6 +49,7 @@ run_case() {
 check() {
   local name=$*${provider:+ [$provider]} directory=$stage/case${#cases[@]} start=$SECONDS
   local group failure=
+  [[ $name == *"${TESTBRIDGE_TEST_ONLY-}"* ]] || return 0 # Bazel's --test_filter.
   mkdir -m 777 "$directory"
   set -m
   run_case "$directory" "$@" >"$directory/case.log" 2>&1 </dev/null &
@@ -70,11 +75,12 @@ check_each_provider() {
 }
 
 finish() {
-  local status=$?
+  local status=$? inner_suites
+  inner_suites=$(find "$stage" -maxdepth 2 -name suite.xml -exec cat {} +)
   rm -rf "$stage"
   printf '%s\n' \
     "<testsuites><testsuite name=\"$TEST_TARGET\" tests=\"${#cases[@]}\" failures=\"$failures\">" \
-    "${cases[@]}" '</testsuite></testsuites>' >"$XML_OUTPUT_FILE"
+    "${cases[@]}" "</testsuite>$inner_suites</testsuites>" >"$XML_OUTPUT_FILE"
   exit $((status || failures))
 }
 trap finish EXIT

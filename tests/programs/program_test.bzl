@@ -2,13 +2,27 @@
 
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
-def program_test(name, data = [], tags = [], in_guest = False):
-    """The cases of NAME.sh, run on this machine or in the QEMU guest."""
-    script = name + ".sh"
+def program_test(name, script = None, data = [], tags = [], in_debian_13 = False, in_guest = False):
+    """The cases of a shell script.
+
+    Args:
+      name: of the test.
+      script: NAME.sh by default.
+      data: files besides the harness.
+      tags: of the test.
+      in_debian_13: run in the Debian 13 root, on this machine's kernel.
+      in_guest: run in that root under QEMU.
+    """
+    script = script or name + ".sh"
+    launcher = None
+    if in_debian_13:
+        launcher = "//tests/guest:in_debian_13"
+    if in_guest:
+        launcher = "//tests/guest:run_test"
     sh_test(
         name = name,
-        srcs = ["//tests/guest:run_test" if in_guest else script],
-        args = ["$(rootpath %s)" % script] if in_guest else [],
+        srcs = [launcher or script],
+        args = ["$(rootpath %s)" % script] if launcher else [],
         data = data + [script, "//tests/programs:harness"],
         size = "medium",
         # The sandbox has one user only, so root could not become an ordinary one in it.

@@ -1,5 +1,4 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
-load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tests/programs:program_test.bzl", "program_test")
 
 PROGRAMS = {
@@ -39,21 +38,11 @@ program_test(
     data = [":cases"],
 )
 
-sh_test(
+program_test(
     name = "librpma_1_3_test",
-    size = "medium",
-    srcs = ["in_debian_13.sh"],
-    args = ["$(rootpath librpma_1_3_test.sh)"],
-    data = [
-        "librpma_1_3_test.sh",
-        ":cases",
-        "//tests/programs:harness",
-    ],
-    tags = [
-        "all",
-        "cpu:2",
-        "no-sandbox",
-    ],
+    data = [":cases"],
+    in_debian_13 = True,
+    tags = ["all"],
 )
 
 program_test(

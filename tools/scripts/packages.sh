@@ -19,13 +19,14 @@ test_packages=(
 # Network namespaces, the Debian 13 root and the guest.
 all_test_packages=(
   "${test_packages[@]}"
-  busybox-static cpio debootstrap kmod nftables qemu-system-x86 tcpdump tshark xz-utils
+  busybox-static cpio kmod mmdebstrap nftables qemu-system-x86 tcpdump tshark xz-utils
+  python3-pyverbs
 )
 
 # Installed in the Debian 13 root.
 guest_packages=(
-  ibverbs-providers ibverbs-utils iproute2 kmod perftest rdma-core
+  ibverbs-providers ibverbs-utils iproute2 kmod perftest python3-pyverbs procps
   libasan8 librpma0 libtsan2 valgrind
 )
 
-lint_packages=("${test_packages[@]}" clang-format clang-tidy git jq shellcheck)
+lint_packages=("${test_packages[@]}" clang-format clang-tidy flake8 git jq mypy shellcheck)

@@ -1,0 +1,21 @@
+load("//tests/programs:program_test.bzl", "program_test")
+
+[
+    program_test(
+        name = "debian_%d_test" % release,
+        data = glob([
+            "*.py",
+            "*.txt",
+        ]) + ["//:docs/other-software.md"],
+        in_debian_13 = release == 13,
+        script = "pyverbs_test.sh",
+        tags = [
+            "all",
+            "manual",
+        ],
+    )
+    for release in [
+        12,
+        13,
+    ]
+]
