@@ -30,14 +30,14 @@ class Counters {
 
  private:
   struct alignas(64) Stripe {
-    std::array<std::atomic<uint64_t>, transport::kCounterNames.size()> values;
+    std::array<std::atomic<uint64_t>, transport::kCounters> values;
   };
   std::array<Stripe, 16> stripes_;
 };
 
 struct DeviceState {
   std::array<char, 64> name;
-  uint32_t node;  // The N of /dev/infiniband/uverbsN.
+  uint32_t node;  // The N of /dev/infiniband/uverbsN, and the device's index in netlink.
   uint64_t guid;
   Profile profile;
   Counters counters;

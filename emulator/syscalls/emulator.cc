@@ -76,6 +76,13 @@ long Write(int fd, const void* buffer, size_t size) {
   });
 }
 
+long Ioctl(int fd, unsigned long request, void* argument) {
+  return Shielded(Negated, [&] {
+    const auto file = kernel->files.Find(fd);
+    return file ? file->Ioctl(fd, request, reinterpret_cast<uintptr_t>(argument)) : kNotOurs;
+  });
+}
+
 void Duplicated(int from, int to) {
   Shielded([&] { kernel->files.Duplicated(from, to); });
 }
@@ -123,6 +130,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
   static constexpr Emulator kEmulator{Open,
                                       Read,
                                       Write,
+                                      Ioctl,
                                       Duplicated,
                                       Closing,
                                       DeviceNumber,

@@ -42,6 +42,8 @@ struct Emulator {
   long (*open)(dev_t device, int flags);
   long (*read)(int fd, void* buffer, size_t size);
   long (*write)(int fd, const void* buffer, size_t size);
+  // May return kNotOurs, but never waits.
+  long (*ioctl)(int fd, unsigned long request, void* argument);
   // These report what the real calls did or are about to do.
   void (*duplicated)(int from, int to);
   void (*closing)(unsigned first, unsigned last);

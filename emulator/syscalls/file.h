@@ -8,9 +8,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "emulator/syscalls/emulator_api.h"
+
 namespace urxe::syscalls {
 
-// What is behind one of our descriptors. Read and Write return as in emulator_api.h, and are
+// What is behind one of our descriptors. Read, Write and Ioctl return as in emulator_api.h, and are
 // called without the process's lock.
 class File {
  public:
@@ -20,6 +22,9 @@ class File {
 
   virtual long Read(uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
   virtual long Write(int /*fd*/, uintptr_t /*buffer*/, size_t /*size*/) { return -EINVAL; }
+  virtual long Ioctl(int /*fd*/, unsigned long /*request*/, uintptr_t /*argument*/) {
+    return kNotOurs;
+  }
   virtual dev_t DeviceNumber() const { return 0; }
   // One of its descriptors is about to be closed.
   virtual void BeforeClose() {}

@@ -63,6 +63,20 @@ URXE_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
       [&] { return next_write(fd, buffer, size); });
 }
 
+URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
+    // The kernel takes 32 bits, and a caller that passes an int extends its sign.
+    const long result = emulator->ioctl(fd, static_cast<uint32_t>(request), argument);
+    HappensBefore(emulator);
+    if (result != syscalls::kNotOurs) return static_cast<int>(AsLibcResult(result));
+  }
+  return next_ioctl(fd, request, argument);
+}
+
 URXE_HOOK(int, close, (int fd)) {
   if (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
     HappensAfter(emulator);
