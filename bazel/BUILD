@@ -11,5 +11,5 @@ cc_library(
 
 cc_library(
     name = "fmt",
-    defines = ["FMT_HEADER_ONLY"],
+    srcs = ["fmt.cc"],
 )
