@@ -10,7 +10,7 @@ namespace urxe::broker {
 namespace {
 
 // Hardware takes milliseconds to make a QP, and programs such as perftest count on their server
-// listening again within that time. So a REQ waits a little for its listener.
+// listening again within that time. So a request waits a little for its listener.
 constexpr auto kGrace = std::chrono::milliseconds(50);
 constexpr size_t kMostWaiting = 256;
 constexpr size_t kMostRemembered = 1 << 14;
@@ -46,10 +46,9 @@ void Switchboard::Forget(PortTable::Owner member) {
 
 void Switchboard::OnPacket(const wire::Route& route, wire::Bytes bytes) {
   if (bytes.size() < wire::kBthSize || wire::DestinationOf(bytes) != wire::kManagementQpn) return;
-  const std::optional<wire::Packet> packet = wire::Parse(bytes);
-  const std::optional<wire::CmMessage> message = packet ? wire::ParseCm(*packet) : std::nullopt;
+  const std::optional<wire::CmMessage> message = wire::ParseCm(bytes);
 
-  if (message && message->kind == wire::CmKind::kReq) {
+  if (message && message->IsRequest()) {
     Request request{LetterOf(route, bytes), *message, std::chrono::steady_clock::now() + kGrace};
     if (!Deliver(request)) waiting_.push_back(request);
   } else if (message && message->remote_id != wire::CommId{}) {

@@ -13,8 +13,8 @@
 
 namespace urxe::broker {
 
-// Takes the packets that no member's socket does. A REQ goes to its listener's mailbox; what is
-// for a connection that has gone is answered.
+// Takes the packets that no member's socket does. A request goes to its listener's mailbox; what
+// is for a connection that has gone is answered.
 class Switchboard final : public link::Listener {
  public:
   explicit Switchboard(link::UdpSender& sender) : sender_(sender) {}
@@ -28,7 +28,7 @@ class Switchboard final : public link::Listener {
   void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
   void OnBadIcrc() override {}
 
-  // Delivers the waiting REQs that have a listener by now, and rejects those that are overdue.
+  // Delivers the waiting requests that have a listener by now, and rejects those that are overdue.
   void Settle(cm::Time now);
   cm::Time Deadline() const { return waiting_.empty() ? cm::kNever : waiting_.front().reject_at; }
 
@@ -46,7 +46,7 @@ class Switchboard final : public link::Listener {
   PortTable ports_;
   std::map<PortTable::Owner, Fd> mailboxes_;
   std::deque<Request> waiting_;
-  // Who was given each recent REQ. Its repeats go there, even if the listener has gone.
+  // Who was given each recent request. Its repeats go there, even if the listener has gone.
   std::map<wire::Requester, PortTable::Owner> takers_;
   std::deque<wire::Requester> takers_by_age_;
 };

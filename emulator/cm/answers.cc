@@ -17,6 +17,14 @@ CmMessage AnswerTo(const CmMessage& message, CmKind kind) {
 }  // namespace
 
 CmMessage Rejection(const CmMessage& rejected, wire::RejectReason reason) {
+  if (rejected.kind == CmKind::kSidrReq) {
+    CmMessage reply = AnswerTo(rejected, CmKind::kSidrRep);
+    reply.service_id = rejected.service_id;
+    reply.status = reason == wire::RejectReason::kInvalidServiceId
+                       ? wire::LookupStatus::kUnsupported
+                       : wire::LookupStatus::kRejected;
+    return reply;
+  }
   CmMessage rejection = AnswerTo(rejected, CmKind::kRej);
   rejection.reason = reason;
   return rejection;

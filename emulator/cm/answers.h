@@ -8,6 +8,7 @@
 
 namespace urxe::cm {
 
+// A REJ, or for a SIDR_REQ the SIDR_REP that comes nearest.
 wire::CmMessage Rejection(const wire::CmMessage& rejected, wire::RejectReason reason);
 
 // Asks the sender of a REQ or a REP to wait this long: an exponent, as in the message.

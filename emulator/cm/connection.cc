@@ -1,6 +1,5 @@
 #include "emulator/cm/connection.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "emulator/cm/answers.h"
@@ -19,25 +18,19 @@ constexpr uint8_t kServiceTimeout = 24;
 
 }  // namespace
 
-Connection::Connection(Host& host, wire::CommId id, const wire::Route& route, CmMessage request,
-                       Time now)
-    : host_(host), route_(route), id_(id), guid_(request.guid), transaction_(request.transaction) {
+Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
+                       const CmMessage& request, Time now)
+    : Exchange(host, id, route, request.transaction), guid_(request.guid) {
   Enter(State::kRequestSent);
   SendUntilAnswered(Addressed(CmKind::kReq, request), now);
 }
 
 Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
                        const CmMessage& request)
-    : host_(host),
-      route_(route),
-      id_(id),
-      remote_id_(request.local_id),
-      remote_qpn_(request.qpn),
-      transaction_(request.transaction) {
+    : Exchange(host, id, route, request.transaction), remote_qpn_(request.qpn) {
+  Meet(request);
   Enter(State::kRequestReceived);
 }
-
-Time Connection::Deadline() const { return std::min(repeat_at_, ends_at_); }
 
 bool Connection::Accept(CmMessage reply, Time now) {
   if (state_ != State::kRequestReceived) return false;
@@ -81,8 +74,7 @@ void Connection::Disconnect(Time now) {
   SendUntilAnswered(DisconnectRequest(), now);
 }
 
-void Connection::Release(Time now) {
-  released_ = true;
+void Connection::SayFarewell(Time now) {
   const RejectReason reason =
       state_ == State::kRequestSent ? RejectReason::kTimeout : RejectReason::kConsumer;
   if (!Reject({.reason = reason}, now)) Disconnect(now);
@@ -107,41 +99,41 @@ void Connection::OnMessage(const CmMessage& message, Time now) {
       if (state_ != State::kDisconnectSent) return;
       Enter(State::kTimeWait, now + kTimeWait);
       return Report(Event::kDisconnected);
+    case CmKind::kSidrReq:
+    case CmKind::kSidrRep:
+      return;
   }
 }
 
 void Connection::OnRequestAgain(const CmMessage& request) {
   if (state_ == State::kRequestReceived) {
-    CmMessage receipt = PleaseWait(request, kServiceTimeout);
-    receipt.local_id = id_;
-    host_.Send(route_, receipt);
-  } else if (last_sent_ && (state_ == State::kReplySent || last_sent_->kind == CmKind::kRej)) {
-    host_.Send(route_, *last_sent_);
+    SendAside(Addressed(CmKind::kMra, PleaseWait(request, kServiceTimeout)));
+  } else if (state_ == State::kReplySent || LastSentIs(CmKind::kRej)) {
+    SendAgain();
   }
 }
 
 void Connection::OnReply(const CmMessage& reply) {
   if (state_ == State::kRequestSent) {
-    remote_id_ = reply.local_id;
-    remote_qpn_ = reply.qpn;
+    Meet(reply);
+    remote_qpn_ = reply.SenderQpn();
     Enter(State::kReplyReceived);
     Report(Event::kReplied, &reply);
   } else if (state_ == State::kReplyReceived) {
-    host_.Send(route_, PleaseWait(reply, kServiceTimeout));
+    SendAside(PleaseWait(reply, kServiceTimeout));
   } else if (state_ != State::kRefused) {
-    host_.Send(route_, Addressed(CmKind::kRtu));
+    SendAside(Addressed(CmKind::kRtu));
+  } else if (LastSentIs(CmKind::kRej) && RemoteId() == reply.local_id) {
+    SendAgain();
   } else {
-    const bool rejected_here =
-        last_sent_ && last_sent_->kind == CmKind::kRej && remote_id_ == reply.local_id;
-    host_.Send(route_,
-               rejected_here ? *last_sent_ : cm::Rejection(reply, RejectReason::kInvalidCommId));
+    SendAside(cm::Rejection(reply, RejectReason::kInvalidCommId));
   }
 }
 
 void Connection::OnReceipt(const CmMessage& receipt, Time now) {
   const State waiting =
       receipt.subject == CmSubject::kReq ? State::kRequestSent : State::kReplySent;
-  if (state_ == waiting && !std::exchange(asked_to_wait_, true)) ends_at_ = now + kPatienceAfterMra;
+  if (state_ == waiting && !std::exchange(asked_to_wait_, true)) EndStageAt(now + kLongPatience);
 }
 
 void Connection::OnRejection(const CmMessage& rejection, Time now) {
@@ -157,7 +149,7 @@ void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
       state_ == State::kDisconnectReceived)
     return;
   disconnect_transaction_ = request.transaction;
-  if (state_ >= State::kTimeWait) return host_.Send(route_, Addressed(CmKind::kDrep));
+  if (state_ >= State::kTimeWait) return SendAside(DisconnectReply());
   if (state_ == State::kDisconnectSent) {
     AnswerDisconnect(now);
   } else {
@@ -165,14 +157,6 @@ void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
     Enter(State::kDisconnectReceived);
   }
   Report(Event::kDisconnected);
-}
-
-void Connection::OnTimer(Time now) {
-  if (now >= ends_at_) return GiveUp(now);
-  if (now < repeat_at_ || !last_sent_) return;
-  host_.Send(route_, *last_sent_);
-  gap_ = std::min<std::chrono::milliseconds>(2 * gap_, kLongestGap);
-  repeat_at_ = now + gap_;
 }
 
 void Connection::GiveUp(Time now) {
@@ -192,14 +176,6 @@ void Connection::GiveUp(Time now) {
   }
 }
 
-CmMessage Connection::Addressed(CmKind kind, CmMessage message) const {
-  message.kind = kind;
-  message.transaction = kind == CmKind::kDrep ? disconnect_transaction_ : transaction_;
-  message.local_id = id_;
-  message.remote_id = remote_id_;
-  return message;
-}
-
 CmMessage Connection::Rejection(CmMessage rejection) const {
   rejection.subject = state_ == State::kRequestReceived ? CmSubject::kReq
                       : state_ == State::kReplyReceived ? CmSubject::kRep
@@ -216,6 +192,12 @@ CmMessage Connection::DisconnectRequest() const {
   return Addressed(CmKind::kDreq, {.qpn = remote_qpn_});
 }
 
+CmMessage Connection::DisconnectReply() const {
+  CmMessage reply = Addressed(CmKind::kDrep);
+  reply.transaction = disconnect_transaction_;
+  return reply;
+}
+
 std::optional<CmMessage> Connection::Farewell() const {
   switch (state_) {
     case State::kRequestSent:
@@ -228,43 +210,26 @@ std::optional<CmMessage> Connection::Farewell() const {
     case State::kDisconnectSent:
       return DisconnectRequest();
     case State::kDisconnectReceived:
-      return Addressed(CmKind::kDrep);
+      return DisconnectReply();
     default:
       return std::nullopt;
   }
 }
 
-void Connection::Send(const CmMessage& message) {
-  last_sent_ = message;
-  host_.Send(route_, message);
-}
-
 void Connection::SendUntilAnswered(const CmMessage& message, Time now) {
   Send(message);
   StartRepeating(now);
-  ends_at_ = now + kPatience;
-}
-
-void Connection::StartRepeating(Time now) {
-  gap_ = kFirstRepeat;
-  repeat_at_ = now + gap_;
+  EndStageAt(now + kPatience);
 }
 
 void Connection::AnswerDisconnect(Time now) {
-  Send(Addressed(CmKind::kDrep));
+  Send(DisconnectReply());
   Enter(State::kTimeWait, now + kTimeWait);
 }
 
 void Connection::Enter(State state, Time ends_at) {
   state_ = state;
-  repeat_at_ = kNever;
-  ends_at_ = ends_at;
-  const std::optional<CmMessage> farewell = Farewell();
-  host_.Bequeath(id_, route_, farewell ? &*farewell : nullptr);
-}
-
-void Connection::Report(Event event, const CmMessage* message) {
-  if (!released_) host_.Report(id_, event, message);
+  BeginStage(ends_at, Farewell());
 }
 
 }  // namespace urxe::cm

@@ -16,11 +16,14 @@ enum class Event {
   kReplied,       // With the REP. Confirm it or reject it.
   kEstablished,   // On the passive side.
   kRejected,      // With the REJ.
-  kUnreachable,   // A REQ or a REP has had no answer.
+  kAnswered,      // With the SIDR_REP, whatever its status.
+  kUnreachable,   // A request or a REP has had no answer.
   kDisconnected,  // By the peer's DREQ, or by its answer to ours.
   kDisconnectTimedOut,
   kTimeWaitOver,
 };
+
+enum class Repeat { kSent, kReceived };
 
 // All that the state machines do to the world. No call may re-enter them.
 class Host {
@@ -33,6 +36,8 @@ class Host {
   // What the peer is to be told if this process dies now. Null when there is nothing.
   virtual void Bequeath(wire::CommId id, const wire::Route& route,
                         const wire::CmMessage* farewell) = 0;
+  // A message was sent again for want of an answer, or has arrived again.
+  virtual void Count(Repeat /*repeat*/, wire::CmKind /*kind*/) {}
 };
 
 }  // namespace urxe::cm

@@ -1,21 +1,35 @@
 #include "emulator/cm/manager.h"
 
 namespace urxe::cm {
+namespace {
 
 using wire::CommId;
 
+// The active side is told the time too.
+template <typename... Now>
+std::unique_ptr<Exchange> Begin(Host& host, CommId id, const wire::Route& route,
+                                const wire::CmMessage& request, Now... now) {
+  if (request.kind == wire::CmKind::kSidrReq)
+    return std::make_unique<Lookup>(host, id, route, request, now...);
+  return std::make_unique<Connection>(host, id, route, request, now...);
+}
+
+}  // namespace
+
 Connection::State Manager::StateOf(CommId id) const {
-  const auto entry = connections_.find(id);
-  return entry == connections_.end() ? Connection::State::kOver : entry->second.Current();
+  const auto entry = exchanges_.find(id);
+  const auto* connection =
+      entry == exchanges_.end() ? nullptr : dynamic_cast<const Connection*>(entry->second.get());
+  return connection == nullptr ? Connection::State::kOver : connection->Current();
 }
 
 void Manager::Connect(CommId id, const wire::Route& route, const wire::CmMessage& request,
                       Time now) {
-  Settle(connections_.try_emplace(id, host_, id, route, request, now).first);
+  Settle(exchanges_.emplace(id, Begin(host_, id, route, request, now)).first);
 }
 
 void Manager::Admit(CommId id, const wire::Route& route, const wire::CmMessage& request) {
-  connections_.try_emplace(id, host_, id, route, request);
+  exchanges_.emplace(id, Begin(host_, id, route, request));
   by_requester_[wire::Requester::Of(route.destination, request)] = id;
 }
 
@@ -26,35 +40,35 @@ bool Manager::OnMessage(const wire::Route& route, const wire::CmMessage& message
     if (known == by_requester_.end()) return false;
     id = known->second;
   }
-  return With(id, [&](Connection& connection) {
+  return With<Exchange>(id, [&](Exchange& exchange) {
     // Until the REP, the peer's id is unknown.
-    const CommId expected = connection.RemoteId();
+    const CommId expected = exchange.RemoteId();
     const bool from_peer = expected == CommId{} || expected == message.local_id;
-    if (!from_peer || connection.Route().destination != route.destination) return false;
-    connection.OnMessage(message, now);
+    if (!from_peer || exchange.Route().destination != route.destination) return false;
+    exchange.Receive(message, now);
     return true;
   });
 }
 
 void Manager::OnTimer(Time now) {
   while (Deadline() <= now) {
-    With(timers_.begin()->second, [&](Connection& connection) {
-      connection.OnTimer(now);
+    With<Exchange>(timers_.begin()->second, [&](Exchange& exchange) {
+      exchange.OnTimer(now);
       return true;
     });
   }
 }
 
-void Manager::Settle(Connections::iterator entry) {
-  const auto& [id, connection] = *entry;
-  if (connection.Current() != Connection::State::kOver) {
-    if (connection.Deadline() != kNever) timers_.emplace(connection.Deadline(), id);
+void Manager::Settle(Exchanges::iterator entry) {
+  const auto& [id, exchange] = *entry;
+  if (!exchange->Over()) {
+    if (exchange->Deadline() != kNever) timers_.emplace(exchange->Deadline(), id);
     return;
   }
   const auto known = by_requester_.find(
-      {connection.Route().destination, connection.RemoteId(), connection.Transaction()});
+      {exchange->Route().destination, exchange->RemoteId(), exchange->Transaction()});
   if (known != by_requester_.end() && known->second == id) by_requester_.erase(known);
-  connections_.erase(entry);
+  exchanges_.erase(entry);
 }
 
 }  // namespace urxe::cm

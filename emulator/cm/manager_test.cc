@@ -56,6 +56,10 @@ class End : public Host {
   End(Network& network, CommId id) : network_(network), id_(id) {}
 
   void Connect() { manager.Connect(id_, kRoute, {.guid = 7}, network_.now); }
+  void LookUp() { manager.Connect(id_, kRoute, {.kind = CmKind::kSidrReq}, network_.now); }
+  bool Answer() {
+    return manager.With<Lookup>(id_, [&](Lookup& l) { return l.Answer({}, network_.now); });
+  }
   bool Accept() {
     return Call([&](Connection& c) { return c.Accept({}, network_.now); });
   }
@@ -70,7 +74,7 @@ class End : public Host {
     Call([&](Connection& c) { return c.Disconnect(network_.now), true; });
   }
   void Release() {
-    Call([&](Connection& c) { return c.Release(network_.now), true; });
+    manager.With<Exchange>(id_, [&](Exchange& e) { return e.Release(network_.now), true; });
   }
   void Die() {
     if (farewell_) network_.Carry(peer, *farewell_);
@@ -79,7 +83,7 @@ class End : public Host {
 
   void Receive(const CmMessage& message) {
     if (silent || manager.OnMessage(kRoute, message, network_.now)) return;
-    if (message.kind == CmKind::kReq) {
+    if (message.IsRequest()) {
       ++requests;
       manager.Admit(id_, kRoute, message);
     } else if (const auto answer = AnswerToUnknown(message)) {
@@ -97,11 +101,12 @@ class End : public Host {
   int requests = 0;
   std::vector<Event> events;
   RejectReason reason{};
+  wire::LookupStatus status{};
 
  private:
   template <typename Action>
   bool Call(Action action) {
-    return manager.With(id_, action);
+    return manager.With<Connection>(id_, action);
   }
 
   // Through the wire format, so that only what a message can carry arrives.
@@ -109,11 +114,12 @@ class End : public Host {
     std::array<std::byte, wire::kCmPacketSize> bytes{};
     wire::EncodeCm(message, wire::Psn(), bytes);
     sent_.push_back(message.kind);
-    if (!silent) network_.Carry(peer, wire::ParseCm(wire::Parse(bytes).value()).value());
+    if (!silent) network_.Carry(peer, wire::ParseCm(bytes).value());
   }
   void Report(CommId /*id*/, Event event, const CmMessage* message) override {
     events.push_back(event);
     if (event == kRejected) reason = message->reason;
+    if (event == kAnswered) status = message->status;
   }
   void Bequeath(CommId /*id*/, const wire::Route& /*route*/, const CmMessage* farewell) override {
     farewell_ = farewell != nullptr ? std::optional(*farewell) : std::nullopt;
@@ -159,6 +165,10 @@ struct World {
 
   void Request() {
     client.Connect();
+    ASSERT_TRUE(RunUntil([&] { return server.requests > 0; }));
+  }
+  void Ask() {
+    client.LookUp();
     ASSERT_TRUE(RunUntil([&] { return server.requests > 0; }));
   }
   void Reply() {
@@ -286,6 +296,41 @@ TEST_F(ManagerTest, ADeathThatCrossesTheRtuDisconnects) {
   EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected));
 }
 
+TEST_F(ManagerTest, ALookupWaitsSeventySecondsForItsAnswer) {
+  Ask();
+
+  ASSERT_TRUE(RunUntil([&] { return !client.events.empty(); }));
+
+  EXPECT_THAT(client.events, ElementsAre(kUnreachable));
+  EXPECT_EQ(network.now - Time(), seconds(70));
+  EXPECT_EQ(server.requests, 1);
+  EXPECT_TRUE(client.Gone());
+}
+
+TEST_F(ManagerTest, ALookupIsNoConnection) {
+  Ask();
+
+  EXPECT_FALSE(server.Accept());
+  server.Receive({.kind = CmKind::kDreq, .local_id = kClient, .remote_id = kServer});
+  client.Receive({.kind = CmKind::kRep, .local_id = kServer, .remote_id = kClient});
+  client.Receive({.kind = CmKind::kSidrRep, .transaction = 99, .remote_id = kClient});
+
+  EXPECT_THAT(client.events, IsEmpty());
+  EXPECT_THAT(server.events, IsEmpty());
+  EXPECT_TRUE(server.Answer());
+}
+
+TEST_F(ManagerTest, ALookupThatIsReleasedFallsSilent) {
+  Ask();
+  client.Release();
+  ASSERT_TRUE(server.Answer());
+  Finish();
+
+  EXPECT_THAT(client.events, IsEmpty());
+  EXPECT_EQ(client.Sent(CmKind::kSidrReq), 1U);
+  EXPECT_TRUE(client.Gone() && server.Gone());
+}
+
 class LossyTest : public ::testing::Test {
  protected:
   template <typename Scenario>
@@ -298,7 +343,7 @@ class LossyTest : public ::testing::Test {
       scenario(world, world.client, world.server);
       world.Finish();
       EXPECT_TRUE(world.client.Gone() && world.server.Gone());
-      EXPECT_LE(world.server.requests, 1) << "a duplicate REQ counted as a new one";
+      EXPECT_LE(world.server.requests, 1) << "a duplicate counted as a new one";
     }
   }
 };
@@ -315,6 +360,19 @@ TEST_F(LossyTest, AConnectionIsMadeOnceAndEndedOnce) {
 
     EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected, kTimeWaitOver));
     EXPECT_THAT(server.events, ElementsAre(kEstablished, kDisconnected, kTimeWaitOver));
+  });
+}
+
+TEST_F(LossyTest, ALookupIsAnsweredOnceThoughItsIdIsGone) {
+  ForEachSeed([](World& world, End& client, End& server) {
+    world.Ask();
+    world.RunFor(milliseconds(world.network.random() % 500));
+    const bool found = world.network.Happens(0.5) && server.Answer();
+    server.Release();
+    world.Finish();
+
+    EXPECT_THAT(client.events, ElementsAre(kAnswered));
+    EXPECT_EQ(client.status, found ? wire::LookupStatus::kFound : wire::LookupStatus::kRejected);
   });
 }
 

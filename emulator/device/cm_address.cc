@@ -1,6 +1,5 @@
 #include "emulator/device/cm_address.h"
 
-#include <algorithm>
 #include <cerrno>
 
 #include "emulator/link/route.h"
@@ -28,6 +27,15 @@ tl::unexpected<Refusal> NotThisInterface(int error, std::string_view relation,
 
 }  // namespace
 
+tl::unexpected<Refusal> NoInfiniBandAddresses() {
+  return Refuse(EOPNOTSUPP, "the device has IP addresses only, and none of AF_IB");
+}
+
+wire::Address WildcardLike(const wire::Address& ip) {
+  const uint32_t any = 0;
+  return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
+}
+
 Result<> CheckLocal(const CmAddress& address, const PortState& port) {
   if (auto scoped = CheckScope(address); !scoped) return scoped;
   if (address.ip.IsUnspecified() || address.ip.IsLoopback() || port.GidIndex(address.ip)) return {};
@@ -41,6 +49,13 @@ Result<wire::Address> SourceFor(const CmAddress& destination, const PortState& p
   const wire::Address& ip = destination.ip;
   if (ip.IsLoopback()) return ip.IsV4() ? wire::Address::LoopbackV4() : ip;
   if (port.GidIndex(ip)) return ip;
+  if (ip.IsMulticast()) {
+    // A group is on the device's interface, wherever the host would route it.
+    for (const wire::Address& gid : port.gids) {
+      if (!gid.IsUnspecified() && gid.IsV4() == ip.IsV4()) return gid;
+    }
+    return NotThisInterface(ENODEV, "is of no IP version of", ip, port);
+  }
   auto hop = HopTo(destination);
   if (!hop) return NotThisInterface(hop.error().error, "has no route from", ip, port);
   if (hop->local || hop->interface != port.netdev_index || !port.GidIndex(hop->source)) {

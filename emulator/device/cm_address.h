@@ -14,6 +14,10 @@ struct CmAddress {
   uint32_t scope = 0;  // The interface of a link-local address.
 };
 
+tl::unexpected<Refusal> NoInfiniBandAddresses();
+
+wire::Address WildcardLike(const wire::Address& ip);
+
 // Whether an id may be bound to it.
 Result<> CheckLocal(const CmAddress& address, const PortState& port);
 

@@ -10,6 +10,7 @@
 
 namespace urxe::device {
 
+using transport::CmTraffic;
 using transport::Counter;
 using wire::CmMessage;
 using wire::CommId;
@@ -88,24 +89,28 @@ void CmAgent::Refuse(const wire::Route& route, const CmMessage& request,
 }
 
 void CmAgent::Defer(const wire::Route& route, const CmMessage& request) {
+  if (request.kind == wire::CmKind::kSidrReq)
+    return Refuse(route, request, wire::RejectReason::kConsumer);
   // No longer than a requester waits anyway, since Linux repeats nothing until then.
   Send(route, cm::PleaseWait(request, request.remote_response_timeout));
 }
 
 void CmAgent::Release(CommId id) {
   parties_.erase(id);
-  With(id, [](cm::Connection& connection, Time now) {
-    connection.Release(now);
+  With<cm::Exchange>(id, [](cm::Exchange& exchange, Time now) {
+    exchange.Release(now);
     return true;
   });
 }
 
 void CmAgent::Settle() {
-  engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+  SetTimer();
   // The program now waits on its channel, whatever it has polled lately.
   engine_->StayAlert(Now());
   engine_->Flush();
 }
+
+void CmAgent::SetTimer() { engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline()); }
 
 bool CmAgent::ReadMail() {
   // A few at a time, so that a flood does not hold up data.
@@ -120,8 +125,7 @@ bool CmAgent::ReadMail() {
           "the fabric's broker was killed: connections go on, but listeners get no more requests");
       return false;
     }
-    const auto packet = wire::Parse(wire::Bytes(letter.packet).first(letter.size));
-    if (const auto message = packet ? wire::ParseCm(*packet) : std::nullopt) {
+    if (const auto message = wire::ParseCm(wire::Bytes(letter.packet).first(letter.size))) {
       Deliver(letter.route, *message, letter.listener, Now());
     } else {
       device_.Count(Counter::kMalformedPackets);
@@ -133,18 +137,18 @@ bool CmAgent::ReadMail() {
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   const std::optional<CmMessage> message = wire::ParseCm(packet);
   if (!message) return device_.Count(Counter::kMalformedPackets);
-  // A REQ comes by mail. Receive offload can bring one here, and its sender will repeat it.
-  if (message->kind != wire::CmKind::kReq) Deliver(route, *message, 0, now);
+  // A request comes by mail. Receive offload can bring one here, and its sender will repeat it.
+  if (!message->IsRequest()) Deliver(route, *message, 0, now);
 }
 
 void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, uint32_t listener,
                       Time now) {
   device_.Count(Counter::kReceivedPackets);
+  Count(CmTraffic::kReceived, message.kind);
   const wire::Route route = arrived_by.Reversed();
-  if (manager_.OnMessage(route, message, now))
-    return engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+  if (manager_.OnMessage(route, message, now)) return SetTimer();
 
-  if (message.kind == wire::CmKind::kReq) {
+  if (message.IsRequest()) {
     const auto found = listeners_.find(listener);
     if (found != listeners_.end()) return found->second->OnRequest(route, message);
     return Refuse(route, message, wire::RejectReason::kInvalidServiceId);
@@ -156,7 +160,7 @@ void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, u
 
 void CmAgent::OnTimer(Time now) {
   manager_.OnTimer(now);
-  engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline());
+  SetTimer();
 }
 
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
@@ -164,6 +168,15 @@ void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
   outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), outbox.Buffer()),
               wire::FlushIcrc::kStandard);
   device_.Count(Counter::kSentPackets);
+  Count(CmTraffic::kSent, message.kind);
+}
+
+void CmAgent::Count(cm::Repeat repeat, wire::CmKind kind) {
+  Count(repeat == cm::Repeat::kSent ? CmTraffic::kRetried : CmTraffic::kDuplicate, kind);
+}
+
+void CmAgent::Count(CmTraffic traffic, wire::CmKind kind) {
+  device_.Count(transport::CmCounter(traffic, static_cast<uint16_t>(kind)));
 }
 
 void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {

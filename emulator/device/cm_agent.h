@@ -38,7 +38,7 @@ class CmAgent final : private Engine::Client, private cm::Host {
   CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells);
   ~CmAgent() override;
 
-  // Makes or changes the binding, and fills in its id and its port. `listener` is for REQs.
+  // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
   Result<> Bind(fabric::Binding& binding, Listener& listener);
   void Unbind(const fabric::Binding& binding);
 
@@ -47,19 +47,16 @@ class CmAgent final : private Engine::Client, private cm::Host {
   Result<wire::CommId> Admit(Party& party, const wire::Route& route,
                              const wire::CmMessage& request);
   void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
-  // There is no room for it now. The requester repeats it.
+  // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
   void Defer(const wire::Route& route, const wire::CmMessage& request);
   void Release(wire::CommId id);
 
   cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
 
-  // Makes a call on a connection, and sends what comes of it.
-  template <typename Call>
+  // Makes a call on a connection or a lookup, and sends what comes of it.
+  template <typename Kind, typename Call>
   bool With(wire::CommId id, Call call) {
-    // An ACK that is still owed must arrive before a DREQ does.
-    engine_->Fabric().Out().Flush();
-    const bool done =
-        manager_.With(id, [&](cm::Connection& connection) { return call(connection, Now()); });
+    const bool done = manager_.With<Kind>(id, [&](Kind& kind) { return call(kind, Now()); });
     Settle();
     return done;
   }
@@ -72,6 +69,7 @@ class CmAgent final : private Engine::Client, private cm::Host {
   void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
                Time now);
   void Settle();
+  void SetTimer();
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnTimer(Time now) override;
@@ -81,6 +79,8 @@ class CmAgent final : private Engine::Client, private cm::Host {
   void Report(wire::CommId id, cm::Event event, const wire::CmMessage* message) override;
   void Bequeath(wire::CommId id, const wire::Route& route,
                 const wire::CmMessage* farewell) override;
+  void Count(cm::Repeat repeat, wire::CmKind kind) override;
+  void Count(transport::CmTraffic traffic, wire::CmKind kind);
 
   Engine* engine_;
   Device& device_;

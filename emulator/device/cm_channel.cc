@@ -1,6 +1,7 @@
 #include "emulator/device/cm_channel.h"
 
 #include <cerrno>
+#include <cstring>
 #include <utility>
 
 namespace urxe::device {
@@ -29,8 +30,12 @@ uint32_t CmChannel::Add(std::unique_ptr<CmId> id) {
 Result<CmId*> CmChannel::Find(uint32_t handle) const {
   const auto entry = ids_.find(handle);
   if (entry != ids_.end()) return entry->second.get();
+  return Unknown("id", handle);
+}
+
+tl::unexpected<Refusal> CmChannel::Unknown(std::string_view kind, uint32_t handle) const {
   return Refuse(process_.CmHandles().InUse(handle) ? EINVAL : ENOENT,
-                "id {} is none of this channel's", handle);
+                "{} {} is none of this channel's", kind, handle);
 }
 
 Result<uint32_t> CmChannel::Destroy(uint32_t handle) {
@@ -39,6 +44,7 @@ Result<uint32_t> CmChannel::Destroy(uint32_t handle) {
   const uint32_t reported = (*id)->EventsReported();
   // With them go the requests that the program has not seen, which rejects those.
   TakeEventsOf(*id);
+  for (const auto& entry : TakeMembershipsOf(*id)) process_.CmHandles().Return(entry.first);
   ids_.erase(handle);
   process_.CmHandles().Return(handle);
   return reported;
@@ -49,16 +55,49 @@ Result<uint32_t> CmChannel::MoveTo(CmChannel& other, uint32_t handle) {
   if (!id) return Pass(id);
   other.ids_.insert(ids_.extract(handle));
   (*id)->Join(other, handle);
+  other.memberships_.merge(TakeMembershipsOf(*id));
   for (Event& event : TakeEventsOf(*id)) other.Push(std::move(event));
   return (*id)->EventsReported();
 }
 
-std::list<CmChannel::Event> CmChannel::TakeEventsOf(const CmId* id) {
+Result<uint32_t> CmChannel::JoinGroup(uint32_t id_handle, const wire::Address& group,
+                                      uint64_t user_handle) {
+  auto id = Find(id_handle);
+  if (!id) return Pass(id);
+  auto way = (*id)->WayToGroup(group);
+  if (!way) return Pass(way);
+  const uint32_t handle = process_.CmHandles().Take();
+  memberships_[handle] = {*id, user_handle};
+  Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *way, handle});
+  return handle;
+}
+
+Result<uint32_t> CmChannel::LeaveGroup(uint32_t handle) {
+  const auto membership = memberships_.extract(handle);
+  if (!membership) return Unknown("membership", handle);
+  TakeEventsOf(membership.mapped().id, handle);
+  process_.CmHandles().Return(handle);
+  return membership.mapped().events_reported;
+}
+
+CmChannel::Memberships CmChannel::TakeMembershipsOf(const CmId* id) {
+  Memberships taken;
+  for (auto next = memberships_.begin(); next != memberships_.end();) {
+    const auto entry = next++;
+    if (entry->second.id == id) taken.insert(memberships_.extract(entry));
+  }
+  return taken;
+}
+
+std::list<CmChannel::Event> CmChannel::TakeEventsOf(const CmId* id,
+                                                    std::optional<uint32_t> membership) {
   std::list<Event> taken;
-  const auto [first, last] = events_by_id_.equal_range(id);
-  for (auto entry = first; entry != last; ++entry)
+  for (auto [next, last] = events_by_id_.equal_range(id); next != last;) {
+    const auto entry = next++;
+    if (membership && entry->second->membership != membership) continue;
     taken.splice(taken.end(), events_, entry->second);
-  events_by_id_.erase(first, last);
+    events_by_id_.erase(entry);
+  }
   if (!taken.empty()) readiness_.Show(events_.size());
   return taken;
 }
@@ -80,7 +119,15 @@ std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
                 .id = event.request ? Add(std::move(event.request)) : event.id->Handle(),
                 .event = static_cast<uint32_t>(event.type),
                 .status = static_cast<uint32_t>(event.status),
-                .param = {.conn = event.parameters}};
+                .param = {.ud = {}}};  // The larger of the two.
+    std::visit([&](const auto& held) { std::memcpy(&response->param, &held, sizeof(held)); },
+               event.parameters);
+    if (event.membership) {
+      Membership& membership = memberships_.at(*event.membership);
+      ++membership.events_reported;
+      response->uid = membership.user_handle;
+      response->id = *event.membership;
+    }
   }
   readiness_.Show(events_.size());
   return response;

@@ -6,14 +6,15 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "emulator/device/cm_id.h"
 #include "emulator/device/readiness.h"
 
 namespace urxe::device {
 
-// An rdma_event_channel: its ids and their events. The caller holds the process's lock, except
-// around construction and destruction.
+// An rdma_event_channel: its ids, their groups and their events. The caller holds the process's
+// lock, except around construction and destruction.
 class CmChannel {
  public:
   struct Event {
@@ -22,7 +23,9 @@ class CmChannel {
     std::unique_ptr<CmId> request;
     kabi::CmEvent type;
     int status = 0;
-    rdma_ucm_conn_param parameters{};
+    CmParameters parameters;
+    // Only of a MULTICAST_JOIN.
+    std::optional<uint32_t> membership;
   };
 
   CmChannel(Process& process, Readiness readiness);
@@ -37,15 +40,31 @@ class CmChannel {
   Result<uint32_t> Destroy(uint32_t handle);
   Result<uint32_t> MoveTo(CmChannel& other, uint32_t handle);
 
+  // Returns the handle of the membership.
+  Result<uint32_t> JoinGroup(uint32_t id_handle, const wire::Address& group, uint64_t user_handle);
+  // Returns how many of its events the program has taken.
+  Result<uint32_t> LeaveGroup(uint32_t handle);
+
   void Push(Event event);
   std::optional<rdma_ucm_event_resp> Pop();
 
  private:
-  std::list<Event> TakeEventsOf(const CmId* id);
+  struct Membership {
+    const CmId* id;
+    uint64_t user_handle;
+    uint32_t events_reported = 0;
+  };
+  using Memberships = std::map<uint32_t, Membership>;
+
+  tl::unexpected<Refusal> Unknown(std::string_view kind, uint32_t handle) const;
+  // All of the id's, or only those of one membership.
+  std::list<Event> TakeEventsOf(const CmId* id, std::optional<uint32_t> membership = {});
+  Memberships TakeMembershipsOf(const CmId* id);
 
   Process& process_;
   Readiness readiness_;
   std::map<uint32_t, std::unique_ptr<CmId>> ids_;
+  Memberships memberships_;
   std::list<Event> events_;
   std::multimap<const CmId*, std::list<Event>::iterator> events_by_id_;  // In order, for each id.
 };

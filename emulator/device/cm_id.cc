@@ -25,17 +25,12 @@ bool MayBindPrivilegedPorts() {
          (sets[0].effective & 1U << CAP_NET_BIND_SERVICE) != 0;
 }
 
-wire::Address WildcardLike(const wire::Address& ip) {
-  const uint32_t any = 0;
-  return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
-}
-
 }  // namespace
 
 CmId::~CmId() {
   const auto agent = agent_.lock();
   if (!agent) return;
-  if (connection_ != wire::CommId{}) agent->Release(connection_);
+  if (exchange_ != wire::CommId{}) agent->Release(exchange_);
   if (binding_.id != 0) agent->Unbind(binding_);
 }
 
@@ -49,7 +44,7 @@ void CmId::OnEventTaken(kabi::CmEvent event) {
   if (event == kabi::CmEvent::kConnectRequest) ++backlog_room_;
 }
 
-void CmId::Raise(kabi::CmEvent event, int status, const rdma_ucm_conn_param& parameters) {
+void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters) {
   // Before it is accepted, the program could not tell whose event it is. The accept will fail.
   if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters});
 }
@@ -62,8 +57,20 @@ Result<> CmId::Require(State state) const {
                                                       "resolved to a route",
                                                       "used for a connection"};
   if (state_ == state) return {};
+  if (state_ == State::kInfiniBand) return NoInfiniBandAddresses();
   return Refuse(EINVAL, "the id must be {}, but is {}", kNames[static_cast<size_t>(state)],
                 kNames[static_cast<size_t>(state_)]);
+}
+
+Result<> CmId::RequireDevice() const {
+  if (path_.has_device) return {};
+  return Refuse(EINVAL, "the id has no device yet; resolve or bind its address first");
+}
+
+// For an id that is about to get a device.
+Result<> CmId::CheckPortSpace() const {
+  if (binding_.port_space != RDMA_PS_IPOIB) return {};
+  return Refuse(EINVAL, "RDMA_PS_IPOIB is not for RoCE devices");
 }
 
 Result<> CmId::Claim(fabric::Binding binding) {
@@ -92,9 +99,18 @@ Result<> CmId::SetFamilyOnly(bool only) {
   return {};
 }
 
+Result<> CmId::SetAckTimeout(uint8_t timeout) {
+  if (!terms_.Retries()) return Refuse(EINVAL, "the id's kind of QP waits for no ACK");
+  terms_.chosen_ack_timeout = timeout;
+  return {};
+}
+
 Result<> CmId::Bind(const CmAddress& address) {
   if (auto ready = Require(State::kIdle); !ready) return ready;
   if (auto local = CheckLocal(address, Own().Port()); !local) return local;
+  if (!address.ip.IsUnspecified()) {
+    if (auto usable = CheckPortSpace(); !usable) return usable;
+  }
   if (address.port != 0 && address.port < kFirstUnprivilegedPort && !MayBindPrivilegedPorts()) {
     return Refuse(EACCES, "port {} needs CAP_NET_BIND_SERVICE", address.port);
   }
@@ -109,6 +125,10 @@ Result<> CmId::Bind(const CmAddress& address) {
   path_.has_device = !address.ip.IsUnspecified();
   if (path_.has_device) terms_.route.source = GidFor(address.ip, Own().Port());
   return {};
+}
+
+Result<> CmId::BindToAnyInfiniBandAddress() {
+  return Require(State::kIdle).map([&] { state_ = State::kInfiniBand; });
 }
 
 Result<> CmId::Listen(uint32_t backlog) {
@@ -141,14 +161,14 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
 
   const PortState& port = Own().Port();
   auto routed = SourceFor(destination, port);
-  if (!routed && routed.error().error == ENODEV) {
+  if (!routed && routed.error().error != ENODEV) return Pass(routed);
+  if (const auto usable = routed.and_then([&](auto) { return CheckPortSpace(); }); !usable) {
     // The kernel, too, looks for the device only after the call has returned.
     Own().Explain({},
-                  fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", routed.error().cause));
-    Raise(kabi::CmEvent::kAddressError, -ENODEV);
+                  fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", usable.error().cause));
+    Raise(kabi::CmEvent::kAddressError, -usable.error().error);
     return {};
   }
-  if (!routed) return Pass(routed);
 
   const wire::Address from = path_.has_device ? binding_.address : *routed;
   path_ = {CmAddress{from, binding_.port,

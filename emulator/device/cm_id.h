@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <variant>
 
 #include "emulator/device/cm_address.h"
 #include "emulator/device/cm_agent.h"
@@ -14,6 +16,9 @@
 namespace urxe::device {
 
 class CmChannel;
+
+// An event's.
+using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
 class CmId final : private CmAgent::Listener, private CmAgent::Party {
@@ -26,8 +31,11 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
     bool resolved = false;
   };
 
-  CmId(Process& process, uint16_t port_space, uint64_t user_handle)
-      : process_(process), user_handle_(user_handle), binding_{.port_space = port_space} {}
+  CmId(Process& process, uint16_t port_space, kabi::QpType qp_type, uint64_t user_handle)
+      : process_(process),
+        user_handle_(user_handle),
+        binding_{.port_space = port_space},
+        terms_{.qp_type = qp_type} {}
   CmId(const CmId&) = delete;
   ~CmId();
 
@@ -38,6 +46,7 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   uint64_t UserHandle() const { return user_handle_; }
   uint32_t EventsReported() const { return events_reported_; }
 
+  uint16_t PortSpace() const { return binding_.port_space; }
   const Path& Where() const { return path_; }
   const CmTerms& Terms() const { return terms_; }
 
@@ -45,13 +54,15 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   Result<> SetReuseAddress(bool reuse);
   Result<> SetFamilyOnly(bool only);
   void SetTypeOfService(uint8_t type) { terms_.route.traffic_class = type; }
-  void SetAckTimeout(uint8_t timeout) { terms_.chosen_ack_timeout = timeout; }
+  Result<> SetAckTimeout(uint8_t timeout);
   Result<> Bind(const CmAddress& address);
+  // librdmacm makes this call to choose its commands. The id is of no further use.
+  Result<> BindToAnyInfiniBandAddress();
   Result<> Listen(uint32_t backlog);
   Result<> ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination);
   Result<> ResolveRoute();
 
-  // The connection. These are in cm_id_connection.cc.
+  // The connection, or for UD the lookup. These are in cm_id_connection.cc.
   Result<> Connect(const rdma_ucm_conn_param& parameters);
   Result<> Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handle);
   Result<> Confirm();
@@ -60,16 +71,36 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   Result<> Disconnect();
   Result<ib_uverbs_qp_attr> QpAttributes(uint32_t state) const;
 
+  // What a MULTICAST_JOIN says. It is the QP that joins, when librdmacm attaches it.
+  Result<rdma_ucm_ud_param> WayToGroup(const wire::Address& group) const;
+
  private:
-  enum class State { kIdle, kBound, kListening, kAddressResolved, kRouteResolved, kConnecting };
+  enum class State {
+    kIdle,
+    kBound,
+    kListening,
+    kAddressResolved,
+    kRouteResolved,
+    kConnecting,
+    kInfiniBand
+  };
 
   Device& Own() const { return process_.CmDevice(); }
+  bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
   Result<> Require(State state) const;
+  Result<> RequireDevice() const;
+  Result<> CheckPortSpace() const;
   Result<> Claim(fabric::Binding binding);
-  void Raise(kabi::CmEvent event, int status = 0, const rdma_ucm_conn_param& parameters = {});
+  void Raise(kabi::CmEvent event, int status = 0, const CmParameters& parameters = {});
   // Makes a call on the connection, which returns whether its state allows that.
   template <typename Call>
   Result<> OnConnection(Call call);
+  Result<> Reply(const rdma_ucm_conn_param& parameters);
+  void ExplainFailure(std::string_view event, std::optional<wire::RejectReason> reason) const;
+
+  // The lookup's two ends. These are in cm_id_datagram.cc.
+  Result<> Answer(wire::LookupStatus status, uint32_t qpn, wire::Bytes private_data);
+  void OnAnswer(const wire::CmMessage& reply);
 
   void OnRequest(const wire::Route& route, const wire::CmMessage& request) override;
   void OnEvent(cm::Event event, const wire::CmMessage* message) override;
@@ -86,7 +117,7 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   uint32_t backlog_room_ = 0;
   Path path_;
   CmTerms terms_;
-  wire::CommId connection_{};
+  wire::CommId exchange_{};
 };
 
 }  // namespace urxe::device

@@ -1,4 +1,4 @@
-// An id's connection.
+// An id's connection, and what a lookup has in common with it.
 #include <cerrno>
 #include <memory>
 #include <utility>
@@ -16,8 +16,14 @@ using wire::CmMessage;
 using wire::RejectReason;
 using Stage = cm::Connection::State;
 
-std::string Meaning(RejectReason reason, const PortState& port) {
-  switch (reason) {
+// Without a reason, there was no answer.
+std::string Meaning(std::optional<RejectReason> reason, const PortState& port) {
+  if (!reason) {
+    return fmt::format(
+        "no answer; the peer must be running, on UDP port {}, with a --netdev that has its address",
+        port.udp_port);
+  }
+  switch (*reason) {
     case RejectReason::kInvalidServiceId:
       return fmt::format("nobody listens there in the fabric on UDP port {}", port.udp_port);
     case RejectReason::kConsumer:
@@ -29,12 +35,12 @@ std::string Meaning(RejectReason reason, const PortState& port) {
   }
 }
 
-// Why a REQ cannot be served, if there is a reason.
+// Why a request cannot be served, if there is a reason.
 std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage& request,
                                       const wire::IpHeader& header, const Device& device) {
   const PortState& port = device.Port();
-  if (request.transport != 0) return RejectReason::kInvalidTransport;
-  if (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.Abilities().max_mtu)
+  if (request.kind == CmKind::kReq &&
+      (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.Abilities().max_mtu))
     return RejectReason::kInvalidMtu;
   if (!port.GidIndex(route.source)) return RejectReason::kInvalidGid;
   // The header is only the requester's word: another host must not reach a loopback listener.
@@ -48,7 +54,7 @@ std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage&
 template <typename Call>
 Result<> CmId::OnConnection(Call call) {
   if (auto ready = Require(State::kConnecting); !ready) return ready;
-  if (agent_.lock()->With(connection_, call)) return {};
+  if (agent_.lock()->With<cm::Connection>(exchange_, call)) return {};
   return Refuse(EINVAL, "the connection is past that stage, or has been rejected or given up");
 }
 
@@ -65,7 +71,7 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters) {
 
   auto connection = agent->Connect(*this, terms_.route, *request);
   if (!connection) return Pass(connection);
-  connection_ = *connection;
+  exchange_ = *connection;
   state_ = State::kConnecting;
   return {};
 }
@@ -75,6 +81,7 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
   if (state_ != State::kListening || !header)
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
+  if (!terms_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
   if (const auto objection = Objection(route, request, *header, Own()))
     return agent->Refuse(route, request, *objection);
   if (backlog_room_ == 0) return agent->Defer(route, request);
@@ -83,39 +90,46 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
     header->source = header->destination = wire::Address::LoopbackV4();
   }
 
-  auto id = std::make_unique<CmId>(process_, binding_.port_space, 0);
+  auto id = std::make_unique<CmId>(process_, binding_.port_space, terms_.qp_type, 0);
   auto connection = agent->Admit(*id, route, request);
   if (!connection) return agent->Defer(route, request);
   const auto scope =
       static_cast<uint32_t>(header->destination.IsLinkLocal() ? Own().Port().netdev_index : 0);
   id->agent_ = agent_;
-  id->connection_ = *connection;
+  id->exchange_ = *connection;
   id->state_ = State::kConnecting;
+  // A SIDR_REQ describes no path.
   id->path_ = {CmAddress{header->destination, binding_.port, scope},
-               CmAddress{header->source, header->source_port, scope}, true, true};
-  id->terms_ = {.route = route,
+               CmAddress{header->source, header->source_port, scope}, true, !IsDatagram()};
+  id->terms_ = {.qp_type = terms_.qp_type,
+                .route = route,
                 .receive_psn = agent->RandomPsn(),
                 .chosen_ack_timeout = terms_.chosen_ack_timeout};
-  const rdma_ucm_conn_param parameters = id->terms_.TakeRequest(request);
+  const CmParameters parameters = IsDatagram()
+                                      ? CmParameters(PrivateDataOf<rdma_ucm_ud_param>(request))
+                                      : id->terms_.TakeRequest(request);
   --backlog_room_;
   channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters});
 }
 
 Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handle) {
   if (auto ready = Require(State::kConnecting); !ready) return ready;
+  Result<> accepted = IsDatagram() ? Answer(wire::LookupStatus::kFound, parameters.qp_num,
+                                            PrivateDataIn(parameters))
+                                   : Reply(parameters);
+  if (accepted) user_handle_ = user_handle;
+  // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
+  if (!accepted) Reject({}, 0);
+  return accepted;
+}
+
+Result<> CmId::Reply(const rdma_ucm_conn_param& parameters) {
   CmTerms terms = terms_;
   auto reply = terms.MakeReply(parameters, Own());
-  if (!reply) {
-    // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
-    Reject({}, 0);
-    return Pass(reply);
-  }
-  auto accepted = OnConnection(
-      [&](cm::Connection& connection, Time now) { return connection.Accept(*reply, now); });
-  if (!accepted) return accepted;
-  terms_ = terms;
-  user_handle_ = user_handle;
-  return {};
+  if (!reply) return Pass(reply);
+  return OnConnection(
+             [&](cm::Connection& connection, Time now) { return connection.Accept(*reply, now); })
+      .map([&] { terms_ = terms; });
 }
 
 Result<> CmId::Confirm() {
@@ -129,13 +143,14 @@ Result<> CmId::Reject(wire::Bytes private_data, uint8_t reason) {
       rejection.reason != RejectReason::kVendorOptionUnsupported) {
     return Refuse(EINVAL, "a program cannot give the reason {}", reason);
   }
+  if (IsDatagram()) return Answer(wire::LookupStatus::kRejected, 0, private_data);
   if (auto put = PutPrivateData(private_data, rejection); !put) return put;
   return OnConnection(
       [&](cm::Connection& connection, Time now) { return connection.Reject(rejection, now); });
 }
 
 Result<> CmId::NotifyEstablished() {
-  if (state_ == State::kConnecting && agent_.lock()->StateOf(connection_) == Stage::kEstablished) {
+  if (state_ == State::kConnecting && agent_.lock()->StateOf(exchange_) == Stage::kEstablished) {
     return Refuse(EISCONN, "the connection is established already");
   }
   return OnConnection([](cm::Connection& connection, Time) { return connection.Establish(); });
@@ -144,7 +159,7 @@ Result<> CmId::NotifyEstablished() {
 Result<> CmId::Disconnect() {
   if (auto ready = Require(State::kConnecting); !ready) return ready;
   // It is no fault to disconnect what has ended already.
-  agent_.lock()->With(connection_, [](cm::Connection& connection, Time now) {
+  agent_.lock()->With<cm::Connection>(exchange_, [](cm::Connection& connection, Time now) {
     connection.Disconnect(now);
     return true;
   });
@@ -152,43 +167,50 @@ Result<> CmId::Disconnect() {
 }
 
 Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
-  if (!path_.has_device)
-    return Refuse(EINVAL, "the id has no device yet; resolve or bind its address first");
+  if (auto found = RequireDevice(); !found) return Pass(found);
+  if (IsDatagram()) {
+    // Linux gives the same, whatever the state.
+    ib_uverbs_qp_attr attributes = terms_.ForInit(0);
+    attributes.qp_state = state;
+    return attributes;
+  }
   const auto is = [&](kabi::QpState wanted) { return state == static_cast<uint32_t>(wanted); };
-  if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return CmTerms::ForInit(0);
+  if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return terms_.ForInit(0);
   if (auto ready = Require(State::kConnecting); !ready) return Pass(ready);
 
   // The terms stay good after the peer has left, so that a program that is slow to take a REP
   // sees the connection established and then disconnected.
-  const Stage stage = agent_.lock()->StateOf(connection_);
+  const Stage stage = agent_.lock()->StateOf(exchange_);
   if (stage >= Stage::kTimeWait)
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
-  if (is(kabi::QpState::kInit)) return CmTerms::ForInit(terms_.Access(Own().Abilities()));
+  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().Abilities()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
   if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own().Port());
   if (is(kabi::QpState::kRts)) return terms_.ForRts();
   return Refuse(EINVAL, "there are attributes only for INIT, RTR and RTS");
 }
 
+void CmId::ExplainFailure(std::string_view event, std::optional<RejectReason> reason) const {
+  const CmAddress peer = path_.destination.value_or(CmAddress{});
+  Own().Explain({}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(),
+                                peer.port, event, Meaning(reason, Own().Port())));
+}
+
 void CmId::OnEvent(cm::Event event, const CmMessage* message) {
-  const auto explain = [&](std::string_view what, std::string_view cause) {
-    const CmAddress peer = path_.destination.value_or(CmAddress{});
-    Own().Explain({}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(),
-                                  peer.port, what, cause));
-  };
   switch (event) {
     case cm::Event::kReplied:
       return Raise(CmEvent::kConnectResponse, 0, terms_.TakeReply(*message));
     case cm::Event::kEstablished:
       return Raise(CmEvent::kEstablished);
     case cm::Event::kRejected:
-      explain(fmt::format("REJECTED, status {}", static_cast<int>(message->reason)),
-              Meaning(message->reason, Own().Port()));
-      return Raise(CmEvent::kRejected, static_cast<int>(message->reason), PrivateDataOf(*message));
+      ExplainFailure(fmt::format("REJECTED, status {}", static_cast<int>(message->reason)),
+                     message->reason);
+      return Raise(CmEvent::kRejected, static_cast<int>(message->reason),
+                   PrivateDataOf<rdma_ucm_conn_param>(*message));
+    case cm::Event::kAnswered:
+      return OnAnswer(*message);
     case cm::Event::kUnreachable:
-      explain("UNREACHABLE", fmt::format("no answer; the peer must be running, on UDP port {}, "
-                                         "with a --netdev that has its address",
-                                         Own().Port().udp_port));
+      ExplainFailure("UNREACHABLE", std::nullopt);
       return Raise(CmEvent::kUnreachable, -ETIMEDOUT);
     case cm::Event::kDisconnected:
       return Raise(CmEvent::kDisconnected);

@@ -4,11 +4,13 @@
 #define URXE_EMULATOR_DEVICE_CM_TERMS_H_
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 
 #include "emulator/device/device.h"
 #include "emulator/wire/cm_message.h"
 #include "kabi/ucma.h"
+#include "kabi/verbs.h"
 
 namespace urxe::device {
 
@@ -17,6 +19,11 @@ struct CmTerms {
   // What Linux offers on RoCE: 537 ms.
   static constexpr uint8_t kDefaultAckTimeout = 17;
 
+  // Whether a listener with these terms is one for the request's kind of QP.
+  bool Serves(const wire::CmMessage& request) const;
+  // Whether this end's QP waits for ACKs.
+  bool Retries() const { return qp_type == kabi::QpType::kRc || qp_type == kabi::QpType::kXrcSend; }
+
   // These note what the message says for this end, and make it or read it.
   Result<wire::CmMessage> MakeRequest(const rdma_ucm_conn_param& parameters, const Device& device);
   Result<wire::CmMessage> MakeReply(const rdma_ucm_conn_param& parameters, const Device& device);
@@ -24,11 +31,12 @@ struct CmTerms {
   rdma_ucm_conn_param TakeReply(const wire::CmMessage& reply);
 
   // What rdma_init_qp_attr gives for INIT, RTR and RTS.
-  static ib_uverbs_qp_attr ForInit(uint32_t access);
+  ib_uverbs_qp_attr ForInit(uint32_t access) const;
   uint32_t Access(const Profile& profile) const;
   ib_uverbs_qp_attr ForRtr(const PortState& port) const;
   ib_uverbs_qp_attr ForRts() const;
 
+  kabi::QpType qp_type = kabi::QpType::kRc;
   wire::Route route;
   uint32_t flow_label = 0;
   uint8_t path_mtu = 0;
@@ -50,11 +58,29 @@ constexpr uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
   return (source_port * 31 + destination_port) & 0xfffff;
 }
 
-// Copies the program's private data into a message, after `offset` bytes. EINVAL if too long.
-Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message, size_t offset = 0);
+ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
+                                const PortState& port);
 
-// Parameters that hold only a message's private data.
-rdma_ucm_conn_param PrivateDataOf(const wire::CmMessage& message, size_t offset = 0);
+// Copies the program's private data into a message. EINVAL if too long.
+Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message);
+
+inline wire::Bytes PrivateDataIn(const rdma_ucm_conn_param& parameters) {
+  return std::as_bytes(std::span(parameters.private_data, parameters.private_data_len));
+}
+
+// Where the program's part of a message's private data starts.
+inline size_t PrivateOffset(const wire::CmMessage& message) {
+  return message.IsRequest() ? wire::IpHeader::kSize : 0;
+}
+
+// An event's parameters that hold only a message's private data.
+template <typename Parameters>
+Parameters PrivateDataOf(const wire::CmMessage& message) {
+  const wire::Bytes data = message.PrivateData().subspan(PrivateOffset(message));
+  Parameters parameters{.private_data_len = static_cast<uint8_t>(data.size())};
+  std::memcpy(parameters.private_data, data.data(), data.size());
+  return parameters;
+}
 
 }  // namespace urxe::device
 

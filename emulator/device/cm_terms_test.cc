@@ -105,7 +105,7 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
   passive.Accept(server.terms.MakeReply(asked, server.Own()).value(), now);
   ExpectSame(server.Last(), recorded[1]);
 
-  active.OnMessage(linux_reply, now);
+  active.Receive(linux_reply, now);
   client.terms.TakeReply(linux_reply);
   active.Confirm();
   ExpectSame(client.Last(), recorded[2]);
@@ -113,10 +113,10 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
   EXPECT_EQ(client.terms.ForRts().sq_psn, 0xe0c53bU);
   EXPECT_EQ(server.terms.ForRts().sq_psn, 0xeabec2U);
 
-  passive.OnMessage(recorded[2].message, now);
+  passive.Receive(recorded[2].message, now);
   active.Disconnect(now);
   ExpectSame(client.Last(), recorded[3]);
-  passive.OnMessage(recorded[3].message, now);
+  passive.Receive(recorded[3].message, now);
   passive.Disconnect(now);
   ExpectSame(server.Last(), recorded[4]);
 }

@@ -54,8 +54,12 @@ bool SteerByQpn(const Fd& socket) {
       BPF_STMT(BPF_RET | BPF_A, 0),
       // For QP 1.
       BPF_STMT(BPF_LD | BPF_H | BPF_ABS, wire::kCmKindOffset),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(wire::CmKind::kReq), 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(wire::CmKind::kReq), 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(wire::CmKind::kSidrReq), 0, 1),
       BPF_STMT(BPF_RET | BPF_K, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(wire::CmKind::kSidrRep), 0, 2),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, wire::kSidrRequestIdOffset),
+      BPF_STMT(BPF_JMP | BPF_JA, 1),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, wire::kCmRemoteIdOffset),
       BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, kCommIdBits),
       BPF_STMT(BPF_RET | BPF_A, 0),

@@ -1,4 +1,4 @@
-// Between the sockaddr_in6 of ucma's commands, which may hold a sockaddr_in, and a CmAddress.
+// Between the addresses of ucma's commands and a CmAddress. A sockaddr_in6 may hold a sockaddr_in.
 #ifndef URXE_EMULATOR_SYSCALLS_SOCKET_ADDRESS_H_
 #define URXE_EMULATOR_SYSCALLS_SOCKET_ADDRESS_H_
 
@@ -7,11 +7,18 @@
 #include <optional>
 
 #include "emulator/device/cm_address.h"
+#include "kabi/ucma.h"
 
 namespace urxe::syscalls {
 
-// Empty unless its family is AF_INET or AF_INET6.
-std::optional<device::CmAddress> FromSocketAddress(const sockaddr_in6& address);
+// 0 for a family that rdma_cm does not know.
+uint16_t SizeOfFamily(sa_family_t family);
+
+Result<device::CmAddress> FromSocketAddress(const sockaddr_in6& address);
+Result<device::CmAddress> FromSocketAddress(const __kernel_sockaddr_storage& address, size_t size);
+
+// Whether it is of AF_IB, and has neither a GID nor a port.
+bool IsAnyInfiniBandAddress(const __kernel_sockaddr_storage& address, size_t size);
 
 // Zeros for none.
 sockaddr_in6 ToSocketAddress(const std::optional<device::CmAddress>& address);

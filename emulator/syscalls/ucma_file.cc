@@ -1,22 +1,19 @@
-// Finds the handler of a command. The handlers are in ucma_handlers.cc.
+// Finds the handler of a command. The handlers are in ucma_handlers.cc and ucma_queries.cc.
 #include "emulator/syscalls/ucma_file.h"
 
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
-
-#include "emulator/syscalls/emulator_api.h"
 
 namespace urxe::syscalls {
 namespace {
 
 // Longer than any command's struct.
 constexpr size_t kLongestBody = 512;
-
-tl::unexpected<Refusal> Unwritable() { return Refuse(EFAULT, "the response cannot be stored"); }
 
 }  // namespace
 
@@ -28,14 +25,20 @@ std::optional<UcmaFile::Method> UcmaFile::FindMethod(uint32_t number) {
     case RDMA_USER_CM_CMD_DESTROY_ID:
       return Method{"rdma_destroy_id", sizeof(rdma_ucm_destroy_id_resp), &F::DestroyId};
     case RDMA_USER_CM_CMD_BIND_IP:
+      return Method{"rdma_bind_addr", 0, &F::BindIp};
+    case RDMA_USER_CM_CMD_BIND:
       return Method{"rdma_bind_addr", 0, &F::Bind};
     case RDMA_USER_CM_CMD_RESOLVE_IP:
+      return Method{"rdma_resolve_addr", 0, &F::ResolveIp};
+    case RDMA_USER_CM_CMD_RESOLVE_ADDR:
       return Method{"rdma_resolve_addr", 0, &F::ResolveAddress};
     case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
       return Method{"rdma_resolve_route", 0, &F::ResolveRoute};
     case RDMA_USER_CM_CMD_QUERY_ROUTE:
       return Method{"a query of an id", offsetof(rdma_ucm_query_route_resp, ibdev_index),
                     &F::QueryRoute};
+    case RDMA_USER_CM_CMD_QUERY:
+      return Method{"a query of an id", 0, &F::Query};
     case RDMA_USER_CM_CMD_CONNECT:
       return Method{"rdma_connect", 0, &F::Connect};
     case RDMA_USER_CM_CMD_LISTEN:
@@ -55,8 +58,11 @@ std::optional<UcmaFile::Method> UcmaFile::FindMethod(uint32_t number) {
     case RDMA_USER_CM_CMD_NOTIFY:
       return Method{"rdma_notify", 0, &F::Notify};
     case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
+      return Method{"rdma_join_multicast", sizeof(rdma_ucm_create_id_resp), &F::JoinIpGroup};
+    case RDMA_USER_CM_CMD_JOIN_MCAST:
+      return Method{"rdma_join_multicast", sizeof(rdma_ucm_create_id_resp), &F::JoinGroup};
     case RDMA_USER_CM_CMD_LEAVE_MCAST:
-      return Method{"a multicast call", 0, &F::Multicast};
+      return Method{"rdma_leave_multicast", sizeof(rdma_ucm_destroy_id_resp), &F::LeaveGroup};
     case RDMA_USER_CM_CMD_MIGRATE_ID:
       return Method{"rdma_migrate_id", 0, &F::MigrateId};
     default:
@@ -65,11 +71,11 @@ std::optional<UcmaFile::Method> UcmaFile::FindMethod(uint32_t number) {
 }
 
 long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
-  rdma_ucm_cmd_hdr header{};
-  if (size < sizeof(header)) return -EINVAL;
-  if (!memory::Load(buffer, std::as_writable_bytes(std::span(&header, 1)))) return -EFAULT;
+  if (size < sizeof(rdma_ucm_cmd_hdr)) return -EINVAL;
+  const auto loaded = memory::LoadStruct<rdma_ucm_cmd_hdr>(buffer);
+  if (!loaded) return -EFAULT;
+  const rdma_ucm_cmd_hdr& header = *loaded;
   if (header.cmd > RDMA_USER_CM_CMD_JOIN_MCAST || sizeof(header) + header.in > size) return -EINVAL;
-  // librdmacm tries the commands for AF_IB at start-up, and does without them. That is no refusal.
   const std::optional<Method> method = FindMethod(header.cmd);
   if (!method) return -ENOSYS;
   if (header.out < method->least_room) return -ENOSPC;
@@ -77,26 +83,18 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
   const std::span body = std::span(bytes).first(std::min<size_t>(header.in, bytes.size()));
   if (!memory::Load(buffer + sizeof(header), body)) return -EFAULT;
 
-  Call call{body, header.out};
-  if (header.cmd == RDMA_USER_CM_CMD_MIGRATE_ID) {
-    call.source = std::dynamic_pointer_cast<UcmaFile>(
-        files_.Find(static_cast<int>(call.Request<rdma_ucm_migrate_id>().fd)));
-  }
+  Call call{.body = body, .room = header.out, .result = static_cast<long>(size)};
   const device::ProcessLock::Held held(process_.Lock());
   const Result<> done =
-      inherited_ || (call.source && call.source->inherited_)
-          ? Refuse(EACCES, "the channel stayed with the process that forked this one")
-          : (this->*method->handler)(call);
-  if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT) {
-    taker_ = done ? gettid() : 0;
-    taken_at_ = device::Now();
-    if (!done && done.error().error == EAGAIN)
-      return channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
-  }
-  if (done) return static_cast<long>(size);
-
+      CheckNotInherited().and_then([&] { return (this->*method->handler)(call); });
+  if (done) return call.result;
   process_.CmDevice().Explain({}, method->verb, done.error());
   return -done.error().error;
+}
+
+Result<> UcmaFile::CheckNotInherited() const {
+  if (!inherited_) return {};
+  return Refuse(EACCES, "the channel stayed with the process that forked this one");
 }
 
 dev_t UcmaFile::DeviceNumber() const { return makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor); }
@@ -117,16 +115,6 @@ std::optional<int> UcmaFile::AfterForkInChild() {
   inherited_ = true;
   channel_.Ready().AfterForkInChild();
   return channel_.Ready().Socket();
-}
-
-Result<> UcmaFile::Call::Store(uint64_t address, std::span<const std::byte> bytes) const {
-  if (!memory::Store(address, bytes.first(std::min(bytes.size(), room)))) return Unwritable();
-  return {};
-}
-
-Result<> UcmaFile::Call::CheckWritable(uint64_t address) const {
-  if (!memory::FaultIn({address, room}, /*writable=*/true)) return Unwritable();
-  return {};
 }
 
 }  // namespace urxe::syscalls

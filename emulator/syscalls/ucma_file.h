@@ -1,7 +1,6 @@
 #ifndef URXE_EMULATOR_SYSCALLS_UCMA_FILE_H_
 #define URXE_EMULATOR_SYSCALLS_UCMA_FILE_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "emulator/device/cm_channel.h"
+#include "emulator/memory/user_struct.h"
 #include "emulator/syscalls/file_table.h"
 #include "kabi/ucma.h"
 
@@ -28,54 +28,65 @@ class UcmaFile : public File {
 
  private:
   struct Call {
-    // What the caller left out reads as zero.
     template <typename T>
     T Request() const {
-      T request{};
-      std::copy_n(body.begin(), std::min(body.size(), sizeof(T)),
-                  reinterpret_cast<std::byte*>(&request));
-      return request;
+      return memory::Padded<T>(body);
     }
-    // What the caller has no room for is cut off.
     template <typename T>
     Result<> Respond(uint64_t address, const T& response) const {
-      return Store(address, std::as_bytes(std::span(&response, 1)));
+      return Stored(memory::StoreCut({address, room}, response));
     }
-    Result<> Store(uint64_t address, std::span<const std::byte> bytes) const;
     // Beforehand, so that nothing is done that cannot be told.
-    Result<> CheckWritable(uint64_t address) const;
+    Result<> CheckWritable(uint64_t address) const {
+      return Stored(memory::FaultIn({address, room}, /*writable=*/true));
+    }
+    static Result<> Stored(bool stored) {
+      return stored ? Result<>() : Refuse(EFAULT, "the response cannot be stored");
+    }
 
     std::span<const std::byte> body;
     size_t room;
-    // The channel that a migrating id comes from. It must be let go of outside the lock.
-    std::shared_ptr<UcmaFile> source;
+    // Another file that the handler uses. It must be let go of outside the lock.
+    std::shared_ptr<File> kept;
+    // What `write` returns, unless the handler refuses.
+    long result;
   };
 
   struct Method {
     std::string_view verb;
     size_t least_room;
-    Result<> (UcmaFile::*handler)(const Call& call);
+    Result<> (UcmaFile::*handler)(Call& call);
   };
 
   static std::optional<Method> FindMethod(uint32_t number);
 
-  Result<> CreateId(const Call& call);
-  Result<> DestroyId(const Call& call);
-  Result<> Bind(const Call& call);
-  Result<> ResolveAddress(const Call& call);
-  Result<> ResolveRoute(const Call& call);
-  Result<> QueryRoute(const Call& call);
-  Result<> Connect(const Call& call);
-  Result<> Listen(const Call& call);
-  Result<> Accept(const Call& call);
-  Result<> Reject(const Call& call);
-  Result<> Disconnect(const Call& call);
-  Result<> InitQpAttributes(const Call& call);
-  Result<> GetEvent(const Call& call);
-  Result<> SetOption(const Call& call);
-  Result<> Notify(const Call& call);
-  Result<> Multicast(const Call& call);
-  Result<> MigrateId(const Call& call);
+  Result<> CreateId(Call& call);
+  Result<> DestroyId(Call& call);
+  Result<> BindIp(Call& call);
+  Result<> Bind(Call& call);
+  Result<> ResolveIp(Call& call);
+  Result<> ResolveAddress(Call& call);
+  Result<> ResolveRoute(Call& call);
+  Result<> QueryRoute(Call& call);
+  Result<> Query(Call& call);
+  Result<> Connect(Call& call);
+  Result<> Listen(Call& call);
+  Result<> Accept(Call& call);
+  Result<> Reject(Call& call);
+  Result<> Disconnect(Call& call);
+  Result<> InitQpAttributes(Call& call);
+  Result<> GetEvent(Call& call);
+  Result<> SetOption(Call& call);
+  Result<> Notify(Call& call);
+  Result<> JoinIpGroup(Call& call);
+  Result<> JoinGroup(Call& call);
+  Result<> LeaveGroup(Call& call);
+  Result<> MigrateId(Call& call);
+
+  Result<> CheckNotInherited() const;
+  // For both commands, whose requests differ in their address.
+  template <typename Request>
+  Result<> Join(const Call& call, const Request& request, Result<device::CmAddress> group);
 
   device::Process& process_;
   FileTable& files_;

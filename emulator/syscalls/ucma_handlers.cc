@@ -1,9 +1,9 @@
-#include <endian.h>
 #include <fcntl.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <memory>
 
+#include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/socket_address.h"
 #include "emulator/syscalls/ucma_file.h"
 #include "kabi/verbs.h"
@@ -11,41 +11,46 @@
 namespace urxe::syscalls {
 namespace {
 
+using device::CmAddress;
 using device::CmId;
+using kabi::QpType;
 
-tl::unexpected<Refusal> NoIpAddress() {
-  return Refuse(EINVAL, "the address is neither AF_INET nor AF_INET6");
+Result<QpType> QpTypeOf(const rdma_ucm_create_id& request) {
+  if (request.ps == RDMA_PS_TCP) return QpType::kRc;
+  if (request.ps == RDMA_PS_UDP || request.ps == RDMA_PS_IPOIB) return QpType::kUd;
+  if (request.ps != RDMA_PS_IB) return Refuse(EINVAL, "there is no port space {:#x}", request.ps);
+  for (const QpType type :
+       {QpType::kRc, QpType::kUc, QpType::kUd, QpType::kXrcSend, QpType::kXrcReceive}) {
+    if (type == QpType{request.qp_type}) return type;
+  }
+  return Refuse(EOPNOTSUPP, "there are no ids for QPs of type {}", request.qp_type);
 }
 
-ib_user_path_rec PathRecord(const CmId& id) {
-  constexpr uint8_t kExactly = 2;
-  constexpr uint8_t kRate100Gbps = 16;
-  const device::CmTerms& terms = id.Terms();
-  ib_user_path_rec path{.pkey = wire::kDefaultPkey};
-  std::ranges::copy(terms.route.source.bytes, path.sgid);
-  std::ranges::copy(terms.route.destination.bytes, path.dgid);
-  if (!id.Where().resolved) return path;
-  path.flow_label = htobe32(terms.flow_label);
-  path.reversible = 1;
-  path.mtu = terms.path_mtu;
-  path.hop_limit = device::kCmHopLimit;
-  path.traffic_class = terms.route.traffic_class;
-  path.mtu_selector = path.rate_selector = path.packet_life_time_selector = kExactly;
-  path.rate = kRate100Gbps;
-  // An ACK takes two lifetimes, and these are exponents.
-  path.packet_life_time =
-      std::max<uint8_t>(terms.chosen_ack_timeout.value_or(terms.ack_timeout), 1) - 1;
-  return path;
+Result<> CheckReserved(uint32_t field) {
+  return field == 0 ? Result<>() : Refuse(EINVAL, "a reserved field is not 0");
+}
+
+Result<> BindTo(const device::CmChannel& channel, uint32_t handle, Result<CmAddress> address) {
+  if (!address) return Pass(address);
+  return channel.Find(handle).and_then([&](CmId* id) { return id->Bind(*address); });
+}
+
+Result<> Resolve(const device::CmChannel& channel, uint32_t handle,
+                 std::optional<Result<CmAddress>> source, Result<CmAddress> destination) {
+  if (source && !*source) return Pass(*source);
+  if (!destination) return Pass(destination);
+  return channel.Find(handle).and_then([&](CmId* id) {
+    return id->ResolveAddress(source ? std::optional(**source) : std::nullopt, *destination);
+  });
 }
 
 template <typename Value>
 Result<Value> OptionValue(const rdma_ucm_set_option& option) {
-  Value value{};
-  if (option.optlen != sizeof(value))
-    return Refuse(EINVAL, "the option takes {} bytes, not {}", sizeof(value), option.optlen);
-  if (!memory::Load(option.optval, std::as_writable_bytes(std::span(&value, 1))))
-    return Refuse(EFAULT, "its value cannot be read");
-  return value;
+  if (option.optlen != sizeof(Value))
+    return Refuse(EINVAL, "the option takes {} bytes, not {}", sizeof(Value), option.optlen);
+  const auto value = memory::LoadStruct<Value>(option.optval);
+  if (!value) return Refuse(EFAULT, "its value cannot be read");
+  return *value;
 }
 
 Result<> Set(CmId& id, const rdma_ucm_set_option& option) {
@@ -56,7 +61,8 @@ Result<> Set(CmId& id, const rdma_ucm_set_option& option) {
     case RDMA_OPTION_ID_TOS:
       return OptionValue<uint8_t>(option).map([&](uint8_t type) { id.SetTypeOfService(type); });
     case RDMA_OPTION_ID_ACK_TIMEOUT:
-      return OptionValue<uint8_t>(option).map([&](uint8_t timeout) { id.SetAckTimeout(timeout); });
+      return OptionValue<uint8_t>(option).and_then(
+          [&](uint8_t timeout) { return id.SetAckTimeout(timeout); });
     case RDMA_OPTION_ID_REUSEADDR:
       return OptionValue<int>(option).and_then(
           [&](int reuse) { return id.SetReuseAddress(reuse != 0); });
@@ -70,47 +76,53 @@ Result<> Set(CmId& id, const rdma_ucm_set_option& option) {
 
 }  // namespace
 
-Result<> UcmaFile::CreateId(const Call& call) {
+Result<> UcmaFile::CreateId(Call& call) {
   const auto request = call.Request<rdma_ucm_create_id>();
-  const bool connected =
-      request.ps == RDMA_PS_TCP ||
-      (request.ps == RDMA_PS_IB && kabi::QpType{request.qp_type} == kabi::QpType::kRc);
-  if (!connected) {
-    const bool known =
-        request.ps == RDMA_PS_UDP || request.ps == RDMA_PS_IPOIB || request.ps == RDMA_PS_IB;
-    return Refuse(known ? EOPNOTSUPP : EINVAL,
-                  "the device has only RC ids, in RDMA_PS_TCP and RDMA_PS_IB");
-  }
+  auto type = QpTypeOf(request);
+  if (!type) return Pass(type);
   if (auto writable = call.CheckWritable(request.response); !writable) return writable;
-  const uint32_t handle = channel_.Add(std::make_unique<CmId>(process_, request.ps, request.uid));
+  const uint32_t handle =
+      channel_.Add(std::make_unique<CmId>(process_, request.ps, *type, request.uid));
   return call.Respond(request.response, rdma_ucm_create_id_resp{handle});
 }
 
-Result<> UcmaFile::DestroyId(const Call& call) {
+Result<> UcmaFile::DestroyId(Call& call) {
   const auto request = call.Request<rdma_ucm_destroy_id>();
   return channel_.Destroy(request.id).and_then([&](uint32_t reported) {
     return call.Respond(request.response, rdma_ucm_destroy_id_resp{reported});
   });
 }
 
-Result<> UcmaFile::Bind(const Call& call) {
+Result<> UcmaFile::BindIp(Call& call) {
   const auto request = call.Request<rdma_ucm_bind_ip>();
-  const auto address = FromSocketAddress(request.addr);
-  if (!address) return NoIpAddress();
-  return channel_.Find(request.id).and_then([&](CmId* id) { return id->Bind(*address); });
+  return BindTo(channel_, request.id, FromSocketAddress(request.addr));
 }
 
-Result<> UcmaFile::ResolveAddress(const Call& call) {
+Result<> UcmaFile::Bind(Call& call) {
+  const auto request = call.Request<rdma_ucm_bind>();
+  if (auto clear = CheckReserved(request.reserved); !clear) return clear;
+  if (IsAnyInfiniBandAddress(request.addr, request.addr_size))
+    return channel_.Find(request.id).and_then(&CmId::BindToAnyInfiniBandAddress);
+  return BindTo(channel_, request.id, FromSocketAddress(request.addr, request.addr_size));
+}
+
+Result<> UcmaFile::ResolveIp(Call& call) {
   const auto request = call.Request<rdma_ucm_resolve_ip>();
-  const auto source = FromSocketAddress(request.src_addr);
-  const auto destination = FromSocketAddress(request.dst_addr);
-  if (!destination || (!source && request.src_addr.sin6_family != AF_UNSPEC)) return NoIpAddress();
-  return channel_.Find(request.id).and_then([&](CmId* id) {
-    return id->ResolveAddress(source, *destination);
-  });
+  std::optional<Result<CmAddress>> source;
+  if (request.src_addr.sin6_family != AF_UNSPEC) source = FromSocketAddress(request.src_addr);
+  return Resolve(channel_, request.id, source, FromSocketAddress(request.dst_addr));
 }
 
-Result<> UcmaFile::ResolveRoute(const Call& call) {
+Result<> UcmaFile::ResolveAddress(Call& call) {
+  const auto request = call.Request<rdma_ucm_resolve_addr>();
+  if (auto clear = CheckReserved(request.reserved); !clear) return clear;
+  std::optional<Result<CmAddress>> source;
+  if (request.src_size != 0) source = FromSocketAddress(request.src_addr, request.src_size);
+  return Resolve(channel_, request.id, source,
+                 FromSocketAddress(request.dst_addr, request.dst_size));
+}
+
+Result<> UcmaFile::ResolveRoute(Call& call) {
   const auto request = call.Request<rdma_ucm_resolve_route>();
   return channel_.Find(request.id).and_then([&](CmId* id) -> Result<> {
     if (request.timeout_ms == 0) return Refuse(EINVAL, "the timeout is 0");
@@ -118,25 +130,7 @@ Result<> UcmaFile::ResolveRoute(const Call& call) {
   });
 }
 
-Result<> UcmaFile::QueryRoute(const Call& call) {
-  const auto request = call.Request<rdma_ucm_query>();
-  auto id = channel_.Find(request.id);
-  if (!id) return Pass(id);
-  const CmId::Path& path = (*id)->Where();
-  // No index: without netlink, librdmacm knows devices by their GUID alone.
-  rdma_ucm_query_route_resp response{.src_addr = ToSocketAddress(path.source),
-                                     .dst_addr = ToSocketAddress(path.destination),
-                                     .ibdev_index = UINT32_MAX};
-  if (path.has_device) {
-    response.node_guid = htobe64(process_.CmDevice().Guid());
-    response.port_num = device::PortState::kNumber;
-    response.num_paths = path.resolved ? 1 : 0;
-    response.ib_route[0] = PathRecord(**id);
-  }
-  return call.Respond(request.response, response);
-}
-
-Result<> UcmaFile::Connect(const Call& call) {
+Result<> UcmaFile::Connect(Call& call) {
   const auto request = call.Request<rdma_ucm_connect>();
   if (request.conn_param.valid == 0) return Refuse(EINVAL, "it has no parameters");
   return channel_.Find(request.id).and_then([&](CmId* id) {
@@ -144,12 +138,12 @@ Result<> UcmaFile::Connect(const Call& call) {
   });
 }
 
-Result<> UcmaFile::Listen(const Call& call) {
+Result<> UcmaFile::Listen(Call& call) {
   const auto request = call.Request<rdma_ucm_listen>();
   return channel_.Find(request.id).and_then([&](CmId* id) { return id->Listen(request.backlog); });
 }
 
-Result<> UcmaFile::Accept(const Call& call) {
+Result<> UcmaFile::Accept(Call& call) {
   const auto request = call.Request<rdma_ucm_accept>();
   // Without parameters, it is the active side that takes the reply.
   return channel_.Find(request.id).and_then([&](CmId* id) {
@@ -158,7 +152,7 @@ Result<> UcmaFile::Accept(const Call& call) {
   });
 }
 
-Result<> UcmaFile::Reject(const Call& call) {
+Result<> UcmaFile::Reject(Call& call) {
   const auto request = call.Request<rdma_ucm_reject>();
   const auto data = std::as_bytes(std::span(request.private_data, request.private_data_len));
   return channel_.Find(request.id).and_then([&](CmId* id) {
@@ -166,11 +160,11 @@ Result<> UcmaFile::Reject(const Call& call) {
   });
 }
 
-Result<> UcmaFile::Disconnect(const Call& call) {
+Result<> UcmaFile::Disconnect(Call& call) {
   return channel_.Find(call.Request<rdma_ucm_disconnect>().id).and_then(&CmId::Disconnect);
 }
 
-Result<> UcmaFile::InitQpAttributes(const Call& call) {
+Result<> UcmaFile::InitQpAttributes(Call& call) {
   const auto request = call.Request<rdma_ucm_init_qp_attr>();
   return channel_.Find(request.id)
       .and_then([&](CmId* id) { return id->QpAttributes(request.qp_state); })
@@ -179,20 +173,23 @@ Result<> UcmaFile::InitQpAttributes(const Call& call) {
       });
 }
 
-Result<> UcmaFile::GetEvent(const Call& call) {
+Result<> UcmaFile::GetEvent(Call& call) {
   const uint64_t address = call.Request<rdma_ucm_get_event>().response;
   if (auto writable = call.CheckWritable(address); !writable) return writable;
   const std::optional<rdma_ucm_event_resp> event = channel_.Pop();
-  if (!event) return tl::unexpected(Refusal{EAGAIN});
-  return call.Respond(address, *event);
+  taker_ = event ? gettid() : 0;
+  taken_at_ = device::Now();
+  if (event) return call.Respond(address, *event);
+  call.result = channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
+  return {};
 }
 
-Result<> UcmaFile::SetOption(const Call& call) {
+Result<> UcmaFile::SetOption(Call& call) {
   const auto request = call.Request<rdma_ucm_set_option>();
   return channel_.Find(request.id).and_then([&](CmId* id) { return Set(*id, request); });
 }
 
-Result<> UcmaFile::Notify(const Call& call) {
+Result<> UcmaFile::Notify(Call& call) {
   const auto request = call.Request<rdma_ucm_notify>();
   return channel_.Find(request.id).and_then([&](CmId* id) -> Result<> {
     if (kabi::AsyncEvent{request.event} != kabi::AsyncEvent::kCommunicationEstablished) {
@@ -202,18 +199,45 @@ Result<> UcmaFile::Notify(const Call& call) {
   });
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): a handler like the others.
-Result<> UcmaFile::Multicast(const Call& /*call*/) {
-  return Refuse(EOPNOTSUPP, "the device lacks multicast");
+template <typename Request>
+Result<> UcmaFile::Join(const Call& call, const Request& request, Result<CmAddress> group) {
+  if (!group) return Pass(group);
+  if (auto writable = call.CheckWritable(request.response); !writable) return writable;
+  return channel_.JoinGroup(request.id, group->ip, request.uid).and_then([&](uint32_t handle) {
+    return call.Respond(request.response, rdma_ucm_create_id_resp{handle});
+  });
 }
 
-Result<> UcmaFile::MigrateId(const Call& call) {
+Result<> UcmaFile::JoinIpGroup(Call& call) {
+  const auto request = call.Request<rdma_ucm_join_ip_mcast>();
+  return Join(call, request, FromSocketAddress(request.addr));
+}
+
+Result<> UcmaFile::JoinGroup(Call& call) {
+  const auto request = call.Request<rdma_ucm_join_mcast>();
+  // The two differ in librdmacm alone, which attaches no QP for one that only sends.
+  if (request.join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+    return Refuse(EINVAL, "there is no way {} to join", request.join_flags);
+  return Join(call, request, FromSocketAddress(request.addr, request.addr_size));
+}
+
+Result<> UcmaFile::LeaveGroup(Call& call) {
+  const auto request = call.Request<rdma_ucm_destroy_id>();
+  return channel_.LeaveGroup(request.id).and_then([&](uint32_t reported) {
+    return call.Respond(request.response, rdma_ucm_destroy_id_resp{reported});
+  });
+}
+
+Result<> UcmaFile::MigrateId(Call& call) {
   const auto request = call.Request<rdma_ucm_migrate_id>();
-  if (!call.source) {
+  call.kept = files_.Find(static_cast<int>(request.fd));
+  auto* source = dynamic_cast<UcmaFile*>(call.kept.get());
+  if (source == nullptr) {
     const bool open = fcntl(static_cast<int>(request.fd), F_GETFD) >= 0;
     return Refuse(open ? EINVAL : ENOENT, "descriptor {} is no event channel", request.fd);
   }
-  return call.source->channel_.MoveTo(channel_, request.id).and_then([&](uint32_t reported) {
+  if (auto own = source->CheckNotInherited(); !own) return own;
+  return source->channel_.MoveTo(channel_, request.id).and_then([&](uint32_t reported) {
     return call.Respond(request.response, rdma_ucm_migrate_resp{reported});
   });
 }

@@ -15,8 +15,8 @@ constexpr size_t kMadHeaderSize = 24;
 // bit offset from the top of that byte, a width in bits and the value.
 template <typename Field, typename Message>
 void ForFields(Field field, Message& m) {
-  field(0, 0, 32, m.local_id);
-  if (m.kind != CmKind::kReq) field(4, 0, 32, m.remote_id);
+  field(0, 0, 32, m.kind == CmKind::kSidrRep ? m.remote_id : m.local_id);
+  if (!m.IsRequest() && m.kind != CmKind::kSidrRep) field(4, 0, 32, m.remote_id);
   switch (m.kind) {
     case CmKind::kReq:
       field(8, 0, 64, m.service_id);
@@ -35,6 +35,7 @@ void ForFields(Field field, Message& m) {
       field(50, 5, 3, m.rnr_retry_count);
       field(51, 0, 4, m.max_cm_retries);
       field(51, 4, 1, m.srq);
+      field(51, 5, 3, m.transport_extension);
       field(52, 0, 16, m.local_lid);
       field(54, 0, 16, m.remote_lid);
       for (size_t i = 0; i < m.local_gid.bytes.size(); ++i) {
@@ -59,6 +60,7 @@ void ForFields(Field field, Message& m) {
       break;
     case CmKind::kRep:
       field(12, 0, 24, m.qpn);
+      field(16, 0, 24, m.xrc_qpn);
       field(20, 0, 24, m.first_psn);
       field(24, 0, 8, m.responder_resources);
       field(25, 0, 8, m.initiator_depth);
@@ -70,6 +72,16 @@ void ForFields(Field field, Message& m) {
       break;
     case CmKind::kDreq:
       field(8, 0, 24, m.qpn);
+      break;
+    case CmKind::kSidrReq:
+      field(4, 0, 16, m.pkey);
+      field(8, 0, 64, m.service_id);
+      break;
+    case CmKind::kSidrRep:
+      field(4, 0, 8, m.status);
+      field(8, 0, 24, m.qpn);
+      field(12, 0, 64, m.service_id);
+      field(20, 0, 32, m.qkey);
       break;
     case CmKind::kRtu:
     case CmKind::kDrep:
@@ -101,8 +113,8 @@ struct BitWriter {
 }  // namespace
 
 size_t CmMessage::PrivateSize() const {
-  constexpr std::array<size_t, 7> kByKind = {92, 222, 148, 196, 224, 220, 224};
-  return kByKind[static_cast<size_t>(kind) - static_cast<size_t>(CmKind::kReq)];
+  constexpr std::array<size_t, kCmKinds> kByKind = {92, 222, 148, 196, 224, 220, 224, 216, 136};
+  return kByKind[IndexOf(kind)];
 }
 
 std::optional<CmMessage> ParseCm(const Packet& packet) {
@@ -114,10 +126,15 @@ std::optional<CmMessage> ParseCm(const Packet& packet) {
   }
   CmMessage message{.kind = static_cast<CmKind>(LoadBig<2>(&mad[16])),
                     .transaction = LoadBig<8>(&mad[8])};
-  if (message.kind < CmKind::kReq || message.kind > CmKind::kDrep) return std::nullopt;
+  if (IndexOf(message.kind) >= kCmKinds) return std::nullopt;
   ForFields(BitReader{&mad[kMadHeaderSize]}, message);
   std::ranges::copy(mad.last(message.PrivateSize()), message.private_data.begin());
   return message;
+}
+
+std::optional<CmMessage> ParseCm(Bytes packet) {
+  const std::optional<Packet> parsed = Parse(packet);
+  return parsed ? ParseCm(*parsed) : std::nullopt;
 }
 
 size_t EncodeCm(const CmMessage& message, Psn psn, MutableBytes buffer) {

@@ -17,9 +17,30 @@ inline constexpr size_t kMadSize = 256;
 inline constexpr size_t kCmPacketSize = kBthSize + 8 + kMadSize;
 // Offsets in a packet, for the filter that steers it.
 inline constexpr size_t kCmKindOffset = kBthSize + 8 + 16;
-inline constexpr size_t kCmRemoteIdOffset = kBthSize + 8 + 24 + 4;
+inline constexpr size_t kSidrRequestIdOffset = kBthSize + 8 + 24;
+inline constexpr size_t kCmRemoteIdOffset = kSidrRequestIdOffset + 4;
 
-enum class CmKind : uint16_t { kReq = 0x10, kMra, kRej, kRep, kRtu, kDreq, kDrep };
+// The last two look up the UD QP of a service, and make no connection.
+enum class CmKind : uint16_t {
+  kReq = 0x10,
+  kMra,
+  kRej,
+  kRep,
+  kRtu,
+  kDreq,
+  kDrep,
+  kSidrReq,
+  kSidrRep,
+};
+
+inline constexpr size_t kCmKinds = 9;
+
+constexpr size_t IndexOf(CmKind kind) {
+  return static_cast<size_t>(kind) - static_cast<size_t>(CmKind::kReq);
+}
+
+enum class CmTransport : uint8_t { kRc = 0, kUc = 1, kExtended = 3 };
+inline constexpr uint8_t kXrcExtension = 1;
 
 // The message that an MRA or a REJ is about.
 enum class CmSubject : uint8_t { kReq, kRep, kOther };
@@ -28,13 +49,14 @@ enum class RejectReason : uint16_t {
   kTimeout = 4,
   kInvalidCommId = 6,
   kInvalidServiceId = 8,
-  kInvalidTransport = 9,
   kStaleConnection = 10,
   kInvalidGid = 12,
   kInvalidMtu = 26,
   kConsumer = 28,
   kVendorOptionUnsupported = 35,
 };
+
+enum class LookupStatus : uint8_t { kFound, kUnsupported, kRejected };
 
 // Names one end of a connection. 0 is none.
 enum class CommId : uint32_t {};
@@ -44,10 +66,13 @@ struct CmMessage {
   // How much private data this kind has. The receiver cannot tell how much of it was meant.
   size_t PrivateSize() const;
   Bytes PrivateData() const { return Bytes(private_data).first(PrivateSize()); }
+  // It names a service, and no id of the receiver's.
+  bool IsRequest() const { return kind == CmKind::kReq || kind == CmKind::kSidrReq; }
+  Qpn SenderQpn() const { return xrc_qpn != Qpn{} ? xrc_qpn : qpn; }
 
   CmKind kind{};
   uint64_t transaction = 0;
-  CommId local_id{};
+  CommId local_id{};  // A SIDR_REP has none.
   CommId remote_id{};
 
   // REQ and REP. A DREQ has the receiver's QPN, and a REJ for a timeout has the GUID.
@@ -59,11 +84,15 @@ struct CmMessage {
   bool flow_control = false;
   uint8_t rnr_retry_count = 0;
   bool srq = false;
-  uint8_t target_ack_delay = 0;  // REP only.
 
-  // REQ only. Times are exponents: 4.096 us * 2^n.
+  // REP only.
+  uint8_t target_ack_delay = 0;
+  Qpn xrc_qpn{};  // Takes the place of `qpn`.
+
+  // REQ, and the first also both SIDR messages. Times are exponents: 4.096 us * 2^n.
   uint64_t service_id = 0;
-  uint8_t transport = 0;  // 0 is RC.
+  CmTransport transport{};
+  uint8_t transport_extension = 0;
   uint8_t remote_response_timeout = 0;
   uint8_t local_response_timeout = 0;
   uint8_t max_cm_retries = 0;
@@ -86,11 +115,15 @@ struct CmMessage {
   RejectReason reason{};
   uint8_t reject_info_size = 0;
 
+  // SIDR_REP, with `qpn`.
+  LookupStatus status{};
+  uint32_t qkey = 0;
+
   std::array<std::byte, 224> private_data{};
 };
 
-// What a REQ has in common with its repeats, and with the REJ of a requester that gives up. Ids
-// alone come round again too soon.
+// What a request has in common with its repeats, and with the REJ of a requester that gives up.
+// Ids alone come round again too soon.
 struct Requester {
   static Requester Of(const Address& source, const CmMessage& message) {
     return {source, message.local_id, message.transaction};
@@ -105,11 +138,12 @@ struct Requester {
 
 // Empty unless the packet holds a message that we know.
 std::optional<CmMessage> ParseCm(const Packet& packet);
+std::optional<CmMessage> ParseCm(Bytes packet);
 
 // Returns kCmPacketSize.
 size_t EncodeCm(const CmMessage& message, Psn psn, MutableBytes buffer);
 
-// What rdma_cm puts before the program's private data in a REQ.
+// What rdma_cm puts before the program's private data in a request.
 struct IpHeader {
   static constexpr size_t kSize = 36;
 

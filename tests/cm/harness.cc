@@ -7,8 +7,11 @@
 
 #include <array>
 #include <cstring>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
+
+#include <rdma/rdma_verbs.h>
 
 namespace urxe::test {
 namespace {
@@ -36,7 +39,26 @@ testing::AssertionResult WriteArrives(Id& from, Id& to) {
   return testing::AssertionFailure() << "no WRITE arrived: " << ibv_wc_status_str(status);
 }
 
+ibv_wc NextCompletion(ibv_cq* cq) {
+  ibv_wc completion = {};
+  if (!Eventually([&] { return ibv_poll_cq(cq, 1, &completion) == 1; })) {
+    throw std::runtime_error("no completion came");
+  }
+  return completion;
+}
+
 }  // namespace
+
+Bytes Counting(size_t size) {
+  Bytes bytes(size);
+  std::iota(bytes.begin(), bytes.end(), 1);
+  return bytes;
+}
+
+Bytes Padded(Bytes bytes, size_t size) {
+  bytes.resize(size);
+  return bytes;
+}
 
 SocketAddress::SocketAddress(const sockaddr* address) {
   memcpy(&storage_, address, address->sa_family == AF_INET6 ? sizeof(storage_) : sizeof(*address));
@@ -100,7 +122,9 @@ Event EventChannel::Next() const {
   if (!BecomesReadable(fd())) throw std::runtime_error("no connection event came");
   rdma_cm_event* event = nullptr;
   Check(rdma_get_cm_event(get(), &event) == 0, "rdma_get_cm_event");
-  Event copy = {event->event, event->status, event->id, event->listen_id, event->param.conn};
+  Event copy = {event->event,     event->status,     event->id,
+                event->listen_id, event->param.conn, event->param.ud};
+  // Both kinds of parameters start with the private data.
   const auto* data = static_cast<const uint8_t*>(std::exchange(copy.parameters.private_data, {}));
   copy.data.assign(data, data + copy.parameters.private_data_len);
   rdma_ack_cm_event(event);
@@ -109,14 +133,38 @@ Event EventChannel::Next() const {
 
 void Id::Teardown::operator()(rdma_cm_id* id) {
   if (id->qp != nullptr) rdma_destroy_qp(id);
+  if (id->srq != nullptr) rdma_destroy_srq(id);
   mr.reset();
   cq.reset();
   EXPECT_EQ(ErrorOf(rdma_destroy_id(id)), 0);
 }
 
-Id::Id(EventChannel channel) : channel_(std::move(channel)) {
+Id Id::ListeningFor(ibv_qp_type type) {
+  SocketAddress local = DeviceAddress();
+  Id listener(rdma_addrinfo{.ai_flags = RAI_PASSIVE,
+                            .ai_qp_type = type,
+                            .ai_src_len = sizeof(sockaddr_in),
+                            .ai_src_addr = local.get()});
+  listener.Listen();
+  return listener;
+}
+
+Id Id::Resolved(ibv_qp_type type, SocketAddress peer) {
+  return Id(rdma_addrinfo{
+      .ai_qp_type = type, .ai_dst_len = sizeof(sockaddr_in), .ai_dst_addr = peer.get()});
+}
+
+Id::Id(rdma_addrinfo description) {
+  description.ai_port_space = RDMA_PS_IB;
   rdma_cm_id* id = nullptr;
-  Check(rdma_create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP) == 0, "rdma_create_id");
+  Check(rdma_create_ep(&id, &description, nullptr, nullptr) == 0, "rdma_create_ep");
+  id_.reset(id);
+  MigrateTo(channel_);
+}
+
+Id::Id(EventChannel channel, rdma_port_space port_space) : channel_(std::move(channel)) {
+  rdma_cm_id* id = nullptr;
+  Check(rdma_create_id(channel_.get(), &id, nullptr, port_space) == 0, "rdma_create_id");
   id_.reset(id);
 }
 
@@ -209,11 +257,14 @@ void Id::CreateQp() {
   // Left to itself, librdmacm would open two completion channels for each QP.
   Owned<ibv_cq>& cq = id_.get_deleter().cq;
   cq.reset(CheckCreated(ibv_create_cq(id_->verbs, 2, nullptr, nullptr, 0), "ibv_create_cq"));
-  ibv_qp_init_attr attributes = {
-      .send_cq = cq.get(),
-      .recv_cq = cq.get(),
-      .cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_inline_data = 8},
-      .qp_type = IBV_QPT_RC};
+  ibv_qp_init_attr attributes = {.send_cq = cq.get(),
+                                 .recv_cq = cq.get(),
+                                 .cap = {.max_send_wr = 1,
+                                         .max_recv_wr = 1,
+                                         .max_send_sge = 1,
+                                         .max_recv_sge = 1,
+                                         .max_inline_data = 8},
+                                 .qp_type = id_->qp_type};
   Check(rdma_create_qp(get(), nullptr, &attributes) == 0, "rdma_create_qp");
 }
 
@@ -235,20 +286,35 @@ Slice Id::Target() {
           mr->lkey, mr->rkey};
 }
 
-ibv_wc_status Id::Write(uint64_t value, const Slice& target) {
-  ibv_sge source = {reinterpret_cast<uintptr_t>(&value), sizeof(value)};
-  ibv_send_wr request = {.sg_list = &source,
-                         .num_sge = 1,
-                         .opcode = IBV_WR_RDMA_WRITE,
-                         .send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE};
+ibv_wc_status Id::Write(uint64_t value, const Slice& target) const {
+  ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
   request.wr.rdma = {target.address, target.rkey};
+  return Post(request, value);
+}
+
+ibv_wc_status Id::Post(ibv_send_wr request, uint64_t value) const {
+  ibv_sge source = {reinterpret_cast<uintptr_t>(&value), sizeof(value)};
+  request.sg_list = &source;
+  request.num_sge = 1;
+  request.send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
   ibv_send_wr* refused = nullptr;
   CheckError(ibv_post_send(id_->qp, &request, &refused), "ibv_post_send");
-  ibv_wc completion = {};
-  if (!Eventually([&] { return ibv_poll_cq(id_->qp->send_cq, 1, &completion) == 1; })) {
-    throw std::runtime_error("no completion came");
-  }
-  return completion.status;
+  return NextCompletion(id_->qp->send_cq).status;
+}
+
+Inbox::Inbox(const Id& id)
+    : cq_(id->qp->recv_cq),
+      mr_(CheckCreated(rdma_reg_msgs(id.get(), buffer_.get(), sizeof(Buffer)), "ibv_reg_mr")) {
+  const size_t skipped = id->qp_type == IBV_QPT_UD ? 0 : sizeof(ibv_grh);
+  Check(rdma_post_recv(id.get(), nullptr, reinterpret_cast<uint8_t*>(buffer_.get()) + skipped,
+                       sizeof(Buffer) - skipped, mr_.get()) == 0,
+        "rdma_post_recv");
+}
+
+uint64_t Inbox::Next() const {
+  const ibv_wc completion = NextCompletion(cq_);
+  EXPECT_THAT(completion, Succeeded(IBV_WC_RECV));
+  return buffer_->word;
 }
 
 Id Listener(const SocketAddress& address, int backlog) {

@@ -37,10 +37,17 @@ inline constexpr size_t kRejectData = 148;
 inline constexpr int kNoListener = 8;
 inline constexpr int kByConsumer = 28;
 
+// That of RDMA_CM_EVENT_UNREACHABLE, for an id for UD.
+inline constexpr int kLookupUnsupported = 1;
+inline constexpr int kLookupRejected = 2;
+
 inline constexpr int kResolveMilliseconds = 10'000;
 
 // The errno of a librdmacm call that returned `result`, or 0.
 inline int ErrorOf(int result) { return result == 0 ? 0 : errno; }
+
+Bytes Counting(size_t size);
+Bytes Padded(Bytes bytes, size_t size);
 
 class SocketAddress {
  public:
@@ -75,6 +82,7 @@ struct Event {
   rdma_cm_id* id;
   rdma_cm_id* listener;
   rdma_conn_param parameters;  // Without the private data.
+  rdma_ud_param datagram;      // In their place, for an id for UD.
   Bytes data;
 };
 
@@ -85,6 +93,7 @@ testing::Matcher<const Event&> Is(rdma_cm_event_type type, int status = 0);
 inline auto Established() { return Is(RDMA_CM_EVENT_ESTABLISHED); }
 inline auto Disconnected() { return Is(RDMA_CM_EVENT_DISCONNECTED); }
 inline auto Rejected(int reason) { return Is(RDMA_CM_EVENT_REJECTED, reason); }
+inline auto Unreachable(int status) { return Is(RDMA_CM_EVENT_UNREACHABLE, status); }
 
 // A shared handle.
 class EventChannel {
@@ -115,7 +124,11 @@ struct Parameters {
 // Methods named Try* return the call's errno; the others throw it.
 class Id {
  public:
-  explicit Id(EventChannel channel = {});
+  // These two are in RDMA_PS_IB, where the program chooses the type of QP.
+  static Id ListeningFor(ibv_qp_type type);
+  static Id Resolved(ibv_qp_type type, SocketAddress peer);
+
+  explicit Id(EventChannel channel = {}, rdma_port_space port_space = RDMA_PS_TCP);
   Id(Id&&) = default;  // No assignment, which would close the channel before the id is gone.
 
   rdma_cm_id* get() const { return id_.get(); }
@@ -165,7 +178,9 @@ class Id {
   // A registered word for the peer to write to.
   Slice Target();
   // Writes `value` through the QP, and waits for the completion.
-  [[nodiscard]] ibv_wc_status Write(uint64_t value, const Slice& target);
+  [[nodiscard]] ibv_wc_status Write(uint64_t value, const Slice& target) const;
+  // Likewise for any request, whose data is `value`.
+  [[nodiscard]] ibv_wc_status Post(ibv_send_wr request, uint64_t value) const;
 
  private:
   // What must go before the id, whose PD it uses.
@@ -178,10 +193,29 @@ class Id {
   };
 
   Id(EventChannel channel, Event request);
+  explicit Id(rdma_addrinfo description);
 
   EventChannel channel_;
   Event request_ = {};
   std::unique_ptr<rdma_cm_id, Teardown> id_;
+};
+
+// One receive of a word, posted to the QP of an id or to its SRQ.
+class Inbox {
+ public:
+  explicit Inbox(const Id& id);
+
+  uint64_t Next() const;  // Waits.
+
+ private:
+  struct Buffer {
+    ibv_grh header;  // Only of UD.
+    uint64_t word;
+  };
+
+  ibv_cq* cq_;
+  std::unique_ptr<Buffer> buffer_ = std::make_unique<Buffer>();
+  Owned<ibv_mr> mr_;
 };
 
 // A listener on a free port, unless `address` names one.

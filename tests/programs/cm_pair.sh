@@ -17,7 +17,7 @@ explained() { "${client_run[@]::${#client_run[@]}-1}" --explain -- "$@"; }
 finds_a_listener() {
   status=0
   explained "$@" >"$log" 2>&1 || status=$?
-  ! grep -q 'REJECTED, status 8)' "$log"
+  ! grep -q -e 'REJECTED, status 8)' -e 'UNREACHABLE, status 1)' "$log"
 }
 
 # Runs the client `COMMAND...` and returns its status. Nothing outside shows that an rdma_cm server
@@ -57,6 +57,29 @@ rdma_client_works() {
   serve rdma_server -p $cm_port
   carry 4 3 rdma_client -p $cm_port -s "$server_address"
   wait "$server"
+}
+
+rdma_xclient_works() {
+  serve rdma_xserver -p $cm_port -c x
+  carry 3 2 rdma_xclient -p $cm_port -c x -s "$server_address"
+  wait "$server"
+}
+
+# Each of its connections asks once, and then sends and receives 20 datagrams.
+udaddy_works() {
+  serve udaddy -c 3 -C 20 -S 1000
+  carry 63 63 udaddy -c 3 -C 20 -S 1000 -s "$server_address"
+  wait "$server"
+}
+
+# Two QPs receive what one sends to GROUP, with `OPTION...`.
+mckey_works() {
+  local command=(mckey -m "$1" -C 20 -S 1000)
+  serve counted.sh stdbuf -oL "${command[@]}" -c 2
+  eventually awk '/joined/ { n++ } END { exit n != 2 }' server.log
+  carry 20 0 "${command[@]}" -s "${@:2}"
+  wait "$server"
+  expect_at_least "$(counter server rcvd_pkts)" 40
 }
 
 # Not -T async: its client takes the hang-up for an error if it comes right behind the last data.
@@ -118,6 +141,8 @@ check_cm_programs() {
   check_each_provider "$1" ucmatose_works
   check_each_provider "$1" ucmatose_works -m
   check_each_provider "$1" rdma_client_works
+  check_each_provider "$1" udaddy_works
+  check_each_provider "$1" mckey_works 239.47.91.1 -o
   check_each_provider "$1" rstream_works -T blocking
   check_each_provider "$1" rstream_works -T nonblocking
   check_each_provider "$1" rcopy_works

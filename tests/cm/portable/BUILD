@@ -11,6 +11,7 @@ load("//tests/support:defs.bzl", "verbs_test")
         "address_test",
         "channel_test",
         "connection_test",
+        "datagram_test",
         "lifetime_test",
         "state_test",
     ]

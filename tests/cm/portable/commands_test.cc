@@ -48,10 +48,10 @@ class CmFile {
     return Write(&message, sizeof(message));
   }
 
-  uint32_t CreateId() const {
+  uint32_t CreateId(uint16_t port_space = RDMA_PS_TCP) const {
     rdma_ucm_create_id_resp created = {};
     CheckError(
-        Run(RDMA_USER_CM_CMD_CREATE_ID, rdma_ucm_create_id{1, AddressOf(&created), RDMA_PS_TCP}),
+        Run(RDMA_USER_CM_CMD_CREATE_ID, rdma_ucm_create_id{1, AddressOf(&created), port_space}),
         "CREATE_ID");
     return created.id;
   }
@@ -160,11 +160,59 @@ TEST_F(CommandTest, FieldsMustMakeSense) {
 TEST_F(CommandTest, TheCommandsThatCameWithAfIbAreCheckedToo) {
   const rdma_ucm_query query = {response_, id_, RDMA_USER_CM_QUERY_ADDR};
   const rdma_ucm_bind wrong_size = {.id = id_, .addr_size = 8, .addr = {{{AF_INET}}}};
-  SKIP_IF(file_.Run(RDMA_USER_CM_CMD_QUERY, query) == ENOSYS, "there is no AF_IB");
+  const rdma_ucm_bind reserved = {id_, sizeof(sockaddr_in), 1, {{{AF_INET}}}};
+  const rdma_ucm_join_mcast strange_join = {
+      response_, 1, id_, sizeof(sockaddr_in), RDMA_MC_JOIN_FLAG_RESERVED, {{{AF_INET}}}};
 
   EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_QUERY, query, 8), ENOSPC);
   EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_QUERY, rdma_ucm_query{response_, id_, 99}), ENOSYS);
   EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_BIND, wrong_size), EINVAL);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_BIND, reserved), EINVAL);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_RESOLVE_ADDR, rdma_ucm_resolve_addr{.id = id_}), EINVAL);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_JOIN_MCAST, strange_join), EINVAL);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_LEAVE_MCAST, rdma_ucm_destroy_id{response_, kUnknownId}),
+            ENOENT);
+}
+
+// librdmacm uses them only with a kernel that lacks the newer ones.
+TEST_F(CommandTest, TheOlderCommandsResolveAndJoin) {
+  sockaddr_in6 local = {AF_INET};
+  sockaddr_in6 group = {AF_INET};
+  // A sockaddr_in has its address where a sockaddr_in6 has its flow.
+  const ibv_gid gid = Device().Gid();
+  memcpy(&local.sin6_flowinfo, &gid.raw[12], sizeof(in_addr));
+  group.sin6_flowinfo = htonl(0xef2f'5b01);
+  const uint32_t id = file_.CreateId(RDMA_PS_UDP);
+  rdma_ucm_query_route_resp route = {};
+  rdma_ucm_create_id_resp joined = {};
+  rdma_ucm_event_resp event = {};
+  const auto take_event = [&] {
+    ASSERT_TRUE(BecomesReadable(file_.fd()));
+    ASSERT_EQ(
+        file_.Run(RDMA_USER_CM_CMD_GET_EVENT, rdma_ucm_get_event{AddressOf(&event)}, sizeof(event)),
+        0);
+  };
+
+  ASSERT_EQ(file_.Run(RDMA_USER_CM_CMD_BIND_IP, rdma_ucm_bind_ip{0, local, id}), 0);
+  ASSERT_EQ(file_.Run(RDMA_USER_CM_CMD_RESOLVE_IP, rdma_ucm_resolve_ip{{}, group, id, 10'000}), 0);
+  take_event();
+  ASSERT_EQ(
+      file_.Run(RDMA_USER_CM_CMD_QUERY_ROUTE, rdma_ucm_query{AddressOf(&route), id}, sizeof(route)),
+      0);
+  ASSERT_EQ(file_.Run(RDMA_USER_CM_CMD_JOIN_IP_MCAST,
+                      rdma_ucm_join_ip_mcast{AddressOf(&joined), 77, group, id}, sizeof(joined)),
+            0);
+  take_event();
+
+  EXPECT_EQ(route.node_guid, Device().Limits().node_guid);
+  EXPECT_EQ(route.src_addr.sin6_flowinfo, local.sin6_flowinfo);
+  EXPECT_EQ(route.dst_addr.sin6_flowinfo, group.sin6_flowinfo);
+  EXPECT_EQ(event.uid, 77);
+  EXPECT_EQ(event.id, joined.id);
+  const rdma_ucm_destroy_id leave = {response_, joined.id};
+  EXPECT_EQ(CmFile().Run(RDMA_USER_CM_CMD_LEAVE_MCAST, leave), EINVAL);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_DESTROY_ID, rdma_ucm_destroy_id{response_, id}), 0);
+  EXPECT_EQ(file_.Run(RDMA_USER_CM_CMD_LEAVE_MCAST, leave), ENOENT);
 }
 
 TEST_F(CommandTest, MigrationNamesTheIdsFile) {

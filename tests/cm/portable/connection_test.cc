@@ -1,23 +1,13 @@
 // Connecting, rejecting and disconnecting: the events on both sides, and what the QPs become.
-#include <numeric>
 #include <utility>
 #include <vector>
+
+#include <rdma/rdma_verbs.h>
 
 #include "tests/cm/harness.h"
 
 namespace urxe::test {
 namespace {
-
-Bytes Counting(size_t size) {
-  Bytes bytes(size);
-  std::iota(bytes.begin(), bytes.end(), 1);
-  return bytes;
-}
-
-Bytes Padded(Bytes bytes, size_t size) {
-  bytes.resize(size);
-  return bytes;
-}
 
 class ConnectionTest : public testing::Test {
  protected:
@@ -393,6 +383,72 @@ TEST_F(ExternalQpTest, CarriesAFlush) {
   requester_.Flush(target, IBV_FLUSH_GLOBAL);
 
   EXPECT_THAT(requester_.NextCompletion(), Succeeded(IBV_WC_FLUSH));
+}
+
+TEST(QpTypeTest, AnRcQpMayHaveASharedReceiveQueue) {
+  const Id listener = Listener();
+  const Id client = Connecting(listener.local());
+  Id server = listener.NextRequest();
+  ibv_srq_init_attr attributes = {.attr = {.max_wr = 1, .max_sge = 1}};
+  ASSERT_EQ(ErrorOf(rdma_create_srq(server.get(), nullptr, &attributes)), 0);
+
+  server.Accept();
+
+  const Inbox inbox(server);
+  EXPECT_EQ(client.Next().parameters.srq, 1);
+  EXPECT_EQ(client.Post({.opcode = IBV_WR_SEND}, 42), IBV_WC_SUCCESS);
+  EXPECT_EQ(inbox.Next(), 42);
+}
+
+TEST(QpTypeTest, UcConnects) {
+  const Id listener = Id::ListeningFor(IBV_QPT_UC);
+  Id caller = Id::Resolved(IBV_QPT_UC, listener.local());
+  caller.Connect();
+
+  auto [client, server] = Complete(std::move(caller), listener);
+
+  const Inbox inbox(server);
+  EXPECT_EQ(server->qp->qp_type, IBV_QPT_UC);
+  EXPECT_EQ(client.Post({.opcode = IBV_WR_SEND}, 42), IBV_WC_SUCCESS);
+  EXPECT_EQ(inbox.Next(), 42);
+}
+
+TEST(QpTypeTest, XrcGoesOneWay) {
+  const Id listener = Id::ListeningFor(IBV_QPT_XRC_RECV);
+  Id client = Id::Resolved(IBV_QPT_XRC_SEND, listener.local());
+  EXPECT_EQ(Id::Resolved(IBV_QPT_XRC_RECV, listener.local()).TryConnect({.qp_num = 1}), EINVAL);
+  const auto mask = [](const Id& id, ibv_qp_state state) {
+    ibv_qp_attr attributes = {.qp_state = state};
+    int bits = 0;
+    EXPECT_EQ(rdma_init_qp_attr(id.get(), &attributes, &bits), 0);
+    return bits & (IBV_QP_MIN_RNR_TIMER | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT);
+  };
+
+  client.Connect({.qp_num = 11});
+  Id server = listener.NextRequest();
+  server.Accept({.qp_num = 22});
+
+  const rdma_conn_param reply = client.Next().parameters;
+  EXPECT_EQ(server.request().parameters.qp_num, 11);
+  EXPECT_EQ(server.request().parameters.initiator_depth, 0);
+  EXPECT_EQ(reply.qp_num, 22);
+  EXPECT_EQ(reply.srq, 1);
+  EXPECT_EQ(reply.responder_resources, 0);
+  EXPECT_EQ(mask(client, IBV_QPS_RTR), 0);
+  EXPECT_EQ(mask(client, IBV_QPS_RTS), IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT);
+  EXPECT_EQ(mask(server, IBV_QPS_RTR), IBV_QP_MIN_RNR_TIMER);
+  EXPECT_EQ(mask(server, IBV_QPS_RTS), IBV_QP_TIMEOUT);
+}
+
+TEST(QpTypeTest, AListenerForAnotherTypeRejects) {
+  for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UD, IBV_QPT_XRC_RECV}) {
+    const Id listener = Id::ListeningFor(type);
+    Id client = Id::Resolved(IBV_QPT_UC, listener.local());
+
+    client.Connect({.qp_num = 1});
+
+    EXPECT_THAT(client.Next(), Rejected(kByConsumer)) << type;
+  }
 }
 
 }  // namespace

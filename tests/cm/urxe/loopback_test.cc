@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include <infiniband/ib.h>
+
 #include "tests/cm/harness.h"
 
 namespace urxe::test {
@@ -36,6 +38,51 @@ TEST(LoopbackTest, EveryConflictIsEaddrinuse) {
   EXPECT_EQ(Id().TryBind(AnyIpv4(wildcard.local().port())), EADDRINUSE);
   EXPECT_EQ(Id().TryBind(specific.local().WithPort(wildcard.local().port())), EADDRINUSE);
   EXPECT_EQ(Id().TryBind(AnyIpv4(specific.local().port())), EADDRINUSE);
+}
+
+TEST(LoopbackTest, AfIbIsNotSupported) {
+  sockaddr_ib any = {.sib_family = AF_IB};
+  sockaddr_ib gid = any;
+  gid.sib_addr.sib_raw[15] = 1;
+  auto* address = reinterpret_cast<sockaddr*>(&gid);
+  Id id;
+
+  EXPECT_EQ(ErrorOf(rdma_bind_addr(id.get(), address)), EOPNOTSUPP);
+  EXPECT_EQ(ErrorOf(rdma_resolve_addr(id.get(), nullptr, address, 1)), EOPNOTSUPP);
+  ASSERT_EQ(rdma_bind_addr(id.get(), reinterpret_cast<sockaddr*>(&any)), 0);
+  EXPECT_EQ(id.TryListen(), EOPNOTSUPP);
+}
+
+TEST(LoopbackTest, AGroupIsOnTheDevicesInterfaceButOnlyForIpv4) {
+  Id id({}, RDMA_PS_UDP);
+
+  ASSERT_EQ(id.TryResolveAddress(SocketAddress("239.47.91.1")), 0);
+
+  id.Await(RDMA_CM_EVENT_ADDR_RESOLVED);
+  EXPECT_EQ(id.local().host(), "127.0.0.1");
+  EXPECT_EQ(ErrorOf(rdma_join_multicast(id.get(), SocketAddress("ff15::1").get(), nullptr)),
+            EOPNOTSUPP);
+}
+
+TEST(LoopbackTest, ASlowServerSeesALookupOnceAndTheRepeatsAreCounted) {
+  const auto count = [](const std::string& file) {
+    return std::stoi(ReadFile("/sys/class/infiniband/" + Device().Name() + "/ports/1/" + file));
+  };
+  Id listener({}, RDMA_PS_UDP);
+  listener.Listen();
+  Id client({}, RDMA_PS_UDP);
+  client.Resolve(listener.local());
+  client.Connect({.qp_num = 1});
+  Id server = listener.NextRequest();
+  ASSERT_TRUE(Eventually([&] { return count("cm_rx_duplicates/sidr_req") > 0; }));
+
+  server.Accept({.qp_num = 2});
+
+  EXPECT_THAT(client.Next(), Established());
+  EXPECT_FALSE(listener.channel().HasEvent());
+  EXPECT_GT(count("cm_tx_retries/sidr_req"), 0);
+  EXPECT_EQ(count("cm_tx_msgs/sidr_req"), count("cm_tx_retries/sidr_req") + 1);
+  EXPECT_GT(count("cm_rx_msgs/sidr_rep"), 0);
 }
 
 TEST(LoopbackTest, LocalhostConnects) {

@@ -13,7 +13,7 @@ namespace urxe::test {
 namespace {
 
 // Encoded here, so that a slip in emulator/wire cannot hide itself.
-enum Attribute : uint16_t { kRequest = 0x10, kMra = 0x11, kDisconnectReply = 0x16 };
+enum Attribute : uint16_t { kRequest = 0x10, kMra = 0x11, kLookupReply = 0x18 };
 
 // Offsets in a packet.
 constexpr size_t kOpcode = 0;
@@ -204,7 +204,7 @@ TEST_F(MadTest, RandomMessagesLeaveAConnectionAlone) {
   std::mt19937 random(1);
 
   for (int burst = 0; burst < 200; ++burst) {
-    for (uint16_t attribute = kMra; attribute <= kDisconnectReply; ++attribute) {
+    for (uint16_t attribute = kMra; attribute <= kLookupReply; ++attribute) {
       Packet packet = Headers(attribute);
       while (packet.bytes.size() < kPacketSize) packet.Add(random(), 4);
       Send(packet.bytes);

@@ -1,0 +1,83 @@
+#ifndef URXE_EMULATOR_CM_EXCHANGE_H_
+#define URXE_EMULATOR_CM_EXCHANGE_H_
+
+#include <algorithm>
+#include <bitset>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "emulator/cm/host.h"
+
+namespace urxe::cm {
+
+// One end of what a request begins: a Connection or a Lookup. It knows the peer, and repeats a
+// message until that is answered.
+class Exchange {
+ public:
+  // Linux repeats a message after 4 s and gives up after 70. Both are long for a test run.
+  static constexpr auto kFirstRepeat = std::chrono::milliseconds(100);
+  static constexpr auto kLongestGap = std::chrono::seconds(1);
+  static constexpr auto kPatience = std::chrono::seconds(10);
+  // For a peer that may be there, with a program that is slow.
+  static constexpr auto kLongPatience = std::chrono::seconds(70);
+
+  Exchange(const Exchange&) = delete;
+  virtual ~Exchange() = default;
+
+  const wire::Route& Route() const { return route_; }
+  wire::CommId RemoteId() const { return remote_id_; }
+  uint64_t Transaction() const { return transaction_; }
+  Time Deadline() const { return std::min(repeat_at_, ends_at_); }
+  virtual bool Over() const = 0;
+
+  // The program has destroyed its id: says farewell, and reports no more.
+  void Release(Time now);
+
+  void Receive(const wire::CmMessage& message, Time now);
+  void OnTimer(Time now);
+
+ protected:
+  // The route leads to the peer.
+  Exchange(Host& host, wire::CommId id, const wire::Route& route, uint64_t transaction)
+      : host_(host), route_(route), id_(id), transaction_(transaction) {}
+
+  virtual void OnMessage(const wire::CmMessage& message, Time now) = 0;
+  virtual void SayFarewell(Time now) = 0;
+  // The present stage has run out of time.
+  virtual void GiveUp(Time now) = 0;
+
+  // With the peer's first message, which has its id.
+  void Meet(const wire::CmMessage& first);
+  wire::CmMessage Addressed(wire::CmKind kind, wire::CmMessage message = {}) const;
+
+  // Stops repeating. The farewell is what the peer is told if the process dies in this stage.
+  void BeginStage(Time ends_at, const std::optional<wire::CmMessage>& farewell);
+  void EndStageAt(Time ends_at) { ends_at_ = ends_at; }
+
+  void Send(const wire::CmMessage& message);
+  // Leaves the last message as it is.
+  void SendAside(const wire::CmMessage& message) { host_.Send(route_, message); }
+  void SendAgain();
+  void StartRepeating(Time now);
+  bool LastSentIs(wire::CmKind kind) const { return last_sent_ && last_sent_->kind == kind; }
+
+  void Report(Event event, const wire::CmMessage* message = nullptr);
+
+ private:
+  Host& host_;
+  wire::Route route_;
+  wire::CommId id_;
+  wire::CommId remote_id_{};
+  uint64_t transaction_;
+  std::optional<wire::CmMessage> last_sent_;
+  std::bitset<wire::kCmKinds> received_;
+  Time repeat_at_ = kNever;
+  Time ends_at_ = kNever;
+  std::chrono::milliseconds gap_{};
+  bool released_ = false;
+};
+
+}  // namespace urxe::cm
+
+#endif  // URXE_EMULATOR_CM_EXCHANGE_H_
