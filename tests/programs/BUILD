@@ -58,6 +58,11 @@ program_test(name = "perftest_test")
 
 program_test(name = "preload_test")
 
+program_test(
+    name = "scaling_test",
+    data = ["//tools/benchmark:scaling"],
+)
+
 program_test(name = "sysfs_test")
 
 program_test(

@@ -1,11 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+cc_library(
+    name = "program",
+    hdrs = ["program.h"],
+    deps = ["//bazel:fmt"],
+)
 
 cc_binary(
     name = "bare_udp",
     srcs = ["bare_udp.cc"],
     deps = [
+        ":program",
         "//bazel:deflate",
-        "//bazel:fmt",
     ],
 )
 
@@ -13,8 +19,19 @@ cc_binary(
     name = "connections",
     srcs = ["connections.cc"],
     deps = [
-        "//bazel:fmt",
+        ":program",
         "@ibverbs",
         "@rdmacm",
+    ],
+)
+
+cc_binary(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    visibility = ["//tests/programs:__pkg__"],
+    deps = [
+        ":program",
+        "//kabi",
+        "@ibverbs",
     ],
 )

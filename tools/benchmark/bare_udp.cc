@@ -22,20 +22,18 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <exception>
 #include <span>
 #include <stdexcept>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
 #include <fmt/core.h>
 
+#include "tools/benchmark/program.h"
+
 namespace urxe::benchmark {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 using Bytes = std::span<uint8_t>;
 
 constexpr size_t kHeader = 12;  // As long as a BTH. It starts with the packet's number.
@@ -49,18 +47,18 @@ constexpr size_t kPing = 4;
 constexpr int kWantedBuffer = 4 << 20;
 constexpr Seconds kPatience{5};
 
-int Check(int result, const char* call) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
+int CheckCall(int result, const char* call) {
+  Check(result >= 0, call);
   return result;
 }
 
 // One of two loopback sockets that are connected to each other.
 class Socket {
  public:
-  Socket() : fd_(Check(socket(AF_INET, SOCK_DGRAM, 0), "socket")) {
+  Socket() : fd_(CheckCall(socket(AF_INET, SOCK_DGRAM, 0), "socket")) {
     socklen_t length = sizeof address_;
-    Check(bind(fd_, address(), length), "bind");
-    Check(getsockname(fd_, address(), &length), "getsockname");
+    CheckCall(bind(fd_, address(), length), "bind");
+    CheckCall(getsockname(fd_, address(), &length), "getsockname");
     Set(SOL_SOCKET, SO_RCVBUF, kWantedBuffer);
     Set(SOL_SOCKET, SO_SNDBUF, kWantedBuffer);
   }
@@ -68,7 +66,9 @@ class Socket {
   Socket& operator=(const Socket&) = delete;
   ~Socket() { close(fd_); }
 
-  void Connect(Socket& peer) { Check(connect(fd_, peer.address(), sizeof address_), "connect"); }
+  void Connect(Socket& peer) {
+    CheckCall(connect(fd_, peer.address(), sizeof address_), "connect");
+  }
 
   void EnableBatches() {
     Set(SOL_UDP, UDP_SEGMENT, kPacket);
@@ -79,18 +79,18 @@ class Socket {
   size_t BatchesBuffered() const {
     int size = 0;
     socklen_t length = sizeof size;
-    Check(getsockopt(fd_, SOL_SOCKET, SO_RCVBUF, &size, &length), "getsockopt");
+    CheckCall(getsockopt(fd_, SOL_SOCKET, SO_RCVBUF, &size, &length), "getsockopt");
     return std::max<size_t>(2, size / (2 * kMaxDatagram));
   }
 
-  void Send(Bytes datagram) { Check(send(fd_, datagram.data(), datagram.size(), 0), "send"); }
+  void Send(Bytes datagram) { CheckCall(send(fd_, datagram.data(), datagram.size(), 0), "send"); }
 
   // Valid until the next call.
   Bytes Receive() {
     const auto deadline = Clock::now() + kPatience;
     for (unsigned polls = 1;; ++polls) {
       const ssize_t size = recv(fd_, received_.data(), received_.size(), MSG_DONTWAIT);
-      if (size >= 0 || errno != EAGAIN) return Bytes(received_).first(Check(size, "recv"));
+      if (size >= 0 || errno != EAGAIN) return Bytes(received_).first(CheckCall(size, "recv"));
       if (polls % 1024 == 0 && Clock::now() > deadline) {
         throw std::runtime_error("the peer fell silent");
       }
@@ -100,7 +100,7 @@ class Socket {
  private:
   sockaddr* address() { return reinterpret_cast<sockaddr*>(&address_); }
   void Set(int level, int option, int value) {
-    Check(setsockopt(fd_, level, option, &value, sizeof value), "setsockopt");
+    CheckCall(setsockopt(fd_, level, option, &value, sizeof value), "setsockopt");
   }
 
   int fd_;
@@ -212,7 +212,7 @@ void Run(void (*serve)(Socket&), double (*measure)(Socket&, Seconds), Seconds du
   Socket server;
   client.Connect(server);
   server.Connect(client);
-  if (Check(fork(), "fork") == 0) {
+  if (CheckCall(fork(), "fork") == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     serve(server);
     return;
@@ -220,14 +220,14 @@ void Run(void (*serve)(Socket&), double (*measure)(Socket&, Seconds), Seconds du
   const double result = measure(client, duration);
   client.Send({});
   int status = 0;
-  Check(wait(&status), "wait");
+  CheckCall(wait(&status), "wait");
   if (status != 0) throw std::runtime_error("the server failed");
   fmt::print("{:.3f}\n", result);
 }
 
-int Main(std::span<char*> args) try {
-  const std::string_view mode = args.size() == 3 ? args[1] : "";
-  const Seconds duration(args.size() == 3 ? std::strtod(args[2], nullptr) : 0);
+void Main(std::span<char*> args) {
+  const std::string_view mode = args.size() == 2 ? args[0] : "";
+  const Seconds duration(args.size() == 2 ? std::strtod(args[1], nullptr) : 0);
   if (duration.count() > 0 && mode == "bandwidth") {
     Run(Sink, MeasureBandwidth, duration);
   } else if (duration.count() > 0 && mode == "latency") {
@@ -235,13 +235,11 @@ int Main(std::span<char*> args) try {
   } else {
     throw std::invalid_argument("usage: bare_udp bandwidth|latency SECONDS");
   }
-  return EXIT_SUCCESS;
-} catch (const std::exception& error) {
-  fmt::print(stderr, "bare_udp: {}\n", error.what());
-  return EXIT_FAILURE;
 }
 
 }  // namespace
 }  // namespace urxe::benchmark
 
-int main(int argc, char** argv) { return urxe::benchmark::Main({argv, argv + argc}); }
+int main(int argc, char** argv) {
+  return urxe::benchmark::RunProgram(urxe::benchmark::Main, argc, argv);
+}

@@ -15,34 +15,27 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <exception>
 #include <filesystem>
 #include <iterator>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <system_error>
 
 #include <fmt/core.h>
 #include <rdma/rdma_cma.h>
 
+#include "tools/benchmark/program.h"
+
 namespace urxe::benchmark {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
 constexpr int kResolveMilliseconds = 2000;
 constexpr int kBacklog = 1024;
-
-void Check(bool succeeded, const char* call) {
-  if (!succeeded) throw std::system_error(errno, std::generic_category(), call);
-}
 
 sockaddr_in DeviceAddress() {
   ibv_context** devices = rdma_get_devices(nullptr);
@@ -231,27 +224,20 @@ void Hold(int count) {
              Seconds(Clock::now() - killed).count());
 }
 
-int Main(int argc, char** argv) {
-  const std::string_view mode = argc > 1 ? argv[1] : "";
-  if (mode == "rate" && argc == 4 && atof(argv[2]) > 0 && atoi(argv[3]) > 0) {
-    Rate(Seconds(atof(argv[2])), atoi(argv[3]));
-  } else if (mode == "hold" && argc == 3 && atoi(argv[2]) > 0) {
-    Hold(atoi(argv[2]));
+void Main(std::span<char*> args) {
+  const std::string_view mode = args.empty() ? "" : args[0];
+  if (mode == "rate" && args.size() == 3 && atof(args[1]) > 0 && atoi(args[2]) > 0) {
+    Rate(Seconds(atof(args[1])), atoi(args[2]));
+  } else if (mode == "hold" && args.size() == 2 && atoi(args[1]) > 0) {
+    Hold(atoi(args[1]));
   } else {
-    fmt::print(stderr, "usage: connections rate SECONDS IN_FLIGHT | hold COUNT\n");
-    return 2;
+    throw std::invalid_argument("usage: connections rate SECONDS IN_FLIGHT | hold COUNT");
   }
-  return EXIT_SUCCESS;
 }
 
 }  // namespace
 }  // namespace urxe::benchmark
 
 int main(int argc, char** argv) {
-  try {
-    return urxe::benchmark::Main(argc, argv);
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "connections: {}\n", error.what());
-    return EXIT_FAILURE;
-  }
+  return urxe::benchmark::RunProgram(urxe::benchmark::Main, argc, argv);
 }
