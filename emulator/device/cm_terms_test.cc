@@ -9,6 +9,7 @@
 
 #include "emulator/cm/answers.h"
 #include "emulator/cm/connection.h"
+#include "emulator/cm/lookup.h"
 #include "emulator/wire/testdata/captures.h"
 
 namespace urxe::device {
@@ -141,6 +142,30 @@ TEST(CmWireTest, NobodyListeningIsTheSameAsOnLinux) {
 
   ExpectSame(cm::Rejection(recorded[0].message, wire::RejectReason::kInvalidServiceId),
              recorded[1]);
+}
+
+// Nobody listened for the first request, and the second was accepted.
+TEST(CmWireTest, TheLookupsOfUdaddyAreTheSameAsOnLinux) {
+  const std::vector<Recorded> recorded = CmMessagesOf("cm_udaddy");
+  ASSERT_EQ(recorded.size(), 4U);
+  const CmMessage& linux_request = recorded[2].message;
+  const wire::Route route{TestNet(2), TestNet(3)};
+
+  ExpectSame(cm::Rejection(recorded[0].message, wire::RejectReason::kInvalidServiceId),
+             recorded[1]);
+
+  End client(0);
+  client.terms.qp_type = kabi::QpType::kUd;
+  CmMessage request = client.terms.MakeRequest({}, client.Own()).value();
+  request.service_id = wire::ServiceId(RDMA_PS_UDP, 7174);
+  wire::IpHeader{44149, route.source, route.destination}.WriteTo(request);
+  const cm::Lookup active(client, wire::CommId{0x065d9aaa}, route, request, {});
+  ExpectSame(client.Last(), recorded[2]);
+
+  End server(0);
+  cm::Lookup passive(server, wire::CommId{1}, route.Reversed(), linux_request);
+  passive.Answer({.qpn = wire::Qpn{0x11}, .qkey = kabi::kCmQkey}, {});
+  ExpectSame(server.Last(), recorded[3]);
 }
 
 TEST(CmWireTest, TheIpHeaderOfLinuxIsRead) {

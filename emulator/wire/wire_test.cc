@@ -38,7 +38,7 @@ std::vector<const Opcode*> AllOpcodes() {
 
 TEST(CaptureTest, EveryPacketPassesTheIcrcCheckWithoutItsIdentification) {
   const std::vector<Captured> packets = ReadAllCaptures();
-  ASSERT_EQ(packets.size(), 139);
+  ASSERT_EQ(packets.size(), 143);
   for (Captured packet : packets) {
     packet.envelope.identification = 0;
     EXPECT_TRUE(IcrcMatches(packet.envelope, packet.datagram)) << packet.origin;

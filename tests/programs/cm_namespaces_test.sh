@@ -18,6 +18,13 @@ rping_over_ipv6() {
   expect_at_least "$(kernel_count Udp6InDatagrams)" 20
 }
 
+datagrams_over_ipv6() {
+  use_two_hosts 1500
+  server_address=2001:db8::1
+  "$@"
+  expect_at_least "$(kernel_count Udp6InDatagrams)" 20
+}
+
 # In a namespace, because the machine's own loopback may lack IPv6.
 rping_over_ipv6_loopback() {
   new_host
@@ -59,6 +66,8 @@ check_cm_programs across_the_veth
 check_each_provider rping_over_ipv6 :: 2001:db8::1
 check_each_provider rping_over_ipv6 fe80::1%veth0 fe80::1%veth0
 check_each_provider rping_over_ipv6_loopback
+check_each_provider datagrams_over_ipv6 udaddy_works -b ::
+provider=urxe check datagrams_over_ipv6 mckey_works ff15::4791
 check_each_provider rping_with_loss
 check_each_provider address_of_another_interface -s 192.0.2.2
 check_each_provider address_of_another_interface -c 192.0.2.1

@@ -65,9 +65,10 @@ rdma_xclient_works() {
   wait "$server"
 }
 
-# Each of its connections asks once, and then sends and receives 20 datagrams.
+# Each of its connections asks once, and then sends and receives 20 datagrams. `OPTION...` is for
+# the server.
 udaddy_works() {
-  serve udaddy -c 3 -C 20 -S 1000
+  serve udaddy -c 3 -C 20 -S 1000 "$@"
   carry 63 63 udaddy -c 3 -C 20 -S 1000 -s "$server_address"
   wait "$server"
 }
@@ -141,6 +142,8 @@ check_cm_programs() {
   check_each_provider "$1" ucmatose_works
   check_each_provider "$1" ucmatose_works -m
   check_each_provider "$1" rdma_client_works
+  # The stock provider has no XRC.
+  provider=urxe check "$1" rdma_xclient_works
   check_each_provider "$1" udaddy_works
   check_each_provider "$1" mckey_works 239.47.91.1 -o
   check_each_provider "$1" rstream_works -T blocking
