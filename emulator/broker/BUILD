@@ -14,6 +14,7 @@ cc_binary(
     visibility = ["//tools:__pkg__"],
     deps = [
         "//emulator/cm",
+        "//emulator/device:run_state",
         "//emulator/fabric",
         "//emulator/link",
         "//emulator/os",

@@ -33,9 +33,8 @@ Result<fabric::Grant> ShareMemory(size_t size, Mapping& kept) {
   return fabric::Grant{0, std::move(memory)};
 }
 
-Result<Fd> Listen(const fabric::Place& place) {
+Result<Fd> Listen(const fabric::BrokerAddress& address) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
-  const fabric::BrokerAddress address(place);
   if (listener && bind(*listener, address.Get(), address.size) == 0 &&
       listen(*listener, SOMAXCONN) == 0) {
     return listener;
@@ -64,20 +63,24 @@ Result<std::unique_ptr<Broker>> Broker::Open(fabric::Place place) {
     place.port = *port;
   }
   // The name first: of brokers that start together, only one may probe the port.
-  auto listener = Listen(place);
+  auto listener = Listen(fabric::BrokerAddress(place));
   if (!listener) return Pass(listener);
+  auto registry = Listen(fabric::RegistryAddress(place)).and_then(Registry::Open);
+  if (!registry) return Pass(registry);
   if (auto free = FindPortFree(place); !free) return Pass(free);
   auto pool = SocketPool::Open(place);
   if (!pool) return Pass(pool);
   auto receiver = link::UdpReceiver::Create(place.port);
   if (!receiver) return Pass(receiver);
-  return std::make_unique<Broker>(place.port, std::move(*listener), std::move(*pool),
-                                  std::move(*receiver));
+  return std::make_unique<Broker>(place.port, std::move(*listener), std::move(*registry),
+                                  std::move(*pool), std::move(*receiver));
 }
 
-Broker::Broker(uint16_t port, Fd listener, SocketPool pool, link::UdpReceiver receiver)
+Broker::Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
+               link::UdpReceiver receiver)
     : port_(port),
       listener_(std::move(listener)),
+      registry_(std::move(registry)),
       pool_(std::move(pool)),
       sender_(pool_.Socket(0), port),
       receiver_(std::move(receiver)) {}
@@ -87,9 +90,9 @@ void Broker::Serve(Fd first_member) {
   std::vector<pollfd> watched;
   while (!members_.empty() || !executor_.Done()) {
     Wait(watched);
-    const std::span of_members = std::span(watched).subspan(1, members_.size());
+    const std::span of_members = std::span(watched).subspan(2, members_.size());
     // Packets first, while their sockets are not lent. Then the dead, whose ports may be wanted.
-    for (const pollfd& socket : std::span(watched).subspan(1 + members_.size())) {
+    for (const pollfd& socket : std::span(watched).subspan(2 + members_.size())) {
       if (socket.revents != 0) receiver_.Receive(socket.fd, switchboard_);
     }
     std::vector<Member*> asking;
@@ -103,15 +106,16 @@ void Broker::Serve(Fd first_member) {
     });
     for (Member* member : asking) Hear(*member);
     if (watched[0].revents != 0) Greet(Fd(accept(*listener_, nullptr, nullptr)));
+    if (watched[1].revents != 0) registry_.Serve();
     switchboard_.Settle(Now());
     executor_.OnTimer(Now());
     sender_.Flush();
   }
 }
 
-// In this order: the listener, each member, and the sockets that no member has.
+// In this order: the listener, the registry, each member, and the sockets that no member has.
 void Broker::Wait(std::vector<pollfd>& watched) const {
-  watched = {{*listener_, POLLIN}};
+  watched = {{*listener_, POLLIN}, {registry_.Events(), POLLIN}};
   for (const Member& member : members_) watched.push_back({*member.connection, POLLIN});
   watched.push_back({pool_.Socket(0), POLLIN});
   for (const uint32_t range : pool_.Unlent()) watched.push_back({pool_.Socket(range), POLLIN});
@@ -163,6 +167,11 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
     case kUnbind:
       switchboard_.Ports().Unbind(owner, request.binding);
       return fabric::Grant{};
+    case kSocket: {
+      const uint32_t range = request.binding.id;
+      if (!pool_.Has(range)) return Refuse(ENOENT, "the fabric has no range {}", range);
+      return fabric::Grant{range, Fd(dup(pool_.Socket(range)))};
+    }
   }
   return Refuse(EINVAL, "the broker knows no such request");
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "emulator/broker/executor.h"
+#include "emulator/broker/registry.h"
 #include "emulator/broker/socket_pool.h"
 #include "emulator/broker/switchboard.h"
 #include "emulator/fabric/protocol.h"
@@ -21,7 +22,8 @@ namespace urxe::broker {
 class Broker {
  public:
   static Result<std::unique_ptr<Broker>> Open(fabric::Place place);
-  Broker(uint16_t port, Fd listener, SocketPool pool, link::UdpReceiver receiver);
+  Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
+         link::UdpReceiver receiver);
 
   // Returns when the last member has left, and its peers have been told.
   void Serve(Fd first_member);
@@ -43,6 +45,7 @@ class Broker {
   uint16_t port_;
   // Closed after the pool: a successor that can take the name also finds the port free.
   Fd listener_;
+  Registry registry_;
   SocketPool pool_;
   link::UdpSender sender_;
   link::UdpReceiver receiver_;

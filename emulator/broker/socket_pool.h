@@ -15,6 +15,7 @@ class SocketPool {
  public:
   static Result<SocketPool> Open(const fabric::Place& place);
 
+  bool Has(uint32_t range) const { return range < sockets_.size(); }
   int Socket(uint32_t range) const { return *sockets_[range]; }
   int Vault() const { return *vault_; }
 

@@ -3,9 +3,16 @@ load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
     name = "run_state",
-    srcs = ["run_state.cc"],
-    hdrs = ["run_state.h"],
+    srcs = [
+        "port_events.cc",
+        "run_state.cc",
+    ],
+    hdrs = [
+        "port_events.h",
+        "run_state.h",
+    ],
     visibility = [
+        "//emulator/broker:__pkg__",
         "//emulator/syscalls:__pkg__",
         "//tools:__subpackages__",
     ],
@@ -23,12 +30,16 @@ cc_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "port_events.cc",
             "run_state.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["run_state.h"],
+        exclude = [
+            "port_events.h",
+            "run_state.h",
+        ],
     ),
     visibility = ["//emulator/syscalls:__pkg__"],
     deps = [

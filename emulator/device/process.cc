@@ -7,7 +7,8 @@
 
 namespace urxe::device {
 
-Process::Process(RunDirectory directory, RunState& run) : directory_(std::move(directory)) {
+Process::Process(RunDirectory directory, RunState& run)
+    : directory_(std::move(directory)), port_events_(run.port_events), ledger_(run) {
   for (DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
 }
 
@@ -42,6 +43,13 @@ std::unique_ptr<Engine> Process::ContextClosed() {
   return std::move(engine_);
 }
 
+std::shared_ptr<PortWatch> Process::WatchPort(std::weak_ptr<EventQueue> queue) {
+  std::shared_ptr<PortWatch> watch = port_watch_.lock();
+  if (!watch) port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_);
+  watch->Add(std::move(queue));
+  return watch;
+}
+
 void Process::Poll() {
   {
     const ProcessLock::Held held(lock_, ProcessLock::Purpose::kPoll);
@@ -52,6 +60,8 @@ void Process::Poll() {
 }
 
 void Process::AfterForkInChild() {
+  ledger_.AfterForkInChild();
+  if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
   if (!engine_) return;
   engine_->AbandonInChild();
   cm_agent_.reset();

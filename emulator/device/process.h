@@ -9,6 +9,8 @@
 #include "emulator/device/device.h"
 #include "emulator/device/engine.h"
 #include "emulator/device/handle_pool.h"
+#include "emulator/device/ledger.h"
+#include "emulator/device/port_watch.h"
 #include "emulator/device/process_lock.h"
 #include "emulator/device/run_state.h"
 
@@ -37,6 +39,14 @@ class Process {
   // Destroy the result after the lock is released.
   [[nodiscard]] std::unique_ptr<Engine> ContextClosed();
 
+  // Shows an object in `rdma resource` for as long as the result lives.
+  [[nodiscard]] Ledger::Entry List(const Device& device, const Record& record) {
+    return ledger_.Add(device.Node(), record);
+  }
+
+  // The queue gets the port's events while the result lives. Destroy that with the lock free.
+  [[nodiscard]] std::shared_ptr<PortWatch> WatchPort(std::weak_ptr<EventQueue> queue);
+
   // Makes progress for a thread that found its CQ empty. Takes the lock itself.
   void Poll();
 
@@ -46,6 +56,10 @@ class Process {
  private:
   ProcessLock lock_;
   RunDirectory directory_;
+  PortEvents& port_events_;
+  EventQueue::Source port_source_{PortState::kNumber};
+  std::weak_ptr<PortWatch> port_watch_;
+  Ledger ledger_;
   std::deque<Device> devices_;
   std::unique_ptr<Engine> engine_;
   std::shared_ptr<CmAgent> cm_agent_;

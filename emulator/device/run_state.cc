@@ -6,10 +6,15 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
 
 #include "kabi/verbs.h"
 
 namespace urxe::device {
+
+void Accumulate(Totals& sum, const Totals& more) {
+  std::ranges::transform(sum, more, sum.begin(), std::plus());
+}
 
 uint64_t Counters::Total(transport::Counter counter) const {
   uint64_t total = 0;
@@ -17,9 +22,23 @@ uint64_t Counters::Total(transport::Counter counter) const {
   return total;
 }
 
+Totals Counters::All() const {
+  Totals totals{};
+  for (size_t i = 0; i < totals.size(); ++i) totals[i] = Total(static_cast<transport::Counter>(i));
+  return totals;
+}
+
+uint8_t PortState::State() const { return up ? kabi::kPortActive : kabi::kPortDown; }
+
+uint8_t PortState::PhysicalState() const {
+  constexpr uint8_t kPolling = 2;
+  if (awaits_carrier) return kPolling;
+  return up ? kabi::kPhysicalLinkUp : kabi::kPhysicalDisabled;
+}
+
 uint8_t PortState::ActiveMtu(const Profile& profile) const {
-  // IPv6, UDP, BTH, RETH, immediate data and ICRC.
-  constexpr uint32_t kOverhead = 40 + 8 + 12 + 16 + 4 + 4;
+  // IPv6, UDP, BTH, XRCETH, RETH, immediate data and ICRC.
+  constexpr uint32_t kOverhead = 40 + 8 + 12 + 4 + 16 + 4 + 4;
   uint8_t mtu = profile.max_mtu;
   while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > netdev_mtu) --mtu;
   return mtu;

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "emulator/device/port_events.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
 #include "emulator/profile/profile.h"
@@ -17,6 +18,18 @@
 #include "emulator/wire/address.h"
 
 namespace urxe::device {
+
+using DeviceName = std::array<char, 64>;
+
+// Indexed by transport::Counter.
+using Totals = std::array<uint64_t, transport::kCounters>;
+
+void Accumulate(Totals& sum, const Totals& more);
+
+struct Tally {
+  DeviceName device;
+  Totals totals;
+};
 
 // They outlive the processes that counted.
 class Counters {
@@ -27,6 +40,7 @@ class Counters {
         1, std::memory_order_relaxed);
   }
   uint64_t Total(transport::Counter counter) const;
+  Totals All() const;
 
  private:
   struct alignas(64) Stripe {
@@ -36,14 +50,14 @@ class Counters {
 };
 
 struct DeviceState {
-  std::array<char, 64> name;
+  DeviceName name;
   uint32_t node;  // The N of /dev/infiniband/uverbsN, and the device's index in netlink.
   uint64_t guid;
   Profile profile;
   Counters counters;
 };
 
-// Every device of a run has this one port.
+// Every device of a run has this one port. The run's janitor keeps it like the interface.
 struct PortState {
   static constexpr uint8_t kNumber = 1;
   // That of a 100 Gb/s port, 4X EDR. Programs want some figure.
@@ -53,6 +67,10 @@ struct PortState {
   // The largest path MTU whose packets fit the interface.
   uint8_t ActiveMtu(const Profile& profile) const;
 
+  // As ibv_port_attr has them.
+  uint8_t State() const;
+  uint8_t PhysicalState() const;
+
   // The first index that has the address.
   std::optional<uint8_t> GidIndex(const wire::Address& address) const;
 
@@ -60,19 +78,25 @@ struct PortState {
   int netdev_index;
   uint32_t netdev_mtu;
   bool up;
+  bool awaits_carrier;
   bool loopback;
   uint16_t udp_port;
-  std::array<wire::Address, 32> gids;  // Unused ones are zero.
+  // Unused ones are zero. Aligned, so that one load or store takes an entry whole.
+  alignas(sizeof(wire::Address)) std::array<wire::Address, 32> gids;
 };
 
 struct RunState {
+  static constexpr size_t kMostDevices = 32;
+
   std::span<DeviceState> Devices() { return std::span(devices).first(device_count); }
   std::span<const DeviceState> Devices() const { return std::span(devices).first(device_count); }
 
   bool explain;
+  bool stock_provider;
   PortState port;
+  PortEvents port_events;
   uint32_t device_count;
-  std::array<DeviceState, 32> devices;
+  std::array<DeviceState, kMostDevices> devices;
 };
 
 // The run's directory. It stays for as long as anyone holds a shared lock on the state file.

@@ -14,14 +14,8 @@
 namespace urxe::fabric {
 namespace {
 
-constexpr timeval kPatience{.tv_sec = 20};
 // Each failed attempt means that a broker came or went at that very moment.
 constexpr int kAttempts = 50;
-
-void LimitWaiting(const Fd& connection) {
-  setsockopt(*connection, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
-  setsockopt(*connection, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
-}
 
 // Returns a connection to the new broker.
 Result<Fd> StartBroker(const Place& place, std::string program) {
@@ -30,7 +24,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
     return Cannot("open a socket");
   Fd ours(pair[0]);
   const Fd theirs(pair[1]);
-  LimitWaiting(ours);
+  LimitWaiting(*ours);
 
   std::string netdev = place.netdev;
   std::string port = std::to_string(place.port);
@@ -55,17 +49,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
 }  // namespace
 
 Result<Membership> Membership::Join(const Place& place) {
-  Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  if (!connection) return Cannot("open a socket");
-  LimitWaiting(connection);
-  const BrokerAddress broker(place);
-  if (TEMP_FAILURE_RETRY(connect(*connection, broker.Get(), broker.size)) != 0) {
-    return Cannot("reach the fabric's broker");
-  }
-  if (!PeerIsSameUser(*connection)) {
-    return Refuse(EADDRINUSE, "another user poses as the broker of UDP port {}", place.port);
-  }
-  return Greet(std::move(connection));
+  return Connect(BrokerAddress(place), 0).and_then(Greet);
 }
 
 Result<Membership> Membership::JoinOrFound(const Place& place, const std::string& broker_program) {
@@ -117,6 +101,12 @@ Result<Mapping> Membership::OpenFarewells() {
 
 Result<Fd> Membership::OpenMailbox() {
   return Ask({Request::Kind::kMailbox}).map([](Grant mailbox) { return std::move(mailbox.fd); });
+}
+
+Result<Fd> Membership::SocketOf(uint32_t range) {
+  return Ask({Request::Kind::kSocket, {.id = range}}).map([](Grant socket) {
+    return std::move(socket.fd);
+  });
 }
 
 Result<uint16_t> Membership::Bind(const Binding& binding) {

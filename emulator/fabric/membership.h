@@ -22,6 +22,8 @@ class Membership {
 
   // A range of QPNs, and the socket that receives their packets.
   Result<Grant> BorrowRange() { return Ask({Request::Kind::kRange}); }
+  // That of any process's range, to look at and not to read from. ENOENT if there is none.
+  Result<Fd> SocketOf(uint32_t range);
   // Holds a fabric::Testament.
   Result<Mapping> OpenTestament();
   // Holds fabric::Farewells.

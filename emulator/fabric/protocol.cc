@@ -9,31 +9,27 @@
 namespace urxe::fabric {
 namespace {
 
-// One answer, with room for one descriptor.
-struct Message {
-  Message() = default;
-  Message(const Message&) = delete;
+// One message, with room for one descriptor.
+struct Envelope {
+  explicit Envelope(std::span<const std::byte> message)
+      : data{const_cast<std::byte*>(message.data()), message.size()} {}
+  Envelope(const Envelope&) = delete;
 
-  Answer answer{};
-  iovec data{&answer, sizeof(answer)};
+  iovec data;
   alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
   msghdr header{.msg_iov = &data,
                 .msg_iovlen = 1,
                 .msg_control = control.data(),
                 .msg_controllen = control.size()};
-
-  bool Send(int connection) const {
-    return sendmsg(connection, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
-  }
 };
 
 }  // namespace
 
-BrokerAddress::BrokerAddress(const Place& place) {
+BrokerAddress::BrokerAddress(const Place& place, std::string_view suffix) {
   address.sun_family = AF_UNIX;
   const auto name =
-      fmt::format_to_n(&address.sun_path[1], sizeof(address.sun_path) - 1, "urxe/{}/{}/{}/{}",
-                       kProtocolVersion, geteuid(), place.netdev, place.port);
+      fmt::format_to_n(&address.sun_path[1], sizeof(address.sun_path) - 1, "urxe/{}/{}/{}/{}{}",
+                       kProtocolVersion, geteuid(), place.netdev, place.port, suffix);
   size = name.out - reinterpret_cast<char*>(&address);
 }
 
@@ -44,44 +40,68 @@ bool PeerIsSameUser(int connection) {
          peer.uid == geteuid();
 }
 
-bool SendGrant(int connection, uint32_t value, int fd) {
-  Message message;
-  message.answer.value = value;
+void LimitWaiting(int connection) {
+  constexpr timeval kPatience{.tv_sec = 20};
+  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+  setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
+}
+
+Result<Fd> Connect(const BrokerAddress& address, int flags) {
+  Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
+  if (!connection) return Cannot("open a socket");
+  LimitWaiting(*connection);
+  if (TEMP_FAILURE_RETRY(connect(*connection, address.Get(), address.size)) != 0)
+    return Cannot("reach the fabric's broker");
+  if (!PeerIsSameUser(*connection))
+    return Refuse(EADDRINUSE, "another user poses as the broker of the UDP port");
+  return connection;
+}
+
+bool SendWithFd(int connection, std::span<const std::byte> message, int fd) {
+  Envelope envelope(message);
   if (fd < 0) {
-    message.header.msg_controllen = 0;
-    return message.Send(connection);
+    envelope.header.msg_controllen = 0;
+  } else {
+    cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+    *rights = {CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
   }
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  *rights = {CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-  return message.Send(connection);
+  return sendmsg(connection, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+Result<Fd> ReceiveWithFd(int connection, std::span<std::byte> message) {
+  Envelope envelope(message);
+  const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(connection, &envelope.header, MSG_CMSG_CLOEXEC));
+  if (size < 0 && errno == EAGAIN)
+    return Refuse(ETIMEDOUT, "the fabric's broker does not answer; is it stopped?");
+  if (size != std::ssize(message))
+    return Refuse(ECONNRESET, "the fabric's broker was killed; start this program afresh");
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0)
+    return Refuse(EMFILE, "the process has no descriptor left; raise `ulimit -n`");
+  int fd = -1;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header))
+    std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+  return Fd(fd);
+}
+
+bool SendGrant(int connection, uint32_t value, int fd) {
+  const Answer answer{.value = value};
+  return SendWithFd(connection, std::as_bytes(std::span(&answer, 1)), fd);
 }
 
 bool SendRefusal(int connection, const Refusal& refusal) {
-  Message message;
-  message.answer.error = refusal.error;
-  refusal.cause.copy(message.answer.cause.data(), message.answer.cause.size() - 1);
-  message.header.msg_controllen = 0;
-  return message.Send(connection);
+  Answer answer{.error = refusal.error};
+  refusal.cause.copy(answer.cause.data(), answer.cause.size() - 1);
+  return SendWithFd(connection, std::as_bytes(std::span(&answer, 1)), -1);
 }
 
 Result<Grant> ReceiveAnswer(int connection) {
-  Message message;
-  const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC));
-  if (size < 0 && errno == EAGAIN)
-    return Refuse(ETIMEDOUT, "the fabric's broker does not answer; is it stopped?");
-  if (size != sizeof(Answer))
-    return Refuse(ECONNRESET, "the fabric's broker was killed; start this program afresh");
-  if (message.answer.error != 0) {
-    message.answer.cause.back() = '\0';
-    return Refuse(message.answer.error, "{}", message.answer.cause.data());
-  }
-  if ((message.header.msg_flags & MSG_CTRUNC) != 0)
-    return Refuse(EMFILE, "the process has no descriptor left; raise `ulimit -n`");
-  int fd = -1;
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
-    std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-  return Grant{message.answer.value, Fd(fd)};
+  Answer answer{};
+  auto fd = ReceiveWithFd(connection, std::as_writable_bytes(std::span(&answer, 1)));
+  if (!fd) return Pass(fd);
+  answer.cause.back() = '\0';
+  if (answer.error != 0) return Refuse(answer.error, "{}", answer.cause.data());
+  return Grant{answer.value, std::move(*fd)};
 }
 
 }  // namespace urxe::fabric

@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 
 #include "emulator/fabric/binding.h"
 #include "emulator/os/fd.h"
@@ -18,7 +20,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to the testament. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 1;
+inline constexpr int kProtocolVersion = 2;
 
 // Within a network namespace and for a user, this names a fabric.
 struct Place {
@@ -38,6 +40,7 @@ struct Request {
     kMailbox,    // A socket on which Letters arrive.
     kBind,       // The port. A binding whose id is known is changed.
     kUnbind,
+    kSocket,  // The socket of the range whose number is `binding.id`.
   };
 
   Kind kind;
@@ -67,7 +70,7 @@ inline constexpr int kTryAgain = EAGAIN;
 
 // The abstract socket on which the broker listens.
 struct BrokerAddress {
-  explicit BrokerAddress(const Place& place);
+  explicit BrokerAddress(const Place& place, std::string_view suffix = "");
   const sockaddr* Get() const { return reinterpret_cast<const sockaddr*>(&address); }
 
   sockaddr_un address{};
@@ -77,13 +80,22 @@ struct BrokerAddress {
 // Anybody can connect to an abstract socket, or listen on one.
 bool PeerIsSameUser(int connection);
 
+// Calls on the connection then give up on a broker that has been stopped.
+void LimitWaiting(int connection);
+// ECONNREFUSED if no broker is there. `flags` are those of socket().
+Result<Fd> Connect(const BrokerAddress& address, int flags);
+
+// `fd` may be -1. It never waits.
+bool SendWithFd(int connection, std::span<const std::byte> message, int fd);
+// The message must have just that size. The descriptor may be none.
+Result<Fd> ReceiveWithFd(int connection, std::span<std::byte> message);
+
 // A value, and perhaps a descriptor with it.
 struct Grant {
   uint32_t value = 0;
   Fd fd;
 };
 
-// `fd` may be -1.
 bool SendGrant(int connection, uint32_t value, int fd);
 bool SendRefusal(int connection, const Refusal& refusal);
 Result<Grant> ReceiveAnswer(int connection);

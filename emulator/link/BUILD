@@ -10,16 +10,11 @@ package(default_visibility = [
 
 cc_library(
     name = "link",
-    srcs = [
-        "udp_receiver.cc",
-        "udp_sender.cc",
-        "udp_socket.cc",
-    ],
-    hdrs = [
-        "udp_receiver.h",
-        "udp_sender.h",
-        "udp_socket.h",
-    ],
+    srcs = glob(
+        ["udp_*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["udp_*.h"]),
     deps = [
         "//emulator/os",
         "//emulator/wire",

@@ -1,0 +1,115 @@
+#include "emulator/broker/registry.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <span>
+
+namespace urxe::broker {
+namespace {
+
+bool Watch(const Fd& events, int fd) {
+  epoll_event event{EPOLLIN, {.fd = fd}};
+  return epoll_ctl(*events, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+bool HasHungUp(const Fd& connection) {
+  pollfd watched{*connection};
+  return poll(&watched, 1, 0) > 0;
+}
+
+void AddRun(const Mapping& run, std::map<device::DeviceName, device::Totals>& tallies) {
+  if (run.Bytes().empty()) return;
+  for (const device::DeviceState& device : run.As<device::RunState>().Devices())
+    device::Accumulate(tallies[device.name], device.counters.All());
+}
+
+}  // namespace
+
+Result<Registry> Registry::Open(Fd listener) {
+  Fd events(epoll_create1(0));
+  if (!events || !Watch(events, *listener)) return Cannot("watch the registry's socket");
+  return Registry(std::move(listener), std::move(events));
+}
+
+void Registry::Serve() {
+  epoll_event event{};
+  if (epoll_wait(*events_, &event, 1, 0) != 1) return;
+  if (event.data.fd == *listener_) return Accept();
+  if (!Hear(clients_.at(event.data.fd))) Forget(event.data.fd);
+}
+
+// Hears it at once, so that its deposit is in before the question of any later client.
+void Registry::Accept() {
+  Fd connection(accept4(*listener_, nullptr, nullptr, SOCK_NONBLOCK));
+  const int key = *connection;
+  if (!connection || !fabric::PeerIsSameUser(key) || !Watch(events_, key)) return;
+  if (!Hear(clients_[key] = {std::move(connection)})) Forget(key);
+}
+
+bool Registry::Hear(Client& client) {
+  fabric::Note note{};
+  auto file =
+      fabric::ReceiveWithFd(*client.connection, std::as_writable_bytes(std::span(&note, 1)));
+  if (!file) return file.error().error == ETIMEDOUT;  // It has yet to speak.
+  using enum fabric::Note::Kind;
+  switch (note.kind) {
+    case kLedger:
+      if (!*file || client.ledger) return false;
+      KeepLedger(client, std::move(*file));
+      return true;
+    case kRun:
+      client.run = fabric::MapDeposit(**file, sizeof(device::RunState)).value_or(Mapping());
+      return true;
+    case kNextLedger:
+      SendLedger(*client.connection, note.number);
+      return true;
+    case kTallies:
+      SendTallies(*client.connection);
+      return true;
+  }
+  return false;
+}
+
+// The lowest free number, so that those of the objects stay short.
+void Registry::KeepLedger(Client& client, Fd ledger) {
+  uint32_t number = 0;
+  for (auto taken = ledgers_.begin(); taken != ledgers_.end() && taken->first == number; ++taken)
+    ++number;
+  client.ledger = std::move(ledger);
+  client.number = number;
+  ledgers_[number] = &client;
+}
+
+void Registry::SendLedger(int connection, uint32_t first) const {
+  auto next = ledgers_.lower_bound(first);
+  // The asker may know of a death whose event still waits its turn here.
+  while (next != ledgers_.end() && HasHungUp(next->second->connection)) ++next;
+  const bool sent = next == ledgers_.end()
+                        ? fabric::SendGrant(connection, 0, -1)
+                        : fabric::SendGrant(connection, next->first, *next->second->ledger);
+  if (!sent) fabric::SendRefusal(connection, Cannot("pass on a ledger").value());
+}
+
+void Registry::SendTallies(int connection) const {
+  Tallies tallies = of_ended_runs_;
+  for (const auto& [key, client] : clients_) AddRun(client.run, tallies);
+  const Fd file(memfd_create("urxe-tallies", 0));
+  bool written = static_cast<bool>(file);
+  for (const auto& [name, totals] : tallies) {
+    const device::Tally tally{name, totals};
+    written = written && write(*file, &tally, sizeof(tally)) == sizeof(tally);
+  }
+  if (!written || !fabric::SendGrant(connection, 0, *file))
+    fabric::SendRefusal(connection, Cannot("pass on the counters").value());
+}
+
+void Registry::Forget(int connection) {
+  const auto client = clients_.extract(connection);
+  AddRun(client.mapped().run, of_ended_runs_);
+  if (const auto number = client.mapped().number) ledgers_.erase(*number);
+}
+
+}  // namespace urxe::broker

@@ -1,0 +1,52 @@
+#ifndef URXE_EMULATOR_BROKER_REGISTRY_H_
+#define URXE_EMULATOR_BROKER_REGISTRY_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "emulator/device/run_state.h"
+#include "emulator/fabric/registry.h"
+
+namespace urxe::broker {
+
+// Keeps the ledgers of the fabric's processes, and adds up the counters of its runs.
+class Registry {
+ public:
+  static Result<Registry> Open(Fd listener);
+
+  // Readable when there is something to serve.
+  int Events() const { return *events_; }
+  void Serve();
+
+ private:
+  struct Client {
+    Fd connection;
+    Fd ledger;
+    std::optional<uint32_t> number;  // Of the ledger.
+    Mapping run;
+  };
+
+  using Tallies = std::map<device::DeviceName, device::Totals>;
+
+  Registry(Fd listener, Fd events) : listener_(std::move(listener)), events_(std::move(events)) {}
+
+  void Accept();
+  // False if the client has left.
+  bool Hear(Client& client);
+  void KeepLedger(Client& client, Fd ledger);
+  void SendLedger(int connection, uint32_t first) const;
+  void SendTallies(int connection) const;
+  void Forget(int connection);
+
+  Fd listener_;
+  Fd events_;
+  std::map<int, Client> clients_;  // By connection.
+  std::map<uint32_t, const Client*> ledgers_;
+  Tallies of_ended_runs_;
+};
+
+}  // namespace urxe::broker
+
+#endif  // URXE_EMULATOR_BROKER_REGISTRY_H_
