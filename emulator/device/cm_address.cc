@@ -31,11 +31,6 @@ tl::unexpected<Refusal> NoInfiniBandAddresses() {
   return Refuse(EOPNOTSUPP, "the device has IP addresses only, and none of AF_IB");
 }
 
-wire::Address WildcardLike(const wire::Address& ip) {
-  const uint32_t any = 0;
-  return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
-}
-
 Result<> CheckLocal(const CmAddress& address, const PortState& port) {
   if (auto scoped = CheckScope(address); !scoped) return scoped;
   if (address.ip.IsUnspecified() || address.ip.IsLoopback() || port.GidIndex(address.ip)) return {};

@@ -16,8 +16,6 @@ struct CmAddress {
 
 tl::unexpected<Refusal> NoInfiniBandAddresses();
 
-wire::Address WildcardLike(const wire::Address& ip);
-
 // Whether an id may be bound to it.
 Result<> CheckLocal(const CmAddress& address, const PortState& port);
 

@@ -25,7 +25,23 @@ bool MayBindPrivilegedPorts() {
          (sets[0].effective & 1U << CAP_NET_BIND_SERVICE) != 0;
 }
 
+wire::Address WildcardLike(const wire::Address& ip) {
+  const uint32_t any = 0;
+  return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
+}
+
+CmIdRecord::End EndAt(const std::optional<CmAddress>& address) {
+  if (!address) return {};
+  return {static_cast<uint16_t>(address->ip.IsV4() ? AF_INET : AF_INET6), address->port,
+          address->ip};
+}
+
 }  // namespace
+
+std::optional<CmAddress> CmId::Path::DestinationOrWildcard() const {
+  if (destination || !source) return destination;
+  return CmAddress{WildcardLike(source->ip)};
+}
 
 CmId::~CmId() {
   const auto agent = agent_.lock();
@@ -47,6 +63,25 @@ void CmId::OnEventTaken(kabi::CmEvent event) {
 void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters) {
   // Before it is accepted, the program could not tell whose event it is. The accept will fail.
   if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters});
+}
+
+void CmId::Enter(State state) {
+  using enum CmIdRecord::State;
+  // In the order of State, from kBound on.
+  constexpr std::array kListedAs = {kAddressBound, kListen, kAddressResolved, kRouteResolved,
+                                    kConnect};
+  state_ = state;
+  const CmIdRecord record{.source = EndAt(path_.source),
+                          .destination = EndAt(path_.DestinationOrWildcard()),
+                          .qp_number = qpn_,
+                          .port_space = binding_.port_space,
+                          .qp_type = static_cast<uint8_t>(terms_.qp_type),
+                          .state = kListedAs.at(static_cast<size_t>(state) - 1)};
+  if (listing_.Id() == 0) {
+    listing_ = process_.List(Own(), record);
+  } else {
+    listing_.Update(record);
+  }
 }
 
 Result<> CmId::Require(State state) const {
@@ -120,10 +155,10 @@ Result<> CmId::Bind(const CmAddress& address) {
   if (!family_chosen_) wanted.family_only = address.ip.IsV4();
   if (auto claimed = Claim(wanted); !claimed) return claimed;
 
-  state_ = State::kBound;
   path_.source = {address.ip, binding_.port, address.scope};
   path_.has_device = !address.ip.IsUnspecified();
   if (path_.has_device) terms_.route.source = GidFor(address.ip, Own().Port());
+  Enter(State::kBound);
   return {};
 }
 
@@ -139,7 +174,7 @@ Result<> CmId::Listen(uint32_t backlog) {
   fabric::Binding listening = binding_;
   listening.listening = true;
   if (auto claimed = Claim(listening); !claimed) return claimed;
-  state_ = State::kListening;
+  Enter(State::kListening);
   backlog_room_ = backlog == 0 || backlog > kLargestBacklog ? kLargestBacklog : backlog;
   return {};
 }
@@ -177,7 +212,7 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
   terms_.route.destination = GidFor(destination.ip, port);
   terms_.route.source =
       destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(*routed, port) : from;
-  state_ = State::kAddressResolved;
+  Enter(State::kAddressResolved);
   Raise(kabi::CmEvent::kAddressResolved);
   return {};
 }
@@ -187,7 +222,7 @@ Result<> CmId::ResolveRoute() {
   terms_.path_mtu = Own().Port().ActiveMtu(Own().Abilities());
   terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;
-  state_ = State::kRouteResolved;
+  Enter(State::kRouteResolved);
   Raise(kabi::CmEvent::kRouteResolved);
   return {};
 }

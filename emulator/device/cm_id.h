@@ -25,6 +25,9 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
  public:
   // Where it is, and where it leads.
   struct Path {
+    // As on Linux, binding gives the destination its family.
+    std::optional<CmAddress> DestinationOrWildcard() const;
+
     std::optional<CmAddress> source;
     std::optional<CmAddress> destination;
     bool has_device = false;
@@ -82,11 +85,13 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
     kAddressResolved,
     kRouteResolved,
     kConnecting,
-    kInfiniBand
+    kInfiniBand,
   };
 
   Device& Own() const { return process_.CmDevice(); }
   bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
+  // Comes last in a change, since it also tells `rdma resource`.
+  void Enter(State state);
   Result<> Require(State state) const;
   Result<> RequireDevice() const;
   Result<> CheckPortSpace() const;
@@ -118,6 +123,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   Path path_;
   CmTerms terms_;
   wire::CommId exchange_{};
+  uint32_t qpn_ = 0;  // As the program named it.
+  Ledger::Entry listing_;
 };
 
 }  // namespace urxe::device

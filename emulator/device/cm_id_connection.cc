@@ -72,7 +72,8 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters) {
   auto connection = agent->Connect(*this, terms_.route, *request);
   if (!connection) return Pass(connection);
   exchange_ = *connection;
-  state_ = State::kConnecting;
+  qpn_ = parameters.qp_num;
+  Enter(State::kConnecting);
   return {};
 }
 
@@ -97,7 +98,6 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
       static_cast<uint32_t>(header->destination.IsLinkLocal() ? Own().Port().netdev_index : 0);
   id->agent_ = agent_;
   id->exchange_ = *connection;
-  id->state_ = State::kConnecting;
   // A SIDR_REQ describes no path.
   id->path_ = {CmAddress{header->destination, binding_.port, scope},
                CmAddress{header->source, header->source_port, scope}, true, !IsDatagram()};
@@ -108,6 +108,7 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   const CmParameters parameters = IsDatagram()
                                       ? CmParameters(PrivateDataOf<rdma_ucm_ud_param>(request))
                                       : id->terms_.TakeRequest(request);
+  id->Enter(State::kConnecting);
   --backlog_room_;
   channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters});
 }
@@ -117,10 +118,15 @@ Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handl
   Result<> accepted = IsDatagram() ? Answer(wire::LookupStatus::kFound, parameters.qp_num,
                                             PrivateDataIn(parameters))
                                    : Reply(parameters);
-  if (accepted) user_handle_ = user_handle;
-  // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
-  if (!accepted) Reject({}, 0);
-  return accepted;
+  if (!accepted) {
+    // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
+    Reject({}, 0);
+    return accepted;
+  }
+  user_handle_ = user_handle;
+  qpn_ = parameters.qp_num;
+  Enter(State::kConnecting);
+  return {};
 }
 
 Result<> CmId::Reply(const rdma_ucm_conn_param& parameters) {

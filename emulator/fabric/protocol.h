@@ -49,7 +49,7 @@ struct Request {
 
 // A CM message that names no connection, and so cannot be steered to a process.
 struct Letter {
-  uint32_t listener;  // For a REQ, the id of its binding.
+  uint32_t listener;  // For a request, the id of its binding.
   wire::Route route;
   uint16_t size;
   std::array<std::byte, wire::kCmPacketSize> packet;

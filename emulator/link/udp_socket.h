@@ -20,7 +20,7 @@ inline constexpr uint32_t kRanges = 1 << (24 - kRangeBits);
 constexpr uint32_t RangeOf(wire::Qpn qpn) { return Value(qpn) >> kRangeBits; }
 
 // A CM message goes to the range in the top bits of the id that it is addressed to. So it keeps
-// its order with the connection's data, and needs no broker. A REQ goes to range 0.
+// its order with the connection's data, and needs no broker. A request goes to range 0.
 inline constexpr int kCommIdBits = 32 - (24 - kRangeBits);
 
 constexpr uint32_t RangeOf(wire::CommId id) { return static_cast<uint32_t>(id) >> kCommIdBits; }

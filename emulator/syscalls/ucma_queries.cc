@@ -50,12 +50,6 @@ kabi::PackedPath Packed(const ib_user_path_rec& path) {
           .packet_life_time = exactly(path.packet_life_time)};
 }
 
-// As on Linux, binding gives the destination its family.
-std::optional<CmAddress> DestinationOf(const CmId::Path& path) {
-  if (path.destination || !path.source) return path.destination;
-  return CmAddress{device::WildcardLike(path.source->ip)};
-}
-
 template <typename Address>
 void Put(const Address& address, __kernel_sockaddr_storage& place, uint16_t& size) {
   std::memcpy(&place, &address, sizeof(address));
@@ -64,7 +58,7 @@ void Put(const Address& address, __kernel_sockaddr_storage& place, uint16_t& siz
 
 void PutAddresses(const CmId& id, rdma_ucm_query_addr_resp& response) {
   Put(ToSocketAddress(id.Where().source), response.src_addr, response.src_size);
-  Put(ToSocketAddress(DestinationOf(id.Where())), response.dst_addr, response.dst_size);
+  Put(ToSocketAddress(id.Where().DestinationOrWildcard()), response.dst_addr, response.dst_size);
 }
 
 void PutGids(const CmId& id, rdma_ucm_query_addr_resp& response) {
@@ -94,7 +88,7 @@ Result<> UcmaFile::QueryRoute(Call& call) {
   if (!id) return Pass(id);
   const CmId::Path& path = (*id)->Where();
   rdma_ucm_query_route_resp response{.src_addr = ToSocketAddress(path.source),
-                                     .dst_addr = ToSocketAddress(DestinationOf(path))};
+                                     .dst_addr = ToSocketAddress(path.DestinationOrWildcard())};
   if (path.has_device) {
     PutDevice(process_.CmDevice(), response);
     response.num_paths = path.resolved ? 1 : 0;
