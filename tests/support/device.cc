@@ -1,5 +1,9 @@
 #include "tests/support/device.h"
 
+#include <arpa/inet.h>
+#include <unistd.h>
+
+#include <array>
 #include <stdexcept>
 #include <utility>
 
@@ -30,6 +34,12 @@ void Destroy::operator()(ibv_pd* pd) const { EXPECT_EQ(ibv_dealloc_pd(pd), 0); }
 void Destroy::operator()(ibv_mr* mr) const { EXPECT_EQ(ibv_dereg_mr(mr), 0); }
 void Destroy::operator()(ibv_cq* cq) const { EXPECT_EQ(ibv_destroy_cq(cq), 0); }
 void Destroy::operator()(ibv_qp* qp) const { EXPECT_EQ(ibv_destroy_qp(qp), 0); }
+void Destroy::operator()(ibv_ah* ah) const { EXPECT_EQ(ibv_destroy_ah(ah), 0); }
+void Destroy::operator()(ibv_srq* srq) const { EXPECT_EQ(ibv_destroy_srq(srq), 0); }
+void Destroy::operator()(ibv_xrcd* xrcd) const { EXPECT_EQ(ibv_close_xrcd(xrcd), 0); }
+void Destroy::operator()(ibv_mw* mw) const { EXPECT_EQ(ibv_dealloc_mw(mw), 0); }
+void Destroy::operator()(ibv_dm* dm) const { EXPECT_EQ(ibv_free_dm(dm), 0); }
+void Destroy::operator()(ibv_td* td) const { EXPECT_EQ(ibv_dealloc_td(td), 0); }
 void Destroy::operator()(ibv_comp_channel* channel) const {
   EXPECT_EQ(ibv_destroy_comp_channel(channel), 0);
 }
@@ -42,7 +52,25 @@ std::vector<std::string> DeviceNames() {
   return names;
 }
 
+ibv_gid GidOf(const char* text) {
+  ibv_gid gid = {};
+  if (inet_pton(AF_INET6, text, gid.raw) != 1) throw std::invalid_argument(text);
+  return gid;
+}
+
+std::string Text(const ibv_gid& gid) {
+  std::array<char, INET6_ADDRSTRLEN> text = {};
+  return inet_ntop(AF_INET6, gid.raw, text.data(), text.size());
+}
+
 Device::Device(int index) : context_(Open(index), Destroy()) {}
+
+Device Device::Import() const {
+  Device imported = *this;
+  imported.context_.reset(CheckCreated(ibv_import_device(dup(get()->cmd_fd)), "ibv_import_device"),
+                          Destroy());
+  return imported;
+}
 
 std::string Device::Name() const { return ibv_get_device_name(context_->device); }
 
@@ -52,10 +80,14 @@ ibv_device_attr Device::Limits() const {
   return limits;
 }
 
-bool Device::Has(uint64_t capabilities) const {
+ibv_device_attr_ex Device::Attributes() const {
   ibv_device_attr_ex attributes = {};
   CheckError(ibv_query_device_ex(get(), nullptr, &attributes), "ibv_query_device_ex");
-  return (attributes.device_cap_flags_ex & capabilities) == capabilities;
+  return attributes;
+}
+
+bool Device::Has(uint64_t capabilities) const {
+  return (Attributes().device_cap_flags_ex & capabilities) == capabilities;
 }
 
 ibv_port_attr Device::Port() const {
@@ -68,6 +100,13 @@ ibv_gid Device::Gid(int index) const {
   ibv_gid gid = {};
   Check(ibv_query_gid(get(), kPort, index, &gid) == 0, "ibv_query_gid");
   return gid;
+}
+
+std::optional<uint8_t> Device::Ipv6GidIndex() const {
+  for (uint8_t index = 0; Gid(index).global.interface_id != 0; ++index) {
+    if (!Text(Gid(index)).starts_with("::ffff:")) return index;
+  }
+  return std::nullopt;
 }
 
 uint64_t Device::Counter(const std::string& name) const {
@@ -91,6 +130,12 @@ bool Device::HasEvent() const { return IsReadable(context_->async_fd); }
 Pd::Pd(Device device)
     : device_(std::move(device)),
       pd_(CheckCreated(ibv_alloc_pd(device_.get()), "ibv_alloc_pd"), Destroy()) {}
+
+Pd::Pd(Device device, ibv_parent_domain_init_attr attributes)
+    : device_(std::move(device)),
+      pd_(CheckCreated(ibv_alloc_parent_domain(device_.get(), &attributes),
+                       "ibv_alloc_parent_domain"),
+          Destroy()) {}
 
 Cq::Cq(Device device, int entries, ibv_comp_channel* channel, void* context)
     : device_(std::move(device)),
@@ -116,6 +161,49 @@ ibv_wc Cq::Next() const {
     throw std::runtime_error("no completion came");
   }
   return *completion;
+}
+
+ibv_xrcd* OpenXrcd(const Device& device, int file, int flags) {
+  ibv_xrcd_init_attr attributes = {IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, file, flags};
+  return ibv_open_xrcd(device.get(), &attributes);
+}
+
+Xrcd::Xrcd(Device device, int file, int flags)
+    : device_(std::move(device)),
+      xrcd_(CheckCreated(OpenXrcd(device_, file, flags), "ibv_open_xrcd"), Destroy()) {}
+
+Srq::Srq(Pd pd, uint32_t entries, uint32_t sges) : pd_(std::move(pd)) {
+  ibv_srq_init_attr attributes = {.attr = {.max_wr = entries, .max_sge = sges}};
+  srq_.reset(CheckCreated(ibv_create_srq(pd_.get(), &attributes), "ibv_create_srq"), Destroy());
+}
+
+Srq::Srq(const Xrcd& xrcd, uint32_t entries)
+    : pd_(xrcd.device()), xrcd_(xrcd), cq_(Cq(xrcd.device(), static_cast<int>(2 * entries))) {
+  ibv_srq_init_attr_ex attributes = {.attr = {.max_wr = entries, .max_sge = 4},
+                                     .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+                                                  IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+                                     .srq_type = IBV_SRQT_XRC,
+                                     .pd = pd_.get(),
+                                     .xrcd = xrcd.get(),
+                                     .cq = cq_->get()};
+  srq_.reset(CheckCreated(ibv_create_srq_ex(device().get(), &attributes), "ibv_create_srq_ex"),
+             Destroy());
+}
+
+uint32_t Srq::Number() const {
+  uint32_t number = 0;
+  CheckError(ibv_get_srq_num(get(), &number), "ibv_get_srq_num");
+  return number;
+}
+
+ibv_srq_attr Srq::Query() const {
+  ibv_srq_attr attributes = {};
+  CheckError(ibv_query_srq(get(), &attributes), "ibv_query_srq");
+  return attributes;
+}
+
+int Srq::TryModify(ibv_srq_attr attributes, int mask) const {
+  return ibv_modify_srq(get(), &attributes, mask);
 }
 
 }  // namespace urxe::test

@@ -1,7 +1,9 @@
-// Contexts, protection domains and completion queues. Each is a shared handle that keeps what it
-// depends on alive, so a test may declare them in any order.
+// Contexts, domains and shared queues. Each is a shared handle that keeps what it depends on
+// alive, so a test may declare them in any order.
 #ifndef URXE_TESTS_SUPPORT_DEVICE_H_
 #define URXE_TESTS_SUPPORT_DEVICE_H_
+
+#include <fcntl.h>
 
 #include <cerrno>
 #include <cstdint>
@@ -30,6 +32,12 @@ struct Destroy {
   void operator()(ibv_comp_channel* channel) const;
   void operator()(ibv_cq* cq) const;
   void operator()(ibv_qp* qp) const;
+  void operator()(ibv_ah* ah) const;
+  void operator()(ibv_srq* srq) const;
+  void operator()(ibv_xrcd* xrcd) const;
+  void operator()(ibv_mw* mw) const;
+  void operator()(ibv_dm* dm) const;
+  void operator()(ibv_td* td) const;
 };
 
 template <typename T>
@@ -43,16 +51,22 @@ int CreationError(T* object) {
 
 std::vector<std::string> DeviceNames();
 
+ibv_gid GidOf(const char* text);
+std::string Text(const ibv_gid& gid);
+
 class Device {
  public:
   explicit Device(int index = 0);
+  Device Import() const;  // Another context over the same objects.
 
   ibv_context* get() const { return context_.get(); }
   std::string Name() const;
   ibv_device_attr Limits() const;
+  ibv_device_attr_ex Attributes() const;
   bool Has(uint64_t capabilities) const;
   ibv_port_attr Port() const;
   ibv_gid Gid(int index = kGidIndex) const;
+  std::optional<uint8_t> Ipv6GidIndex() const;
 
   // A file of the port's hw_counters directory.
   uint64_t Counter(const std::string& name) const;
@@ -69,6 +83,8 @@ class Device {
 class Pd {
  public:
   explicit Pd(Device device = Device());
+  // A parent domain. The domains that `attributes` names must outlive it.
+  Pd(Device device, ibv_parent_domain_init_attr attributes);
 
   ibv_pd* get() const { return pd_.get(); }
   const Device& device() const { return device_; }
@@ -94,6 +110,44 @@ class Cq {
  private:
   Device device_;
   std::shared_ptr<ibv_cq> cq_;
+};
+
+// ibv_open_xrcd. Without a file, the domain is always a new one.
+ibv_xrcd* OpenXrcd(const Device& device, int file = -1, int flags = O_CREAT);
+
+class Xrcd {
+ public:
+  explicit Xrcd(Device device = Device(), int file = -1, int flags = O_CREAT);
+
+  ibv_xrcd* get() const { return xrcd_.get(); }
+  const Device& device() const { return device_; }
+
+ private:
+  Device device_;
+  std::shared_ptr<ibv_xrcd> xrcd_;
+};
+
+class Srq {
+ public:
+  explicit Srq(Pd pd = Pd(), uint32_t entries = 64, uint32_t sges = 4);
+  // An XRC queue, with a PD and a CQ of its own.
+  explicit Srq(const Xrcd& xrcd, uint32_t entries = 64);
+
+  ibv_srq* get() const { return srq_.get(); }
+  const Pd& pd() const { return pd_; }
+  const Device& device() const { return pd_.device(); }
+  const std::optional<Xrcd>& xrcd() const { return xrcd_; }
+  const std::optional<Cq>& cq() const { return cq_; }
+
+  uint32_t Number() const;  // Of an XRC queue.
+  ibv_srq_attr Query() const;
+  [[nodiscard]] int TryModify(ibv_srq_attr attributes, int mask) const;
+
+ private:
+  Pd pd_;
+  std::optional<Xrcd> xrcd_;
+  std::optional<Cq> cq_;
+  std::shared_ptr<ibv_srq> srq_;
 };
 
 }  // namespace urxe::test

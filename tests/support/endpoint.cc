@@ -11,11 +11,16 @@
 namespace urxe::test {
 namespace {
 
-uint64_t SendOperations(const Device& device) {
-  uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
-                        IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-                        IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-                        IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+uint64_t SendOperations(const Device& device, ibv_qp_type type) {
+  uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+  if (type == IBV_QPT_UD) return operations;
+  operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+  if (type == IBV_QPT_UC) return operations;
+  operations |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+  if (device.Has(IBV_DEVICE_MEM_WINDOW)) {
+    operations |= IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_SEND_WITH_INV;
+  }
   if (device.Has(kCanAtomicWrite)) operations |= IBV_QP_EX_WITH_ATOMIC_WRITE;
   if (device.Has(kCanFlushGlobal) && !ProviderLacksFlush()) operations |= IBV_QP_EX_WITH_FLUSH;
   return operations;
@@ -31,27 +36,63 @@ int RoomForAll(const ibv_qp_cap& capacity) {
   return static_cast<int>(2 * (capacity.max_send_wr + capacity.max_recv_wr + 1));
 }
 
-std::vector<ibv_sge> ToSges(const std::vector<Slice>& slices) {
-  std::vector<ibv_sge> sges;
-  sges.reserve(slices.size());
-  for (const Slice& slice : slices) {
-    sges.push_back({slice.address, static_cast<uint32_t>(slice.size), slice.lkey});
+Pd PdFor(const Options& options) {
+  if (options.pd) return *options.pd;
+  return options.srq ? options.srq->pd() : Pd();
+}
+
+Cq CqFor(const Options& options, const Device& device) {
+  if (options.cq) return *options.cq;
+  if (options.type == IBV_QPT_XRC_RECV) return options.srq.value().cq().value();
+  return {device, RoomForAll(options.capacity)};
+}
+
+// The attributes that a QP of this type takes on its way to RTS.
+int AttributesOf(ibv_qp_type type) {
+  constexpr int kAny = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_SQ_PSN;
+  constexpr int kConnected =
+      kAny | IBV_QP_ACCESS_FLAGS | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+  constexpr int kRequester = IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  constexpr int kResponder = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  switch (type) {
+    case IBV_QPT_UD:
+      return kAny | IBV_QP_QKEY;
+    case IBV_QPT_UC:
+      return kConnected;
+    case IBV_QPT_XRC_SEND:
+      return kConnected | IBV_QP_TIMEOUT | kRequester;
+    case IBV_QPT_XRC_RECV:
+      return kConnected | IBV_QP_TIMEOUT | kResponder;
+    default:
+      return kConnected | IBV_QP_TIMEOUT | kRequester | kResponder;
   }
-  return sges;
 }
 
 bool NeedsWrApi(const Request& request) {
   return request.opcode == IBV_WR_FLUSH || request.opcode == IBV_WR_ATOMIC_WRITE;
 }
 
-ibv_send_wr ToSendWr(const Request& request, std::vector<ibv_sge>& sges) {
+bool HasLocalBuffer(const Request& request) {
+  return !NeedsWrApi(request) && request.opcode != IBV_WR_BIND_MW &&
+         request.opcode != IBV_WR_LOCAL_INV;
+}
+
+ibv_send_wr ToSendWr(ibv_qp_type type, const Request& request, std::vector<ibv_sge>& sges) {
   ibv_send_wr wr = {.wr_id = request.id,
                     .sg_list = sges.data(),
                     .num_sge = static_cast<int>(sges.size()),
                     .opcode = request.opcode,
                     .send_flags = request.flags};
   wr.imm_data = htonl(request.immediate);
-  if (wr.opcode == IBV_WR_ATOMIC_CMP_AND_SWP || wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+  if (wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV) {
+    wr.invalidate_rkey = request.remote.rkey;
+  }
+  if (wr.opcode == IBV_WR_BIND_MW)
+    wr.bind_mw = {request.window, request.remote.rkey, request.binding};
+  if (type == IBV_QPT_XRC_SEND) wr.qp_type.xrc.remote_srqn = request.to.srq_number.value();
+  if (type == IBV_QPT_UD) {
+    wr.wr.ud = {request.to.ah, request.to.qpn.value(), request.to.qkey};
+  } else if (wr.opcode == IBV_WR_ATOMIC_CMP_AND_SWP || wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
     wr.wr.atomic = {request.remote.address, request.operand, request.swap, request.remote.rkey};
   } else {
     wr.wr.rdma = {request.remote.address, request.remote.rkey};
@@ -64,7 +105,7 @@ int PostWithPostSend(ibv_qp* qp, const std::vector<Request>& batch) {
   std::vector<ibv_send_wr> list(batch.size());
   for (size_t i = 0; i < batch.size(); ++i) {
     sges[i] = ToSges(batch[i].local);
-    list[i] = ToSendWr(batch[i], sges[i]);
+    list[i] = ToSendWr(qp->qp_type, batch[i], sges[i]);
     if (i > 0) list[i - 1].next = &list[i];
   }
   ibv_send_wr* refused = nullptr;
@@ -79,6 +120,12 @@ void BuildOperation(ibv_qp_ex* qp, const Request& request) {
       return ibv_wr_send(qp);
     case IBV_WR_SEND_WITH_IMM:
       return ibv_wr_send_imm(qp, htonl(request.immediate));
+    case IBV_WR_SEND_WITH_INV:
+      return ibv_wr_send_inv(qp, rkey);
+    case IBV_WR_LOCAL_INV:
+      return ibv_wr_local_inv(qp, rkey);
+    case IBV_WR_BIND_MW:
+      return ibv_wr_bind_mw(qp, request.window, rkey, &request.binding);
     case IBV_WR_RDMA_WRITE:
       return ibv_wr_rdma_write(qp, rkey, address);
     case IBV_WR_RDMA_WRITE_WITH_IMM:
@@ -96,6 +143,11 @@ void BuildOperation(ibv_qp_ex* qp, const Request& request) {
     default:
       throw std::invalid_argument("the harness cannot build this opcode");
   }
+}
+
+void SetDestination(ibv_qp_ex* qp, const Destination& to) {
+  if (qp->qp_base.qp_type == IBV_QPT_UD) ibv_wr_set_ud_addr(qp, to.ah, to.qpn.value(), to.qkey);
+  if (qp->qp_base.qp_type == IBV_QPT_XRC_SEND) ibv_wr_set_xrc_srqn(qp, to.srq_number.value());
 }
 
 void SetInlineData(ibv_qp_ex* qp, const std::vector<Slice>& slices) {
@@ -117,7 +169,8 @@ int PostWithWrApi(ibv_qp_ex* qp, const std::vector<Request>& batch) {
     qp->wr_id = request.id;
     qp->wr_flags = request.flags;
     BuildOperation(qp, request);
-    if (NeedsWrApi(request)) continue;  // These have no local buffer.
+    SetDestination(qp, request.to);
+    if (!HasLocalBuffer(request)) continue;
     if ((request.flags & IBV_SEND_INLINE) != 0) {
       SetInlineData(qp, request.local);
     } else {
@@ -130,24 +183,30 @@ int PostWithWrApi(ibv_qp_ex* qp, const std::vector<Request>& batch) {
 }  // namespace
 
 Endpoint::Endpoint(const Options& options)
-    : options_(options),
-      pd_(options.pd ? *options.pd : Pd()),
-      cq_(options.cq ? *options.cq : Cq(pd_.device(), RoomForAll(options.capacity))) {
+    : options_(options), pd_(PdFor(options)), cq_(CqFor(options, pd_.device())) {
   ibv_qp_init_attr_ex attributes = {
       .send_cq = cq_.get(),
       .recv_cq = cq_.get(),
+      .srq = options.srq ? options.srq->get() : nullptr,
       .cap = options.capacity,
-      .qp_type = IBV_QPT_RC,
+      .qp_type = options.type,
       .sq_sig_all = options.signal_all ? 1 : 0,
       .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
       .pd = pd_.get(),
-      .send_ops_flags = SendOperations(device())};
+      .send_ops_flags = SendOperations(device(), options.type)};
+  if (options.type == IBV_QPT_XRC_SEND) attributes.recv_cq = nullptr;
+  if (options.type == IBV_QPT_XRC_RECV) {
+    attributes = {.qp_type = options.type,
+                  .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+                  .xrcd = options.srq.value().xrcd().value().get()};
+  }
   qp_.reset(CheckCreated(ibv_create_qp_ex(device().get(), &attributes), "ibv_create_qp_ex"));
   options_.capacity = attributes.cap;
 }
 
 Address Endpoint::address() const {
-  return {device().Gid(options_.gid_index), qp_->qp_num, options_.first_psn};
+  return {device().Gid(options_.gid_index), qp_->qp_num, options_.first_psn,
+          options_.type == IBV_QPT_XRC_RECV ? options_.srq.value().Number() : 0};
 }
 
 Region Endpoint::Register(size_t size, int access) const { return {pd_, Mapping(size), access}; }
@@ -158,10 +217,24 @@ Region Endpoint::RegisterFilled(size_t size, int access) const {
   return region;
 }
 
+ibv_ah_attr Endpoint::RouteTo(const ibv_gid& gid) const {
+  return {.grh = {.dgid = gid, .sgid_index = options_.gid_index, .hop_limit = 1},
+          .is_global = 1,
+          .port_num = kPort};
+}
+
+Owned<ibv_ah> Endpoint::NewAh(ibv_ah_attr route) const {
+  return Owned<ibv_ah>(CheckCreated(ibv_create_ah(pd_.get(), &route), "ibv_create_ah"));
+}
+
 Transition Endpoint::ToInit() const {
   const unsigned access = options_.access ? *options_.access : FullAccess(device());
-  return {{.qp_state = IBV_QPS_INIT, .qp_access_flags = access, .port_num = kPort},
-          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS};
+  return {{.qp_state = IBV_QPS_INIT,
+           .qkey = kDefaultQkey,
+           .qp_access_flags = access,
+           .port_num = kPort},
+          AttributesOf(options_.type) &
+              (IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS | IBV_QP_QKEY)};
 }
 
 Transition Endpoint::ToRtr(const Address& peer) const {
@@ -169,13 +242,12 @@ Transition Endpoint::ToRtr(const Address& peer) const {
            .path_mtu = options_.mtu,
            .rq_psn = peer.psn,
            .dest_qp_num = peer.qpn,
-           .ah_attr = {.grh = {.dgid = peer.gid, .sgid_index = options_.gid_index, .hop_limit = 1},
-                       .is_global = 1,
-                       .port_num = kPort},
+           .ah_attr = RouteTo(peer.gid),
            .max_dest_rd_atomic = options_.max_dest_rd_atomic,
            .min_rnr_timer = options_.min_rnr_timer},
-          IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER};
+          AttributesOf(options_.type) &
+              (IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)};
 }
 
 Transition Endpoint::ToRts() const {
@@ -185,8 +257,9 @@ Transition Endpoint::ToRts() const {
            .timeout = options_.timeout,
            .retry_cnt = options_.retry_count,
            .rnr_retry = options_.rnr_retry},
-          IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-              IBV_QP_MAX_QP_RD_ATOMIC};
+          AttributesOf(options_.type) &
+              (IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+               IBV_QP_MAX_QP_RD_ATOMIC)};
 }
 
 int Endpoint::TryModify(Transition transition) {
@@ -203,6 +276,8 @@ void Endpoint::Connect(const Address& peer) {
   Modify(ToInit());
   Modify(ToRtr(peer));
   Modify(ToRts());
+  peer_ = peer;
+  if (options_.type == IBV_QPT_UD) ah_ = NewAh(RouteTo(peer.gid));
 }
 
 ibv_qp_attr Endpoint::Query() const {
@@ -217,7 +292,13 @@ bool Endpoint::Reaches(ibv_qp_state state) const {
   return Eventually([&] { return State() == state; });
 }
 
-int Endpoint::TryPost(const std::vector<Request>& batch) {
+int Endpoint::TryPost(std::vector<Request> batch) {
+  for (Request& request : batch) {
+    Destination& to = request.to;
+    if (to.ah == nullptr) to.ah = ah_.get();
+    if (!to.qpn) to.qpn = peer_.qpn;
+    if (!to.srq_number) to.srq_number = peer_.srq_number;
+  }
   if (options_.api == Api::kWr || std::any_of(batch.begin(), batch.end(), NeedsWrApi)) {
     return PostWithWrApi(CheckCreated(ibv_qp_to_qp_ex(qp()), "ibv_qp_to_qp_ex"), batch);
   }
@@ -268,6 +349,7 @@ int Endpoint::TryReceive(const std::vector<Slice>& buffers, uint64_t id) {
   std::vector<ibv_sge> sges = ToSges(buffers);
   ibv_recv_wr wr = {.wr_id = id, .sg_list = sges.data(), .num_sge = static_cast<int>(sges.size())};
   ibv_recv_wr* refused = nullptr;
+  if (options_.srq) return ibv_post_srq_recv(options_.srq->get(), &wr, &refused);
   return ibv_post_recv(qp(), &wr, &refused);
 }
 
@@ -286,6 +368,22 @@ Pair ConnectedPair(const Options& client, const Options& server) {
   Pair pair = {Endpoint(client), Endpoint(server)};
   Connect(pair.client, pair.server);
   return pair;
+}
+
+Pair XrcPair(const Srq& srq, Options client) {
+  client.type = IBV_QPT_XRC_SEND;
+  return ConnectedPair(client, {.type = IBV_QPT_XRC_RECV, .srq = srq});
+}
+
+ibv_qp* CreateQpWith(const Pd& pd, const Cq& cq, uint64_t operations, ibv_qp_type type) {
+  ibv_qp_init_attr_ex attributes = {
+      .send_cq = cq.get(),
+      .recv_cq = cq.get(),
+      .qp_type = type,
+      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+      .pd = pd.get(),
+      .send_ops_flags = operations};
+  return ibv_create_qp_ex(pd.device().get(), &attributes);
 }
 
 const char* NameOf(ibv_wr_opcode opcode) {
@@ -308,6 +406,24 @@ const char* NameOf(ibv_wr_opcode opcode) {
       return "AtomicWrite";
     case IBV_WR_FLUSH:
       return "Flush";
+    default:
+      return "Unknown";
+  }
+}
+
+const char* NameOf(Api api) { return api == Api::kWr ? "Wr" : "PostSend"; }
+
+const char* NameOf(ibv_qp_type type) {
+  switch (type) {
+    case IBV_QPT_RC:
+      return "Rc";
+    case IBV_QPT_UC:
+      return "Uc";
+    case IBV_QPT_UD:
+      return "Ud";
+    case IBV_QPT_XRC_SEND:
+    case IBV_QPT_XRC_RECV:
+      return "Xrc";
     default:
       return "Unknown";
   }

@@ -1,4 +1,4 @@
-// One end of a reliable connection: a QP with its PD and CQ.
+// One end of a conversation: a QP with its PD and CQ.
 #ifndef URXE_TESTS_SUPPORT_ENDPOINT_H_
 #define URXE_TESTS_SUPPORT_ENDPOINT_H_
 
@@ -12,12 +12,17 @@
 
 namespace urxe::test {
 
+inline constexpr uint32_t kDefaultQkey = 0x1122'3344;
+inline constexpr size_t kGrh = sizeof(ibv_grh);  // Precedes each message that UD receives.
+
 // How requests are posted. FLUSH and ATOMIC_WRITE always take ibv_wr_*.
 enum class Api { kPostSend, kWr };
 
 struct Options {
-  std::optional<Pd> pd;  // Default: one on a context of its own.
-  std::optional<Cq> cq;  // For both queues. Default: one that cannot overrun.
+  ibv_qp_type type = IBV_QPT_RC;
+  std::optional<Pd> pd;    // Default: that of `srq`, or else one on a context of its own.
+  std::optional<Cq> cq;    // For both queues. Default: one that cannot overrun.
+  std::optional<Srq> srq;  // An XRC_RECV QP needs one, and takes its domain and its CQ.
   Api api = Api::kPostSend;
   ibv_qp_cap capacity = {.max_send_wr = 64,
                          .max_recv_wr = 64,
@@ -42,6 +47,15 @@ struct Address {
   ibv_gid gid;
   uint32_t qpn;
   uint32_t psn;
+  uint32_t srq_number = 0;  // For XRC.
+};
+
+// Where a request goes on UD and XRC. What is left out is taken from the QP's peer.
+struct Destination {
+  ibv_ah* ah = nullptr;
+  std::optional<uint32_t> qpn;
+  uint32_t qkey = kDefaultQkey;
+  std::optional<uint32_t> srq_number;
 };
 
 // The arguments of ibv_modify_qp.
@@ -53,7 +67,7 @@ struct Transition {
 struct Request {
   ibv_wr_opcode opcode;
   std::vector<Slice> local;
-  Slice remote;  // Its size counts only for FLUSH.
+  Slice remote;  // Its size counts only for FLUSH. Its rkey is also the one to invalidate or bind.
   uint64_t id = 0;
   unsigned flags = IBV_SEND_SIGNALED;
   uint32_t immediate = 0;  // In host order.
@@ -61,6 +75,9 @@ struct Request {
   uint64_t swap = 0;
   uint8_t placement = IBV_FLUSH_GLOBAL;
   uint8_t level = IBV_FLUSH_RANGE;
+  Destination to;
+  ibv_mw* window = nullptr;
+  ibv_mw_bind_info binding = {};
 };
 
 // Methods named Try* return the verb's errno; the others throw it.
@@ -78,18 +95,21 @@ class Endpoint {
   Region Register(size_t size, int access = kReadWrite) const;
   Region RegisterFilled(size_t size, int access = kReadWrite) const;
 
+  ibv_ah_attr RouteTo(const ibv_gid& gid) const;
+  Owned<ibv_ah> NewAh(ibv_ah_attr route) const;
+
   Transition ToInit() const;
   Transition ToRtr(const Address& peer) const;
   Transition ToRts() const;
   [[nodiscard]] int TryModify(Transition transition);
   void Modify(const Transition& transition);
-  void MoveTo(ibv_qp_state state);    // RESET or ERR.
-  void Connect(const Address& peer);  // From RESET to RTS.
+  void MoveTo(ibv_qp_state state);    // For steps that need no attribute.
+  void Connect(const Address& peer);  // From RESET to RTS. On UD it only sets a default.
   ibv_qp_attr Query() const;
   ibv_qp_state State() const { return Query().qp_state; }
   [[nodiscard]] bool Reaches(ibv_qp_state state) const;
 
-  [[nodiscard]] int TryPost(const std::vector<Request>& batch);
+  [[nodiscard]] int TryPost(std::vector<Request> batch);
   void PostAll(const std::vector<Request>& batch);
   void Post(const Request& request);
   void Send(const Slice& source);
@@ -110,6 +130,8 @@ class Endpoint {
   Options options_;
   Pd pd_;
   Cq cq_;
+  Address peer_ = {};
+  Owned<ibv_ah> ah_;  // To `peer_`, on UD.
   Owned<ibv_qp> qp_;
 };
 
@@ -122,7 +144,16 @@ void Connect(Endpoint& a, Endpoint& b);
 Pair ConnectedPair(const Options& both = {});
 Pair ConnectedPair(const Options& client, const Options& server);
 
+// An XRC_SEND client, and an XRC_RECV server that receives through `srq`.
+Pair XrcPair(const Srq& srq, Options client = {});
+
+// ibv_create_qp_ex, for a QP of the least capacity that asks for just these `send_ops_flags`.
+ibv_qp* CreateQpWith(const Pd& pd, const Cq& cq, uint64_t operations,
+                     ibv_qp_type type = IBV_QPT_RC);
+
 const char* NameOf(ibv_wr_opcode opcode);
+const char* NameOf(ibv_qp_type type);
+const char* NameOf(Api api);
 
 }  // namespace urxe::test
 

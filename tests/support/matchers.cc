@@ -40,6 +40,10 @@ Matcher<const ibv_wc&> Completes(uint64_t id, ibv_wc_status status) {
   return AllOf(Field("wr_id", &ibv_wc::wr_id, id), HasStatus(status));
 }
 
+Matcher<const ibv_wc&> Failed() {
+  return testing::Not(testing::AnyOf(HasStatus(IBV_WC_SUCCESS), HasStatus(IBV_WC_WR_FLUSH_ERR)));
+}
+
 Matcher<const ibv_wc&> Succeeded() { return HasStatus(IBV_WC_SUCCESS); }
 
 Matcher<const ibv_wc&> Succeeded(ibv_wc_opcode opcode) {
@@ -57,6 +61,22 @@ Matcher<const ibv_async_event&> IsEvent(ibv_event_type type, const Endpoint& end
 Matcher<const ibv_async_event&> IsEvent(ibv_event_type type, const Cq& cq) {
   return IsEventOn(type, static_cast<const void*>(cq.get()));
 }
+
+Matcher<const ibv_async_event&> IsEvent(ibv_event_type type, const Srq& srq) {
+  return IsEventOn(type, static_cast<const void*>(srq.get()));
+}
+
+void ExpectRefusedOrFailed(int post_error, const Endpoint& endpoint, ibv_wc_status status) {
+  if (post_error == 0) {
+    EXPECT_THAT(endpoint.NextCompletion(), HasStatus(status));
+  } else {
+    EXPECT_THAT(post_error, testing::AnyOf(EINVAL, EOPNOTSUPP, EPERM));
+  }
+}
+
+std::string ApiName(const testing::TestParamInfo<Api>& test) { return NameOf(test.param); }
+
+std::string TypeName(const testing::TestParamInfo<ibv_qp_type>& test) { return NameOf(test.param); }
 
 testing::AssertionResult SameBytes(const Slice& actual, const Slice& expected) {
   if (actual.size != expected.size) {

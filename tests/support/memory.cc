@@ -79,6 +79,25 @@ void Slice::SetWord(uint64_t value, size_t index) const {
   memcpy(data + index * sizeof(value), &value, sizeof(value));
 }
 
+std::vector<ibv_sge> ToSges(const std::vector<Slice>& slices) {
+  std::vector<ibv_sge> sges;
+  sges.reserve(slices.size());
+  for (const Slice& slice : slices) {
+    sges.push_back({slice.address, static_cast<uint32_t>(slice.size), slice.lkey});
+  }
+  return sges;
+}
+
+int Advise(const Pd& pd, const std::vector<Slice>& ranges, ibv_advise_mr_advice advice,
+           uint32_t flags) {
+  std::vector<ibv_sge> sges = ToSges(ranges);
+  return ibv_advise_mr(pd.get(), advice, flags, sges.data(), sges.size());
+}
+
+Slice SliceOf(const ibv_mr* mr, uint64_t address) {
+  return {static_cast<uint8_t*>(mr->addr), address, mr->length, mr->lkey, mr->rkey};
+}
+
 Region::Region(Pd pd, Mapping mapping, int access, std::optional<uint64_t> iova)
     : pd_(std::move(pd)), mapping_(std::move(mapping)) {
   data = mapping_.data();

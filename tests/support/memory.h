@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "tests/support/device.h"
 #include "tests/support/flush.h"
@@ -61,6 +62,15 @@ struct Slice {
   uint64_t Word(size_t index = 0) const;
   void SetWord(uint64_t value, size_t index = 0) const;
 };
+
+std::vector<ibv_sge> ToSges(const std::vector<Slice>& slices);
+
+[[nodiscard]] int Advise(const Pd& pd, const std::vector<Slice>& ranges,
+                         ibv_advise_mr_advice advice = IBV_ADVISE_MR_ADVICE_PREFETCH,
+                         uint32_t flags = IBV_ADVISE_MR_FLAG_FLUSH);
+
+// All of `mr`, which work requests know to start at `address`.
+Slice SliceOf(const ibv_mr* mr, uint64_t address);
 
 // Owns a mapping and its registration, and is the slice of all of it.
 class Region : public Slice {

@@ -17,6 +17,9 @@ inline bool ProviderLacksFlush() { return IsStockProviderBefore(45); }
 #define SKIP_IF(condition, reason) \
   if (condition) GTEST_SKIP() << (reason)
 
+#define SKIP_ON_STOCK_PROVIDER(missing) \
+  SKIP_IF(::urxe::test::IsStockProvider(), "the rxe provider has no " missing)
+
 #define SKIP_WITHOUT_FLUSH() \
   SKIP_IF(::urxe::test::ProviderLacksFlush(), "the rxe provider has FLUSH since rdma-core 45")
 

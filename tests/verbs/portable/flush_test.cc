@@ -19,15 +19,8 @@ class FlushTest : public testing::Test {
 TEST(CapabilityTest, OperationsThatWereNotAskedForAreNull) {
   const Pd pd;
   const Cq cq(pd.device(), 1);
-  ibv_qp_init_attr_ex attributes = {
-      .send_cq = cq.get(),
-      .recv_cq = cq.get(),
-      .qp_type = IBV_QPT_RC,
-      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-      .pd = pd.get(),
-      .send_ops_flags = 0};
 
-  const Owned<ibv_qp> qp(ibv_create_qp_ex(pd.device().get(), &attributes));
+  const Owned<ibv_qp> qp(CreateQpWith(pd, cq, /*operations=*/0));
 
   ASSERT_NE(qp, nullptr);
   ASSERT_NE(ibv_qp_to_qp_ex(qp.get()), nullptr);

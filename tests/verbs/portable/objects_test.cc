@@ -137,9 +137,7 @@ TEST(RegistrationTest, OptionalFlagsNeverFail) {
 
 TEST(RegistrationTest, FlagsFollowTheCapabilities) {
   const Device device;
-  ibv_device_attr_ex attributes = {};
-  ASSERT_EQ(ibv_query_device_ex(device.get(), nullptr, &attributes), 0);
-  const bool has_odp = (attributes.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0;
+  const bool has_odp = (device.Attributes().odp_caps.general_caps & IBV_ODP_SUPPORT) != 0;
 
   EXPECT_EQ(RegistrationError(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_FLUSH_GLOBAL),
             device.Has(kCanFlushGlobal) ? 0 : EOPNOTSUPP);
@@ -281,15 +279,8 @@ TEST(LimitTest, AQpGetsAtLeastWhatItAskedFor) {
 TEST(LimitTest, AnUnknownSendOperationIsUnsupported) {
   const Pd pd;
   const Cq cq(pd.device(), 1);
-  ibv_qp_init_attr_ex attributes = {
-      .send_cq = cq.get(),
-      .recv_cq = cq.get(),
-      .qp_type = IBV_QPT_RC,
-      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-      .pd = pd.get(),
-      .send_ops_flags = IBV_QP_EX_WITH_TSO};
 
-  EXPECT_EQ(CreationError(ibv_create_qp_ex(pd.device().get(), &attributes)), EOPNOTSUPP);
+  EXPECT_EQ(CreationError(CreateQpWith(pd, cq, IBV_QP_EX_WITH_TSO)), EOPNOTSUPP);
 }
 
 }  // namespace

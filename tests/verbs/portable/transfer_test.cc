@@ -16,8 +16,6 @@ namespace {
 constexpr uint32_t kImmediate = 0xdeadbeef;
 constexpr char kListFault[] = "the rxe provider's ibv_wr_set_*_list give wrong lengths";
 
-std::string ApiName(Api api) { return api == Api::kWr ? "Wr" : "PostSend"; }
-
 // Every opcode that carries a message.
 class MessageTest : public testing::TestWithParam<std::tuple<ibv_wr_opcode, Api>> {
  protected:
@@ -82,7 +80,7 @@ class MessageTest : public testing::TestWithParam<std::tuple<ibv_wr_opcode, Api>
 class OutboundTest : public MessageTest {};
 
 std::string MessageName(const testing::TestParamInfo<MessageTest::ParamType>& test) {
-  return NameOf(std::get<0>(test.param)) + ("_" + ApiName(std::get<1>(test.param)));
+  return std::string(NameOf(std::get<0>(test.param))) + "_" + NameOf(std::get<1>(test.param));
 }
 
 auto WithBothApis(const std::vector<ibv_wr_opcode>& opcodes) {
@@ -206,8 +204,7 @@ class RequestTest : public testing::TestWithParam<Api> {
   const Region remote_ = server_.Register(16 * kPage);
 };
 
-INSTANTIATE_TEST_SUITE_P(, RequestTest, testing::Values(Api::kPostSend, Api::kWr),
-                         [](const auto& test) { return ApiName(test.param); });
+INSTANTIATE_TEST_SUITE_P(, RequestTest, testing::Values(Api::kPostSend, Api::kWr), ApiName);
 
 TEST_P(RequestTest, FetchAddReturnsTheOldValueAndWraps) {
   remote_.SetWord(0xffff'ffff'ffff'fffe, 1);

@@ -1,5 +1,4 @@
 // Devices, addresses, sysfs and explanations. Needs `--explain --add-device urxe1:full`.
-#include <arpa/inet.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -33,17 +32,6 @@ using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
 constexpr int kIpv6Index = 2;
-
-std::string Text(const ibv_gid& gid) {
-  std::array<char, INET6_ADDRSTRLEN> text = {};
-  return inet_ntop(AF_INET6, gid.raw, text.data(), text.size());
-}
-
-ibv_gid GidOf(const char* text) {
-  ibv_gid gid = {};
-  inet_pton(AF_INET6, text, gid.raw);
-  return gid;
-}
 
 bool HostHasIpv6() {
   const sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
@@ -376,13 +364,13 @@ TEST_F(ExplainTest, ARefusedVerbGetsOneLineAndKeepsItsErrno) {
 
 TEST_F(ExplainTest, AVerbThatTheDeviceLacksIsNamed) {
   const Pd pd;
-  ASSERT_EQ(pd.device().Limits().max_srq, 0);
-  ibv_srq_init_attr attributes = {.attr = {.max_wr = 1, .max_sge = 1}};
+  const Cq cq(pd.device(), 1);
+  ibv_qp_init_attr attributes = {
+      .send_cq = cq.get(), .recv_cq = cq.get(), .qp_type = IBV_QPT_RAW_PACKET};
 
-  EXPECT_EQ(ibv_create_srq(pd.get(), &attributes), nullptr);
+  EXPECT_EQ(CreationError(ibv_create_qp(pd.get(), &attributes)), EOPNOTSUPP);
 
-  EXPECT_EQ(errno, EOPNOTSUPP);
-  EXPECT_THAT(Lines(), ElementsAre(HasSubstr("ibv_create_srq refused (EOPNOTSUPP)")));
+  EXPECT_THAT(Lines(), ElementsAre(HasSubstr("ibv_create_qp refused (EOPNOTSUPP)")));
 }
 
 TEST_F(ExplainTest, ARefusedTransitionNamesTheMissingAttribute) {
