@@ -44,11 +44,17 @@ cc_binary(
     deps = ["@ibverbs"],
 )
 
-program_test(name = "cm_lifetime_test")
+program_test(
+    name = "cm_lifetime_test",
+    cpus = 1,
+)
 
 program_test(name = "cm_programs_test")
 
-program_test(name = "command_line_test")
+program_test(
+    name = "command_line_test",
+    cpus = 1,
+)
 
 program_test(name = "ibverbs_utils_test")
 
@@ -56,27 +62,37 @@ program_test(name = "lifetime_test")
 
 program_test(name = "perftest_test")
 
-program_test(name = "preload_test")
+program_test(
+    name = "preload_test",
+    cpus = 1,
+)
 
 program_test(
     name = "scaling_test",
+    cpus = 1,
     data = ["//tools/benchmark:scaling"],
 )
 
-program_test(name = "sysfs_test")
+program_test(
+    name = "sysfs_test",
+    cpus = 1,
+)
 
 program_test(
     name = "cm_namespaces_test",
+    cpus = 1,
     tags = ["all"],
 )
 
 program_test(
     name = "cm_wire_test",
+    cpus = 1,
     tags = ["all"],
 )
 
 program_test(
     name = "host_device_test",
+    cpus = 1,
     in_guest = True,
     tags = ["all"],
 )

@@ -2,7 +2,14 @@
 
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
-def program_test(name, script = None, data = [], tags = [], in_debian_13 = False, in_guest = False):
+def program_test(
+        name,
+        script = None,
+        data = [],
+        tags = [],
+        cpus = 2,
+        in_debian_13 = False,
+        in_guest = False):
     """The cases of a shell script.
 
     Args:
@@ -10,6 +17,7 @@ def program_test(name, script = None, data = [], tags = [], in_debian_13 = False
       script: NAME.sh by default.
       data: files besides the harness.
       tags: of the test.
+      cpus: that it keeps busy. A server and a client that both spin need two.
       in_debian_13: run in the Debian 13 root, on this machine's kernel.
       in_guest: run in that root under QEMU.
     """
@@ -26,6 +34,5 @@ def program_test(name, script = None, data = [], tags = [], in_debian_13 = False
         data = data + [script, "//tests/programs:harness"],
         size = "medium",
         # The sandbox has one user only, so root could not become an ordinary one in it.
-        # A server and a client both spin.
-        tags = tags + ["no-sandbox", "cpu:2"],
+        tags = tags + ["no-sandbox", "cpu:%d" % cpus],
     )

@@ -3,6 +3,7 @@ load("//tests/programs:program_test.bzl", "program_test")
 [
     program_test(
         name = "debian_%d_test" % release,
+        cpus = 1,
         data = glob([
             "*.py",
             "*.txt",

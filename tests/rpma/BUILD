@@ -47,5 +47,6 @@ program_test(
 
 program_test(
     name = "tools_test",
+    cpus = 1,
     data = [":cases"],
 )
