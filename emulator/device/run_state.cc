@@ -57,10 +57,18 @@ Result<Fd> RunDirectory::CreateState() const {
   return file;
 }
 
+Result<Fd> RunDirectory::OpenState() const {
+  Fd file(open(StateFile().c_str(), O_RDWR | O_CLOEXEC));
+  if (!file) return Cannot("open " + StateFile());
+  return file;
+}
+
 Result<Mapping> RunDirectory::MapState() const {
-  const Fd file(open(StateFile().c_str(), O_RDWR | O_CLOEXEC));
+  auto opened = OpenState();
+  if (!opened) return Pass(opened);
+  const Fd& file = *opened;
   struct stat status {};
-  if (!file || flock(*file, LOCK_SH | LOCK_NB) != 0 || fstat(*file, &status) != 0) {
+  if (flock(*file, LOCK_SH | LOCK_NB) != 0 || fstat(*file, &status) != 0) {
     return Cannot("open " + StateFile());
   }
   if (status.st_size != sizeof(RunState))

@@ -106,6 +106,8 @@ struct RunDirectory {
 
   // Returns the locked file, of zeros.
   Result<Fd> CreateState() const;
+  // Without a lock.
+  Result<Fd> OpenState() const;
   // The mapping keeps a lock of its own.
   Result<Mapping> MapState() const;
 

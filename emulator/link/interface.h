@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_LINK_INTERFACE_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,17 @@ struct Interface {
   int index;
   uint32_t mtu;
   bool up;
+  bool carrier;
   bool loopback;
   // The likeliest to reach a peer first: IPv4, then IPv6, then link-local.
   std::vector<wire::Address> addresses;
 };
 
 Result<Interface> FindInterface(const std::string& name);
+
+// Reports the interface as it is, and then after each change, however brief. One that is gone is
+// down and has no address. Returns only if the kernel cannot be asked.
+Result<> WatchInterface(int index, const std::function<void(const Interface&)>& report);
 
 }  // namespace urxe::link
 

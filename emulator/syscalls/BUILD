@@ -44,5 +44,6 @@ guest_library(
         "//emulator/device",
         "//emulator/memory",
         "//kabi",
+        "@libnl",
     ],
 )

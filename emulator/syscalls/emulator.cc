@@ -4,12 +4,14 @@
 #include <sys/sysmacros.h>
 
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "emulator/device/process.h"
 #include "emulator/memory/fault_guard.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/file_table.h"
+#include "emulator/syscalls/netlink_file.h"
 #include "emulator/syscalls/shield.h"
 #include "emulator/syscalls/sysfs.h"
 #include "emulator/syscalls/ucma_file.h"
@@ -40,16 +42,60 @@ long Negated(int error) { return -error; }
 
 long AsResult(const Result<int>& fd) { return fd ? *fd : -fd.error().error; }
 
-long OpenCm(int flags) {
+// Opens a file that the program can wait on. `make` gets its Readiness.
+template <typename Make>
+long OpenWaitable(int flags, Make make) {
   auto readiness = device::Readiness::Create();
   if (!readiness) return -readiness.error().error;
   if ((flags & O_NONBLOCK) != 0) fcntl(readiness->Socket(), F_SETFL, O_NONBLOCK);
   Fd fd(fcntl(readiness->Socket(), (flags & O_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD, 0));
   if (!fd) return -errno;
-  return AsResult(kernel->files.Add(
-      std::move(fd),
-      std::make_shared<UcmaFile>(kernel->process, kernel->files, std::move(*readiness))));
+  return AsResult(kernel->files.Add(std::move(fd), make(std::move(*readiness))));
 }
+
+long OpenCm(int flags) {
+  return OpenWaitable(flags, [](device::Readiness readiness) {
+    return std::make_shared<UcmaFile>(kernel->process, kernel->files, std::move(readiness));
+  });
+}
+
+long OpenNetlink(int type) {
+  static_assert(SOCK_CLOEXEC == O_CLOEXEC && SOCK_NONBLOCK == O_NONBLOCK);
+  const int plain = type & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (plain != SOCK_RAW && plain != SOCK_DGRAM) return -ESOCKTNOSUPPORT;
+  return Shielded(Negated, [&] {
+    return OpenWaitable(type, [](device::Readiness readiness) {
+      return std::make_shared<NetlinkFile>(kernel->process, kernel->Run(), std::move(readiness));
+    });
+  });
+}
+
+template <typename T>
+auto AsArgument(T value) {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<uintptr_t>(value);
+  } else {
+    return value;
+  }
+}
+
+template <auto kMethod, typename... Args>
+long OnNetlink(int fd, Args... args) {
+  // A socket of our own can have a stale mark.
+  if (Visit::InProgress()) return kNotOurs;
+  return Shielded(Negated, [&] {
+    const auto file = std::dynamic_pointer_cast<NetlinkFile>(kernel->files.Find(fd));
+    return file ? (*file.*kMethod)(AsArgument(args)...) : kNotOurs;
+  });
+}
+
+constexpr NetlinkCalls kNetlinkCalls{OpenNetlink,
+                                     OnNetlink<&NetlinkFile::Bind>,
+                                     OnNetlink<&NetlinkFile::Connect>,
+                                     OnNetlink<&NetlinkFile::GetName>,
+                                     OnNetlink<&NetlinkFile::SetOption>,
+                                     OnNetlink<&NetlinkFile::SendMessage>,
+                                     OnNetlink<&NetlinkFile::ReceiveMessage>};
 
 long Open(dev_t number, int flags) {
   return Shielded(Negated, [&]() -> long {
@@ -102,8 +148,8 @@ dev_t DeviceNumber(int fd) {
   });
 }
 
-void Render() {
-  Shielded([] { RenderCounters(kernel->directory, kernel->Run()); });
+void Render(const char* path) {
+  Shielded([&] { RenderCounter(kernel->directory, kernel->Run(), path); });
 }
 
 bool BeforeFork() {
@@ -131,6 +177,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       Read,
                                       Write,
                                       Ioctl,
+                                      kNetlinkCalls,
                                       Duplicated,
                                       Closing,
                                       DeviceNumber,

@@ -3,6 +3,7 @@
 #ifndef URXE_EMULATOR_SYSCALLS_EMULATOR_API_H_
 #define URXE_EMULATOR_SYSCALLS_EMULATOR_API_H_
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <atomic>
@@ -37,6 +38,17 @@ struct Preloaded {
 inline constexpr long kNotOurs = LONG_MIN;         // The mark was stale: make the real call.
 inline constexpr long kWouldBlock = LONG_MIN + 1;  // Wait until the descriptor is readable.
 
+// The calls on a NETLINK_RDMA socket. Results are as above.
+struct NetlinkCalls {
+  long (*open)(int type);
+  long (*bind)(int fd, const sockaddr* address, socklen_t size);
+  long (*connect)(int fd, const sockaddr* address, socklen_t size);
+  long (*get_name)(int fd, sockaddr* address, socklen_t* size);
+  long (*set_option)(int fd, int name, const void* value, socklen_t size);
+  long (*send)(int fd, const msghdr* message);
+  long (*receive)(int fd, msghdr* message, int flags);
+};
+
 struct Emulator {
   // Returns a descriptor or minus an errno.
   long (*open)(dev_t device, int flags);
@@ -44,13 +56,14 @@ struct Emulator {
   long (*write)(int fd, const void* buffer, size_t size);
   // May return kNotOurs, but never waits.
   long (*ioctl)(int fd, unsigned long request, void* argument);
+  NetlinkCalls netlink;
   // These report what the real calls did or are about to do.
   void (*duplicated)(int from, int to);
   void (*closing)(unsigned first, unsigned last);
   // The character device that the descriptor poses as, or 0.
   dev_t (*device_number)(int fd);
-  // Brings the counters in sysfs up to date.
-  void (*render_counters)();
+  // Brings a file in the run's directory up to date, if it is a counter.
+  void (*render_counter)(const char* path);
   // For SIGSEGV and SIGBUS.
   int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
   void (*signal_mask_changed)();

@@ -4,12 +4,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <filesystem>
 #include <map>
-#include <span>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "emulator/syscalls/emulator_api.h"
 #include "kabi/rxe.h"
@@ -24,22 +22,43 @@ namespace fs = std::filesystem;
 using device::DeviceState;
 using device::PortState;
 
-// Paths within one folder, and their one line.
-using Files = std::vector<std::pair<std::string, std::string>>;
+constexpr const char* kVerbs = "/sys/class/infiniband_verbs/";
+constexpr const char* kNodes = "/dev/infiniband/";
 
-Result<> WriteFile(const fs::path& path, std::string_view text, mode_t mode = 0444) {
+// Paths within one folder, and their one line.
+using Files = std::map<std::string, std::string>;
+
+// Does `create`, and again if the file's folder had to be made first.
+template <typename Create>
+bool InFolder(const std::string& path, Create create) {
+  if (create()) return true;
   std::error_code ignored;
-  fs::create_directories(path.parent_path(), ignored);
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file || write(*file, text.data(), text.size()) != std::ssize(text))
-    return Cannot("write " + path.string());
+  return errno == ENOENT && fs::create_directories(fs::path(path).parent_path(), ignored) &&
+         create();
+}
+
+Result<> WriteFile(const std::string& path, std::string_view text, mode_t mode = 0444) {
+  const bool written = InFolder(path, [&] {
+    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    return file && write(*file, text.data(), text.size()) == std::ssize(text);
+  });
+  if (!written) return Cannot("write " + path);
   return {};
 }
 
-Result<> WriteFiles(const fs::path& folder, const Files& files) {
+Result<> WriteFiles(const std::string& folder, const Files& files) {
   for (const auto& [name, line] : files) {
-    if (auto written = WriteFile(folder / name, line + "\n"); !written) return written;
+    if (auto written = WriteFile(folder + name, line + "\n"); !written) return written;
   }
+  return {};
+}
+
+// A reader finds the old line or the new one.
+Result<> ReplaceFile(const device::RunDirectory& directory, const std::string& path,
+                     const std::string& line) {
+  const std::string draft = fmt::format("{}/draft.{}", directory.path, gettid());
+  if (auto written = WriteFile(draft, line + "\n"); !written) return written;
+  if (rename(draft.c_str(), path.c_str()) != 0) return Cannot("write " + path);
   return {};
 }
 
@@ -56,6 +75,34 @@ std::string GidText(const wire::Address& gid) {
   return text;
 }
 
+// Within a device's folder, by transport::Counter.
+std::string CounterFile(size_t counter) {
+  using transport::kCmMessageNames;
+  if (counter < transport::kCounterNames.size())
+    return fmt::format("ports/1/hw_counters/{}", transport::kCounterNames[counter]);
+  const size_t of_cm = counter - transport::kCounterNames.size();
+  return fmt::format("ports/1/{}/{}", transport::kCmTrafficNames[of_cm / kCmMessageNames.size()],
+                     kCmMessageNames[of_cm % kCmMessageNames.size()]);
+}
+
+// Those that follow the interface.
+Files PortFiles(const PortState& port) {
+  const char* without_link = port.awaits_carrier ? "Polling" : "Disabled";
+  Files files = {
+      {"ports/1/state", fmt::format("{}: {}", port.State(), port.up ? "ACTIVE" : "DOWN")},
+      {"ports/1/phys_state",
+       fmt::format("{}: {}", port.PhysicalState(), port.up ? "LinkUp" : without_link)},
+  };
+  for (size_t i = 0; i < port.gids.size(); ++i) {
+    const bool used = !port.gids[i].IsUnspecified();
+    files[fmt::format("ports/1/gids/{}", i)] = GidText(port.gids[i]);
+    // The kernel fails the read for an unused entry, which libibverbs takes to mean version 1.
+    files[fmt::format("ports/1/gid_attrs/types/{}", i)] = used ? "RoCE v2" : "IB/RoCE v1";
+    if (used) files[fmt::format("ports/1/gid_attrs/ndevs/{}", i)] = port.netdev.data();
+  }
+  return files;
+}
+
 Files DeviceFiles(const DeviceState& device, const PortState& port) {
   Files files = {
       {"node_type", "1: CA"},
@@ -67,8 +114,6 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       {"uevent", fmt::format("NAME={}", device.name.data())},
       // The stock provider binds to this, unless ours has been loaded and has bound first.
       {"device/modalias", "rdma_device:Nrxe"},
-      {"ports/1/state", port.up ? "4: ACTIVE" : "1: DOWN"},
-      {"ports/1/phys_state", port.up ? "5: LinkUp" : "3: Disabled"},
       {"ports/1/link_layer", "Ethernet"},
       {"ports/1/rate", "100 Gb/sec (4X EDR)"},
       {"ports/1/cap_mask", fmt::format("{:#010x}", kabi::kPortIpBasedGids)},
@@ -77,34 +122,12 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       {"ports/1/sm_lid", "0x0"},
       {"ports/1/sm_sl", "0"},
       {"ports/1/pkeys/0", "0xffff"},
+      // For how many milliseconds a counter's value is reused.
+      {"ports/1/hw_counters/lifespan", "0"},
   };
-  for (size_t i = 0; i < port.gids.size(); ++i) {
-    const bool used = !port.gids[i].IsUnspecified();
-    files.emplace_back(fmt::format("ports/1/gids/{}", i), GidText(port.gids[i]));
-    // The kernel fails the read for an unused entry, which libibverbs takes to mean version 1.
-    files.emplace_back(fmt::format("ports/1/gid_attrs/types/{}", i),
-                       used ? "RoCE v2" : "IB/RoCE v1");
-    if (used) files.emplace_back(fmt::format("ports/1/gid_attrs/ndevs/{}", i), port.netdev.data());
-  }
-  for (const std::string_view counter : transport::kCounterNames) {
-    files.emplace_back(fmt::format("ports/1/hw_counters/{}", counter), "0");
-  }
+  files.merge(PortFiles(port));
+  for (size_t i = 0; i < transport::kCounters; ++i) files[CounterFile(i)] = "0";
   return files;
-}
-
-std::string NodeName(uint32_t node) { return fmt::format("uverbs{}", node); }
-
-// libibverbs lists devices as the file system lists their nodes, and programs take the first.
-void AssignNodes(const fs::path& verbs, std::span<DeviceState> devices) {
-  std::map<fs::path, uint32_t> nodes;
-  for (uint32_t node = 0; node < devices.size(); ++node) {
-    fs::create_directory(verbs / NodeName(node));
-    nodes[NodeName(node)] = node;
-  }
-  auto device = devices.begin();
-  for (const fs::path& entry : fs::directory_iterator(verbs)) {
-    if (nodes.contains(entry.filename())) (device++)->node = nodes[entry.filename()];
-  }
 }
 
 Files UverbsFiles(const DeviceState& device) {
@@ -118,52 +141,82 @@ Files UverbsFiles(const DeviceState& device) {
   };
 }
 
-fs::path FolderOf(const device::RunDirectory& directory, const DeviceState& device) {
-  return fs::path(directory.path) / "sys/class/infiniband" / device.name.data();
+Files CmFiles() {
+  return {
+      {"abi_version", std::to_string(RDMA_USER_CM_ABI_VERSION)},
+      {"dev", fmt::format("{}:{}", kabi::kMiscMajor, kabi::kRdmaCmMinor)},
+      {"uevent", fmt::format("MAJOR={}\nMINOR={}\nDEVNAME=infiniband/rdma_cm\nDEVMODE=0666",
+                             kabi::kMiscMajor, kabi::kRdmaCmMinor)},
+  };
 }
 
-bool Holds(const fs::path& path, std::string_view text) {
+std::string FolderOf(const device::RunDirectory& directory, const DeviceState& device) {
+  return fmt::format("{}/sys/class/infiniband/{}/", directory.path, device.name.data());
+}
+
+Result<> WriteDevice(const device::RunDirectory& directory, const DeviceState& device,
+                     const PortState& port) {
+  const std::string folder = FolderOf(directory, device);
+  const std::string net = folder + "device/net/" + port.netdev.data();
+  const std::string interface = fmt::format("/sys/class/net/{}", port.netdev.data());
+  if (!InFolder(net, [&] { return symlink(interface.c_str(), net.c_str()) == 0; }))
+    return Cannot("write " + net);
+  const std::string node = fmt::format("uverbs{}", device.node);
+  return WriteFiles(folder, DeviceFiles(device, port))
+      .and_then(
+          [&] { return WriteFiles(directory.path + kVerbs + node + "/", UverbsFiles(device)); })
+      .and_then([&] { return WriteFile(directory.path + kNodes + node, "", 0666); });
+}
+
+bool Holds(const std::string& path, const std::string& line) {
   std::array<char, 32> held{};
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  return file && read(*file, held.data(), held.size() - 1) > 0 && held.data() == text;
+  return file && read(*file, held.data(), held.size() - 1) > 0 && held.data() == line + "\n";
 }
 
 }  // namespace
 
-Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run) {
-  const fs::path root = directory.path;
-  const fs::path verbs = root / "sys/class/infiniband_verbs";
+Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run) {
+  const std::string& root = directory.path;
   Result<> written =
-      WriteFiles(verbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}});
-  if (written) AssignNodes(verbs, run.Devices());
-  if (written && run.explain) written = WriteFile(directory.path + kExplainInRun, "");
-  const Files cm = {{"abi_version", std::to_string(RDMA_USER_CM_ABI_VERSION)},
-                    {"dev", fmt::format("{}:{}", kabi::kMiscMajor, kabi::kRdmaCmMinor)}};
-  written = written.and_then([&] { return WriteFiles(root / "sys/class/misc/rdma_cm", cm); })
-                .and_then([&] { return WriteFile(root / "dev/infiniband/rdma_cm", "", 0666); });
+      WriteFiles(root + kVerbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}})
+          .and_then([&] { return WriteFiles(root + "/sys/class/misc/rdma_cm/", CmFiles()); })
+          .and_then([&] { return WriteFile(root + kNodes + "rdma_cm", "", 0666); });
+  if (written && run.explain) written = WriteFile(root + kExplainInRun, "");
   for (const DeviceState& device : run.Devices()) {
-    const std::string node = NodeName(device.node);
-    written = written
-                  .and_then([&] {
-                    return WriteFiles(FolderOf(directory, device), DeviceFiles(device, run.port));
-                  })
-                  .and_then([&] { return WriteFiles(verbs / node, UverbsFiles(device)); })
-                  .and_then([&] { return WriteFile(root / "dev/infiniband" / node, "", 0666); });
+    if (written) written = WriteDevice(directory, device, run.port);
   }
   return written;
 }
 
-Result<> RenderCounters(const device::RunDirectory& directory, const device::RunState& run) {
-  const fs::path draft = fs::path(directory.path) / fmt::format("counter.{}", gettid());
+Result<> RenderPort(const device::RunDirectory& directory, const device::RunState& run,
+                    const PortState& before) {
+  const Files now = PortFiles(run.port);
+  Files old = PortFiles(before);
   for (const DeviceState& device : run.Devices()) {
-    for (size_t i = 0; i < transport::kCounterNames.size(); ++i) {
-      const fs::path path =
-          FolderOf(directory, device) / "ports/1/hw_counters" / transport::kCounterNames[i];
-      const std::string text =
-          fmt::format("{}\n", device.counters.Total(static_cast<transport::Counter>(i)));
-      if (Holds(path, text)) continue;
-      if (auto written = WriteFile(draft, text); !written) return written;
-      if (rename(draft.c_str(), path.c_str()) != 0) return Cannot("write " + path.string());
+    const std::string folder = FolderOf(directory, device);
+    // In this order, a GID's attributes are there when it appears.
+    for (const auto& [name, line] : now) {
+      if (old.contains(name) && old[name] == line) continue;
+      if (auto replaced = ReplaceFile(directory, folder + name, line); !replaced) return replaced;
+    }
+    for (const auto& [name, line] : old) {
+      if (!now.contains(name)) unlink((folder + name).c_str());
+    }
+  }
+  return {};
+}
+
+Result<> RenderCounter(const device::RunDirectory& directory, const device::RunState& run,
+                       const char* path) {
+  const std::string file = fs::path(path).lexically_normal();
+  for (const DeviceState& device : run.Devices()) {
+    const std::string folder = FolderOf(directory, device);
+    for (size_t i = 0; file.starts_with(folder) && i < transport::kCounters; ++i) {
+      if (file != folder + CounterFile(i)) continue;
+      const std::string line =
+          std::to_string(device.counters.Total(static_cast<transport::Counter>(i)));
+      return Holds(file, line) ? Result<>() : ReplaceFile(directory, file, line);
     }
   }
   return {};

@@ -6,11 +6,15 @@
 
 namespace urxe::syscalls {
 
-// Also gives each device its node.
-Result<> WriteSysfs(const device::RunDirectory& directory, device::RunState& run);
+Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run);
 
-// Rewrites the counters whose files are out of date.
-Result<> RenderCounters(const device::RunDirectory& directory, const device::RunState& run);
+// Rewrites the files that have changed since the port was as `before`.
+Result<> RenderPort(const device::RunDirectory& directory, const device::RunState& run,
+                    const device::PortState& before);
+
+// Rewrites the file at `path` if it is a counter, and out of date.
+Result<> RenderCounter(const device::RunDirectory& directory, const device::RunState& run,
+                       const char* path);
 
 }  // namespace urxe::syscalls
 

@@ -2,6 +2,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
+    name = "counter",
+    hdrs = ["counter.h"],
+    visibility = ["//emulator/syscalls/preload:__pkg__"],
+)
+
+cc_library(
     name = "transport",
     srcs = glob(
         ["*.cc"],

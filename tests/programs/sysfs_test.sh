@@ -40,7 +40,31 @@ counters_start_at_zero_and_outlive_their_process() {
   expect_at_least "$(<after)" 2
 }
 
+counters_are_live_by_any_path() {
+  urxe run --isolate -- sh -c "cd $port/hw_counters && self_write >/dev/null &&
+    cat sent_pkts >$PWD/relative && grep -r . $class/urxe0/ >$PWD/walked"
+  expect_at_least "$(<relative)" 2
+  expect_match "$(<walked)" 'hw_counters/rcvd_pkts:[1-9]'
+}
+
+# Those of Linux's rxe, but for GIDs and what other cases read.
+has_every_file() {
+  local files=(
+    "$class"/urxe0/{node_desc,node_guid,node_type,parent,sys_image_guid,uevent}
+    "$port"/{cap_mask,lid,lid_mask_count,phys_state,pkeys/0,rate,sm_lid,sm_sl}
+    "$port"/cm_{rx_duplicates,rx_msgs,tx_msgs,tx_retries}/{apr,drep,dreq,lap,mra,rej,rep,req,rtu}
+    "$port"/cm_{rx_duplicates,rx_msgs,tx_msgs,tx_retries}/sidr_{rep,req}
+    "$port"/hw_counters/{ack_deferred,completer_retry_err,duplicate_request,lifespan,link_downed}
+    "$port"/hw_counters/{out_of_seq_request,rcvd_{pkts,rnr_err,seq_err},rdma_{recvs,sends}}
+    "$port"/hw_counters/{retry_{,rnr_}exceeded_err,send_{,rnr_}err,sent_pkts}
+    "${class}_verbs"/{abi_version,uverbs0/{abi_version,dev,uevent}}
+    /sys/class/misc/rdma_cm/{abi_version,dev}
+  )
+  prints "$(printf '%s\n' "${files[@]}")" grep -l . "${files[@]}"
+}
+
 check prints urxe0 ls $class
+check prints lo ls $class/urxe0/device/net/
 check prints uverbs0 sh -c 'ls /dev/infiniband | grep uverbs'
 check prints '4: ACTIVE' cat $port/state
 check prints Ethernet cat $port/link_layer
@@ -72,3 +96,5 @@ check resolved_path_is_in_sysfs_and_opens
 check missing_file_is_missing
 check rest_of_sysfs_is_the_hosts
 check counters_start_at_zero_and_outlive_their_process
+check counters_are_live_by_any_path
+check has_every_file

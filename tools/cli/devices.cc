@@ -5,13 +5,11 @@
 #include <cerrno>
 #include <functional>
 
-#include "emulator/link/interface.h"
-
 namespace urxe::cli {
 namespace {
 
 constexpr size_t kLongestName = sizeof(device::DeviceState::name) - 1;
-constexpr size_t kMostDevices = std::tuple_size_v<decltype(device::RunState::devices)>;
+constexpr size_t kMostDevices = device::RunState::kMostDevices;
 
 bool IsDeviceName(std::string_view name) {
   const auto allowed = [](unsigned char c) {
@@ -62,35 +60,12 @@ Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options) {
   return devices;
 }
 
-Result<device::PortState> DescribePort(const std::string& netdev) {
-  auto interface = link::FindInterface(netdev);
-  if (!interface)
-    return Refuse(interface.error().error, "{}; give --netdev one that `ip link` lists",
-                  interface.error().cause);
-  if (!interface->up)
-    return Refuse(ENETDOWN, "{0} is down; bring it up with `ip link set {0} up`", netdev);
-  if (interface->addresses.empty()) {
-    return Refuse(EADDRNOTAVAIL,
-                  "{} has no IP address; give it one, or choose another with --netdev", netdev);
-  }
-
-  device::PortState port{.netdev_index = interface->index,
-                         .netdev_mtu = interface->mtu,
-                         .up = true,
-                         .loopback = interface->loopback};
-  interface->name.copy(port.netdev.data(), port.netdev.size() - 1);
-  // Scripts take index 0, or 1 if they were written for Linux's rxe. Both must work.
-  port.gids[0] = interface->addresses.front();
-  std::copy_n(interface->addresses.begin(),
-              std::min(interface->addresses.size(), port.gids.size() - 1), port.gids.begin() + 1);
-  return port;
-}
-
 void Populate(device::RunState& run, const device::PortState& port,
               const std::vector<DeviceChoice>& devices) {
   run.port = port;
   for (const DeviceChoice& choice : devices) {
-    device::DeviceState& device = run.devices[run.device_count++];
+    device::DeviceState& device = run.devices[run.device_count];
+    device.node = run.device_count++;
     choice.name.copy(device.name.data(), kLongestName);
     device.guid = GuidOf(choice.name, port.gids[0]);
     device.profile = choice.profile;

@@ -1,4 +1,4 @@
-// From options to the devices of a run and their port.
+// From options to the devices of a run.
 #ifndef URXE_TOOLS_CLI_DEVICES_H_
 #define URXE_TOOLS_CLI_DEVICES_H_
 
@@ -16,9 +16,6 @@ struct DeviceChoice {
 };
 
 Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options);
-
-// Leaves the UDP port at 0.
-Result<device::PortState> DescribePort(const std::string& netdev);
 
 void Populate(device::RunState& run, const device::PortState& port,
               const std::vector<DeviceChoice>& devices);

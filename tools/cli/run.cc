@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "emulator/fabric/registry.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/sysfs.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/fabric_choice.h"
+#include "tools/cli/port.h"
 #include "tools/cli/workspace.h"
 
 namespace urxe::cli {
@@ -67,10 +69,15 @@ Result<> Prepare(const RunOptions& options) {
   auto workspace = Workspace::Create(installation);
   if (!workspace) return Pass(workspace);
   workspace->State().explain = options.explain;
+  workspace->State().stock_provider = options.provider == "rxe";
   Populate(workspace->State(), *port, *devices);
   if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
+  // The janitor inherits this too. Without it, only `rdma statistic` would miss the run.
+  const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
+    return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
+  });
   return workspace->HandOver();
 }
 

@@ -9,9 +9,14 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <mutex>
 #include <string_view>
+#include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
+
+#include "tools/cli/port.h"
 
 namespace urxe::cli {
 namespace {
@@ -53,6 +58,17 @@ void CloseInherited() {
     if (fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
   }
   for (const int fd : inherited) close(fd);
+}
+
+// A run whose port stands still serves better than none, so this never fails.
+void StartFollowing(const device::RunDirectory& directory, const Fd& state, std::mutex& files) {
+  try {
+    std::thread([&] {
+      if (auto run = Mapping::Shared(*state, 0, sizeof(device::RunState)))
+        FollowInterface(directory, run->As<device::RunState>(), files);
+    }).detach();
+  } catch (const std::system_error&) {
+  }
 }
 
 }  // namespace
@@ -108,11 +124,14 @@ void Workspace::Janitor(const Fd& command) {
   lock_ = Fd();
   state_ = Mapping();
   CloseInherited();
+  const Fd state = directory_.OpenState().value_or(Fd());
+  std::mutex files;
+  StartFollowing(directory_, state, files);
   // The command may close descriptors that it does not know, so the lock alone is not enough.
   pollfd ended{*command, POLLIN};
   if (command) TEMP_FAILURE_RETRY(poll(&ended, 1, -1));
-  const Fd state(open(directory_.StateFile().c_str(), O_RDONLY));
   TEMP_FAILURE_RETRY(flock(*state, LOCK_EX));
+  files.lock();
   Remove(directory_);
   _exit(0);
 }

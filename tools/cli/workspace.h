@@ -21,7 +21,8 @@ class Workspace {
   std::string ProviderStem() const;
 
   // This process is about to become the command. A detached janitor inherits its membership of the
-  // fabric, and removes the directory when the command and its descendants are gone.
+  // fabric, follows the interface, and removes the directory when the command and its descendants
+  // are gone.
   Result<> HandOver();
 
  private:

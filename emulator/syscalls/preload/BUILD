@@ -19,6 +19,7 @@ guest_library(
     deps = [
         "//emulator/os:annotations",
         "//emulator/syscalls:emulator_api",
+        "//emulator/transport:counter",
         "//kabi",
     ],
 )

@@ -1,41 +1,17 @@
 // The calls on descriptors.
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
 
-#include <cerrno>
 #include <cstdarg>
 
 #include <linux/close_range.h>
-#include <linux/netlink.h>
 
 #include "emulator/os/annotations.h"
 #include "emulator/syscalls/preload/hook.h"
 #include "emulator/syscalls/preload/loader.h"
+#include "emulator/syscalls/preload/transfer.h"
 
 namespace urxe::preload {
 namespace {
-
-// The wait is here, outside the emulator. It honours signals and thread cancellation as
-// a read from the kernel's device does.
-template <typename Emulated, typename Real>
-ssize_t Transfer(int fd, Emulated emulated, Real real) {
-  const uint8_t mark = MarkOf(fd);
-  const syscalls::Emulator* emulator = EmulatorFor(fd);
-  if (emulator == nullptr) return real();
-  for (bool waited = false; MarkOf(fd) == mark || !waited; waited = true) {
-    const long result = emulated(*emulator);
-    HappensBefore(emulator);  // It has dropped its reference to the file, as `close` will.
-    if (result == syscalls::kNotOurs && !waited) return real();
-    if (result == syscalls::kNotOurs) break;
-    if (result != syscalls::kWouldBlock) return AsLibcResult(result);
-    char signal = 0;
-    if (recv(fd, &signal, 1, MSG_PEEK) < 0 && errno != EBADF && errno != ENOTSOCK) return -1;
-  }
-  // Another thread has closed it. On Linux the call goes on waiting, for nothing; programs count
-  // on that when they exit without stopping their event thread.
-  return ppoll(nullptr, 0, nullptr, nullptr);
-}
 
 int Duplicated(int from, int to) {
   const syscalls::Emulator* emulator =
@@ -68,13 +44,12 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
   va_start(rest, request);
   void* argument = va_arg(rest, void*);
   va_end(rest);
-  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
+  const auto emulated = [&](const syscalls::Emulator& emulator) {
     // The kernel takes 32 bits, and a caller that passes an int extends its sign.
-    const long result = emulator->ioctl(fd, static_cast<uint32_t>(request), argument);
-    HappensBefore(emulator);
-    if (result != syscalls::kNotOurs) return static_cast<int>(AsLibcResult(result));
-  }
-  return next_ioctl(fd, request, argument);
+    return emulator.ioctl(fd, static_cast<uint32_t>(request), argument);
+  };
+  return static_cast<int>(
+      Transfer(fd, emulated, [&] { return next_ioctl(fd, request, argument); }));
 }
 
 URXE_HOOK(int, close, (int fd)) {
@@ -112,13 +87,5 @@ URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
   return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? Duplicated(fd, result) : result;
 }
 URXE_ALIAS(fcntl64, fcntl);
-
-// Discovery reads sysfs only if the kernel does not answer RDMA netlink.
-URXE_HOOK(int, socket, (int domain, int type, int protocol)) {
-  if (domain == AF_NETLINK && protocol == NETLINK_RDMA && RunDirectory() != nullptr) {
-    return static_cast<int>(AsLibcResult(-EPROTONOSUPPORT));
-  }
-  return next_socket(domain, type, protocol);
-}
 
 }  // namespace urxe::preload

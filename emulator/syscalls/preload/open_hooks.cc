@@ -18,9 +18,10 @@ namespace urxe::preload {
 namespace {
 
 template <typename RealOpen>
-int Open(const char* path, int flags, RealOpen real_open) {
+int Open(int directory, const char* path, int flags, RealOpen real_open) {
   const dev_t device = DeviceNumberOf(path);
-  if (device == 0 || (flags & (O_PATH | O_DIRECTORY)) != 0) return WithFreshPath(path, real_open);
+  if (device == 0 || (flags & (O_PATH | O_DIRECTORY)) != 0)
+    return WithFreshPath(directory, path, real_open);
   const syscalls::Emulator* emulator = LoadEmulator();
   return static_cast<int>(
       AsLibcResult(emulator != nullptr ? emulator->open(device, flags) : -ENODEV));
@@ -39,7 +40,8 @@ URXE_HOOK(int, open, (const char* path, int flags, ...)) {
   va_start(rest, flags);
   const mode_t mode = TakesMode(flags) ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  return Open(path, flags, [&](const char* real) { return next_open(real, flags, mode); });
+  return Open(AT_FDCWD, path, flags,
+              [&](const char* real) { return next_open(real, flags, mode); });
 }
 URXE_ALIAS(open64, open);
 
@@ -48,52 +50,53 @@ URXE_HOOK(int, openat, (int directory, const char* path, int flags, ...)) {
   va_start(rest, flags);
   const mode_t mode = TakesMode(flags) ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  return Open(path, flags,
+  return Open(directory, path, flags,
               [&](const char* real) { return next_openat(directory, real, flags, mode); });
 }
 URXE_ALIAS(openat64, openat);
 
 URXE_HOOK(int, __open_2, (const char* path, int flags)) {
-  return Open(path, flags, [&](const char* real) { return next___open_2(real, flags); });
+  return Open(AT_FDCWD, path, flags, [&](const char* real) { return next___open_2(real, flags); });
 }
 URXE_ALIAS(__open64_2, __open_2);
 
 URXE_HOOK(int, __openat_2, (int directory, const char* path, int flags)) {
-  return Open(path, flags,
+  return Open(directory, path, flags,
               [&](const char* real) { return next___openat_2(directory, real, flags); });
 }
 URXE_ALIAS(__openat64_2, __openat_2);
 
 URXE_HOOK(FILE*, fopen, (const char* path, const char* mode)) {
-  return WithFreshPath(path, [&](const char* real) { return next_fopen(real, mode); });
+  return WithFreshPath(AT_FDCWD, path, [&](const char* real) { return next_fopen(real, mode); });
 }
 URXE_ALIAS(fopen64, fopen);
 
 URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
-  return WithFreshPath(path, [&](const char* real) { return next_freopen(real, mode, stream); });
+  return WithFreshPath(AT_FDCWD, path,
+                       [&](const char* real) { return next_freopen(real, mode, stream); });
 }
 URXE_ALIAS(freopen64, freopen);
 
 URXE_HOOK(DIR*, opendir, (const char* path)) {
-  return WithFreshPath(path, [&](const char* real) { return next_opendir(real); });
+  return WithRealPath(path, [&](const char* real) { return next_opendir(real); });
 }
 
 URXE_HOOK(int, scandir, (const char* path, dirent*** entries, Filter filter, Order order)) {
-  return WithFreshPath(
-      path, [&](const char* real) { return next_scandir(real, entries, filter, order); });
+  return WithRealPath(path,
+                      [&](const char* real) { return next_scandir(real, entries, filter, order); });
 }
 URXE_ALIAS(scandir64, scandir);
 
 URXE_HOOK(int, scandirat,
           (int directory, const char* path, dirent*** entries, Filter filter, Order order)) {
-  return WithFreshPath(path, [&](const char* real) {
+  return WithRealPath(path, [&](const char* real) {
     return next_scandirat(directory, real, entries, filter, order);
   });
 }
 URXE_ALIAS(scandirat64, scandirat);
 
 URXE_HOOK(int, chdir, (const char* path)) {
-  return WithFreshPath(path, [&](const char* real) { return next_chdir(real); });
+  return WithRealPath(path, [&](const char* real) { return next_chdir(real); });
 }
 
 URXE_HOOK(int, glob, (const char* pattern, int flags, GlobError on_error, glob_t* found),

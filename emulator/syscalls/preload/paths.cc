@@ -1,11 +1,17 @@
 #include "emulator/syscalls/preload/paths.h"
 
+#include <fcntl.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <string_view>
 
 #include "emulator/syscalls/preload/loader.h"
+#include "emulator/transport/counter.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 
@@ -19,6 +25,37 @@ const char* After(const char* prefix, const char* path) {
     while (*prefix == '/' && *path == '/') ++path;
   }
   return path;
+}
+
+bool HasCounterName(const char* path) {
+  const char* slash = std::strrchr(path, '/');
+  const std::string_view name = slash != nullptr ? slash + 1 : path;
+  return std::ranges::count(transport::kCounterNames, name) > 0 ||
+         std::ranges::count(transport::kCmMessageNames, name) > 0;
+}
+
+// Where the path really leads, or an empty one.
+void Locate(int directory, const char* path, PathBuffer& real) {
+  real = {};
+  if (IsRdmaPath(path)) {
+    Relocate(path, real);
+    return;
+  }
+  if (*path != '/') {
+    std::array<char, 32> link{"/proc/self/cwd"};
+    if (directory != AT_FDCWD)
+      std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", directory);
+    if (readlink(link.data(), real.data(), real.size() - 1) < 0) return;
+  }
+  const size_t length = std::strlen(real.data());
+  std::snprintf(&real[length], real.size() - length, "%s%s", length > 0 ? "/" : "", path);
+}
+
+[[gnu::noinline]] void RenderIfInRun(int directory, const char* path) {
+  PathBuffer real;
+  Locate(directory, path, real);
+  if (!std::string_view(real.data()).starts_with(RunDirectory())) return;
+  if (const syscalls::Emulator* emulator = LoadEmulator()) emulator->render_counter(real.data());
 }
 
 }  // namespace
@@ -56,9 +93,11 @@ void Restore(char* path) {
   }
 }
 
-void RenderIfCounters(const char* path) {
-  if (std::strstr(path, "counters") == nullptr) return;
-  if (const syscalls::Emulator* emulator = LoadEmulator()) emulator->render_counters();
+void RenderIfCounter(int directory, const char* path) {
+  if (path == nullptr || !HasCounterName(path) || RunDirectory() == nullptr) return;
+  const int program_errno = errno;
+  RenderIfInRun(directory, path);
+  errno = program_errno;
 }
 
 }  // namespace urxe::preload

@@ -22,8 +22,9 @@ const char* Relocate(const char* path, PathBuffer& buffer);
 // Takes the run's directory off the front of a relocated path, in place.
 void Restore(char* path);
 
-// Counters are rendered when someone is about to read them.
-void RenderIfCounters(const char* path);
+// A counter is rendered when someone is about to open it, by whatever path. `directory` is as
+// openat takes it.
+void RenderIfCounter(int directory, const char* path);
 
 // Apart, so that other paths do not pay for the buffer's stack.
 template <typename Call>
@@ -38,10 +39,10 @@ auto WithRealPath(const char* path, Call call) {
   return IsRdmaPath(path) ? CallRelocated(path, call) : call(path);
 }
 
-// The same for a call that is going to read.
+// The same for a call that is going to open a file.
 template <typename Call>
-auto WithFreshPath(const char* path, Call call) {
-  if (IsRdmaPath(path)) RenderIfCounters(path);
+auto WithFreshPath(int directory, const char* path, Call call) {
+  RenderIfCounter(directory, path);
   return WithRealPath(path, call);
 }
 
