@@ -34,3 +34,8 @@ pkg_config(
     name = "rpma",
     modules = ["librpma"],
 )
+
+pkg_config(
+    name = "mpi",
+    modules = ["ompi-c"],
+)

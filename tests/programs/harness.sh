@@ -7,7 +7,7 @@
 set -uo pipefail
 source tools/scripts/ports.sh
 
-case_seconds=120
+case_seconds=${URXE_TEST_CASE_SECONDS:-120}
 patience_seconds=20
 
 # Bazel's tree may be closed to other users, so the programs run from a copy.
@@ -24,6 +24,7 @@ export PATH=$stage:$stage/tests/programs:/usr/bin:/bin:/usr/sbin:/sbin
 export HOME=$stage TMPDIR=/tmp LC_ALL=C
 
 provider=
+group= # The processes of the case that is running.
 cases=()
 failures=0
 # For a case that has something to say in the test's log even if it passes.
@@ -45,10 +46,15 @@ run_case() {
   "${@:2}"
 }
 
+end_case() {
+  [[ -z $group ]] || kill -KILL -- "-$group" 2>/dev/null
+  group=
+}
+
 # Runs `FUNCTION [ARG...]` as a case.
 check() {
   local name=$*${provider:+ [$provider]} directory=$stage/case${#cases[@]} start=$SECONDS
-  local group failure=
+  local failure=
   [[ $name == *"${TESTBRIDGE_TEST_ONLY-}"* ]] || return 0 # Bazel's --test_filter.
   mkdir -m 777 "$directory"
   set -m
@@ -63,7 +69,7 @@ check() {
     failure='<failure message="see the log"/>'
     failures=$((failures + 1))
   fi
-  kill -KILL -- -$group 2>/dev/null
+  end_case
   name=$(tr '<>&"' _ <<<"$name")
   cases+=("<testcase name=\"$name\" time=\"$((SECONDS - start))\">$failure</testcase>")
 }
@@ -76,6 +82,7 @@ check_each_provider() {
 
 finish() {
   local status=$? inner_suites
+  end_case
   inner_suites=$(find "$stage" -maxdepth 2 -name suite.xml -exec cat {} +)
   rm -rf "$stage"
   printf '%s\n' \

@@ -12,15 +12,15 @@ bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
 
 test_packages=(
   "${build_packages[@]}"
-  libgmock-dev libgtest-dev libpcap-dev librdmacm-dev librpma-dev
-  fio ibverbs-utils iproute2 perftest procps qperf rdmacm-utils strace
+  libgmock-dev libgtest-dev libopenmpi-dev libpcap-dev librdmacm-dev librpma-dev
+  fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
 )
 
 # Network namespaces, the Debian 13 root and the guest.
 all_test_packages=(
   "${test_packages[@]}"
   busybox-static cpio kmod mmdebstrap nftables qemu-system-x86 tcpdump tshark xz-utils
-  python3-pyverbs
+  libfabric-bin python3-pyverbs
 )
 
 # Installed in the Debian 13 root.
