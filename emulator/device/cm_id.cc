@@ -143,7 +143,10 @@ Result<> CmId::SetAckTimeout(uint8_t timeout) {
 Result<> CmId::Bind(const CmAddress& address) {
   if (auto ready = Require(State::kIdle); !ready) return ready;
   if (auto local = CheckLocal(address, Own().Port()); !local) return local;
-  if (!address.ip.IsUnspecified()) {
+  // On Linux a loopback address chooses no device, and libfabric counts on that.
+  const bool has_device =
+      address.ip.IsLoopback() ? Own().Port().loopback : !address.ip.IsUnspecified();
+  if (has_device) {
     if (auto usable = CheckPortSpace(); !usable) return usable;
   }
   if (address.port != 0 && address.port < kFirstUnprivilegedPort && !MayBindPrivilegedPorts()) {
@@ -156,8 +159,8 @@ Result<> CmId::Bind(const CmAddress& address) {
   if (auto claimed = Claim(wanted); !claimed) return claimed;
 
   path_.source = {address.ip, binding_.port, address.scope};
-  path_.has_device = !address.ip.IsUnspecified();
-  if (path_.has_device) terms_.route.source = GidFor(address.ip, Own().Port());
+  path_.has_device = has_device;
+  if (has_device) terms_.route.source = GidFor(address.ip, Own().Port());
   Enter(State::kBound);
   return {};
 }
@@ -205,7 +208,7 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
     return {};
   }
 
-  const wire::Address from = path_.has_device ? binding_.address : *routed;
+  const wire::Address from = binding_.address.IsUnspecified() ? *routed : binding_.address;
   path_ = {CmAddress{from, binding_.port,
                      from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},
            destination, true};

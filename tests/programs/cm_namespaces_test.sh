@@ -33,6 +33,12 @@ rping_over_ipv6_loopback() {
   rping_pair ::1 ::1
 }
 
+rping_over_loopback_with_another_interface() {
+  use_two_hosts 1500
+  client_run=("${server_run[@]}")
+  rping_pair 127.0.0.1 127.0.0.1
+}
+
 rping_with_loss() {
   use_two_hosts 1500
   lose_packets "$server_host"
@@ -68,6 +74,7 @@ check_each_provider rping_over_ipv6 fe80::1%veth0 fe80::1%veth0
 check_each_provider rping_over_ipv6_loopback
 check_each_provider datagrams_over_ipv6 udaddy_works -b ::
 provider=urxe check datagrams_over_ipv6 mckey_works ff15::4791
+provider=urxe check rping_over_loopback_with_another_interface
 check_each_provider rping_with_loss
 check_each_provider address_of_another_interface -s 192.0.2.2
 check_each_provider address_of_another_interface -c 192.0.2.1

@@ -20,8 +20,8 @@ finds_a_listener() {
   ! grep -q -e 'REJECTED, status 8)' -e 'UNREACHABLE, status 1)' "$log"
 }
 
-# Runs the client `COMMAND...` and returns its status. Nothing outside shows that an rdma_cm server
-# listens, so the client is repeated while it is told that nobody does.
+# Runs the client `COMMAND...` and returns its status. The client is repeated while it is told that
+# nobody listens yet.
 connect() {
   local log=${log:-client.log} status
   eventually finds_a_listener "$@" || return
