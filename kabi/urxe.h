@@ -15,11 +15,12 @@
 namespace urxe::kabi {
 
 // Raised with every change to this file.
-inline constexpr uint32_t kUrxeAbiVersion = 1;
+inline constexpr uint32_t kUrxeAbiVersion = 2;
 
 // The emulator's objects, opaque to the provider.
 struct QpCookie {};
 struct CqCookie {};
+struct SrqCookie {};
 
 struct SendRequest {
   uint64_t wr_id;
@@ -27,14 +28,26 @@ struct SendRequest {
   uint64_t remote_addr;
   uint64_t compare_add;
   uint64_t swap;
-  uint64_t flush_length;
+  uint64_t length;  // Of a FLUSH, or of a window.
   uint32_t num_sge;
   WrOpcode opcode;
   uint32_t flags;
-  uint32_t immediate;  // In network order.
+  uint32_t immediate;  // In network order; or the key to invalidate.
   uint32_t rkey;
   uint8_t placement;
   uint8_t selectivity;
+
+  // On a UD QP.
+  uint32_t address_handle;
+  uint32_t remote_qpn;
+  uint32_t remote_qkey;
+
+  uint32_t xrc_srq;
+
+  // A bind makes the window's key `rkey`, and opens it on `length` bytes at `remote_addr`.
+  uint32_t window;
+  uint32_t window_region;
+  uint32_t window_access;
 };
 
 struct ReceiveRequest {
@@ -54,11 +67,20 @@ struct Posted {
   uint32_t count;
 };
 
+// The device's clock is CLOCK_MONOTONIC. Both times are in nanoseconds, and 0 unless asked for.
+struct TimedCompletion {
+  ib_uverbs_wc completion;
+  uint64_t device_clock;
+  uint64_t wall_clock;
+};
+
 struct DataPath {
   Posted (*post_send)(QpCookie* qp, const SendRequest* requests, uint32_t count, PostApi api);
   Posted (*post_receive)(QpCookie* qp, const ReceiveRequest* requests, uint32_t count);
-  // When the CQ is empty, this also runs the device's receive path.
+  Posted (*post_srq_receive)(SrqCookie* srq, const ReceiveRequest* requests, uint32_t count);
+  // When the CQ is empty, these also run the device's receive path.
   uint32_t (*poll_cq)(CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity);
+  uint32_t (*poll_timed)(CqCookie* cq, TimedCompletion* completions, uint32_t capacity);
 };
 
 struct GetContextCommand {
@@ -70,34 +92,85 @@ struct GetContextResponse {
   const DataPath* data_path;
 };
 
-struct CreateCqCommand {
-  uint64_t wc_fields;
-  uint32_t init_mask;  // ibv_cq_init_attr_ex::comp_mask
-  uint32_t extended;   // Made by ibv_create_cq_ex.
+// What the commands that make a queue begin with.
+struct QueueCommand {
+  uint64_t ring_memory;  // From a parent domain's allocator, or 0.
+  int32_t async_fd;
+  uint32_t init_mask;  // The comp_mask of the verb's attributes.
 };
 
-struct CreateCqResponse {
-  CqCookie* cq;
+// Their response.
+template <typename Cookie>
+struct QueueResponse {
+  Cookie* cookie;
+  uint64_t ring_bytes;  // How much `ring_memory` such a queue takes.
+};
+
+struct CreateCqCommand {
+  QueueCommand queue;
+  uint64_t wc_fields;
+  uint32_t parent_domain;
+  uint32_t extended;  // Made by ibv_create_cq_ex.
 };
 
 struct CreateQpCommand {
+  QueueCommand queue;
   uint64_t send_ops;
-  uint32_t init_mask;  // ibv_qp_init_attr_ex::comp_mask
-  uint32_t reserved;
 };
 
-struct CreateQpResponse {
-  QpCookie* qp;
+// Commands for what hardware's providers do without the kernel.
+enum Command : uint32_t {
+  kAllocThreadDomain = 0xc0,
+  kDeallocThreadDomain,
+  kAllocParentDomain,
+  kCopyDeviceMemory,
+  kFindDomain,
 };
+
+struct Handle {
+  uint32_t handle;
+};
+
+struct AllocThreadDomain {
+  uint64_t response;  // A Handle.
+  uint64_t comp_mask;
+};
+
+struct AllocParentDomain {
+  uint64_t response;  // A Handle, which is a PD's.
+  uint32_t pd_handle;
+  uint32_t td_handle;  // Or kNoHandle.
+  uint64_t comp_mask;
+};
+
+struct CopyDeviceMemory {
+  uint64_t host_address;
+  uint64_t offset;
+  uint64_t length;
+  uint32_t handle;
+  uint32_t to_device;
+};
+
+inline constexpr uint32_t kNoHandle = UINT32_MAX;
+
+// What a parent domain's allocator is asked for, as in urxedv.h.
+inline constexpr uint64_t kQpResource = 1;
+inline constexpr uint64_t kSrqResource = 2;
+inline constexpr uint64_t kCqResource = 3;
+
+inline constexpr uint32_t kParentDomainInitKnown = 3;
+inline constexpr uint32_t kSrqInitKnown = 0xf;
 
 inline constexpr uint32_t kCqInitFlags = 1 << 0;
+inline constexpr uint32_t kCqInitParentDomain = 1 << 1;
 inline constexpr uint32_t kQpInitPd = 1 << 0;
+inline constexpr uint32_t kQpInitXrcd = 1 << 1;
 inline constexpr uint32_t kQpInitCreateFlags = 1 << 2;
 inline constexpr uint32_t kQpInitSendOps = 1 << 6;
 
-static_assert(sizeof(SendRequest) == 72);
-static_assert(sizeof(CreateCqCommand) == 16);
-static_assert(sizeof(CreateQpCommand) == 16);
+static_assert(sizeof(SendRequest) == 104);
+static_assert(sizeof(CreateCqCommand) == 32);
+static_assert(sizeof(CreateQpCommand) == 24);
 
 }  // namespace urxe::kabi
 

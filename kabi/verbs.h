@@ -21,11 +21,42 @@ inline constexpr uint32_t kAccessOptional = 0x3ff << 20;
 inline constexpr uint32_t kAccessKnown = 0x3ff | kAccessOptional;
 
 // device_cap_flags_ex.
+inline constexpr uint64_t kDeviceCurrentQpState = uint64_t{1} << 7;
+inline constexpr uint64_t kDevicePortActiveEvent = uint64_t{1} << 10;
 inline constexpr uint64_t kDeviceSysImageGuid = uint64_t{1} << 11;
 inline constexpr uint64_t kDeviceRcRnrNakGen = uint64_t{1} << 12;
+inline constexpr uint64_t kDeviceSrqResize = uint64_t{1} << 13;
+inline constexpr uint64_t kDeviceWindows = uint64_t{1} << 17;
+inline constexpr uint64_t kDeviceXrc = uint64_t{1} << 20;
+inline constexpr uint64_t kDeviceMemoryManagement = uint64_t{1} << 21;
+inline constexpr uint64_t kDeviceWindowsType2B = uint64_t{1} << 24;
+inline constexpr uint64_t kDeviceOnDemandPaging = uint64_t{1} << 31;
 inline constexpr uint64_t kDeviceFlushGlobal = uint64_t{1} << 38;
 inline constexpr uint64_t kDeviceFlushPersistent = uint64_t{1} << 39;
 inline constexpr uint64_t kDeviceAtomicWrite = uint64_t{1} << 40;
+
+// odp_caps: the general ones, and those of a transport.
+inline constexpr uint64_t kOdpExplicit = 1 << 0;
+inline constexpr uint64_t kOdpImplicit = 1 << 1;
+inline constexpr uint32_t kOdpSend = 1 << 0;
+inline constexpr uint32_t kOdpReceive = 1 << 1;
+inline constexpr uint32_t kOdpWrite = 1 << 2;
+inline constexpr uint32_t kOdpRead = 1 << 3;
+inline constexpr uint32_t kOdpAtomic = 1 << 4;
+inline constexpr uint32_t kOdpSrqReceive = 1 << 5;
+inline constexpr uint32_t kOdpFlush = 1 << 6;
+inline constexpr uint32_t kOdpAtomicWrite = 1 << 7;
+
+// The flags of rereg_mr.
+inline constexpr uint32_t kReregTranslation = 1 << 0;
+inline constexpr uint32_t kReregDomain = 1 << 1;
+inline constexpr uint32_t kReregAccess = 1 << 2;
+
+enum class WindowType : uint8_t { kOne = 1, kTwo = 2 };
+
+// The attribute mask of modify_srq.
+inline constexpr uint32_t kSrqMaxWr = 1 << 0;
+inline constexpr uint32_t kSrqLimit = 1 << 1;
 
 enum class WrOpcode : uint32_t {
   kWrite = 0,
@@ -70,6 +101,7 @@ enum class WcStatus : uint32_t {
   kLocalQpOperationError = 2,
   kLocalProtectionError = 4,
   kFlushed = 5,
+  kWindowBindError = 6,
   kBadResponse = 7,
   kRemoteInvalidRequest = 9,
   kRemoteAccessError = 10,
@@ -93,11 +125,19 @@ enum class WcOpcode : uint32_t {
   kReceiveWriteWithImm = 129,
 };
 
+inline constexpr uint32_t kWcGrh = 1 << 0;
 inline constexpr uint32_t kWcWithImm = 1 << 1;
+inline constexpr uint32_t kWcWithInvalidate = 1 << 3;
+
+// RoCE has no service levels. ConnectX gives a datagram's IP version in `sl`, and UCX counts on it.
+inline constexpr uint8_t kWcOverIpv6 = 1;
+inline constexpr uint8_t kWcOverIpv4 = 2;
 
 // The fields that every extended CQ can report: byte_len, imm, qp_num, src_qp, slid, sl and
 // dlid_path_bits.
 inline constexpr uint64_t kWcStandardFields = 0x7f;
+inline constexpr uint64_t kWcTimestamp = 1 << 7;
+inline constexpr uint64_t kWcWallClock = 1 << 11;
 
 enum class QpType : uint8_t {
   kRc = 2,
@@ -141,6 +181,12 @@ enum class AsyncEvent : uint32_t {
   kQpRequestError = 2,
   kQpAccessError = 3,
   kCommunicationEstablished = 4,
+  kSendQueueDrained = 5,
+  kPortActive = 9,
+  kPortError = 10,
+  kSrqLimitReached = 15,
+  kLastWqeReached = 16,
+  kGidChange = 18,
 };
 
 // enum ibv_mtu: 1 is 256 bytes, and each step doubles.
@@ -155,6 +201,7 @@ inline constexpr uint8_t kPortActive = 4;
 inline constexpr uint8_t kPhysicalDisabled = 3;
 inline constexpr uint8_t kPhysicalLinkUp = 5;
 inline constexpr uint8_t kLinkLayerEthernet = 2;
+inline constexpr uint32_t kPortCmSupported = 1 << 16;
 inline constexpr uint32_t kPortIpBasedGids = 1 << 26;
 inline constexpr uint8_t kPortGrhRequired = 1 << 0;
 

@@ -31,11 +31,26 @@ void Builder::Add(const kabi::SendRequest& request) {
   Stage([&] { requests_.emplace_back(request).flags &= ~kabi::kSendInline; });
 }
 
-kabi::SendRequest* Builder::ClearLatest() {
-  if (requests_.empty()) {
-    error_ = EINVAL;
-    return nullptr;
+kabi::SendRequest* Builder::Latest() {
+  if (!requests_.empty()) return &requests_.back();
+  error_ = EINVAL;
+  return nullptr;
+}
+
+void Builder::SetDatagram(uint32_t address_handle, uint32_t qpn, uint32_t qkey) {
+  if (kabi::SendRequest* request = Latest()) {
+    request->address_handle = address_handle;
+    request->remote_qpn = qpn;
+    request->remote_qkey = qkey;
   }
+}
+
+void Builder::SetXrcSrq(uint32_t number) {
+  if (kabi::SendRequest* request = Latest()) request->xrc_srq = number;
+}
+
+kabi::SendRequest* Builder::ClearLatest() {
+  if (Latest() == nullptr) return nullptr;
   kabi::SendRequest& latest = requests_.back();
   if (latest.opcode == kabi::WrOpcode::kAtomicWrite || latest.opcode == kabi::WrOpcode::kFlush)
     return nullptr;

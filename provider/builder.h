@@ -23,6 +23,8 @@ class Builder {
   // These give the latest request its data. Inline data is copied at once.
   void SetSges(std::span<const ibv_sge> sges);
   void SetInline(std::span<const ibv_data_buf> buffers);
+  void SetDatagram(uint32_t address_handle, uint32_t qpn, uint32_t qkey);
+  void SetXrcSrq(uint32_t number);
   void AddAtomicWrite(const kabi::SendRequest& request, const void* eight_bytes);
   int Complete(kabi::QpCookie* qp);
   void Abort() { mutex_.unlock(); }
@@ -30,6 +32,8 @@ class Builder {
  private:
   template <typename Change>
   void Stage(Change change);
+  // Null if there is none, which is an error.
+  kabi::SendRequest* Latest();
   // Null if the latest request takes no data, or there is none.
   kabi::SendRequest* ClearLatest();
   void AppendInline(kabi::SendRequest& request, std::span<const ibv_data_buf> buffers,

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
@@ -14,15 +15,23 @@
 #include <infiniband/verbs.h>
 
 #include "kabi/urxe.h"
+#include "kabi/uverbs.h"
 
 namespace urxe::provider {
-
-inline constexpr uint32_t kNoHandle = UINT32_MAX;
 
 // The emulator refuses kNoHandle, and explains it.
 template <typename Object>
 uint32_t HandleOf(const Object* object) {
-  return object != nullptr ? object->handle : kNoHandle;
+  return object != nullptr ? object->handle : kabi::kNoHandle;
+}
+
+// The kernel's fields are narrower. A value that does not fit must not wrap into a valid one.
+inline uint8_t Narrow(uint32_t value) { return std::min<uint32_t>(value, UINT8_MAX); }
+
+// For what no command has a field for.
+inline std::nullptr_t Refuse(int error) {
+  errno = error;
+  return nullptr;
 }
 
 // Zeroed. On failure errno is ENOMEM.
@@ -63,6 +72,14 @@ int Execute(const ibv_context* context, uint32_t number, Request request, Respon
                                  (sizeof(header) + (sizeof(request) + ... + sizeof(Driver))) / 4,
                                  sizeof(response) / 4};
   return Concatenation(header, request, driver...).WriteTo(context);
+}
+
+// Frees the object, unless the command that destroys it is refused.
+template <typename Object>
+int Destroy(const ibv_context* context, uint32_t number, uint32_t handle, Object* object) {
+  const int error = Execute(context, number, kabi::Handle{handle});
+  if (error == 0) delete object;
+  return error;
 }
 
 // The driver's part of the response, if any, is what lies beyond `core_size`.

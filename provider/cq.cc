@@ -6,6 +6,7 @@
 
 #include "provider/command.h"
 #include "provider/context.h"
+#include "provider/queue.h"
 
 namespace urxe::provider {
 namespace {
@@ -16,18 +17,19 @@ static_assert(offsetof(ibv_wc, dlid_path_bits) == offsetof(ib_uverbs_wc, dlid_pa
 struct Cq {
   ibv_cq_ex ex;  // Starts with an ibv_cq.
   kabi::CqCookie* cookie;
+  RingLoan ring;
   // Between ibv_start_poll and ibv_end_poll.
   std::mutex polling;
-  ib_uverbs_wc current;
+  kabi::TimedCompletion current;
 };
 
 Cq& Of(void* cq) { return *static_cast<Cq*>(cq); }
 
 int NextPoll(ibv_cq_ex* ex) {
   Cq& cq = Of(ex);
-  if (DataPath().poll_cq(cq.cookie, &cq.current, 1) == 0) return ENOENT;
-  ex->wr_id = cq.current.wr_id;
-  ex->status = static_cast<ibv_wc_status>(cq.current.status);
+  if (DataPath().poll_timed(cq.cookie, &cq.current, 1) == 0) return ENOENT;
+  ex->wr_id = cq.current.completion.wr_id;
+  ex->status = static_cast<ibv_wc_status>(cq.current.completion.status);
   return 0;
 }
 
@@ -41,7 +43,7 @@ int StartPoll(ibv_cq_ex* ex, ibv_poll_cq_attr* attributes) {
 
 template <typename Value, auto kField>
 Value Read(ibv_cq_ex* ex) {
-  return static_cast<Value>(Of(ex).current.*kField);
+  return static_cast<Value>(Of(ex).current.completion.*kField);
 }
 
 void InstallReaders(ibv_cq_ex& ex) {
@@ -52,13 +54,21 @@ void InstallReaders(ibv_cq_ex& ex) {
   ex.read_opcode = Read<ibv_wc_opcode, &Wc::opcode>;
   ex.read_vendor_err = Read<uint32_t, &Wc::vendor_err>;
   ex.read_byte_len = Read<uint32_t, &Wc::byte_len>;
-  ex.read_imm_data = [](ibv_cq_ex* cq) { return Of(cq).current.ex.imm_data; };
+  ex.read_imm_data = [](ibv_cq_ex* cq) { return Of(cq).current.completion.ex.imm_data; };
   ex.read_qp_num = Read<uint32_t, &Wc::qp_num>;
   ex.read_src_qp = Read<uint32_t, &Wc::src_qp>;
   ex.read_wc_flags = Read<unsigned, &Wc::wc_flags>;
   ex.read_slid = Read<uint32_t, &Wc::slid>;
   ex.read_sl = Read<uint8_t, &Wc::sl>;
   ex.read_dlid_path_bits = Read<uint8_t, &Wc::dlid_path_bits>;
+  ex.read_completion_ts = [](ibv_cq_ex* cq) { return Of(cq).current.device_clock; };
+  ex.read_completion_wallclock_ns = [](ibv_cq_ex* cq) { return Of(cq).current.wall_clock; };
+}
+
+int DestroyHandle(const ibv_context* context, uint32_t handle,
+                  ib_uverbs_destroy_cq_resp& reported) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_CQ, ib_uverbs_destroy_cq{.cq_handle = handle},
+                 reported);
 }
 
 ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, bool extended) {
@@ -73,19 +83,28 @@ ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, b
       .comp_channel = attributes.channel != nullptr ? attributes.channel->fd : -1,
       .flags = flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED,  // Only a hint, to the provider.
   };
+  ibv_pd* parent =
+      (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) != 0 ? attributes.parent_domain : nullptr;
   struct {
     ib_uverbs_ex_create_cq_resp core;
-    kabi::CreateCqResponse driver;
+    kabi::QueueResponse<kabi::CqCookie> driver;
   } response{};
-  if (ExecuteExtended(
-          context, IB_USER_VERBS_EX_CMD_CREATE_CQ, request, response, sizeof(response.core),
-          kabi::CreateCqCommand{attributes.wc_flags, attributes.comp_mask, extended ? 1U : 0U}) !=
-      0) {
+  ib_uverbs_destroy_cq_resp reported{};
+  const auto create = [&](uintptr_t ring) {
+    return ExecuteExtended(context, IB_USER_VERBS_EX_CMD_CREATE_CQ, request, response,
+                           sizeof(response.core),
+                           kabi::CreateCqCommand{{ring, context->async_fd, attributes.comp_mask},
+                                                 attributes.wc_flags,
+                                                 HandleOf(parent),
+                                                 extended ? 1U : 0U});
+  };
+  if (cq->ring.Make(parent, kabi::kCqResource, response.driver, create,
+                    [&] { DestroyHandle(context, response.core.base.cq_handle, reported); }) != 0)
     return nullptr;
-  }
+
   cq->ex.handle = response.core.base.cq_handle;
   cq->ex.cqe = static_cast<int>(response.core.base.cqe);
-  cq->cookie = response.driver.cq;
+  cq->cookie = response.driver.cookie;
   InstallReaders(cq->ex);
   return &cq.release()->ex;
 }
@@ -104,19 +123,22 @@ ibv_cq_ex* CreateCqEx(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
   return Create(context, *attributes, /*extended=*/true);
 }
 
+int ResizeCq(ibv_cq* cq, int entries) {
+  ib_uverbs_resize_cq_resp response{};
+  const ib_uverbs_resize_cq request{.cq_handle = cq->handle, .cqe = static_cast<uint32_t>(entries)};
+  if (const int error = Execute(cq->context, IB_USER_VERBS_CMD_RESIZE_CQ, request, response))
+    return error;
+  cq->cqe = static_cast<int>(response.cqe);
+  return 0;
+}
+
 int DestroyCq(ibv_cq* cq) {
   ib_uverbs_destroy_cq_resp reported{};
-  if (const int error = Execute(cq->context, IB_USER_VERBS_CMD_DESTROY_CQ,
-                                ib_uverbs_destroy_cq{.cq_handle = cq->handle}, reported)) {
-    return error;
-  }
-  // Verbs wait until every event that was taken has been acknowledged.
-  pthread_mutex_lock(&cq->mutex);
-  while (cq->comp_events_completed != reported.comp_events_reported ||
-         cq->async_events_completed != reported.async_events_reported) {
-    pthread_cond_wait(&cq->cond, &cq->mutex);
-  }
-  pthread_mutex_unlock(&cq->mutex);
+  if (const int error = DestroyHandle(cq->context, cq->handle, reported)) return error;
+  AwaitAcknowledgements(*cq, [&] {
+    return cq->comp_events_completed == reported.comp_events_reported &&
+           cq->async_events_completed == reported.async_events_reported;
+  });
   delete &Of(cq);
   return 0;
 }

@@ -4,6 +4,8 @@
 #include <cerrno>
 
 #include "provider/context.h"
+#include "provider/datagram.h"
+#include "provider/srq.h"
 
 namespace urxe::provider {
 namespace {
@@ -14,14 +16,33 @@ using kabi::WrOpcode;
 static_assert(sizeof(ibv_sge) == sizeof(rxe_sge) &&
               offsetof(ibv_sge, lkey) == offsetof(rxe_sge, lkey));
 
-SendRequest Translate(const ibv_send_wr& wr) {
+void SetBinding(SendRequest& request, const ibv_mw* mw, uint32_t rkey,
+                const ibv_mw_bind_info& binding) {
+  request.window = mw != nullptr ? mw->rkey : 0;
+  request.rkey = rkey;
+  request.window_region = binding.mr != nullptr ? binding.mr->lkey : 0;
+  request.remote_addr = binding.addr;
+  request.length = binding.length;
+  request.window_access = binding.mw_access_flags;
+}
+
+SendRequest TranslateSend(ibv_qp_type type, const ibv_send_wr& wr) {
   SendRequest request{.wr_id = wr.wr_id,
                       .sges = reinterpret_cast<const rxe_sge*>(wr.sg_list),
                       .num_sge = static_cast<uint32_t>(wr.num_sge),
                       .opcode = static_cast<WrOpcode>(wr.opcode),
                       .flags = wr.send_flags,
                       .immediate = wr.imm_data};
-  if (request.opcode == WrOpcode::kCompareSwap || request.opcode == WrOpcode::kFetchAdd) {
+  if (type == IBV_QPT_XRC_SEND) request.xrc_srq = wr.qp_type.xrc.remote_srqn;
+  if (type == IBV_QPT_UD) {
+    // With another opcode, these fields may hold anything.
+    if (wr.opcode != IBV_WR_SEND && wr.opcode != IBV_WR_SEND_WITH_IMM) return request;
+    request.address_handle = NumberOf(wr.wr.ud.ah);
+    request.remote_qpn = wr.wr.ud.remote_qpn;
+    request.remote_qkey = wr.wr.ud.remote_qkey;
+  } else if (request.opcode == WrOpcode::kBindWindow) {
+    SetBinding(request, wr.bind_mw.mw, wr.bind_mw.rkey, wr.bind_mw.bind_info);
+  } else if (request.opcode == WrOpcode::kCompareSwap || request.opcode == WrOpcode::kFetchAdd) {
     request.remote_addr = wr.wr.atomic.remote_addr;
     request.rkey = wr.wr.atomic.rkey;
     request.compare_add = wr.wr.atomic.compare_add;
@@ -33,19 +54,19 @@ SendRequest Translate(const ibv_send_wr& wr) {
   return request;
 }
 
-kabi::ReceiveRequest Translate(const ibv_recv_wr& wr) {
+kabi::ReceiveRequest TranslateReceive(const ibv_recv_wr& wr) {
   return {wr.wr_id, reinterpret_cast<const rxe_sge*>(wr.sg_list),
           static_cast<uint32_t>(wr.num_sge)};
 }
 
-template <typename Wr, typename Post>
-int PostList(Wr* list, Wr** refused, Post post) {
+template <typename Wr, typename Translate, typename Post>
+int PostList(Wr* list, Wr** refused, Translate translate, Post post) {
   // As many as the link sends in one batch.
-  std::array<decltype(Translate(*list)), 64> requests;
+  std::array<decltype(translate(*list)), 64> requests;
   while (list != nullptr) {
     uint32_t count = 0;
     for (const Wr* wr = list; wr != nullptr && count < requests.size(); wr = wr->next)
-      requests[count++] = Translate(*wr);
+      requests[count++] = translate(*wr);
     const kabi::Posted posted = post(requests.data(), count);
     for (uint32_t i = 0; i < posted.count; ++i) list = list->next;
     if (posted.error != 0) {
@@ -73,9 +94,11 @@ void AddRemote(ibv_qp_ex* qp, uint32_t rkey, uint64_t address) {
 
 void AddSend(ibv_qp_ex* qp) { BuilderOf(qp).Add(Begin(qp, WrOpcode::kSend)); }
 
-void AddSendWithImm(ibv_qp_ex* qp, __be32 immediate) {
-  SendRequest request = Begin(qp, WrOpcode::kSendWithImm);
-  request.immediate = immediate;
+// The word is immediate data, or a key to invalidate.
+template <WrOpcode kOpcode>
+void AddWithWord(ibv_qp_ex* qp, uint32_t word) {
+  SendRequest request = Begin(qp, kOpcode);
+  request.immediate = word;
   BuilderOf(qp).Add(request);
 }
 
@@ -106,9 +129,15 @@ void AddAtomicWrite(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, const void* 
 void AddFlush(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length, uint8_t type,
               uint8_t level) {
   SendRequest request = Begin(qp, WrOpcode::kFlush, rkey, address);
-  request.flush_length = length;
+  request.length = length;
   request.placement = type;
   request.selectivity = level;
+  BuilderOf(qp).Add(request);
+}
+
+void AddBind(ibv_qp_ex* qp, ibv_mw* mw, uint32_t rkey, const ibv_mw_bind_info* binding) {
+  SendRequest request = Begin(qp, WrOpcode::kBindWindow);
+  SetBinding(request, mw, rkey, *binding);
   BuilderOf(qp).Add(request);
 }
 
@@ -133,15 +162,33 @@ void SetInline(ibv_qp_ex* qp, void* address, size_t length) {
 }  // namespace
 
 int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
-  return PostList(list, refused, [&](const SendRequest* requests, uint32_t count) {
-    return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend);
-  });
+  return PostList(
+      list, refused, [&](const ibv_send_wr& wr) { return TranslateSend(qp->qp_type, wr); },
+      [&](const SendRequest* requests, uint32_t count) {
+        return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend);
+      });
 }
 
 int PostRecv(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** refused) {
-  return PostList(list, refused, [&](const kabi::ReceiveRequest* requests, uint32_t count) {
-    return DataPath().post_receive(Qp::Of(qp).cookie, requests, count);
-  });
+  return PostList(list, refused, TranslateReceive,
+                  [&](const kabi::ReceiveRequest* requests, uint32_t count) {
+                    return DataPath().post_receive(Qp::Of(qp).cookie, requests, count);
+                  });
+}
+
+int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** refused) {
+  return PostList(list, refused, TranslateReceive,
+                  [&](const kabi::ReceiveRequest* requests, uint32_t count) {
+                    return DataPath().post_srq_receive(Srq::Of(srq).cookie, requests, count);
+                  });
+}
+
+int BindMw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* bind) {
+  ibv_send_wr wr{.wr_id = bind->wr_id, .opcode = IBV_WR_BIND_MW, .send_flags = bind->send_flags};
+  wr.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info};
+  const int error = PostSend(qp, &wr, nullptr);
+  if (error == 0) mw->rkey = wr.bind_mw.rkey;
+  return error;
 }
 
 void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities) {
@@ -152,13 +199,23 @@ void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities) {
   qp.verbs.MarkExtended(if_asked(kabi::kOpFlush, AddFlush));
   ibv_qp_ex& ex = qp.verbs.ex;
   ex.wr_send = if_asked(kabi::kOpSend, AddSend);
-  ex.wr_send_imm = if_asked(kabi::kOpSendWithImm, AddSendWithImm);
+  ex.wr_send_imm = if_asked(kabi::kOpSendWithImm, AddWithWord<WrOpcode::kSendWithImm>);
+  ex.wr_send_inv =
+      if_asked(kabi::kOpSendWithInvalidate, AddWithWord<WrOpcode::kSendWithInvalidate>);
+  ex.wr_local_inv = if_asked(kabi::kOpLocalInvalidate, AddWithWord<WrOpcode::kLocalInvalidate>);
+  ex.wr_bind_mw = if_asked(kabi::kOpBindWindow, AddBind);
   ex.wr_rdma_write = if_asked(kabi::kOpWrite, AddRemote<WrOpcode::kWrite>);
   ex.wr_rdma_write_imm = if_asked(kabi::kOpWriteWithImm, AddWriteWithImm);
   ex.wr_rdma_read = if_asked(kabi::kOpRead, AddRemote<WrOpcode::kRead>);
   ex.wr_atomic_cmp_swp = if_asked(kabi::kOpCompareSwap, AddCompareSwap);
   ex.wr_atomic_fetch_add = if_asked(kabi::kOpFetchAdd, AddFetchAdd);
   ex.wr_atomic_write = if_asked(kabi::kOpAtomicWrite, AddAtomicWrite);
+  ex.wr_set_ud_addr = [](ibv_qp_ex* built, ibv_ah* ah, uint32_t qpn, uint32_t qkey) {
+    BuilderOf(built).SetDatagram(NumberOf(ah), qpn, qkey);
+  };
+  ex.wr_set_xrc_srqn = [](ibv_qp_ex* built, uint32_t number) {
+    BuilderOf(built).SetXrcSrq(number);
+  };
   ex.wr_set_sge = SetSge;
   ex.wr_set_sge_list = SetSgeList;
   ex.wr_set_inline_data = SetInline;

@@ -46,8 +46,11 @@ ibv_qp_cap CapacitiesIn(const Response& response) {
           response.max_inline_data};
 }
 
-// The kernel's fields are narrower. A value that does not fit must not wrap into a valid one.
-uint8_t Narrow(uint32_t value) { return std::min<uint32_t>(value, UINT8_MAX); }
+int DestroyHandle(const ibv_context* context, uint32_t handle,
+                  ib_uverbs_destroy_qp_resp& reported) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_QP, ib_uverbs_destroy_qp{.qp_handle = handle},
+                 reported);
+}
 
 }  // namespace
 
@@ -64,14 +67,21 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
   auto qp = Allocate<Qp>();
   if (!qp) return nullptr;
   const auto has = [&](uint32_t field) { return (attributes->comp_mask & field) != 0; };
-  ibv_pd* pd = has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr;
+  // What a QP of its type does not have need not be initialised.
+  const bool sends = attributes->qp_type != IBV_QPT_XRC_RECV;
+  const bool receives = sends && attributes->qp_type != IBV_QPT_XRC_SEND;
+  ibv_pd* pd = sends && has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr;
+  const Xrcd* xrcd = !sends && has(IBV_QP_INIT_ATTR_XRCD) ? Xrcd::Of(attributes->xrcd) : nullptr;
+  ibv_cq* send_cq = sends ? attributes->send_cq : nullptr;
+  ibv_cq* recv_cq = receives ? attributes->recv_cq : nullptr;
+  ibv_srq* srq = receives ? attributes->srq : nullptr;
   const uint64_t send_ops = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ? attributes->send_ops_flags : 0;
   const ib_uverbs_ex_create_qp request{
       .user_handle = reinterpret_cast<uintptr_t>(qp.get()),
-      .pd_handle = HandleOf(pd),
-      .send_cq_handle = HandleOf(attributes->send_cq),
-      .recv_cq_handle = HandleOf(attributes->recv_cq),
-      .srq_handle = HandleOf(attributes->srq),
+      .pd_handle = sends ? HandleOf(pd) : HandleOf(xrcd),
+      .send_cq_handle = HandleOf(send_cq),
+      .recv_cq_handle = HandleOf(recv_cq),
+      .srq_handle = HandleOf(srq),
       .max_send_wr = attributes->cap.max_send_wr,
       .max_recv_wr = attributes->cap.max_recv_wr,
       .max_send_sge = attributes->cap.max_send_sge,
@@ -79,27 +89,31 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
       .max_inline_data = attributes->cap.max_inline_data,
       .sq_sig_all = attributes->sq_sig_all != 0,
       .qp_type = Narrow(attributes->qp_type),
-      .is_srq = attributes->srq != nullptr,
+      .is_srq = srq != nullptr,
       .create_flags = has(IBV_QP_INIT_ATTR_CREATE_FLAGS) ? attributes->create_flags : 0,
   };
   struct {
     ib_uverbs_ex_create_qp_resp core;
-    kabi::CreateQpResponse driver;
+    kabi::QueueResponse<kabi::QpCookie> driver;
   } response{};
-  if (ExecuteExtended(context, IB_USER_VERBS_EX_CMD_CREATE_QP, request, response,
-                      sizeof(response.core),
-                      kabi::CreateQpCommand{send_ops, attributes->comp_mask}) != 0) {
+  ib_uverbs_destroy_qp_resp reported{};
+  const auto create = [&](uintptr_t rings) {
+    return ExecuteExtended(
+        context, IB_USER_VERBS_EX_CMD_CREATE_QP, request, response, sizeof(response.core),
+        kabi::CreateQpCommand{{rings, context->async_fd, attributes->comp_mask}, send_ops});
+  };
+  if (qp->rings.Make(pd, kabi::kQpResource, response.driver, create,
+                     [&] { DestroyHandle(context, response.core.base.qp_handle, reported); }) != 0)
     return nullptr;
-  }
 
   attributes->cap = CapacitiesIn(response.core.base);
-  qp->cookie = response.driver.qp;
+  qp->cookie = response.driver.cookie;
   qp->verbs.ex.qp_base = {.context = context,
                           .qp_context = attributes->qp_context,
                           .pd = pd,
-                          .send_cq = attributes->send_cq,
-                          .recv_cq = attributes->recv_cq,
-                          .srq = attributes->srq,
+                          .send_cq = send_cq,
+                          .recv_cq = recv_cq,
+                          .srq = srq,
                           .handle = response.core.base.qp_handle,
                           .qp_num = response.core.base.qpn,
                           .state = IBV_QPS_RESET,
@@ -107,6 +121,39 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .cond = PTHREAD_COND_INITIALIZER};
   if (has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) InstallBuilder(*qp, send_ops, attributes->cap);
+  return &qp.release()->verbs.ex.qp_base;
+}
+
+ibv_qp* OpenQp(ibv_context* context, ibv_qp_open_attr* attributes) {
+  // As libibverbs does for every provider.
+  constexpr uint32_t kNeeded = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+  if (attributes->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED) return Refuse(EOPNOTSUPP);
+  if ((attributes->comp_mask & kNeeded) != kNeeded) return Refuse(EINVAL);
+  auto qp = Allocate<Qp>();
+  const ib_uverbs_open_qp request{.user_handle = reinterpret_cast<uintptr_t>(qp.get()),
+                                  .pd_handle = HandleOf(Xrcd::Of(attributes->xrcd)),
+                                  .qpn = attributes->qp_num,
+                                  .qp_type = Narrow(attributes->qp_type)};
+  struct {
+    uint32_t handle;
+    std::array<uint32_t, 7> unused;
+    kabi::QueueResponse<kabi::QpCookie> driver;
+  } response{};
+  static_assert(offsetof(decltype(response), driver) == sizeof(ib_uverbs_create_qp_resp));
+  if (!qp || Execute(context, IB_USER_VERBS_CMD_OPEN_QP, request, response,
+                     kabi::QueueCommand{.async_fd = context->async_fd}) != 0)
+    return nullptr;
+  qp->cookie = response.driver.cookie;
+  qp->verbs.ex.qp_base = {.context = context,
+                          .qp_context = (attributes->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0
+                                            ? attributes->qp_context
+                                            : nullptr,
+                          .handle = response.handle,
+                          .qp_num = attributes->qp_num,
+                          .state = IBV_QPS_UNKNOWN,
+                          .qp_type = attributes->qp_type,
+                          .mutex = PTHREAD_MUTEX_INITIALIZER,
+                          .cond = PTHREAD_COND_INITIALIZER};
   return &qp.release()->verbs.ex.qp_base;
 }
 
@@ -176,13 +223,8 @@ int QueryQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* ini
 
 int DestroyQp(ibv_qp* qp) {
   ib_uverbs_destroy_qp_resp reported{};
-  if (const int error = Execute(qp->context, IB_USER_VERBS_CMD_DESTROY_QP,
-                                ib_uverbs_destroy_qp{.qp_handle = qp->handle}, reported)) {
-    return error;
-  }
-  pthread_mutex_lock(&qp->mutex);
-  while (qp->events_completed != reported.events_reported) pthread_cond_wait(&qp->cond, &qp->mutex);
-  pthread_mutex_unlock(&qp->mutex);
+  if (const int error = DestroyHandle(qp->context, qp->handle, reported)) return error;
+  AwaitAcknowledgements(*qp, [&] { return qp->events_completed == reported.events_reported; });
   delete &Qp::Of(qp);
   return 0;
 }

@@ -1,6 +1,7 @@
 #include "provider/query.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 
@@ -65,12 +66,32 @@ int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
                           device, sizeof(device))) {
     return error;
   }
-  const ibv_device_attr_ex known{.orig_attr = Translate(device.base),
-                                 .device_cap_flags_ex = device.device_cap_flags_ex,
-                                 .phys_port_cnt_ex = device.base.phys_port_cnt};
+  const auto& paging = device.odp_caps.per_transport_caps;
+  const ibv_device_attr_ex known{
+      .orig_attr = Translate(device.base),
+      .odp_caps = {device.odp_caps.general_caps,
+                   {paging.rc_odp_caps, paging.uc_odp_caps, paging.ud_odp_caps}},
+      .completion_timestamp_mask = device.timestamp_mask,
+      .hca_core_clock = device.hca_core_clock,
+      .device_cap_flags_ex = device.device_cap_flags_ex,
+      .max_dm_size = device.max_dm_size,
+      .xrc_odp_caps = device.xrc_odp_caps,
+      .phys_port_cnt_ex = device.base.phys_port_cnt};
   // The caller's struct is of its own release.
   std::memset(attributes, 0, size);
   std::memcpy(attributes, &known, std::min(size, sizeof(known)));
+  return 0;
+}
+
+int QueryRtValues(ibv_context* context, ibv_values_ex* values) {
+  if ((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) != 0) return EINVAL;
+  if (values->comp_mask == 0) return 0;
+  ibv_device_attr_ex device{};
+  if (const int error = QueryDevice(context, nullptr, &device, sizeof(device))) return error;
+  if (device.hca_core_clock == 0) return EOPNOTSUPP;
+  // As with ConnectX, all of the count is in the second field.
+  values->raw_clock = {
+      0, std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count()};
   return 0;
 }
 

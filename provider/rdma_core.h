@@ -37,6 +37,8 @@ struct DeviceOps {
   void (*uninit_device)(VerbsDevice* device);
 };
 
+inline constexpr int kImportedMr = 2;  // VerbsMr::type
+
 struct VerbsMr {
   ibv_mr mr;
   int type;

@@ -1,6 +1,6 @@
 /* urxe's direct verbs: what the device can do and an old <infiniband/verbs.h> cannot name.
  *
- * The values are those of rdma-core 45 and later, so they mix freely with the IBV_* names.
+ * Where later releases of rdma-core have a value, it is theirs, so they mix freely with the IBV_* names.
  * There is nothing to link.
  */
 #ifndef URXE_PROVIDER_URXEDV_H_
@@ -21,6 +21,19 @@
 /* Access flags, for an MR and for a QP */
 #define URXEDV_ACCESS_FLUSH_GLOBAL (1 << 8)
 #define URXEDV_ACCESS_FLUSH_PERSISTENT (1 << 9)
+
+/* An optional access flag for an MR, as proposed for rdma-core: its reads and writes that are in
+ * flight together may be reordered. It includes IBV_ACCESS_RELAXED_ORDERING. */
+#define URXEDV_ACCESS_UNORDERED ((1 << 21) | (1 << 20))
+
+/* The ODP capabilities of a transport */
+#define URXEDV_ODP_SUPPORT_FLUSH (1 << 6)
+#define URXEDV_ODP_SUPPORT_ATOMIC_WRITE (1 << 7)
+
+/* The resource_type that a parent domain's allocator is given */
+#define URXEDV_RES_TYPE_QP 1
+#define URXEDV_RES_TYPE_SRQ 2
+#define URXEDV_RES_TYPE_CQ 3
 
 /* ibv_qp_init_attr_ex.send_ops_flags */
 #define URXEDV_QP_EX_WITH_FLUSH (1 << 11)

@@ -15,21 +15,40 @@ Result<std::unique_ptr<Attachment>> Attachment::Create(const PortState& port,
   if (!range) return Pass(range);
   auto receiver = link::UdpReceiver::Create(port.udp_port);
   if (!receiver) return Pass(receiver);
-  return std::make_unique<Attachment>(std::move(*membership), std::move(*testament),
+  return std::make_unique<Attachment>(port, std::move(*membership), std::move(*testament),
                                       std::move(*range), std::move(*receiver));
 }
 
-Attachment::Attachment(fabric::Membership membership, Mapping testament, fabric::Grant range,
-                       link::UdpReceiver receiver)
+Attachment::Attachment(const PortState& port, fabric::Membership membership, Mapping testament,
+                       fabric::Grant range, link::UdpReceiver receiver)
     : membership_(std::move(membership)),
       testament_(std::move(testament)),
       outbox_(link::UdpSender(*range.fd, membership_.Port()), testament_.As<fabric::Testament>()),
-      receiver_(std::move(receiver)) {
+      receiver_(std::move(receiver)),
+      groups_(port.netdev_index, membership_.Port()) {
+  Keep(std::move(range));
+}
+
+void Attachment::Keep(fabric::Grant range) {
+  link::AskForHeaderFields(*range.fd);
   ranges_.push_back(std::move(range));
 }
 
+std::optional<link::Backlog> Attachment::BacklogOf(uint32_t range) {
+  constexpr size_t kMostGauged = 16;
+  outbox_.Flush();
+  if (!gauged_.contains(range)) {
+    auto socket = membership_.SocketOf(range);
+    if (!socket) return std::nullopt;
+    if (gauged_.size() == kMostGauged)
+      gauged_.erase(std::next(gauged_.begin(), random_() % kMostGauged));
+    gauged_[range] = std::move(*socket);
+  }
+  return link::BacklogOf(*gauged_[range]);
+}
+
 bool Attachment::Receive(link::Listener& listener) {
-  bool any = false;
+  bool any = groups_.Receive(receiver_, listener);
   for (const fabric::Grant& range : ranges_) any |= receiver_.Receive(*range.fd, listener);
   return any;
 }
@@ -38,7 +57,7 @@ Result<> Attachment::MakeRoomFor(size_t qps) {
   if (qps <= ranges_.size() * link::kQpnsPerRange / 8 * 7) return {};
   auto range = membership_.BorrowRange();
   if (!range) return Pass(range);
-  ranges_.push_back(std::move(*range));
+  Keep(std::move(*range));
   return {};
 }
 
@@ -47,7 +66,7 @@ wire::Qpn Attachment::PickQpn() {
     const uint32_t bits = random_();
     const uint32_t range = ranges_[(bits >> link::kRangeBits) % ranges_.size()].value;
     const uint32_t qpn = range << link::kRangeBits | bits % link::kQpnsPerRange;
-    if (qpn != wire::kMask24) return wire::Qpn{qpn};  // That one means multicast.
+    if (wire::Qpn{qpn} != wire::kMulticastQpn) return wire::Qpn{qpn};
   }
 }
 

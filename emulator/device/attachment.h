@@ -9,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/device/multicast_groups.h"
 #include "emulator/device/outbox.h"
+#include "emulator/device/pacer.h"
 #include "emulator/device/run_state.h"
 #include "emulator/fabric/membership.h"
 #include "emulator/link/udp_receiver.h"
@@ -23,11 +25,13 @@ class Attachment {
   static Result<std::unique_ptr<Attachment>> Create(const PortState& port,
                                                     const RunDirectory& directory);
 
-  Attachment(fabric::Membership membership, Mapping testament, fabric::Grant range,
-             link::UdpReceiver receiver);
+  Attachment(const PortState& port, fabric::Membership membership, Mapping testament,
+             fabric::Grant range, link::UdpReceiver receiver);
 
   fabric::Membership& Broker() { return membership_; }
   Outbox& Out() { return outbox_; }
+  Pacer& Pacing() { return pacer_; }
+  MulticastGroups& Groups() { return groups_; }
   // Takes a few batches from each socket, and returns whether there were any.
   bool Receive(link::Listener& listener);
   const std::vector<fabric::Grant>& Ranges() const { return ranges_; }
@@ -40,11 +44,17 @@ class Attachment {
   std::shared_ptr<transport::Peer> PeerAt(const wire::Address& address, wire::Qpn qpn);
 
  private:
+  void Keep(fabric::Grant range);
+  std::optional<link::Backlog> BacklogOf(uint32_t range);
+
   fabric::Membership membership_;
   Mapping testament_;
   Outbox outbox_;
   link::UdpReceiver receiver_;
   std::vector<fabric::Grant> ranges_;
+  MulticastGroups groups_;
+  Pacer pacer_{[this](uint32_t range) { return BacklogOf(range); }};
+  std::map<uint32_t, Fd> gauged_;  // The sockets of a few ranges.
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
   std::random_device random_;
 };

@@ -1,47 +1,84 @@
 #include "emulator/device/completion_queue.h"
 
 #include <algorithm>
-#include <utility>
+
+#include "emulator/os/annotations.h"
 
 namespace urxe::device {
+namespace {
 
-CompletionQueue::CompletionQueue(Owner owner, Quota::Share share, RingMemory memory,
-                                 std::shared_ptr<EventQueue> channel, uint64_t user_handle)
-    : owner_(std::move(owner)),
-      share_(std::move(share)),
-      memory_(std::move(memory)),
-      ring_(memory_.Ring()),
-      channel_(std::move(channel)),
+template <typename Clock>
+uint64_t NanosecondsOf() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Result<transport::Ring::Shape> CompletionQueue::ShapeFor(uint32_t entries, const Profile& profile) {
+  if (entries == 0 || entries > profile.max_cqe) {
+    return Refuse(EINVAL, "cqe {} is not between 1 and max_cqe {}", static_cast<int32_t>(entries),
+                  profile.max_cqe);
+  }
+  // The times fit into what the stock provider takes for padding.
+  return transport::Ring::Shape::For(entries, sizeof(kabi::TimedCompletion));
+}
+
+CompletionQueue::CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                                 uint64_t user_handle)
+    : owner_(owner),
+      parts_(std::move(parts)),
+      ring_(parts_.memory.Ring()),
       notifications_{user_handle},
-      errors_{user_handle} {}
+      errors_(std::move(events), user_handle) {
+  IgnoreRacesOn(&waiting_, sizeof(waiting_));
+}
 
 CompletionQueue::~CompletionQueue() {
-  if (channel_) channel_->Forget(notifications_);
-  owner_.async_events->Forget(errors_);
+  if (parts_.channel) parts_.channel->Forget(notifications_);
 }
 
 bool CompletionQueue::Push(const ib_uverbs_wc& completion, bool solicited) {
+  if (!overrun_) Enter(completion);
   if (overrun_) return false;
-  if (ring_.Room() == 0) {
+  const bool urgent = solicited || completion.status != 0;
+  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
+    armed_ = Armed::kNo;
+    if (parts_.channel) parts_.channel->Push({&notifications_});
+  }
+  return true;
+}
+
+void CompletionQueue::Enter(const ib_uverbs_wc& completion) {
+  const std::lock_guard lock(mutex_);
+  if (ring_.Room() == 0 && !parts_.ignores_overrun) {
     overrun_ = true;
     owner_.device.Explain(
         {},
         fmt::format("a CQ has overrun its {} entries (CQ_ERR); make it larger, or poll it sooner",
                     Capacity()));
-    owner_.async_events->Push({&errors_, static_cast<uint32_t>(kabi::AsyncEvent::kCqError)});
-    return false;
+    return errors_.Raise(kabi::AsyncEvent::kCqError);
   }
-  {
-    const std::lock_guard lock(mutex_);
-    ring_.Vacant<ib_uverbs_wc>() = completion;
+  if (ring_.Room() == 0) ring_.Pop();
+  const auto wants = [&](uint64_t field) { return (parts_.wc_fields & field) != 0; };
+  ring_.Vacant<kabi::TimedCompletion>() = {
+      completion, wants(kabi::kWcTimestamp) ? NanosecondsOf<std::chrono::steady_clock>() : 0,
+      wants(kabi::kWcWallClock) ? NanosecondsOf<std::chrono::system_clock>() : 0};
+  ring_.Push();
+  waiting_.store(ring_.Size(), std::memory_order_relaxed);
+}
+
+void CompletionQueue::Purge(wire::Qpn qpn) {
+  // The stock provider reads its ring under a lock of its own.
+  if (Location().size != 0) return;
+  const std::lock_guard lock(mutex_);
+  for (uint32_t left = ring_.Size(); left > 0; --left) {
+    const auto entry = ring_.Peek<kabi::TimedCompletion>();
+    ring_.Pop();
+    if (entry.completion.qp_num == Value(qpn)) continue;
+    ring_.Vacant<kabi::TimedCompletion>() = entry;
     ring_.Push();
   }
-  const bool urgent = solicited || completion.status != 0;
-  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
-    armed_ = Armed::kNo;
-    if (channel_) channel_->Push({&notifications_});
-  }
-  return true;
+  waiting_.store(ring_.Size(), std::memory_order_relaxed);
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
@@ -49,19 +86,18 @@ void CompletionQueue::Arm(bool solicited_only) {
   if (Engine* engine = owner_.process.RunningEngine()) engine->StayAlert(Now());
 }
 
-uint32_t CompletionQueue::Poll(std::span<ib_uverbs_wc> completions) {
-  if (ring_.Size() == 0) owner_.process.Poll();
-  return ring_.Size() == 0 ? 0 : Take(completions);
-}
-
-uint32_t CompletionQueue::Take(std::span<ib_uverbs_wc> completions) {
+Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
+  auto shape = ShapeFor(entries, owner_.device.Abilities());
+  if (!shape) return Pass(shape);
   const std::lock_guard lock(mutex_);
-  completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
-  for (ib_uverbs_wc& completion : completions) {
-    completion = ring_.Peek<ib_uverbs_wc>();
-    ring_.Pop();
-  }
-  return completions.size();
+  if (ring_.Size() > entries)
+    return Refuse(EINVAL, "it holds {} completions, more than cqe {}", ring_.Size(), entries);
+  auto memory = RingMemory::Create(*shape, place);
+  if (!memory) return Pass(memory);
+  ring_.MoveTo(memory->Ring());
+  parts_.memory = std::move(*memory);
+  listing.Update(Record());
+  return {};
 }
 
 }  // namespace urxe::device

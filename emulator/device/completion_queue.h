@@ -1,14 +1,13 @@
 #ifndef URXE_EMULATOR_DEVICE_COMPLETION_QUEUE_H_
 #define URXE_EMULATOR_DEVICE_COMPLETION_QUEUE_H_
 
-#include <cstdint>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string_view>
 
+#include "emulator/device/domains.h"
 #include "emulator/device/event_queue.h"
-#include "emulator/device/handle_table.h"
 #include "emulator/device/process.h"
 #include "emulator/device/ring_memory.h"
 #include "kabi/urxe.h"
@@ -19,45 +18,72 @@ namespace urxe::device {
 struct Owner {
   Process& process;
   Device& device;
-  std::shared_ptr<EventQueue> async_events;
 };
 
 class CompletionQueue : public Object, public kabi::CqCookie {
  public:
   static constexpr std::string_view kKind = "CQ";
 
-  // The channel may be null.
-  CompletionQueue(Owner owner, Quota::Share share, RingMemory memory,
-                  std::shared_ptr<EventQueue> channel, uint64_t user_handle);
+  struct Parts {
+    Quota::Share share;
+    RingMemory memory;
+    // These two may be null.
+    std::shared_ptr<EventQueue> channel;
+    std::shared_ptr<ProtectionDomain> parent_domain;
+    RecordId context;
+    uint64_t wc_fields;
+    bool ignores_overrun;
+  };
+
+  static Result<transport::Ring::Shape> ShapeFor(uint32_t entries, const Profile& profile);
+
+  CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                  uint64_t user_handle);
   ~CompletionQueue() override;
 
   uint32_t Capacity() const { return ring_.Capacity(); }
-  mminfo Location() const { return memory_.Location(); }
+  CqRecord Record() const { return {parts_.context, Capacity()}; }
+  mminfo Location() const { return parts_.memory.Location(); }
   ib_uverbs_destroy_cq_resp EventsReported() const {
-    return {notifications_.reported, errors_.reported};
+    return {notifications_.reported, errors_.Reported()};
   }
 
   // False if the CQ has overrun, now or earlier.
   bool Push(const ib_uverbs_wc& completion, bool solicited);
+  // Takes back what a QP has completed and the program has not polled, as hardware's providers do.
+  void Purge(wire::Qpn qpn);
   void Arm(bool solicited_only);
+  Result<> Resize(uint32_t entries, RingPlace& place);
 
-  // For our provider. Called without the process's lock.
-  uint32_t Poll(std::span<ib_uverbs_wc> completions);
+  // For our provider, which takes either an ib_uverbs_wc or all of a TimedCompletion. Called
+  // without the process's lock.
+  template <typename Completion>
+  uint32_t Poll(std::span<Completion> completions) {
+    if (waiting_.load(std::memory_order_relaxed) == 0) owner_.process.Poll();
+    if (waiting_.load(std::memory_order_relaxed) == 0) return 0;
+    const std::lock_guard lock(mutex_);
+    completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
+    for (Completion& completion : completions) {
+      completion = ring_.Peek<Completion>();
+      ring_.Pop();
+    }
+    waiting_.store(ring_.Size(), std::memory_order_relaxed);
+    return completions.size();
+  }
 
  private:
   enum class Armed { kNo, kForSolicited, kForAny };
 
-  uint32_t Take(std::span<ib_uverbs_wc> completions);
+  void Enter(const ib_uverbs_wc& completion);
 
   Owner owner_;
-  Quota::Share share_;
-  RingMemory memory_;
-  // Keeps pollers apart. The producer takes it too, so that race detectors see the order.
+  Parts parts_;
+  // Keeps pollers apart, and away from a ring that is being replaced.
   std::mutex mutex_;
   transport::Ring ring_;
-  std::shared_ptr<EventQueue> channel_;
+  std::atomic<uint32_t> waiting_ = 0;  // The ring's size, for a look without a lock.
   EventQueue::Source notifications_;
-  EventQueue::Source errors_;
+  AsyncSource errors_;
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
 };

@@ -1,14 +1,13 @@
 #ifndef URXE_EMULATOR_DEVICE_CONTEXT_H_
 #define URXE_EMULATOR_DEVICE_CONTEXT_H_
 
-#include <cstdint>
 #include <memory>
-#include <optional>
+#include <span>
+#include <vector>
 
-#include "emulator/device/completion_queue.h"
-#include "emulator/device/handle_table.h"
-#include "emulator/device/protection.h"
-#include "emulator/device/queue_pair.h"
+#include "emulator/device/address_handle.h"
+#include "emulator/device/memory_objects.h"
+#include "emulator/device/qp_handle.h"
 
 namespace urxe::device {
 
@@ -18,37 +17,84 @@ struct Created {
   T* object;
 };
 
+// What a new queue is given besides its attributes.
+struct QueueSetting {
+  RingPlace rings;
+  std::shared_ptr<EventQueue> async_events;  // Null if nobody listens.
+};
+
 // One ibv_open_device: the objects made through it. The caller holds the process's lock, except
 // around construction and destruction.
 class Context {
  public:
-  explicit Context(Owner owner);
+  Context(Owner owner, bool stock_provider);
   Context(const Context&) = delete;
   ~Context();
 
-  Result<uint32_t> AllocateDomain();
-  // The region must have been admitted. Its domain is filled in here.
-  Result<Created<MemoryRegion>> Register(uint32_t domain_handle, memory::Region region);
+  // The device's, as far as this context's provider can reach them.
+  Profile Abilities() const;
+  HandleTable& Objects() { return objects_; }
+  void SendPortEventsTo(const std::shared_ptr<EventQueue>& queue) {
+    port_watch_ = owner_.process.WatchPort(queue);
+  }
 
-  // With `ring_file`, the rings are the stock provider's to map from it.
+  Result<uint32_t> AllocateDomain();
+  Result<uint32_t> AllocateThreadDomain(const kabi::AllocThreadDomain& request);
+  Result<uint32_t> AllocateParentDomain(const kabi::AllocParentDomain& request);
+  // A negative `fd` asks for a domain that nobody else can open.
+  Result<uint32_t> OpenXrcDomain(int fd, int open_flags);
+  Result<Created<AddressHandle>> CreateAh(uint32_t domain_handle, const ib_uverbs_qp_dest& path);
+
+  // These are in context_memory.cc. The region must have been admitted.
+  Result<Created<MemoryRegion>> Register(uint32_t domain_handle, const memory::Region& region,
+                                         std::shared_ptr<DeviceMemory> backing = nullptr);
+  // What the MR is to become, and has yet to be admitted as.
+  Result<memory::Region> PlanChange(const ib_uverbs_rereg_mr& request) const;
+  Result<uint32_t> Change(const ib_uverbs_rereg_mr& request, const memory::Region& region);
+  Result<Created<MemoryWindow>> AllocateWindow(uint32_t domain_handle, kabi::WindowType type);
+  Result<uint32_t> AllocateDeviceMemory(uint64_t length, uint32_t log_alignment);
+  Result<Created<MemoryRegion>> RegisterDeviceMemory(uint32_t domain_handle, uint32_t memory_handle,
+                                                     uint64_t offset, uint64_t length,
+                                                     uint32_t access);
+  // The memory that ibv_advise_mr names.
+  Result<std::vector<memory::UserRange>> Advised(uint32_t domain_handle,
+                                                 std::span<const ib_uverbs_sge> sges,
+                                                 bool for_writing) const;
+
+  // These are in context_queues.cc. The channel may be null.
   Result<Created<CompletionQueue>> CreateCq(const ib_uverbs_ex_create_cq& request,
                                             const kabi::CreateCqCommand& extension,
                                             std::shared_ptr<EventQueue> channel,
-                                            std::optional<int> ring_file);
-  Result<Created<QueuePair>> CreateQp(const ib_uverbs_ex_create_qp& request,
-                                      const kabi::CreateQpCommand& extension,
-                                      std::optional<int> ring_file);
-
-  HandleTable& Objects() { return objects_; }
+                                            QueueSetting& setting);
+  Result<Created<SharedReceiveQueue>> CreateSrq(const ib_uverbs_create_xsrq& request,
+                                                uint32_t init_mask, QueueSetting& setting);
+  Result<Created<QpHandle>> CreateQp(const ib_uverbs_ex_create_qp& request,
+                                     const kabi::CreateQpCommand& extension, QueueSetting& setting);
+  Result<Created<QpHandle>> OpenQp(const ib_uverbs_open_qp& request, QueueSetting& setting);
 
  private:
-  template <typename T>
-  Created<T> Keep(std::shared_ptr<T> object) {
+  template <typename T, typename... Args>
+  Created<T> Keep(Args&&... args) {
+    auto object = std::make_shared<T>(std::forward<Args>(args)...);
     T* kept = object.get();
     return {objects_.Add(std::move(object)), kept};
   }
 
+  template <typename T>
+  Created<T> Listed(Created<T> created, const Record& record) {
+    created.object->listing = owner_.process.List(owner_.device, record);
+    return created;
+  }
+
+  // As the kernel's `write` does, these give EINVAL for whatever is wrong with the handle.
+  template <typename T>
+  Result<> Relate(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const;
+  Result<QueuePair::Relations> RelationsOf(const ib_uverbs_ex_create_qp& request) const;
+
   Owner owner_;
+  bool stock_provider_;
+  Ledger::Entry listing_;
+  std::shared_ptr<PortWatch> port_watch_;
   HandleTable objects_;
 };
 

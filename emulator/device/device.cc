@@ -10,10 +10,11 @@
 
 namespace urxe::device {
 
-Result<Quota::Share> Quota::Take() {
-  if (used_ >= limit_) return Refuse(ENOMEM, "the process has reached {} {}", name_, limit_);
-  ++used_;
-  return Share(this);
+Result<Quota::Share> Quota::Take(uint32_t amount) {
+  if (uint64_t{used_} + amount > limit_)
+    return Refuse(ENOMEM, "the process has reached {} {}", name_, limit_);
+  used_ += amount;
+  return Share(this, {amount});
 }
 
 Device::Device(const RunState& run, DeviceState& state)
@@ -21,12 +22,16 @@ Device::Device(const RunState& run, DeviceState& state)
       regions("max_mr", state.profile.max_mr),
       completion_queues("max_cq", state.profile.max_cq),
       queue_pairs("max_qp", state.profile.max_qp),
+      receive_queues("max_srq", state.profile.max_srq),
+      windows("max_mw", state.profile.max_mw),
+      destinations("max_ah", state.profile.max_ah),
+      device_memory("max_dm_size", state.profile.max_dm_size),
       run_(run),
       state_(state),
       stripe_(getpid()) {}
 
-ib_uverbs_ex_query_device_resp Device::Query() const {
-  const Profile& profile = Abilities();
+ib_uverbs_ex_query_device_resp Device::Describe(const Profile& profile) const {
+  constexpr uint64_t kClockKilohertz = 1'000'000;
   return {
       .base = {.node_guid = htobe64(state_.guid),
                .sys_image_guid = htobe64(state_.guid),
@@ -47,27 +52,43 @@ ib_uverbs_ex_query_device_resp Device::Query() const {
                .max_res_rd_atom = profile.max_qp * profile.max_qp_rd_atom,
                .max_qp_init_rd_atom = profile.max_qp_init_rd_atom,
                .atomic_cap = profile.AtomicCap(),
+               .max_mw = profile.max_mw,
+               .max_mcast_grp = profile.max_mcast_grp,
+               .max_mcast_qp_attach = profile.max_mcast_qp_attach,
+               .max_total_mcast_qp_attach = profile.max_mcast_grp * profile.max_mcast_qp_attach,
+               .max_ah = profile.max_ah,
+               .max_srq = profile.max_srq,
+               .max_srq_wr = profile.max_srq_wr,
+               .max_srq_sge = profile.max_srq_sge,
                .max_pkeys = 1,
                .local_ca_ack_delay = 15,
                .phys_port_cnt = 1},
+      .odp_caps = {profile.GeneralOdpCaps(),
+                   {profile.paging.rc, profile.paging.uc, profile.paging.ud}},
+      .timestamp_mask = profile.timestamps ? UINT64_MAX : 0,
+      .hca_core_clock = profile.timestamps ? kClockKilohertz : 0,
       .device_cap_flags_ex = profile.DeviceCapFlags(),
+      .max_dm_size = profile.max_dm_size,
+      .xrc_odp_caps = profile.paging.xrc,
   };
 }
 
 Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
   if (auto valid = CheckPortNumber(port); !valid) return Pass(valid);
   return ib_uverbs_query_port_resp{
-      .port_cap_flags = kabi::kPortIpBasedGids,
+      .port_cap_flags = kabi::kPortCmSupported | kabi::kPortIpBasedGids,
       .max_msg_sz = Abilities().max_msg_sz,
+      .qkey_viol_cntr =
+          static_cast<uint32_t>(state_.counters.Total(transport::Counter::kQkeyViolations)),
       .gid_tbl_len = static_cast<uint32_t>(Port().gids.size()),
       .pkey_tbl_len = 1,
-      .state = Port().up ? kabi::kPortActive : kabi::kPortDown,
+      .state = Port().State(),
       .max_mtu = Abilities().max_mtu,
       .active_mtu = Port().ActiveMtu(Abilities()),
       .max_vl_num = 1,
       .active_width = PortState::kWidth,
       .active_speed = PortState::kSpeed,
-      .phys_state = Port().up ? kabi::kPhysicalLinkUp : kabi::kPhysicalDisabled,
+      .phys_state = Port().PhysicalState(),
       .link_layer = kabi::kLinkLayerEthernet,
       .flags = kabi::kPortGrhRequired,
   };

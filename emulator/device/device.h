@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
 
+#include "emulator/device/numbered.h"
 #include "emulator/device/run_state.h"
 #include "emulator/memory/key_table.h"
 #include "emulator/wire/numbers.h"
@@ -14,17 +16,23 @@
 
 namespace urxe::device {
 
-// How many objects of one kind a process has.
+class AddressHandle;
+class SharedReceiveQueue;
+struct XrcDomain;
+
+// How many objects of one kind, or bytes, a process has.
 class Quota {
  public:
   struct Return {
-    void operator()(Quota* quota) const { --quota->used_; }
+    void operator()(Quota* quota) const { quota->used_ -= amount; }
+
+    uint32_t amount;
   };
   using Share = std::unique_ptr<Quota, Return>;
 
   Quota(std::string_view name, const uint32_t& limit) : name_(name), limit_(limit) {}
 
-  Result<Share> Take();
+  Result<Share> Take(uint32_t amount = 1);
 
  private:
   std::string_view name_;
@@ -43,7 +51,8 @@ class Device {
   uint64_t Guid() const { return state_.guid; }
   const PortState& Port() const { return run_.port; }
 
-  ib_uverbs_ex_query_device_resp Query() const;
+  ib_uverbs_ex_query_device_resp Query() const { return Describe(Abilities()); }
+  ib_uverbs_ex_query_device_resp Describe(const Profile& profile) const;
   Result<ib_uverbs_query_port_resp> QueryPort(uint8_t port) const;
 
   void Count(transport::Counter counter) { state_.counters.Add(counter, stripe_); }
@@ -53,10 +62,17 @@ class Device {
   void Explain(std::optional<wire::Qpn> qp, std::string_view verb, const Refusal& refusal) const;
 
   memory::KeyTable keys;
+  Numbered<AddressHandle> address_handles;
+  Numbered<SharedReceiveQueue> shared_queues;
+  std::map<std::pair<dev_t, ino_t>, std::weak_ptr<XrcDomain>> xrc_domains;  // By their files.
   Quota domains;
   Quota regions;
   Quota completion_queues;
   Quota queue_pairs;
+  Quota receive_queues;
+  Quota windows;
+  Quota destinations;
+  Quota device_memory;
 
  private:
   const RunState& run_;

@@ -12,6 +12,7 @@
 
 #include "emulator/device/context.h"
 #include "emulator/device/persister.h"
+#include "emulator/device/posting.h"
 #include "emulator/device/qp_rules.h"
 
 namespace urxe::device {
@@ -47,7 +48,7 @@ class DeviceTest : public testing::Test {
  protected:
   Result<Created<CompletionQueue>> CreateCq(ib_uverbs_ex_create_cq request,
                                             kabi::CreateCqCommand extension = {}) {
-    return context_.CreateCq(request, extension, channel_, std::nullopt);
+    return context_.CreateCq(request, extension, channel_, setting_);
   }
 
   Result<QpCapacities> Creation(ib_uverbs_ex_create_qp request,
@@ -74,7 +75,7 @@ class DeviceTest : public testing::Test {
   }
 
   int Modify(QpState from, const ib_uverbs_modify_qp& request) const {
-    return ErrorOf(CheckModification(request, from, device_));
+    return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_));
   }
 
   std::unique_ptr<RunState> run_ = RunWithOneDevice();
@@ -83,7 +84,8 @@ class DeviceTest : public testing::Test {
   Device device_{*run_, run_->devices[0]};
   std::shared_ptr<EventQueue> events_ = EventQueue::Create().value();
   std::shared_ptr<EventQueue> channel_ = EventQueue::Create().value();
-  Context context_{{process_, device_, events_}};
+  QueueSetting setting_{.async_events = events_};
+  Context context_{{process_, device_}, /*stock_provider=*/false};
 };
 
 TEST_F(DeviceTest, ObjectsAreCountedAgainstTheProfile) {
@@ -100,7 +102,7 @@ TEST_F(DeviceTest, ObjectsAreCountedAgainstTheProfile) {
                                   .send_cq_handle = cq,
                                   .recv_cq_handle = cq,
                                   .qp_type = static_cast<uint8_t>(kabi::QpType::kRc)};
-  EXPECT_EQ(ErrorOf(context_.CreateQp(qp, {}, std::nullopt)), ENOMEM);
+  EXPECT_EQ(ErrorOf(context_.CreateQp(qp, {}, setting_)), ENOMEM);
 
   EXPECT_EQ(ErrorOf(context_.Objects().Remove<ProtectionDomain>(pd)), EBUSY);
   EXPECT_EQ(ErrorOf(context_.Objects().Remove<MemoryRegion>(mr)), 0);
@@ -143,7 +145,7 @@ TEST_F(DeviceTest, QpCapacitiesReachTheProfilesLimitsAndNoFurther) {
 
 TEST_F(DeviceTest, CapabilityThatTheProfileLacksIsNeitherReportedNorGranted) {
   const auto with = [&](uint64_t operations) {
-    return ErrorOf(Creation({}, {.send_ops = operations, .init_mask = kabi::kQpInitSendOps}));
+    return ErrorOf(Creation({}, {{.init_mask = kabi::kQpInitSendOps}, operations}));
   };
   constexpr uint64_t kFlags =
       kabi::kDeviceAtomicWrite | kabi::kDeviceFlushGlobal | kabi::kDeviceFlushPersistent;
@@ -209,7 +211,7 @@ TEST(CheckSendTest, RequestMustFitTheQp) {
   const auto send = [&](uint32_t num_sge, uint32_t flags) {
     return ErrorOf(CheckSend(
         {.sges = sges.data(), .num_sge = num_sge, .opcode = kabi::WrOpcode::kSend, .flags = flags},
-        kabi::PostApi::kPostSend, capacities));
+        kabi::PostApi::kPostSend, kabi::QpType::kRc, capacities, memory::KeyTable()));
   };
   EXPECT_EQ(send(2, 0), 0);
   EXPECT_EQ(send(3, 0), EINVAL);
@@ -248,7 +250,8 @@ TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   });
   for (uint64_t next = 0; next < kCompletions;) {
     std::array<ib_uverbs_wc, 7> polled{};
-    for (const auto& one : std::span(polled).first(cq.Poll(polled))) EXPECT_EQ(one.wr_id, next++);
+    for (const auto& one : std::span(polled).first(cq.Poll<ib_uverbs_wc>(polled)))
+      EXPECT_EQ(one.wr_id, next++);
   }
   producer.join();
 }

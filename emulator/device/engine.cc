@@ -54,7 +54,7 @@ Engine::~Engine() {
 Result<wire::Qpn> Engine::Add(Client& client) {
   const size_t sockets = attachment_->Ranges().size();
   if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
-  if (attachment_->Ranges().size() != sockets) SetAlarm(kAtOnce);
+  if (attachment_->Ranges().size() != sockets) Rewatch();
   while (true) {
     const wire::Qpn qpn = attachment_->PickQpn();
     if (clients_.emplace(qpn, &client).second) return qpn;
@@ -65,8 +65,10 @@ void Engine::AddManagement(Client& client, int mailbox, std::function<bool()> on
   clients_[wire::kManagementQpn] = &client;
   mailbox_ = mailbox;
   on_mail_ = std::move(on_mail);
-  SetAlarm(kAtOnce);
+  Rewatch();
 }
+
+void Engine::Rewatch() { SetAlarm(kAtOnce); }
 
 void Engine::Remove(wire::Qpn qpn) {
   if (qpn == wire::kManagementQpn) mailbox_ = -1;
@@ -114,6 +116,8 @@ bool Engine::Poll() {
 
 void Engine::Flush() {
   attachment_->Out().FlushUrgent();
+  for (size_t refused = attachment_->Out().TakeRefused(); refused > 0; --refused)
+    device_.Count(Counter::kSendErrors);
   if (!timers_.empty() && timers_.begin()->first < alarm_at_) SetAlarm(timers_.begin()->first);
 }
 
@@ -131,6 +135,13 @@ void Engine::AbandonInChild() {
 void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) {
   const std::optional<wire::Packet> packet = wire::Parse(bytes);
   if (!packet) return device_.Count(Counter::kMalformedPackets);
+  if (route.destination.IsMulticast()) {
+    for (const wire::Qpn member : attachment_->Groups().Members(route.destination)) {
+      if (packet->destination == wire::kMulticastQpn)
+        clients_.at(member)->OnPacket(route, *packet, now_);
+    }
+    return;
+  }
   const auto client = clients_.find(packet->destination);
   if (client == clients_.end()) return device_.Count(Counter::kStrayPackets);
   if (IsOneSided(*packet->opcode)) StayAlert(now_);
@@ -189,6 +200,7 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   watched = {{mailbox_, POLLIN}, {*alarm_, POLLIN}};
   if (standing_back_) return Next::kStandBack;
   for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
+  watched.push_back({attachment_->Groups().Readiness(), POLLIN});
   return Next::kSleep;
 }
 

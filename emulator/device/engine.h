@@ -57,6 +57,8 @@ class Engine : private link::Listener {
   // QP 1. The engine's thread also calls `on_mail` when `mailbox` is readable, until that fails.
   void AddManagement(Client& client, int mailbox, std::function<bool()> on_mail);
   void Remove(wire::Qpn qpn);
+  // The fabric has a new descriptor for the thread to watch.
+  void Rewatch();
   void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
 
   // `done` runs under the lock.

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "emulator/device/readiness.h"
+#include "kabi/verbs.h"
 
 namespace urxe::device {
 
@@ -41,6 +42,28 @@ class EventQueue {
  private:
   Readiness readiness_;
   std::deque<Event> events_;
+};
+
+// An object's way to the asynchronous events of its context. Those that are still waiting go with
+// it.
+class AsyncSource {
+ public:
+  // The queue may be null.
+  AsyncSource(std::shared_ptr<EventQueue> queue, uint64_t user_handle)
+      : queue_(std::move(queue)), source_{user_handle} {}
+  AsyncSource(const AsyncSource&) = delete;
+  ~AsyncSource() {
+    if (queue_) queue_->Forget(source_);
+  }
+
+  void Raise(kabi::AsyncEvent event) {
+    if (queue_) queue_->Push({&source_, static_cast<uint32_t>(event)});
+  }
+  uint32_t Reported() const { return source_.reported; }
+
+ private:
+  std::shared_ptr<EventQueue> queue_;
+  EventQueue::Source source_;
 };
 
 }  // namespace urxe::device

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "emulator/device/ledger.h"
 #include "emulator/os/result.h"
 
 namespace urxe::device {
@@ -18,6 +19,11 @@ class Object {
   Object() = default;
   Object(const Object&) = delete;
   virtual ~Object() = default;
+
+  // EBUSY if something that does not hold it is using it.
+  virtual Result<> CheckIdle() const { return {}; }
+
+  Ledger::Entry listing;  // For `rdma resource`, if that shows its kind.
 };
 
 class HandleTable {
@@ -48,6 +54,7 @@ class HandleTable {
       return Refuse(EBUSY, "the {} is still used by other objects ({}); destroy them first",
                     T::kKind, users);
     }
+    if (auto idle = (*object)->CheckIdle(); !idle) return Pass(idle);
     objects_.erase(handle);
     return object;
   }

@@ -32,6 +32,7 @@ class Outbox {
   void Flush();
   // Leaves deferred replies waiting, unless they have company.
   void FlushUrgent();
+  size_t TakeRefused() { return sender_.TakeRefused(); }
 
  private:
   void QueueDeferred();

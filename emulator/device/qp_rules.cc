@@ -5,20 +5,15 @@
 #include <bit>
 #include <cerrno>
 
-#include "emulator/memory/local_buffer.h"
+#include "emulator/device/address_handle.h"
 #include "emulator/profile/names.h"
-#include "emulator/transport/send_queue.h"
 #include "emulator/wire/packet.h"
 
 namespace urxe::device {
 namespace {
 
 using kabi::QpState;
-
-Result<> AtMost(std::string_view name, uint64_t value, uint64_t limit) {
-  if (value > limit) return Refuse(EINVAL, "{} {} exceeds the limit of {}", name, value, limit);
-  return {};
-}
+using kabi::QpType;
 
 // The first refusal, if there is one.
 Result<> All(std::initializer_list<Result<>> checks) {
@@ -28,30 +23,53 @@ Result<> All(std::initializer_list<Result<>> checks) {
 
 Result<> CheckFeatures(const ib_uverbs_ex_create_qp& request,
                        const kabi::CreateQpCommand& extension, const Profile& profile) {
-  using enum kabi::QpType;
-  const kabi::QpType type{request.qp_type};
-  if (type != kRc) {
-    const bool known = type == kUc || type == kUd || type == kRawPacket || type == kXrcSend ||
-                       type == kXrcReceive || type == kDriver;
-    return Refuse(known ? EOPNOTSUPP : EINVAL, "the device has no QPs of type {}", request.qp_type);
-  }
-  if (request.is_srq != 0) return Refuse(EINVAL, "the device has no SRQs");
-  constexpr uint32_t kSupported = kabi::kQpInitPd | kabi::kQpInitCreateFlags | kabi::kQpInitSendOps;
-  if (request.comp_mask != 0 || (extension.init_mask & ~kSupported) != 0) {
+  const QpType type{request.qp_type};
+  if (Name(type).empty()) return Refuse(EINVAL, "there are no QPs of type {}", request.qp_type);
+  if (!profile.Has(type)) return Refuse(EOPNOTSUPP, "the device lacks {} QPs", Name(type));
+  constexpr uint32_t kSupported =
+      kabi::kQpInitPd | kabi::kQpInitXrcd | kabi::kQpInitCreateFlags | kabi::kQpInitSendOps;
+  const uint32_t init_mask = extension.queue.init_mask;
+  if (request.comp_mask != 0 || (init_mask & ~kSupported) != 0) {
     return Refuse(EOPNOTSUPP, "the device lacks what comp_mask {:#x} asks for",
-                  extension.init_mask & ~kSupported);
+                  init_mask & ~kSupported);
   }
   if (request.create_flags != 0)
     return Refuse(EOPNOTSUPP, "the device lacks create_flags {:#x}", request.create_flags);
-  if ((extension.init_mask & kabi::kQpInitSendOps) != 0 && !profile.extended_qp) {
+  if ((init_mask & kabi::kQpInitSendOps) != 0 && !profile.extended_qp)
     return Refuse(EOPNOTSUPP, "the device lacks the ibv_wr_* API");
-  }
-  if (const uint64_t missing = extension.send_ops & ~profile.operations) {
+  if (const uint64_t missing = extension.send_ops & ~profile.operations)
     return Refuse(EOPNOTSUPP, "the device lacks {}", OperationNames(missing));
+  if (const uint64_t missing = extension.send_ops & ~OperationsOf(type)) {
+    return Refuse(EOPNOTSUPP, "{} QPs have no {}", Name(type), OperationNames(missing));
   }
   return {};
 }
 
+// The sizes of a queue that the QP does not have mean nothing.
+QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
+  const QpType type{request.qp_type};
+  if (type == QpType::kXrcReceive) return {};
+  const bool receives = request.is_srq == 0 && type != QpType::kXrcSend;
+  return {request.max_send_wr, receives ? request.max_recv_wr : 0, request.max_send_sge,
+          receives ? request.max_recv_sge : 0, request.max_inline_data};
+}
+
+constexpr uint32_t kOfRequester = kabi::kQpRetryCount | kabi::kQpRnrRetry | kabi::kQpMaxRdAtomic;
+constexpr uint32_t kOfResponder = kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer;
+
+// The attributes that a QP of the type has.
+uint32_t AttributesOf(QpType type) {
+  constexpr uint32_t kOfAny = kabi::kQpState | kabi::kQpCurState | kabi::kQpSqdNotify |
+                              kabi::kQpPkeyIndex | kabi::kQpPort | kabi::kQpSqPsn;
+  constexpr uint32_t kOfConnected = kOfAny | kabi::kQpAccessFlags | kabi::kQpAv | kabi::kQpPathMtu |
+                                    kabi::kQpDestQpn | kabi::kQpRqPsn | kabi::kQpAltPath |
+                                    kabi::kQpPathMigState;
+  if (type == QpType::kUd) return kOfAny | kabi::kQpQkey;
+  if (type == QpType::kUc) return kOfConnected;
+  return HeededAttributes(kOfConnected | kabi::kQpTimeout | kOfRequester | kOfResponder, type);
+}
+
+// Its masks are for all types together.
 struct Transition {
   QpState from;
   QpState to;
@@ -59,37 +77,41 @@ struct Transition {
   uint32_t optional;
 };
 
-constexpr uint32_t kInitAttributes = kabi::kQpPkeyIndex | kabi::kQpPort | kabi::kQpAccessFlags;
-constexpr uint32_t kRunningAttributes = kabi::kQpCurState | kabi::kQpAccessFlags |
-                                        kabi::kQpAltPath | kabi::kQpPathMigState |
-                                        kabi::kQpMinRnrTimer;
+constexpr uint32_t kInitAttributes =
+    kabi::kQpPkeyIndex | kabi::kQpPort | kabi::kQpAccessFlags | kabi::kQpQkey;
+constexpr uint32_t kRecoveryAttributes = kabi::kQpCurState | kabi::kQpAccessFlags | kabi::kQpQkey;
+constexpr uint32_t kRunningAttributes =
+    kRecoveryAttributes | kabi::kQpAltPath | kabi::kQpPathMigState | kabi::kQpMinRnrTimer;
 
 // Besides these, any state goes to RESET, and any but RESET to ERR, with no attributes.
 constexpr auto kTransitions = std::to_array<Transition>({
     {QpState::kReset, QpState::kInit, kInitAttributes, 0},
     {QpState::kInit, QpState::kInit, 0, kInitAttributes},
     {QpState::kInit, QpState::kRtr,
-     kabi::kQpAv | kabi::kQpPathMtu | kabi::kQpDestQpn | kabi::kQpRqPsn | kabi::kQpMaxDestRdAtomic |
-         kabi::kQpMinRnrTimer,
-     kabi::kQpAltPath | kabi::kQpAccessFlags | kabi::kQpPkeyIndex},
-    {QpState::kRtr, QpState::kRts,
-     kabi::kQpTimeout | kabi::kQpRetryCount | kabi::kQpRnrRetry | kabi::kQpSqPsn |
-         kabi::kQpMaxRdAtomic,
+     kabi::kQpAv | kabi::kQpPathMtu | kabi::kQpDestQpn | kabi::kQpRqPsn | kOfResponder,
+     kabi::kQpAltPath | kabi::kQpAccessFlags | kabi::kQpPkeyIndex | kabi::kQpQkey},
+    {QpState::kRtr, QpState::kRts, kabi::kQpTimeout | kabi::kQpSqPsn | kOfRequester,
      kRunningAttributes},
     {QpState::kRts, QpState::kRts, 0, kRunningAttributes},
+    {QpState::kRts, QpState::kSqd, 0, kabi::kQpSqdNotify},
+    {QpState::kSqd, QpState::kSqd, 0,
+     kInitAttributes | kabi::kQpAv | kabi::kQpAltPath | kabi::kQpPathMigState | kabi::kQpTimeout |
+         kOfRequester | kOfResponder},
+    {QpState::kSqd, QpState::kRts, 0, kRunningAttributes},
+    {QpState::kSqe, QpState::kRts, 0, kRecoveryAttributes},
 });
 
-Result<> CheckTransition(QpState from, QpState to, uint32_t mask) {
-  if (from == QpState::kRts && to == QpState::kSqd)
-    return Refuse(EOPNOTSUPP, "the device lacks the SQD state");
+Result<> CheckTransition(QpType type, QpState from, QpState to, uint32_t mask) {
   Transition rule{from, to, 0, 0};
   if (to != QpState::kReset && (to != QpState::kError || from == QpState::kReset)) {
     const auto* found = std::ranges::find_if(
         kTransitions, [&](const Transition& t) { return t.from == from && t.to == to; });
     if (found == kTransitions.end())
       return Refuse(EINVAL, "a QP cannot go from {} to {}", Name(from), Name(to));
-    rule = *found;
+    rule = {from, to, found->required & AttributesOf(type), found->optional & AttributesOf(type)};
   }
+  if (from == QpState::kSqd && (type == QpType::kUc || type == QpType::kUd))
+    rule.optional &= ~kabi::kQpPort;
   if (const uint32_t missing = rule.required & ~mask) {
     return Refuse(EINVAL, "{} to {} needs {}", Name(from), Name(to), QpAttributeNames(missing));
   }
@@ -101,27 +123,10 @@ Result<> CheckTransition(QpState from, QpState to, uint32_t mask) {
 }
 
 Result<> CheckPath(const ib_uverbs_qp_dest& path, const PortState& port) {
-  if (auto valid = CheckPortNumber(path.port_num); !valid) return valid;
-  if (path.is_global == 0)
-    return Refuse(EINVAL, "RoCE has no LIDs: set ah_attr.is_global and ah_attr.grh");
-  if (path.sgid_index >= port.gids.size())
-    return AtMost("sgid_index", path.sgid_index, port.gids.size() - 1);
-  const wire::Address& source = port.gids[path.sgid_index];
-  if (source.IsUnspecified()) return Refuse(ENODATA, "GID {} is empty", path.sgid_index);
   const auto destination = wire::Address::FromV6(path.dgid);
-  if (destination.IsUnspecified() || destination.IsMulticast()) {
+  if (destination.IsMulticast())
     return Refuse(EINVAL, "dgid {} is no single peer's address", destination.Text());
-  }
-  if (source.IsV4() != destination.IsV4()) {
-    return Refuse(EINVAL, "GID {} ({}) and dgid {} are of different IP versions", path.sgid_index,
-                  source.Text(), destination.Text());
-  }
-  if (!port.GidIndex(destination) && port.loopback != destination.IsLoopback()) {
-    return Refuse(ENETUNREACH,
-                  "{} cannot be reached from {}; name the interface that leads there with --netdev",
-                  destination.Text(), port.netdev.data());
-  }
-  return {};
+  return RouteOf(path, port).map([](const wire::Route&) {});
 }
 
 Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const Device& device) {
@@ -158,28 +163,23 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const De
   });
 }
 
-Result<> CheckFlush(const kabi::SendRequest& request) {
-  if (request.placement > (wire::kPlaceGlobal | wire::kPlacePersistent) ||
-      request.selectivity > wire::kSelectRegion) {
-    return Refuse(EINVAL, "a FLUSH has no placement type {} with selectivity level {}",
-                  request.placement, request.selectivity);
-  }
-  // The length of a whole-MR flush means nothing.
-  if (request.selectivity == wire::kSelectRegion) return {};
-  return AtMost("a FLUSH's length", request.flush_length, UINT32_MAX);
-}
-
 }  // namespace
+
+Result<> AtMost(std::string_view name, uint64_t value, uint64_t limit) {
+  if (value > limit) return Refuse(EINVAL, "{} {} exceeds the limit of {}", name, value, limit);
+  return {};
+}
 
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
                                    const kabi::CreateQpCommand& extension, const Profile& profile) {
+  const QpCapacities asked = AskedFor(request);
   auto allowed = All({
       CheckFeatures(request, extension, profile),
-      AtMost("max_send_wr", request.max_send_wr, profile.max_qp_wr),
-      AtMost("max_recv_wr", request.max_recv_wr, profile.max_qp_wr),
-      AtMost("max_send_sge", request.max_send_sge, profile.max_sge),
-      AtMost("max_recv_sge", request.max_recv_sge, profile.max_sge),
-      AtMost("max_inline_data", request.max_inline_data, profile.max_inline_data),
+      AtMost("max_send_wr", asked.max_send_wr, profile.max_qp_wr),
+      AtMost("max_recv_wr", asked.max_recv_wr, profile.max_qp_wr),
+      AtMost("max_send_sge", asked.max_send_sge, profile.max_sge),
+      AtMost("max_recv_sge", asked.max_recv_sge, profile.max_sge),
+      AtMost("max_inline_data", asked.max_inline_data, profile.max_inline_data),
   });
   if (!allowed) return Pass(allowed);
   const auto ring = [&](uint32_t entries) {
@@ -187,49 +187,31 @@ Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
   };
   // SGEs and inline data share their place in a WQE, so the larger sets both limits.
   constexpr uint32_t kSgeSize = sizeof(rxe_sge);
-  const uint32_t tail = std::max(request.max_send_sge * kSgeSize, request.max_inline_data);
-  return QpCapacities{.max_send_wr = ring(request.max_send_wr),
-                      .max_recv_wr = ring(request.max_recv_wr),
+  const uint32_t tail = std::max(asked.max_send_sge * kSgeSize, asked.max_inline_data);
+  return QpCapacities{.max_send_wr = ring(asked.max_send_wr),
+                      .max_recv_wr = ring(asked.max_recv_wr),
                       .max_send_sge = std::min(tail / kSgeSize, profile.max_sge),
-                      .max_recv_sge = request.max_recv_sge,
+                      .max_recv_sge = asked.max_recv_sge,
                       .max_inline_data = std::min(tail, profile.max_inline_data)};
 }
 
-Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpState state,
+// Programs give both ends of XRC the attributes of RC.
+uint32_t HeededAttributes(uint32_t mask, QpType type) {
+  if (type == QpType::kXrcSend) return mask & ~kOfResponder;
+  return type == QpType::kXrcReceive ? mask & ~kOfRequester : mask;
+}
+
+Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType type, QpState state,
                                   const Device& device) {
   if (const uint32_t unknown = request.attr_mask & ~kabi::kQpStandardAttributes) {
     return Refuse(EOPNOTSUPP, "the device lacks the attribute {}", QpAttributeNames(unknown));
   }
   const QpState next =
       (request.attr_mask & kabi::kQpState) != 0 ? QpState{request.qp_state} : state;
-  auto allowed =
-      All({CheckTransition(state, next, request.attr_mask), CheckValues(request, state, device)});
+  auto allowed = All(
+      {CheckTransition(type, state, next, request.attr_mask), CheckValues(request, state, device)});
   if (!allowed) return Pass(allowed);
   return next;
-}
-
-Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
-                   const QpCapacities& capacities) {
-  const transport::Verb* verb = transport::VerbFor(request.opcode);
-  if (verb == nullptr)
-    return Refuse(EINVAL, "an RC QP has no opcode {}", static_cast<uint32_t>(request.opcode));
-  const bool flush = verb->operation == wire::Operation::kFlush;
-  if (flush || verb->operation == wire::Operation::kAtomicWrite) {
-    if (api != kabi::PostApi::kBuilder)
-      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", verb->Name());
-    return flush ? CheckFlush(request) : Result<>();
-  }
-  const bool is_inline = transport::IsInline(*verb, request.flags);
-  if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
-    return Refuse(EINVAL, "{} takes no inline data", verb->Name());
-  }
-  if (!is_inline || api == kabi::PostApi::kPostSend) {
-    if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
-  }
-  if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
-  if (!is_inline) return {};
-  return AtMost("the inline length", memory::TotalLength({request.sges, request.num_sge}),
-                capacities.max_inline_data);
 }
 
 }  // namespace urxe::device

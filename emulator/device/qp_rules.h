@@ -1,4 +1,4 @@
-// What create_qp, modify_qp and the posting verbs accept.
+// What create_qp and modify_qp accept.
 #ifndef URXE_EMULATOR_DEVICE_QP_RULES_H_
 #define URXE_EMULATOR_DEVICE_QP_RULES_H_
 
@@ -9,24 +9,22 @@
 
 namespace urxe::device {
 
-struct QpCapacities {
-  uint32_t max_send_wr;
-  uint32_t max_recv_wr;
-  uint32_t max_send_sge;
-  uint32_t max_recv_sge;
-  uint32_t max_inline_data;
-};
+using QpCapacities = ib_uverbs_qp_cap;
 
-// Returns the capacities that the QP gets, which are at least those asked for.
+// EINVAL if it is more.
+Result<> AtMost(std::string_view name, uint64_t value, uint64_t limit);
+
+// Returns the capacities that the QP gets, which are at least those asked for, except that a queue
+// which it does not have gets none.
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
                                    const kabi::CreateQpCommand& extension, const Profile& profile);
 
-// Returns the state that the QP goes to.
-Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi::QpState state,
-                                        const Device& device);
+// Of the mask's attributes, those that a QP of this type takes notice of.
+uint32_t HeededAttributes(uint32_t mask, kabi::QpType type);
 
-Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
-                   const QpCapacities& capacities);
+// Returns the state that the QP goes to.
+Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi::QpType type,
+                                        kabi::QpState state, const Device& device);
 
 }  // namespace urxe::device
 

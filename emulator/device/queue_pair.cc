@@ -1,33 +1,39 @@
-// The verbs of a QP. Its transport's host is in queue_pair_host.cc.
+// A QP's life, its states and its multicast groups.
+
 #include "emulator/device/queue_pair.h"
 
-#include <cerrno>
-#include <utility>
+#include <algorithm>
 
 #include "emulator/profile/names.h"
+#include "emulator/transport/connection.h"
+#include "emulator/transport/unreliable.h"
 
 namespace urxe::device {
 
 using kabi::QpState;
+using kabi::QpType;
 
 QueuePair::QueuePair(Owner owner, Parts parts)
-    : owner_(std::move(owner)),
+    : owner_(owner),
       parts_(std::move(parts)),
-      events_{parts_.user_handle},
       endpoint_{.host = *this,
                 .profile = owner_.device.Abilities(),
                 .keys = owner_.device.keys,
-                .domain = parts_.domain->Identity(),
-                .send_queue{parts_.send_memory.Ring(), Capacities().max_send_sge,
+                .type = parts_.type,
+                .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
+                                                  : memory::Domain{},
+                .send_queue{parts_.type, parts_.send_memory.Ring(), Capacities().max_send_sge,
                             Capacities().max_inline_data},
                 .receive_queue{parts_.receive_memory.Ring(), Capacities().max_recv_sge},
+                .shares_receives = parts_.relations.srq || parts_.relations.xrc,
                 .signal_all = parts_.signal_all} {}
 
 QueuePair::~QueuePair() {
-  owner_.async_events->Forget(events_);
+  if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
   if (engine_ == nullptr) return;
+  for (const wire::Address& group : groups_) engine_->Fabric().Groups().Detach(group, Number());
   Disconnect();
-  engine_->Remove(qpn_);
+  engine_->Remove(Number());
   engine_->Flush();
 }
 
@@ -35,7 +41,8 @@ Result<> QueuePair::Attach(Engine& engine) {
   auto qpn = engine.Add(*this);
   if (!qpn) return Pass(qpn);
   engine_ = &engine;
-  qpn_ = *qpn;
+  endpoint_.qpn = *qpn;
+  listing_ = owner_.process.List(owner_.device, Record());
   return {};
 }
 
@@ -45,15 +52,20 @@ Result<> QueuePair::CheckOwned() const {
   return {};
 }
 
-Result<> QueuePair::Modify(const ib_uverbs_modify_qp& request) {
+Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   if (auto owned = CheckOwned(); !owned) return owned;
   // Hardware would have completed whatever has been acknowledged by now, and not flush it.
-  if (State() == QpState::kRts) engine_->CatchUp();
-  auto next = CheckModification(request, State(), owner_.device);
+  if (State() == QpState::kRts || State() == QpState::kSqd) engine_->CatchUp();
+  request.attr_mask = HeededAttributes(request.attr_mask, parts_.type);
+  auto next = CheckModification(request, parts_.type, State(), owner_.device);
   if (!next) return Pass(next);
+  transport::Attributes& attributes = endpoint_.attributes;
+  if (State() == QpState::kSqd && attributes.draining && *next != QpState::kReset &&
+      *next != QpState::kError) {
+    return Refuse(EINVAL, "the send queue is still draining; wait for IBV_EVENT_SQ_DRAINED");
+  }
 
   Apply(request);
-  transport::Attributes& attributes = endpoint_.attributes;
   const QpState before = std::exchange(attributes.state, *next);
   if (*next == QpState::kReset) {
     Disconnect();
@@ -62,12 +74,15 @@ Result<> QueuePair::Modify(const ib_uverbs_modify_qp& request) {
     endpoint_.send_queue.Clear();
     endpoint_.receive_queue.Clear();
   } else if (*next == QpState::kRtr) {
-    peer_ = engine_->Fabric().PeerAt(attributes.route.destination, attributes.peer_qpn);
-    connection_ =
-        std::make_shared<transport::Connection>(endpoint_, *peer_, wire::Psn(request.rq_psn));
+    Connect(wire::Psn(request.rq_psn));
   } else if (*next == QpState::kRts && before == QpState::kRtr) {
-    connection_->StartSending(wire::Psn(request.sq_psn));
+    transport_->StartSending(wire::Psn(request.sq_psn));
+  } else if (*next == QpState::kSqd && before == QpState::kRts) {
+    attributes.draining = true;
+    attributes.notify_drained =
+        (request.attr_mask & kabi::kQpSqdNotify) != 0 && request.en_sqd_async_notify != 0;
   }
+  listing_.Update(Record());
   Run();
   return {};
 }
@@ -77,6 +92,7 @@ void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   transport::Attributes& attributes = endpoint_.attributes;
   const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
   if (has(kabi::kQpAccessFlags)) attributes.access = request.qp_access_flags;
+  if (has(kabi::kQpQkey)) attributes.qkey = request.qkey;
   if (has(kabi::kQpDestQpn)) attributes.peer_qpn = wire::Qpn{request.dest_qp_num & wire::kMask24};
   if (has(kabi::kQpPathMtu)) attributes.path_mtu = request.path_mtu;
   if (has(kabi::kQpTimeout)) attributes.timeout = request.timeout;
@@ -92,8 +108,22 @@ void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   }
 }
 
+void QueuePair::Connect(wire::Psn receive_psn) {
+  if (!endpoint_.IsReliable()) {
+    transport_ = std::make_shared<transport::Unreliable>(endpoint_, receive_psn);
+    return;
+  }
+  peer_ = engine_->Fabric().PeerAt(endpoint_.attributes.route.destination,
+                                   endpoint_.attributes.peer_qpn);
+  transport_ = std::make_shared<transport::Connection>(endpoint_, *peer_, receive_psn);
+}
+
 void QueuePair::Disconnect() {
-  connection_.reset();
+  transport_.reset();
+  const Relations& relations = parts_.relations;
+  if (relations.send_cq) relations.send_cq->Purge(Number());
+  if (relations.receive_cq && relations.receive_cq != relations.send_cq)
+    relations.receive_cq->Purge(Number());
   if (const auto peer = std::move(peer_)) peer->Serve(Now());
 }
 
@@ -106,13 +136,15 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
       .max_send_sge = Capacities().max_send_sge,
       .max_recv_sge = Capacities().max_recv_sge,
       .max_inline_data = Capacities().max_inline_data,
-      .rq_psn = connection_ ? connection_->ReceivePsn().Value() : 0,
-      .sq_psn = connection_ ? connection_->SendPsn().Value() : 0,
+      .qkey = attributes.qkey,
+      .rq_psn = transport_ ? transport_->ReceivePsn().Value() : 0,
+      .sq_psn = transport_ ? transport_->SendPsn().Value() : 0,
       .dest_qp_num = Value(attributes.peer_qpn),
       .qp_access_flags = attributes.access,
       .qp_state = static_cast<uint8_t>(State()),
       .cur_qp_state = static_cast<uint8_t>(State()),
       .path_mtu = attributes.path_mtu,
+      .sq_draining = static_cast<uint8_t>(State() == QpState::kSqd && attributes.draining),
       .max_rd_atomic = attributes.max_rd_atomic,
       .max_dest_rd_atomic = attributes.max_dest_rd_atomic,
       .min_rnr_timer = attributes.min_rnr_timer,
@@ -124,101 +156,69 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
   };
 }
 
+QpRecord QueuePair::Record() const {
+  const Relations& relations = parts_.relations;
+  const auto id = [](const auto& object) { return object ? object->listing.Id() : 0; };
+  const ib_uverbs_query_qp_resp now = Query();
+  return {.pd = relations.domain ? relations.domain->Id() : 0,
+          .send_cq = id(relations.send_cq),
+          .receive_cq = id(relations.receive_cq),
+          .srq = id(relations.srq),
+          .number = Value(Number()),
+          .remote_number = now.dest_qp_num,
+          .receive_psn = now.rq_psn,
+          .send_psn = now.sq_psn,
+          .type = static_cast<uint8_t>(parts_.type),
+          .state = now.qp_state,
+          .port = State() == QpState::kReset ? uint8_t{0} : now.port_num};
+}
+
 // Lets the transport act on a change to the queues or the state.
 void QueuePair::Run() {
-  if (connection_) {
-    connection_->OnDoorbell(Now());
+  if (parts_.type == QpType::kUd)
+    endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
+  if (transport_) {
+    transport_->OnDoorbell(Now());
   } else if (endpoint_.Failed()) {
     endpoint_.FlushQueues();
   }
   engine_->Flush();
 }
 
-Result<> QueuePair::CheckCanSend() const {
-  if (State() < QpState::kRts)
-    return Refuse(EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
+Result<> QueuePair::CheckGroup(const wire::Address& group) const {
+  if (owner_.device.Abilities().max_mcast_grp == 0)
+    return Refuse(EOPNOTSUPP, "the device lacks multicast");
+  if (parts_.type != QpType::kUd)
+    return Refuse(EINVAL, "multicast is for UD QPs, not {}", Name(parts_.type));
+  if (!group.IsMulticast()) return Refuse(EINVAL, "{} is no multicast address", group.Text());
+  return CheckOwned();
+}
+
+Result<> QueuePair::AttachGroup(const wire::Address& group) {
+  if (auto allowed = CheckGroup(group); !allowed) return allowed;
+  if (std::ranges::find(groups_, group) != groups_.end()) return {};
+  // What has arrived by now was not for this QP.
+  engine_->CatchUp();
+  if (auto attached = engine_->Fabric().Groups().Attach(group, Number(), owner_.device.Abilities());
+      !attached)
+    return attached;
+  groups_.push_back(group);
+  engine_->Rewatch();
   return {};
 }
 
-Result<> QueuePair::CheckSendRoom(size_t requests) const {
-  if (endpoint_.send_queue.Size() + requests > Capacities().max_send_wr) {
-    return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", Capacities().max_send_wr);
-  }
+Result<> QueuePair::DetachGroup(const wire::Address& group) {
+  if (auto allowed = CheckGroup(group); !allowed) return allowed;
+  if (std::erase(groups_, group) == 0)
+    return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
+  engine_->CatchUp();
+  engine_->Fabric().Groups().Detach(group, Number());
   return {};
 }
 
-Result<> QueuePair::RingDoorbell() {
-  if (auto owned = CheckOwned(); !owned) return owned;
-  if (auto ready = CheckCanSend(); !ready) {
-    // The caller is told that they failed, so they must not be sent later.
-    endpoint_.send_queue.Clear();
-    return ready;
-  }
-  Run();
-  return {};
-}
-
-kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api) {
-  const ProcessLock::Held held(owner_.process.Lock());
-  uint32_t pushed = 0;
-  const Result<> all = PushSends(requests, api, pushed);
-  if (pushed > 0) Run();
-  if (all) return {0, pushed};
-  owner_.device.Explain(qpn_, api == kabi::PostApi::kBuilder ? "ibv_wr_complete" : "ibv_post_send",
-                        all.error());
-  return {all.error().error, pushed};
-}
-
-Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
-                              uint32_t& pushed) {
-  if (auto owned = CheckOwned(); !owned) return owned;
-  if (auto ready = CheckCanSend(); !ready) return ready;
-  if (api == kabi::PostApi::kBuilder) {
-    for (const kabi::SendRequest& request : requests) {
-      if (auto valid = CheckSend(request, api, Capacities()); !valid) return valid;
-    }
-    if (auto room = CheckSendRoom(requests.size()); !room) return room;
-  }
-  for (const kabi::SendRequest& request : requests) {
-    if (api == kabi::PostApi::kPostSend) {
-      if (auto valid = CheckSend(request, api, Capacities()); !valid) return valid;
-      if (auto room = CheckSendRoom(1); !room) return room;
-    }
-    if (!endpoint_.send_queue.Push(request))
-      return Refuse(EFAULT, "the inline data cannot be read");
-    ++pushed;
-  }
-  return {};
-}
-
-kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests) {
-  const ProcessLock::Held held(owner_.process.Lock());
-  kabi::Posted posted{};
-  for (const kabi::ReceiveRequest& request : requests) {
-    if (auto pushed = PushReceive(request); !pushed) {
-      owner_.device.Explain(qpn_, "ibv_post_recv", pushed.error());
-      posted.error = pushed.error().error;
-      break;
-    }
-    ++posted.count;
-  }
-  if (posted.count > 0 && endpoint_.Failed()) Run();
-  return posted;
-}
-
-Result<> QueuePair::PushReceive(const kabi::ReceiveRequest& request) {
-  if (auto owned = CheckOwned(); !owned) return owned;
-  if (State() == QpState::kReset) return Refuse(EINVAL, "the QP is in RESET");
-  if (request.num_sge > Capacities().max_recv_sge) {
-    return Refuse(EINVAL, "num_sge {} exceeds max_recv_sge {}", request.num_sge,
-                  Capacities().max_recv_sge);
-  }
-  if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
-  if (endpoint_.receive_queue.Size() >= Capacities().max_recv_wr) {
-    return Refuse(ENOMEM, "the receive queue is full: max_recv_wr is {}", Capacities().max_recv_wr);
-  }
-  endpoint_.receive_queue.Push(request);
-  return {};
+Result<> QueuePair::CheckDetached() const {
+  if (groups_.empty() || engine_ == nullptr) return {};
+  return Refuse(EBUSY, "the QP is still attached to {}; detach it first", groups_.front().Text());
 }
 
 }  // namespace urxe::device

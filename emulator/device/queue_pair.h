@@ -1,60 +1,64 @@
 #ifndef URXE_EMULATOR_DEVICE_QUEUE_PAIR_H_
 #define URXE_EMULATOR_DEVICE_QUEUE_PAIR_H_
 
-#include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
+#include <vector>
 
-#include "emulator/device/completion_queue.h"
-#include "emulator/device/engine.h"
-#include "emulator/device/protection.h"
 #include "emulator/device/qp_rules.h"
-#include "emulator/transport/connection.h"
+#include "emulator/device/shared_receive_queue.h"
+#include "emulator/transport/endpoint.h"
+#include "emulator/transport/transport.h"
 
 namespace urxe::device {
 
-// A QP as an object of a context: its verbs, and its transport's way to the world.
-class QueuePair final : public Object,
-                        public kabi::QpCookie,
-                        private Engine::Client,
-                        private transport::Host {
+// A QP: its verbs, and its transport's way to the world.
+class QueuePair final : public kabi::QpCookie, private Engine::Client, private transport::Host {
  public:
-  static constexpr std::string_view kKind = "QP";
-
-  struct Parts {
-    Quota::Share share;
+  // What a QP of its type does not have is null.
+  struct Relations {
     std::shared_ptr<ProtectionDomain> domain;
     std::shared_ptr<CompletionQueue> send_cq;
     std::shared_ptr<CompletionQueue> receive_cq;
+    std::shared_ptr<SharedReceiveQueue> srq;
+    std::shared_ptr<XrcDomain> xrc;
+  };
+  struct Parts {
+    Quota::Share share;
+    kabi::QpType type;
+    Relations relations;
     RingMemory send_memory;
     RingMemory receive_memory;
     QpCapacities capacities;
     bool signal_all;
-    uint64_t user_handle;
   };
 
   QueuePair(Owner owner, Parts parts);
+  QueuePair(const QueuePair&) = delete;
   ~QueuePair() override;
 
   // Gives it its number. Nothing else may be called before.
   Result<> Attach(Engine& engine);
 
-  wire::Qpn Number() const { return qpn_; }
+  wire::Qpn Number() const { return endpoint_.qpn; }
   const QpCapacities& Capacities() const { return parts_.capacities; }
   rxe_create_qp_resp Locations() const {
     return {parts_.receive_memory.Location(), parts_.send_memory.Location()};
   }
-  uint32_t EventsReported() const { return events_.reported; }
 
-  Result<> Modify(const ib_uverbs_modify_qp& request);
+  void Subscribe(AsyncSource& events) { subscribers_.push_back(&events); }
+  void Unsubscribe(AsyncSource& events) { std::erase(subscribers_, &events); }
+
+  Result<> Modify(ib_uverbs_modify_qp request);
   ib_uverbs_query_qp_resp Query() const;
 
-  // The stock provider has filled the send ring.
-  Result<> RingDoorbell();
+  Result<> AttachGroup(const wire::Address& group);
+  Result<> DetachGroup(const wire::Address& group);
+  // EBUSY unless it is in no group.
+  Result<> CheckDetached() const;
 
+  // These are in queue_pair_posting.cc. The stock provider has filled the send ring.
+  Result<> RingDoorbell();
   // For our provider. These take the process's lock themselves.
   kabi::Posted PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api);
   kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests);
@@ -62,14 +66,21 @@ class QueuePair final : public Object,
  private:
   kabi::QpState State() const { return endpoint_.attributes.state; }
   Result<> CheckOwned() const;
+  Result<> CheckGroup(const wire::Address& group) const;
   Result<> CheckCanSend() const;
-  Result<> CheckSendRoom(size_t requests) const;
+  Result<> CheckCanReceive() const;
+  Result<> CheckNext(const kabi::SendRequest& request, kabi::PostApi api, size_t ahead) const;
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
-  Result<> PushReceive(const kabi::ReceiveRequest& request);
   void Apply(const ib_uverbs_modify_qp& request);
+  void Connect(wire::Psn receive_psn);
   void Disconnect();
   void Run();
+  QpRecord Record() const;
+
+  // These are in queue_pair_host.cc.
+  bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
+  SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
   void Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool solicited);
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
@@ -77,11 +88,16 @@ class QueuePair final : public Object,
   void Orphan() override { engine_ = nullptr; }
 
   wire::MutableBytes PacketBuffer() override;
-  void Send(size_t size, wire::FlushIcrc flush_icrc) override;
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
+  void Release() override;
+  Time Pace(const transport::Destination& destination, size_t payload_size, Time now) override;
+  std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
+  transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   void CompleteSend(ib_uverbs_wc completion) override;
-  void CompleteReceive(ib_uverbs_wc completion, bool solicited) override;
+  void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
+  void OnStopped() override { listing_.Update(Record()); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
   void Count(transport::Counter counter) override;
@@ -89,13 +105,14 @@ class QueuePair final : public Object,
 
   Owner owner_;
   Parts parts_;
-  EventQueue::Source events_;
+  std::vector<AsyncSource*> subscribers_;
+  std::vector<wire::Address> groups_;
   Engine* engine_ = nullptr;  // Null in a forked child.
-  wire::Qpn qpn_{};
   transport::Endpoint endpoint_;
   ib_uverbs_qp_dest path_{};
+  Ledger::Entry listing_;
   std::shared_ptr<transport::Peer> peer_;
-  std::shared_ptr<transport::Connection> connection_;  // Shared only weakly, with the persister.
+  std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
 };
 
 }  // namespace urxe::device

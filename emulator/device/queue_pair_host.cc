@@ -1,32 +1,60 @@
 // A QP between the engine and its transport.
+#include "emulator/device/address_handle.h"
 #include "emulator/device/queue_pair.h"
+#include "emulator/link/udp_socket.h"
+#include "emulator/transport/connection.h"
 
 namespace urxe::device {
 
 using transport::Counter;
 
-void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+bool QueuePair::Accepts(const wire::Route& route, const wire::Packet& packet) const {
   // Either kind of member may talk to a full one.
   constexpr uint16_t kPartition = 0x7fff;
+  if (!transport_ || packet.opcode->Transport() != endpoint_.Service() ||
+      (packet.pkey & kPartition) != kPartition)
+    return false;
   const wire::Route& own = endpoint_.attributes.route;
-  if (!connection_ || packet.opcode->Transport() != wire::Service::kRc ||
-      route.source != own.destination || route.destination != own.source ||
-      (packet.pkey & kPartition) != kPartition) {
-    return Count(Counter::kStrayPackets);
-  }
+  return parts_.type == kabi::QpType::kUd ||
+         (route.source == own.destination && route.destination == own.source);
+}
+
+void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
-  connection_->OnPacket(packet, now);
+  transport_->OnPacket(route, packet, now);
 }
 
 void QueuePair::OnTimer(Time now) {
-  if (connection_) connection_->OnTimer(now);
+  if (transport_) transport_->OnTimer(now);
 }
 
 wire::MutableBytes QueuePair::PacketBuffer() { return engine_->Fabric().Out().Buffer(); }
 
-void QueuePair::Send(size_t size, wire::FlushIcrc flush_icrc) {
-  engine_->Fabric().Out().Send(endpoint_.attributes.route, size, flush_icrc);
+void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
+  engine_->Fabric().Out().Send(route, size, flush_icrc);
   Count(Counter::kSentPackets);
+}
+
+void QueuePair::Release() { engine_->Fabric().Out().Flush(); }
+
+Time QueuePair::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
+  const wire::Address& address = destination.route.destination;
+  const bool local = address.IsLoopback() || owner_.device.Port().GidIndex(address);
+  return engine_->Fabric().Pacing().Book(
+      local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt, payload_size, now);
+}
+
+std::optional<wire::Route> QueuePair::RouteOf(uint32_t address_handle) {
+  const AddressHandle* found = owner_.device.address_handles.Find(address_handle);
+  return found != nullptr ? found->RouteFor(endpoint_.domain) : std::nullopt;
+}
+
+SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
+  const Relations& relations = parts_.relations;
+  if (!relations.xrc) return relations.srq.get();
+  SharedReceiveQueue* named = owner_.device.shared_queues.Find(xrc_srq);
+  return named != nullptr && named->IsIn(*relations.xrc) ? named : nullptr;
 }
 
 void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
@@ -43,15 +71,17 @@ void QueuePair::CompleteSend(ib_uverbs_wc completion) {
         "its path MTU of {} is above the port's active MTU of {}, so full packets are lost",
         attributes.Mtu(), 128U << active_mtu));
   }
-  Complete(*parts_.send_cq, completion, /*solicited=*/false);
+  Complete(*parts_.relations.send_cq, completion, /*solicited=*/false);
 }
 
-void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited) {
-  Complete(*parts_.receive_cq, completion, solicited);
+void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
+  if (const auto& cq = parts_.relations.receive_cq) return Complete(*cq, completion, solicited);
+  // An XRC SRQ can be destroyed in the middle of a message.
+  if (const SharedReceiveQueue* srq = SrqFor(xrc_srq)) Complete(*srq->Cq(), completion, solicited);
 }
 
 void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool solicited) {
-  completion.qp_num = Value(qpn_);
+  completion.qp_num = Value(Number());
   completion.port_num = PortState::kNumber;
   if (cq.Push(completion, solicited) || endpoint_.Failed()) return;
   endpoint_.attributes.state = kabi::QpState::kError;
@@ -60,19 +90,21 @@ void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool soli
 }
 
 void QueuePair::Raise(kabi::AsyncEvent event) {
-  owner_.async_events->Push({&events_, static_cast<uint32_t>(event)});
+  for (AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
 }
 
-void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, qpn_, deadline); }
+void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
 void QueuePair::StartPersisting(memory::UserRange range) {
-  engine_->Persist(range, [connection = std::weak_ptr(connection_)](memory::Persisted result) {
-    if (const auto alive = connection.lock()) alive->OnPersisted(result, Now());
-  });
+  engine_->Persist(range,
+                   [connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
+                        transport_))](memory::Persisted result) {
+                     if (const auto alive = connection.lock()) alive->OnPersisted(result, Now());
+                   });
 }
 
 void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }
 
-void QueuePair::Explain(std::string_view line) { owner_.device.Explain(qpn_, line); }
+void QueuePair::Explain(std::string_view line) { owner_.device.Explain(Number(), line); }
 
 }  // namespace urxe::device

@@ -8,6 +8,8 @@
 #include <array>
 #include <cstring>
 
+#include <linux/sock_diag.h>
+
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
 
@@ -27,7 +29,7 @@ struct Message {
   iovec data;
   alignas(cmsghdr)
       std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo)) + CMSG_SPACE(sizeof(in_pktinfo)) +
-                                CMSG_SPACE(sizeof(int))> control;
+                                3 * CMSG_SPACE(sizeof(int))> control;
 };
 
 template <typename T>
@@ -44,6 +46,8 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
                           .source_port = ntohs(message.source.v4.sin_port),
                           .destination_port = port};
   size_t segment_size = received.msg_len;
+  uint8_t traffic_class = 0;
+  uint8_t hop_limit = 0;
   for (cmsghdr* option = CMSG_FIRSTHDR(&received.msg_hdr); option != nullptr;
        option = CMSG_NXTHDR(&received.msg_hdr, option)) {
     const auto is = [&](int level, int type) {
@@ -51,6 +55,12 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
     };
     if (is(IPPROTO_UDP, UDP_GRO)) {
       segment_size = ValueOf<int>(option);
+    } else if (is(IPPROTO_IP, IP_TOS)) {
+      traffic_class = ValueOf<uint8_t>(option);
+    } else if (is(IPPROTO_IPV6, IPV6_TCLASS)) {
+      traffic_class = ValueOf<int>(option);
+    } else if (is(IPPROTO_IP, IP_TTL) || is(IPPROTO_IPV6, IPV6_HOPLIMIT)) {
+      hop_limit = ValueOf<int>(option);
     } else if (is(IPPROTO_IP, IP_PKTINFO)) {
       const in_addr destination = ValueOf<in_pktinfo>(option).ipi_addr;
       envelope.destination = wire::Address::FromV4(&destination);
@@ -60,7 +70,7 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
     }
   }
 
-  const wire::Route route{envelope.source, envelope.destination};
+  const wire::Route route{envelope.source, envelope.destination, traffic_class, hop_limit};
   wire::Bytes rest(static_cast<const std::byte*>(message.data.iov_base), received.msg_len);
   do {
     const wire::Bytes datagram = rest.first(std::min(segment_size, rest.size()));
@@ -77,6 +87,21 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
 }
 
 }  // namespace
+
+void AskForHeaderFields(int socket) {
+  const int on = 1;
+  for (const int option : {IP_RECVTOS, IP_RECVTTL})
+    setsockopt(socket, IPPROTO_IP, option, &on, sizeof(on));
+  for (const int option : {IPV6_RECVTCLASS, IPV6_RECVHOPLIMIT})
+    setsockopt(socket, IPPROTO_IPV6, option, &on, sizeof(on));
+}
+
+std::optional<Backlog> BacklogOf(int socket) {
+  std::array<uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof(figures);
+  if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, figures.data(), &size) != 0) return std::nullopt;
+  return Backlog{figures[SK_MEMINFO_RMEM_ALLOC], figures[SK_MEMINFO_RCVBUF]};
+}
 
 Result<UdpReceiver> UdpReceiver::Create(uint16_t port) {
   auto buffers = Mapping::Private(kBatchesAtOnce * kLargestBatch);

@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_LINK_UDP_RECEIVER_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "emulator/os/mapping.h"
 #include "emulator/wire/address.h"
@@ -18,6 +19,16 @@ class Listener {
  protected:
   ~Listener() = default;
 };
+
+// Makes the routes of a socket's packets tell their traffic class and hop limit.
+void AskForHeaderFields(int socket);
+
+// The bytes of a socket's receive buffer, as the kernel counts them.
+struct Backlog {
+  uint32_t used;
+  uint32_t capacity;
+};
+std::optional<Backlog> BacklogOf(int socket);
 
 // Receives batches, splits them into packets and checks their ICRC.
 class UdpReceiver {

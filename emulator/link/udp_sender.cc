@@ -38,6 +38,7 @@ class UdpSender::Message {
                   .msg_control = control_.data()};
     const wire::Route& route = batch.route;
     const int traffic_class = route.traffic_class;
+    const int hop_limit = route.hop_limit;
     if (route.destination.IsV4()) {
       destination_.v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
       std::memcpy(&destination_.v4.sin_addr, &route.destination.bytes[12], 4);
@@ -46,6 +47,7 @@ class UdpSender::Message {
       std::memcpy(&source.ipi_spec_dst, &route.source.bytes[12], 4);
       Append(header, IPPROTO_IP, IP_PKTINFO, source);
       if (traffic_class != 0) Append(header, IPPROTO_IP, IP_TOS, traffic_class);
+      if (hop_limit != 0) Append(header, IPPROTO_IP, IP_TTL, hop_limit);
     } else {
       destination_.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
       std::memcpy(&destination_.v6.sin6_addr, route.destination.bytes.data(), 16);
@@ -54,6 +56,7 @@ class UdpSender::Message {
       std::memcpy(&source.ipi6_addr, route.source.bytes.data(), 16);
       Append(header, IPPROTO_IPV6, IPV6_PKTINFO, source);
       if (traffic_class != 0) Append(header, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+      if (hop_limit != 0) Append(header, IPPROTO_IPV6, IPV6_HOPLIMIT, hop_limit);
     }
     if (batch.segments > 1)
       Append(header, IPPROTO_UDP, UDP_SEGMENT, static_cast<uint16_t>(batch.segment_size));
@@ -77,7 +80,7 @@ class UdpSender::Message {
   } destination_;
   iovec data_;
   alignas(cmsghdr)
-      std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo)) + 2 * CMSG_SPACE(sizeof(int))> control_;
+      std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo)) + 3 * CMSG_SPACE(sizeof(int))> control_;
 };
 
 UdpSender::UdpSender(int socket, uint16_t port)
@@ -129,8 +132,10 @@ void UdpSender::Flush() {
   }
   for (size_t next = 0; next < batches_.size();) {
     const int sent = sendmmsg(socket_, &headers[next], batches_.size() - next, MSG_DONTWAIT);
-    if (sent <= 0 && batches_[next].segments > 1 && (errno == EIO || errno == EINVAL)) {
-      SendSingly(batches_[next]);
+    if (sent <= 0) {
+      const Batch& batch = batches_[next];
+      const bool perhaps_offload = batch.segments > 1 && (errno == EIO || errno == EINVAL);
+      if (!perhaps_offload || !SendSingly(batch)) refused_ += batch.segments;
     }
     next += std::max(sent, 1);
   }
@@ -138,7 +143,7 @@ void UdpSender::Flush() {
   used_ = 0;
 }
 
-void UdpSender::SendSingly(const Batch& batch) {
+bool UdpSender::SendSingly(const Batch& batch) {
   Batch packet = batch;
   packet.segments = 1;
   for (size_t offset = 0; offset < batch.size; offset += batch.segment_size) {
@@ -147,10 +152,11 @@ void UdpSender::SendSingly(const Batch& batch) {
     Seal(packet, packet.start, packet.size, 0);
     Message message;
     const msghdr header = message.Describe(packet, port_, bytes_.data());
-    if (sendmsg(socket_, &header, MSG_DONTWAIT) < 0) return;
+    if (sendmsg(socket_, &header, MSG_DONTWAIT) < 0) return false;
   }
   // So it was the offload that the interface refused.
   offload_ = false;
+  return true;
 }
 
 }  // namespace urxe::link

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "emulator/wire/icrc.h"
@@ -26,6 +27,8 @@ class UdpSender {
 
   bool Empty() const { return batches_.empty(); }
   void Flush();
+  // How many packets the kernel has refused since the last call.
+  size_t TakeRefused() { return std::exchange(refused_, 0); }
 
  private:
   // Datagrams of one size, of which the last may be shorter.
@@ -42,13 +45,14 @@ class UdpSender {
 
   bool Extends(const Batch& batch, const Batch& packet) const;
   void Seal(const Batch& batch, size_t offset, size_t size, uint16_t identification);
-  void SendSingly(const Batch& batch);
+  bool SendSingly(const Batch& batch);
 
   int socket_;
   uint16_t port_;
   bool offload_;
   std::vector<std::byte> bytes_;
   size_t used_ = 0;
+  size_t refused_ = 0;
   std::vector<Batch> batches_;
 };
 

@@ -1,99 +1,98 @@
 #include "emulator/memory/key_table.h"
 
-#include <unistd.h>
-
-#include <cerrno>
+#include <utility>
 
 #include "emulator/profile/names.h"
-#include "kabi/verbs.h"
 
 namespace urxe::memory {
-namespace {
 
-constexpr uint32_t kRemoteChanges = kabi::kAccessRemoteWrite | kabi::kAccessRemoteAtomic;
-// The kernel pins for writing if the region, or a window on it, can be written.
-constexpr uint32_t kAnyChange = kRemoteChanges | kabi::kAccessLocalWrite | kabi::kAccessMwBind;
-
-uint32_t Value(Key key) { return static_cast<uint32_t>(key); }
-
-Result<> CheckAccess(uint32_t access, const Profile& profile) {
-  if (const uint32_t unknown = access & ~kabi::kAccessKnown) {
-    return Refuse(EINVAL, "{} is no access flag", AccessNames(unknown));
-  }
-  if ((access & kRemoteChanges) != 0 && (access & kabi::kAccessLocalWrite) == 0) {
-    return Refuse(EINVAL, "{} needs IBV_ACCESS_LOCAL_WRITE", AccessNames(access & kRemoteChanges));
-  }
-  if (const uint32_t missing = access & ~kabi::kAccessOptional & ~profile.mr_access) {
-    return Refuse(EOPNOTSUPP, "the device lacks {}", AccessNames(missing));
-  }
-  return {};
+std::string KeyTable::Entry::Name() const {
+  return fmt::format("{} {:#x}", window ? "MW" : "MR", Value(key));
 }
 
-}  // namespace
-
-Result<> Admit(const Region& region, const Profile& profile) {
-  const auto [start, size] = region.memory;
-  if ((start - region.iova) % getpagesize() != 0) {
-    return Refuse(EINVAL, "iova {:#x} and address {:#x} differ in their offset within a page",
-                  region.iova, start);
+Key KeyTable::Insert(Entry entry) {
+  if (used_ == slots_.size() / 4 * 3) {
+    // Doubling keeps the slots of any two keys apart.
+    for (const Entry& kept : std::exchange(slots_, std::vector<Entry>(2 * slots_.size()))) {
+      if (kept.key != Key{}) SlotOf(kept.key) = kept;
+    }
   }
-  if (auto allowed = CheckAccess(region.access, profile); !allowed) return allowed;
-  if (size == 0) return Refuse(EINVAL, "the length is 0");
-  if (size > profile.max_mr_size) {
-    return Refuse(EINVAL, "length {} exceeds max_mr_size {}", size, profile.max_mr_size);
-  }
-  const uintptr_t end = start + size;
-  if (end < start || end + getpagesize() < end || region.iova + (size - 1) < region.iova) {
-    return Refuse(EINVAL, "{} bytes run past the end of the address space", size);
-  }
-  const bool writable = (region.access & kAnyChange) != 0;
-  if (!FaultIn(region.memory, writable)) {
-    return Refuse(EFAULT, "the {} bytes at {:#x} are not all {} memory", size, start,
-                  writable ? "writable" : "readable");
-  }
-  return {};
+  do {
+    entry.key = Key{random_()};
+  } while (IndexOf(entry.key) == 0 || SlotOf(entry.key).key != Key{});
+  ++used_;
+  return (SlotOf(entry.key) = entry).key;
 }
 
-Key KeyTable::Add(const Region& region) {
-  while (true) {
-    const Key key{random_()};
-    if (Value(key) != 0 && regions_.emplace(key, region).second) return key;
-  }
+Key KeyTable::AddWindow(Domain domain, kabi::WindowType type) {
+  return Insert({.region = {domain}, .window = Window{type}});
 }
 
-tl::expected<const Region*, std::string> KeyTable::Find(Key key, Domain domain,
-                                                        uint32_t access) const {
-  const auto found = regions_.find(key);
-  if (found == regions_.end()) {
-    return tl::unexpected(fmt::format("no MR has the key {:#x}", Value(key)));
-  }
-  const Region& region = found->second;
-  if (region.domain != domain) {
-    return tl::unexpected(fmt::format("MR {:#x} is in another PD than the QP", Value(key)));
-  }
-  if (const uint32_t missing = access & ~region.access) {
-    return tl::unexpected(fmt::format("MR {:#x} lacks {}", Value(key), AccessNames(missing)));
-  }
-  return &region;
+void KeyTable::Remove(Key key) {
+  if (!HasIndexOf(key)) return;
+  Entry& entry = SlotOf(key);
+  if (entry.window) Unbind(*entry.window);
+  entry = {};
+  --used_;
 }
 
-Resolved KeyTable::Resolve(Key key, Domain domain, uint32_t access, uint64_t iova,
+const Region* KeyTable::RegionOf(Key key) const {
+  const Entry& entry = SlotOf(key);
+  return key != Key{} && entry.key == key && !entry.window ? &entry.region : nullptr;
+}
+
+tl::expected<const KeyTable::Entry*, std::string> KeyTable::Find(Key key,
+                                                                 const Accessor& accessor) const {
+  const Entry& entry = SlotOf(key);
+  if (!HasIndexOf(key) || (entry.key != key && !entry.window))
+    return Deny("no MR has the key {:#x}", Value(key));
+  if (entry.key != key)
+    return Deny("the key {:#x} is not the current one of {}", Value(key), entry.Name());
+  if (entry.region.domain != accessor.domain)
+    return Deny("{} is in another PD than the QP", entry.Name());
+  const std::optional<Window>& window = entry.window;
+  if (window && window->type == kabi::WindowType::kTwo && window->IsBound() &&
+      accessor.remote_through.value_or(window->qpn) != window->qpn) {
+    return Deny("{} was bound through another QP, {:#x}", entry.Name(), window->qpn);
+  }
+  return &entry;
+}
+
+tl::expected<const KeyTable::Entry*, std::string> KeyTable::FindUsable(Key key,
+                                                                       const Accessor& accessor,
+                                                                       uint32_t access) const {
+  auto found = Find(key, accessor);
+  if (!found) return found;
+  const Entry& entry = **found;
+  if (entry.window && !accessor.remote_through) return Deny("{} has no lkey", entry.Name());
+  if (entry.window && !entry.window->IsBound()) return Deny("{} is not bound", entry.Name());
+  if (const uint32_t missing = access & ~entry.region.access) {
+    return Deny("{} lacks {}", entry.Name(), AccessNames(missing));
+  }
+  if (!accessor.may_page && entry.region.Has(kabi::kAccessOnDemand)) {
+    return Deny("{} is paged on demand, and the transport's odp_caps lack this operation",
+                entry.Name());
+  }
+  return found;
+}
+
+Resolved KeyTable::Resolve(Key key, const Accessor& accessor, uint32_t access, uint64_t address,
                            uint64_t length) const {
-  auto found = Find(key, domain, access);
+  auto found = FindUsable(key, accessor, access);
   if (!found) return Pass(found);
-  const Region& region = **found;
-  const uint64_t offset = iova - region.iova;
-  if (iova < region.iova || offset > region.memory.size || length > region.memory.size - offset) {
-    return tl::unexpected(fmt::format("{} bytes at {:#x} are outside MR {:#x} ({} bytes at {:#x})",
-                                      length, iova, Value(key), region.memory.size, region.iova));
+  const Region& region = (*found)->region;
+  if (!region.Covers(address, length)) {
+    return Deny("{} bytes at {:#x} are outside {} ({} bytes at {:#x})", length, address,
+                (*found)->Name(), region.memory.size, region.Base());
   }
-  return region.memory.Part(offset, length);
+  return region.BytesAt(address, length);
 }
 
-Resolved KeyTable::ResolveWhole(Key key, Domain domain, uint32_t access) const {
-  auto found = Find(key, domain, access);
+Resolved KeyTable::ResolveWhole(Key key, const Accessor& accessor, uint32_t access) const {
+  auto found = FindUsable(key, accessor, access);
   if (!found) return Pass(found);
-  return (*found)->memory;
+  if ((*found)->window) return Deny("a whole MR cannot be reached through {}", (*found)->Name());
+  return (*found)->region.memory;
 }
 
 std::string MemoryIsGone(Key key) {

@@ -1,56 +1,113 @@
-// A device's memory regions by key, and the checks on every access through one.
+// A device's memory regions and windows by key, and the checks on every access through one.
 #ifndef URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 #define URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <string>
-#include <unordered_map>
+#include <vector>
 
-#include "emulator/memory/user_memory.h"
-#include "emulator/os/result.h"
-#include "emulator/profile/profile.h"
+#include "emulator/memory/region.h"
 
 namespace urxe::memory {
 
-// A region's lkey is its rkey too.
+// A region's lkey is its rkey too. A window's lowest byte changes with each bind.
 enum class Key : uint32_t {};
 
-// A protection domain is only an identity.
-enum class Domain : uintptr_t {};
+constexpr uint32_t Value(Key key) { return static_cast<uint32_t>(key); }
 
-struct Region {
+// On whose behalf a key is used.
+struct Accessor {
   Domain domain;
-  UserRange memory;
-  uint64_t iova;  // The address by which work requests know its first byte.
+  // The QP through which a peer's request has come. Only those can use a window.
+  std::optional<uint32_t> remote_through;
+  bool may_page = true;  // Whether the operation can use memory that is paged on demand.
+};
+
+// What a window is to be opened on.
+struct Binding {
+  Key window;
+  Key new_key;
+  Key region;
+  uint64_t address;
+  uint64_t length;
   uint32_t access;
 };
 
-// Checks a registration against the kernel's rules and the profile, and faults its pages in.
-// That can take long, so it is apart from the table and needs no lock.
-Result<> Admit(const Region& region, const Profile& profile);
-
 // The memory, or why it is denied.
 using Resolved = tl::expected<UserRange, std::string>;
+// Nothing, or why it is denied.
+using Granted = tl::expected<void, std::string>;
 
 class KeyTable {
  public:
   // Keys are random: they are all that stands between a stranger and the memory.
-  Key Add(const Region& region);
-  void Remove(Key key) { regions_.erase(key); }
+  Key Add(const Region& region) { return Insert({.region = region}); }
+  Key AddWindow(Domain domain, kabi::WindowType type);
+  void Remove(Key key);
 
-  Resolved Resolve(Key key, Domain domain, uint32_t access, uint64_t iova, uint64_t length) const;
-  Resolved ResolveWhole(Key key, Domain domain, uint32_t access) const;
+  // Null unless the key is a region's.
+  const Region* RegionOf(Key key) const;
+  // These take the key of a region.
+  void Replace(Key key, const Region& region) { SlotOf(key).region = region; }
+  uint32_t WindowsOn(Key key) const { return SlotOf(key).windows; }
+
+  Resolved Resolve(Key key, const Accessor& accessor, uint32_t access, uint64_t address,
+                   uint64_t length) const;
+  Resolved ResolveWhole(Key key, const Accessor& accessor, uint32_t access) const;
+  // Of a key that resolves.
+  bool IsOnDemand(Key key) const { return SlotOf(key).region.Has(kabi::kAccessOnDemand); }
+
+  // These are in key_table_windows.cc.
+  std::optional<kabi::WindowType> TypeOfWindow(Key key) const;
+  Granted Bind(const Binding& binding, Domain domain, uint32_t qpn);
+  Granted Invalidate(Key key, const Accessor& accessor);
 
  private:
-  tl::expected<const Region*, std::string> Find(Key key, Domain domain, uint32_t access) const;
+  struct Window {
+    kabi::WindowType type;
+    Key bound_to{};    // 0 for nothing.
+    uint32_t qpn = 0;  // That bound it.
 
-  std::unordered_map<Key, Region> regions_;
+    bool IsBound() const { return bound_to != Key{}; }
+  };
+  struct alignas(64) Entry {
+    std::string Name() const;
+
+    Region region;  // Of a window: the part of its MR that it shows.
+    Key key{};      // 0 in a free slot.
+    uint32_t windows = 0;
+    std::optional<Window> window;
+  };
+
+  static uint32_t IndexOf(Key key) { return Value(key) >> 8; }
+  // Keys are chosen to have slots of their own, so a lookup reads one cache line.
+  const Entry& SlotOf(Key key) const { return slots_[IndexOf(key) & (slots_.size() - 1)]; }
+  Entry& SlotOf(Key key) { return slots_[IndexOf(key) & (slots_.size() - 1)]; }
+  // Whether an entry has this key, but for its lowest byte.
+  bool HasIndexOf(Key key) const {
+    return IndexOf(key) != 0 && IndexOf(SlotOf(key).key) == IndexOf(key);
+  }
+  Key Insert(Entry entry);
+  tl::expected<const Entry*, std::string> Find(Key key, const Accessor& accessor) const;
+  tl::expected<const Entry*, std::string> FindUsable(Key key, const Accessor& accessor,
+                                                     uint32_t access) const;
+  Granted CheckBinding(const Binding& binding, Domain domain) const;
+  void Unbind(Window& window);
+
+  std::vector<Entry> slots_ = std::vector<Entry>(16);
+  size_t used_ = 0;
   std::random_device random_;
 };
 
 // The cause to give when an access that the key permits faults.
 std::string MemoryIsGone(Key key);
+
+template <typename... Args>
+tl::unexpected<std::string> Deny(fmt::format_string<Args...> cause, Args&&... args) {
+  return tl::unexpected(fmt::format(cause, std::forward<Args>(args)...));
+}
 
 }  // namespace urxe::memory
 

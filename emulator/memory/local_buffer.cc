@@ -15,7 +15,7 @@ uint64_t TotalLength(std::span<const rxe_sge> sges) {
 Granted LocalBuffer::CheckReadable() const {
   for (const rxe_sge& sge : sges_) {
     if (sge.length == 0) continue;
-    auto range = keys_.Resolve(Key{sge.lkey}, domain_, 0, sge.addr, sge.length);
+    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, 0, sge.addr, sge.length);
     if (!range) return Pass(range);
   }
   return {};
@@ -31,7 +31,7 @@ Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t a
       offset -= sge.length;
       continue;
     }
-    auto range = keys_.Resolve(Key{sge.lkey}, domain_, access, sge.addr, sge.length);
+    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr, sge.length);
     if (!range) return Pass(range);
     const size_t size = std::min<uint64_t>(sge.length - offset, bytes.size());
     if (!copy(range->start + offset, bytes.first(size))) {

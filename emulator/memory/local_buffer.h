@@ -11,17 +11,14 @@
 
 namespace urxe::memory {
 
-// Nothing, or why the access is denied.
-using Granted = tl::expected<void, std::string>;
-
 uint64_t TotalLength(std::span<const rxe_sge> sges);
 
 // A scatter/gather list as one run of bytes. Keys are checked on every access, since a region
 // can be deregistered in the middle of a message.
 class LocalBuffer {
  public:
-  LocalBuffer(const KeyTable& keys, Domain domain, std::span<const rxe_sge> sges)
-      : keys_(keys), domain_(domain), sges_(sges) {}
+  LocalBuffer(const KeyTable& keys, const Accessor& accessor, std::span<const rxe_sge> sges)
+      : keys_(keys), accessor_(accessor), sges_(sges) {}
 
   Granted CheckReadable() const;
   Granted Gather(uint64_t offset, std::span<std::byte> to) const;
@@ -32,7 +29,7 @@ class LocalBuffer {
   Granted Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t access, Copy copy) const;
 
   const KeyTable& keys_;
-  Domain domain_;
+  Accessor accessor_;
   std::span<const rxe_sge> sges_;
 };
 

@@ -50,7 +50,7 @@ TEST_F(MemoryTest, RangeMustLieWithinTheRegionWithoutWrapping) {
   for (const uint64_t iova : {uint64_t{0}, uint64_t{0x1000}, UINT64_MAX - 99}) {
     const Key key = keys_.Add({kDomain, {At(0), 100}, iova, 0});
     const auto resolve = [&](uint64_t offset, uint64_t length) {
-      return keys_.Resolve(key, kDomain, 0, iova + offset, length);
+      return keys_.Resolve(key, {kDomain}, 0, iova + offset, length);
     };
     EXPECT_EQ(resolve(0, 100).value().size, 100);
     EXPECT_EQ(resolve(99, 1).value().start, At(99));
@@ -64,15 +64,15 @@ TEST_F(MemoryTest, RangeMustLieWithinTheRegionWithoutWrapping) {
 
 TEST_F(MemoryTest, KeyNeedsItsDomainAndEveryFlagUntilItIsRemoved) {
   const Key key = keys_.Add({kDomain, {At(0), 100}, 0, kabi::kAccessFlushGlobal});
-  EXPECT_EQ(keys_.ResolveWhole(key, kDomain, kabi::kAccessFlushGlobal).value().size, 100);
-  EXPECT_FALSE(keys_.ResolveWhole(key, Domain{2}, 0));
+  EXPECT_EQ(keys_.ResolveWhole(key, {kDomain}, kabi::kAccessFlushGlobal).value().size, 100);
+  EXPECT_FALSE(keys_.ResolveWhole(key, {Domain{2}}, 0));
   const Resolved denied =
-      keys_.ResolveWhole(key, kDomain, kabi::kAccessFlushGlobal | kabi::kAccessFlushPersistent);
+      keys_.ResolveWhole(key, {kDomain}, kabi::kAccessFlushGlobal | kabi::kAccessFlushPersistent);
   ASSERT_FALSE(denied);
   EXPECT_TRUE(denied.error().ends_with("lacks IBV_ACCESS_FLUSH_PERSISTENT")) << denied.error();
 
   keys_.Remove(key);
-  EXPECT_FALSE(keys_.ResolveWhole(key, kDomain, 0));
+  EXPECT_FALSE(keys_.ResolveWhole(key, {kDomain}, 0));
 }
 
 TEST_F(MemoryTest, AdmitFollowsTheKernelsRules) {
@@ -105,7 +105,7 @@ TEST_F(MemoryTest, ListIsOneRunOfBytes) {
   const auto key = static_cast<uint32_t>(keys_.Add({kDomain, {At(0), 100}, 0, kWritable}));
   // The key of an empty SGE counts for nothing.
   const std::array<rxe_sge, 3> sges = {{{10, 2, key}, {0, 0, 0}, {0, 3, key}}};
-  const LocalBuffer buffer(keys_, kDomain, sges);
+  const LocalBuffer buffer(keys_, {kDomain}, sges);
   const std::array bytes = {std::byte{1}, std::byte{2}, std::byte{3}};
   std::array<std::byte, 3> back{};
 

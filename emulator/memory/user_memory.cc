@@ -54,6 +54,18 @@ std::optional<uint64_t> ChangeWord(uintptr_t word, Change change) {
 
 uintptr_t PageStart(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }
 
+// Returns msync's errno.
+int Sync(UserRange range, int flags) {
+  // msync would take all of the address space for nothing at all.
+  if (range.start == 0) return ENOMEM;
+  auto* start = reinterpret_cast<void*>(PageStart(range.start));
+  const size_t size = range.start + range.size - PageStart(range.start);
+  // valgrind takes msync for a read of every byte.
+  IgnoreRacesOn(start, size);
+  const UnreportedByValgrind unreported;
+  return msync(start, size, flags) == 0 ? 0 : errno;
+}
+
 }  // namespace
 
 bool Load(uintptr_t from, std::span<std::byte> to) {
@@ -103,15 +115,12 @@ bool FaultIn(UserRange range, bool writable) {
          });
 }
 
+bool IsMapped(UserRange range) { return range.size == 0 || Sync(range, MS_ASYNC) == 0; }
+
 Persisted Persist(UserRange range) {
-  const uintptr_t start = PageStart(range.start);
-  // valgrind takes msync for a read of every byte.
-  IgnoreRacesOn(reinterpret_cast<void*>(start), range.start + range.size - start);
-  const UnreportedByValgrind unreported;
-  if (msync(reinterpret_cast<void*>(start), range.start + range.size - start, MS_SYNC) == 0) {
-    return Persisted::kYes;
-  }
-  return errno == ENOMEM ? Persisted::kNotMapped : Persisted::kIoError;
+  const int error = Sync(range, MS_SYNC);
+  if (error == 0) return Persisted::kYes;
+  return error == ENOMEM ? Persisted::kNotMapped : Persisted::kIoError;
 }
 
 }  // namespace urxe::memory

@@ -30,6 +30,9 @@ std::optional<uint64_t> FetchAdd(uintptr_t word, uint64_t add);
 // Touches every page, as pinning it would.
 [[nodiscard]] bool FaultIn(UserRange range, bool writable);
 
+// Touches no page.
+bool IsMapped(UserRange range);
+
 enum class Persisted { kYes, kNotMapped, kIoError };
 
 // Writes whatever part of the range is a shared file mapping back to its file, and waits.

@@ -74,6 +74,26 @@ std::string_view Name(kabi::WcStatus status) {
                "REM_ACCESS_ERR", "REM_OP_ERR", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"});
 }
 
+std::string_view Name(kabi::QpType type) {
+  switch (type) {
+    case kabi::QpType::kRc:
+      return "RC";
+    case kabi::QpType::kUc:
+      return "UC";
+    case kabi::QpType::kUd:
+      return "UD";
+    case kabi::QpType::kRawPacket:
+      return "RAW_PACKET";
+    case kabi::QpType::kXrcSend:
+      return "XRC_SEND";
+    case kabi::QpType::kXrcReceive:
+      return "XRC_RECV";
+    case kabi::QpType::kDriver:
+      return "DRIVER";
+  }
+  return {};
+}
+
 std::string_view Name(kabi::QpState state) {
   return EnumName(state, {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"});
 }

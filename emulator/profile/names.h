@@ -17,6 +17,7 @@ std::string QpAttributeNames(uint32_t mask);
 
 std::string_view Name(kabi::WcStatus status);
 std::string_view Name(kabi::QpState state);
+std::string_view Name(kabi::QpType type);  // Empty if there is no such type.
 
 }  // namespace urxe
 

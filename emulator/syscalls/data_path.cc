@@ -21,14 +21,23 @@ kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* request
   });
 }
 
-uint32_t PollCq(kabi::CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity) {
+kabi::Posted PostSrqReceive(kabi::SrqCookie* srq, const kabi::ReceiveRequest* requests,
+                            uint32_t count) {
+  return Shielded(NonePosted, [&] {
+    return static_cast<device::SharedReceiveQueue*>(srq)->Post({requests, count});
+  });
+}
+
+template <typename Completion>
+uint32_t PollCq(kabi::CqCookie* cq, Completion* completions, uint32_t capacity) {
   return Shielded([&] {
-    return static_cast<device::CompletionQueue*>(cq)->Poll({completions, capacity});
+    return static_cast<device::CompletionQueue*>(cq)->Poll(std::span(completions, capacity));
   });
 }
 
 }  // namespace
 
-const kabi::DataPath kDataPath{PostSend, PostReceive, PollCq};
+const kabi::DataPath kDataPath{PostSend, PostReceive, PostSrqReceive, PollCq<ib_uverbs_wc>,
+                               PollCq<kabi::TimedCompletion>};
 
 }  // namespace urxe::syscalls

@@ -18,9 +18,9 @@ class EventFile : public File {
   EventFile(Kind kind, device::ProcessLock& lock, std::shared_ptr<device::EventQueue> queue)
       : kind_(kind), lock_(lock), queue_(std::move(queue)) {}
 
-  // Null unless this is a completion channel.
-  std::shared_ptr<device::EventQueue> Channel() const {
-    return kind_ == Kind::kCompletions ? queue_ : nullptr;
+  // Null unless it is of that kind.
+  std::shared_ptr<device::EventQueue> QueueIf(Kind kind) const {
+    return kind_ == kind ? queue_ : nullptr;
   }
 
   long Read(uintptr_t buffer, size_t size) override;

@@ -91,7 +91,7 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
   }
   const wire::Bytes bytes =
       verb.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
-  auto scattered = qp_.Buffer(work.wqe.sges).Scatter(offset, bytes);
+  auto scattered = qp_.BufferOf(work.wqe).Scatter(offset, bytes);
   if (!scattered) return Failure{WcStatus::kLocalProtectionError, std::move(scattered.error())};
   return std::nullopt;
 }
@@ -125,6 +125,7 @@ void Completer::Advance(Sequence end, Time now) {
 // Costs no retry: unlike on a lossless network, the loss is likely of our own making.
 void Completer::GoBack() {
   if (gone_back_ || holding_) return;
+  qp_.host.Count(Counter::kRetries);
   gone_back_ = true;
   recovered_at_ = flight_.Unsent();
   flight_.Rewind();
@@ -138,6 +139,7 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kResumption:
       return requester_.Probe(1);
     case RetryTimer::Due::kProbe:
+      qp_.host.Count(Counter::kRetries);
       if (!holding_) peer_.OnLoss();
       holding_ = true;
       recovered_at_ = flight_.Unsent();

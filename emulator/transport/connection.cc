@@ -2,9 +2,9 @@
 
 namespace urxe::transport {
 
-void Connection::OnPacket(const wire::Packet& packet, Time now) {
+void Connection::OnPacket(const wire::Route& /*route*/, const wire::Packet& packet, Time now) {
   if (!packet.opcode->IsResponse()) {
-    responder_.OnRequest(packet, now);
+    if (qp_.type != kabi::QpType::kXrcSend) responder_.OnRequest(packet, now);
   } else if (sending_ && !qp_.Failed()) {
     sending_->completer.OnResponse(packet, now);
   }
@@ -43,6 +43,7 @@ void Connection::Settle(Time now) {
     // A QP whose peer is silent must not use up the room of the others.
     peer_.Update(*this, completer.Holding() ? 0 : flight.Cost(), ready && !completer.Holding());
     qp_.host.WakeAt(completer.Deadline());
+    if (flight.Size() == 0) qp_.OnSendQueueIdle();
   }
   qp_.host.WakeAt(responder_.Deadline());
   if (qp_.Failed()) {

@@ -10,29 +10,28 @@
 #include "emulator/transport/peer.h"
 #include "emulator/transport/requester.h"
 #include "emulator/transport/responder.h"
+#include "emulator/transport/transport.h"
 
 namespace urxe::transport {
 
-// The RC transport of one QP, from RTR until it is reset. Packets, doorbells and time go in;
-// everything that comes out goes through the endpoint's host.
-class Connection final : private Peer::Sender {
+// The reliable transports, RC and XRC.
+class Connection final : public Transport, private Peer::Sender {
  public:
   Connection(Endpoint& qp, Peer& peer, wire::Psn receive_psn)
       : qp_(qp), peer_(peer), responder_(qp, receive_psn) {}
   Connection(const Connection&) = delete;
   // Other QPs may be waiting for the room that this frees: serve the peer afterwards.
-  ~Connection() { peer_.Leave(*this); }
+  ~Connection() override { peer_.Leave(*this); }
 
-  void StartSending(wire::Psn first) { sending_.emplace(qp_, peer_, first); }
+  void StartSending(wire::Psn first) override { sending_.emplace(qp_, peer_, first); }
 
-  void OnPacket(const wire::Packet& packet, Time now);
-  void OnTimer(Time now);
+  void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  void OnTimer(Time now) override;
+  void OnDoorbell(Time now) override;
   void OnPersisted(memory::Persisted result, Time now);
-  // The queues or the state have changed.
-  void OnDoorbell(Time now);
 
-  wire::Psn ReceivePsn() const { return responder_.Expected(); }
-  wire::Psn SendPsn() const { return wire::Psn(sending_ ? sending_->flight.Unsent() : 0); }
+  wire::Psn ReceivePsn() const override { return responder_.Expected(); }
+  wire::Psn SendPsn() const override { return wire::Psn(sending_ ? sending_->flight.Unsent() : 0); }
 
  private:
   struct Sending {

@@ -1,6 +1,7 @@
 #include "emulator/transport/endpoint.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "emulator/profile/names.h"
 
@@ -17,6 +18,12 @@ ib_uverbs_wc SendCompletion(const SendWqe& wqe, WcStatus status) {
 
 }  // namespace
 
+wire::Service Endpoint::Service() const {
+  if (type == kabi::QpType::kRc) return wire::Service::kRc;
+  if (type == kabi::QpType::kUc) return wire::Service::kUc;
+  return type == kabi::QpType::kUd ? wire::Service::kUd : wire::Service::kXrc;
+}
+
 uint32_t Endpoint::PacketsFor(uint64_t length) const {
   return std::max<uint64_t>(1, (length + attributes.Mtu() - 1) / attributes.Mtu());
 }
@@ -24,6 +31,7 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
 void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
+  if (wqe.verb->operation == wire::Operation::kSend) host.Count(Counter::kSendsCompleted);
   if (!signal_all && (wqe.flags & kabi::kSendSignaled) == 0) return;
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
@@ -32,7 +40,9 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
 }
 
 void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
-  attributes.state = kabi::QpState::kError;
+  // An unreliable QP goes on receiving.
+
+  if (!Failed()) attributes.state = IsReliable() ? kabi::QpState::kError : kabi::QpState::kSqe;
   host.Explain(fmt::format("{} failed ({}): {}",
                            wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
                            Name(failure.status), failure.cause));
@@ -40,19 +50,27 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
   host.CompleteSend(SendCompletion(wqe, failure.status));
 }
 
-void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status) {
+void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status, uint32_t xrc_srq) {
   host.CompleteReceive({.wr_id = wqe.wr_id,
                         .status = static_cast<uint32_t>(status),
                         .opcode = static_cast<uint32_t>(kabi::WcOpcode::kReceive)},
-                       /*solicited=*/true);
+                       /*solicited=*/true, xrc_srq);
+}
+
+void Endpoint::OnSendQueueIdle() {
+  if (std::exchange(attributes.draining, false) && attributes.state == kabi::QpState::kSqd &&
+      attributes.notify_drained) {
+    host.Raise(kabi::AsyncEvent::kSendQueueDrained);
+  }
 }
 
 void Endpoint::FlushQueues() {
   const uint32_t sends = send_queue.Size();
-  const uint32_t receives = receive_queue.Size();
-  if (sends + receives == 0) return;
-  host.Explain(fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in ERR",
-                           sends, receives));
+  const uint32_t receives = Failed() ? receive_queue.Size() : 0;
+  if (sends + receives != 0) {
+    host.Explain(fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in {}",
+                             sends, receives, Name(attributes.state)));
+  }
   for (uint32_t i = 0; i < sends; ++i) {
     const SendWqe wqe = send_queue.Peek();
     send_queue.Pop();
@@ -62,6 +80,10 @@ void Endpoint::FlushQueues() {
   for (uint32_t i = 0; i < receives && receive_queue.Take(wqe); ++i) {
     FailReceive(wqe, WcStatus::kFlushed);
   }
+  if (Failed() && shares_receives && !std::exchange(attributes.last_wqe_reported, true)) {
+    host.Raise(kabi::AsyncEvent::kLastWqeReached);
+  }
+  host.OnStopped();
 }
 
 }  // namespace urxe::transport

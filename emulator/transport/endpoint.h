@@ -18,6 +18,7 @@ namespace urxe::transport {
 struct Attributes {
   kabi::QpState state = kabi::QpState::kReset;
   uint32_t access = 0;
+  uint32_t qkey = 0;
   wire::Route route;
   wire::Qpn peer_qpn{};
   uint8_t path_mtu = 0;
@@ -27,6 +28,11 @@ struct Attributes {
   uint8_t min_rnr_timer = 0;
   uint8_t max_rd_atomic = 0;
   uint8_t max_dest_rd_atomic = 0;
+
+  // In SQD, until the requests that have been started are complete.
+  bool draining = false;
+  bool notify_drained = false;
+  bool last_wqe_reported = false;
 
   uint32_t Mtu() const { return 128U << path_mtu; }
 };
@@ -41,15 +47,23 @@ struct Failure {
 struct Endpoint {
   Host& host;
   const Profile& profile;
-  const memory::KeyTable& keys;
+  memory::KeyTable& keys;
+  kabi::QpType type;
+  wire::Qpn qpn;
   memory::Domain domain;
   SendQueue send_queue;
   ReceiveQueue receive_queue;
+  bool shares_receives;  // Then its own queue stays empty.
   bool signal_all;
   Attributes attributes;
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
-  memory::LocalBuffer Buffer(std::span<const rxe_sge> sges) const { return {keys, domain, sges}; }
+  bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }
+  wire::Service Service() const;
+  bool MayPage(uint32_t operation) const { return (profile.paging.Of(type) & operation) != 0; }
+  memory::LocalBuffer BufferOf(const SendWqe& wqe) const {
+    return {keys, {.domain = domain, .may_page = MayPage(wqe.verb->paging)}, wqe.sges};
+  }
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;
 
@@ -57,9 +71,12 @@ struct Endpoint {
   void CompleteSend(const SendWqe& wqe);
   void FailSend(const SendWqe& wqe, const Failure& failure);
 
-  void FailReceive(const ReceiveWqe& wqe, kabi::WcStatus status);
+  void FailReceive(const ReceiveWqe& wqe, kabi::WcStatus status, uint32_t xrc_srq = 0);
+  // No send WQE is under way.
+  void OnSendQueueIdle();
 
-  // Completes everything in both queues with WR_FLUSH_ERR, in order.
+  // Completes with WR_FLUSH_ERR, in order, what the state does not let run: in SQE the sends, and
+  // in ERR everything.
   void FlushQueues();
 };
 

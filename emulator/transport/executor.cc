@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "emulator/profile/names.h"
+#include "emulator/wire/grh.h"
 
 namespace urxe::transport {
 namespace {
@@ -23,6 +24,11 @@ tl::unexpected<Fault> InvalidRequest(fmt::format_string<Args...> cause, Args&&..
 
 tl::unexpected<Fault> AccessError(std::string cause) {
   return tl::unexpected(Fault{wire::Nak::kAccess, std::move(cause)});
+}
+
+Verdict<memory::UserRange> Granted(memory::Resolved range) {
+  if (!range) return AccessError(std::move(range.error()));
+  return *range;
 }
 
 tl::unexpected<Fault> MemoryIsGone(uint32_t rkey) {
@@ -52,8 +58,13 @@ uint32_t AccessFor(const wire::Packet& request) {
   }
 }
 
-Verdict<> CheckAligned(uint64_t address) {
-  if (address % kAtomicSize != 0)
+bool TakesReceive(const wire::Opcode& opcode) {
+  return opcode.operation == Operation::kSend || opcode.Has(wire::kImmediate);
+}
+
+// The two differ where a key is zero-based.
+Verdict<> CheckAligned(uint64_t address, memory::UserRange word) {
+  if ((address | word.start) % kAtomicSize != 0)
     return InvalidRequest("address {:#x} is not 8-byte aligned", address);
   return {};
 }
@@ -62,12 +73,16 @@ Verdict<> CheckAligned(uint64_t address) {
 
 Verdict<> Executor::Admit(const wire::Packet& request) const {
   const wire::Opcode& opcode = *request.opcode;
-  if (message_ && (opcode.IsFirst() || opcode.operation != message_->operation)) {
+  if (message_ && (opcode.IsFirst() || opcode.operation != message_->operation ||
+                   request.xrc_srq != message_->xrc_srq)) {
     return InvalidRequest("{} arrived in the middle of another message", opcode.name);
   }
   if (!message_ && !opcode.IsFirst())
     return InvalidRequest("{} arrived without a first packet", opcode.name);
 
+  if (opcode.Has(wire::kXrcEth) && qp_.host.SharedQueueFor(request.xrc_srq) == nullptr) {
+    return InvalidRequest("the QP's XRC domain has no SRQ {:#x}", request.xrc_srq);
+  }
   const Verb& verb = VerbOf(opcode);
   if (!qp_.profile.Can(verb.capability)) return InvalidRequest("the device lacks {}", verb.Name());
   if (const uint32_t missing = AccessFor(request) & ~qp_.attributes.access) {
@@ -86,15 +101,36 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
 Verdict<> Executor::Place(const wire::Packet& request) {
   const wire::Opcode& opcode = *request.opcode;
   if (auto sized = CheckPayloadSize(request); !sized) return sized;
-  if (!has_receive_ && (opcode.operation == Operation::kSend || opcode.Has(wire::kImmediate))) {
-    if (auto taken = TakeReceive(); !taken) return taken;
-  }
-  if (!message_) message_ = {opcode.operation, 0, request.address, request.rkey, request.length};
+  Verdict<memory::Domain> receive;
+  if (TakesReceive(opcode)) receive = TakeReceive(request.xrc_srq);
+  if (!receive) return Pass(receive);
+  if (!message_)
+    message_ = {opcode.operation, request.xrc_srq, 0,
+                request.address,  request.rkey,    request.length};
 
-  auto placed = opcode.operation == Operation::kSend ? PlaceSend(*message_, request.payload)
-                                                     : PlaceWrite(*message_, request);
+  auto placed = opcode.operation == Operation::kSend
+                    ? Scatter(*receive, message_->placed, request.payload)
+                    : PlaceWrite(*message_, request);
   message_->placed += request.payload.size();
-  return placed;
+  return placed && opcode.Has(wire::kIeth) ? Invalidate(request) : placed;
+}
+
+Verdict<> Executor::PlaceDatagram(const wire::Route& route, const wire::Packet& request) {
+  auto receive = TakeReceive(0);
+  if (!receive) return Pass(receive);
+  const wire::Grh grh = wire::GrhOf(route, request);
+  message_ = {.operation = Operation::kSend,
+              .placed = grh.size() + request.payload.size(),
+              .network = route.source.IsV4() ? kabi::kWcOverIpv4 : kabi::kWcOverIpv6};
+  // A receive that is too short stays untouched, and the message's last byte lands last.
+  if (message_->placed > memory::TotalLength(receive_.sges)) {
+    return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
+                      fmt::format("its {} bytes and the 40 of the GRH exceed the receive's {}",
+                                  request.payload.size(), memory::TotalLength(receive_.sges)));
+  }
+  return Scatter(*receive, 0, grh).and_then([&] {
+    return Scatter(*receive, grh.size(), request.payload);
+  });
 }
 
 Verdict<> Executor::CheckPayloadSize(const wire::Packet& request) const {
@@ -107,28 +143,40 @@ Verdict<> Executor::CheckPayloadSize(const wire::Packet& request) const {
   return {};
 }
 
-Verdict<> Executor::TakeReceive() {
-  has_receive_ = qp_.receive_queue.Take(receive_);
-  if (!has_receive_) return tl::unexpected(Fault{});
+Verdict<memory::Domain> Executor::TakeReceive(uint32_t xrc_srq) {
+  if (taken_) return taken_->domain;
+  SharedQueue* shared = qp_.host.SharedQueueFor(xrc_srq);
+  if (!(shared != nullptr ? shared->Take(receive_) : qp_.receive_queue.Take(receive_)))
+    return tl::unexpected(Fault{});
+  taken_ = {shared != nullptr ? shared->Domain() : qp_.domain, xrc_srq};
   if (!receive_.fits) {
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalQpOperationError,
-                      "the receive has more SGEs than the QP allows");
+                      "the receive has more SGEs than its queue allows");
   }
-  return {};
+  return taken_->domain;
 }
 
-Verdict<> Executor::PlaceSend(const Message& message, wire::Bytes payload) const {
+Verdict<> Executor::Scatter(memory::Domain domain, uint64_t offset, wire::Bytes bytes) const {
   const uint64_t room =
       std::min<uint64_t>(memory::TotalLength(receive_.sges), qp_.profile.max_msg_sz);
-  if (message.placed + payload.size() > room) {
+  if (offset + bytes.size() > room) {
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("the message is longer than the receive's {} bytes", room));
   }
-  auto scattered = qp_.Buffer(receive_.sges).Scatter(message.placed, payload);
-  if (!scattered) {
+  const bool may_page = qp_.MayPage(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
+  auto scattered =
+      memory::LocalBuffer(qp_.keys, {.domain = domain, .may_page = may_page}, receive_.sges)
+          .Scatter(offset, bytes);
+  if (!scattered)
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalProtectionError,
                       std::move(scattered.error()));
-  }
+  return {};
+}
+
+Verdict<> Executor::Invalidate(const wire::Packet& request) const {
+  auto done = qp_.keys.Invalidate(Key{request.invalidate}, Peer(request.xrc_srq, 0));
+  if (!done)
+    return BadReceive(wire::Nak::kAccess, WcStatus::kWindowBindError, std::move(done.error()));
   return {};
 }
 
@@ -139,7 +187,9 @@ Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& reque
   }
   if (message.length == 0) return {};
   // The whole range, so that a WRITE that is refused changes nothing.
-  auto target = Resolve(message.rkey, kabi::kAccessRemoteWrite, message.address, message.length);
+  auto target =
+      Granted(qp_.keys.Resolve(Key{message.rkey}, Peer(message.xrc_srq, kabi::kOdpWrite),
+                               kabi::kAccessRemoteWrite, message.address, message.length));
   if (!target) return Pass(target);
   if (!memory::Store(target->start + message.placed, request.payload))
     return MemoryIsGone(message.rkey);
@@ -147,48 +197,59 @@ Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& reque
 }
 
 void Executor::Finish(const wire::Packet& last) {
-  if (has_receive_) {
-    const bool send = last.opcode->operation == Operation::kSend;
-    ib_uverbs_wc completion{
-        .wr_id = receive_.wr_id,
-        .opcode = static_cast<uint32_t>(send ? kabi::WcOpcode::kReceive
-                                             : kabi::WcOpcode::kReceiveWriteWithImm),
-        .byte_len = static_cast<uint32_t>(message_ ? message_->placed : 0),
-        .src_qp = Value(qp_.attributes.peer_qpn)};
-    if (last.opcode->Has(wire::kImmediate)) {
-      completion.wc_flags = kabi::kWcWithImm;
-      completion.ex.imm_data = htobe32(last.immediate);
-    }
-    qp_.host.CompleteReceive(completion, last.solicited);
+  const wire::Opcode& opcode = *last.opcode;
+  const Message message = std::exchange(message_, std::nullopt).value_or(Message{});
+  if (!TakesReceive(opcode)) return;
+
+  const bool datagram = opcode.Has(wire::kDeth);
+  ib_uverbs_wc completion{
+      .wr_id = receive_.wr_id,
+      .opcode = static_cast<uint32_t>(opcode.operation == Operation::kSend
+                                          ? kabi::WcOpcode::kReceive
+                                          : kabi::WcOpcode::kReceiveWriteWithImm),
+      .byte_len = static_cast<uint32_t>(message.placed),
+      .src_qp = Value(datagram ? last.source : qp_.attributes.peer_qpn),
+      .wc_flags = datagram ? kabi::kWcGrh : 0,
+      .sl = message.network};
+  if (opcode.Has(wire::kImmediate)) {
+    completion.wc_flags |= kabi::kWcWithImm;
+    completion.ex.imm_data = htobe32(last.immediate);
+  } else if (opcode.Has(wire::kIeth)) {
+    completion.wc_flags |= kabi::kWcWithInvalidate;
+    completion.ex.invalidate_rkey = last.invalidate;
   }
-  has_receive_ = false;
-  message_.reset();
+  taken_.reset();
+  qp_.host.Count(Counter::kReceivesCompleted);
+  qp_.host.CompleteReceive(completion, last.solicited, last.xrc_srq);
 }
 
 void Executor::Abandon(WcStatus status) {
-  if (std::exchange(has_receive_, false)) qp_.FailReceive(receive_, status);
+  if (const auto source = std::exchange(taken_, std::nullopt))
+    qp_.FailReceive(receive_, status, source->xrc_srq);
   message_.reset();
 }
 
 Verdict<> Executor::CheckRead(const wire::Packet& request) const {
   if (request.length == 0) return {};
-  auto source = Resolve(request.rkey, kabi::kAccessRemoteRead, request.address, request.length);
+  auto source = Resolve(request, request.length);
   if (!source) return Pass(source);
   return {};
 }
 
-Verdict<> Executor::Read(uint32_t rkey, uint64_t address, wire::MutableBytes to) const {
+Verdict<> Executor::Read(uint32_t xrc_srq, uint32_t rkey, uint64_t address,
+                         wire::MutableBytes to) const {
   if (to.empty()) return {};
-  auto source = Resolve(rkey, kabi::kAccessRemoteRead, address, to.size());
+  auto source = Granted(qp_.keys.Resolve(Key{rkey}, Peer(xrc_srq, kabi::kOdpRead),
+                                         kabi::kAccessRemoteRead, address, to.size()));
   if (!source) return Pass(source);
   if (!memory::Load(source->start, to)) return MemoryIsGone(rkey);
   return {};
 }
 
 Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
-  auto word = Resolve(request.rkey, AccessFor(request), request.address, kAtomicSize);
+  auto word = Resolve(request, kAtomicSize);
   if (!word) return Pass(word);
-  if (auto aligned = CheckAligned(request.address); !aligned) return Pass(aligned);
+  if (auto aligned = CheckAligned(request.address, *word); !aligned) return Pass(aligned);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
           ? memory::FetchAdd(word->start, request.swap_add)
@@ -198,12 +259,12 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
 }
 
 Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
-  auto word = Resolve(request.rkey, AccessFor(request), request.address, request.length);
+  auto word = Resolve(request, request.length);
   if (!word) return Pass(word);
   if (request.length != kAtomicSize || request.payload.size() != kAtomicSize) {
     return InvalidRequest("it is not of 8 bytes");
   }
-  if (auto aligned = CheckAligned(request.address); !aligned) return aligned;
+  if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
   if (!memory::Store(word->start, request.payload)) return MemoryIsGone(request.rkey);
   return {};
 }
@@ -214,21 +275,28 @@ Verdict<memory::UserRange> Executor::Flush(const wire::Packet& request) const {
     return InvalidRequest("its placement type or selectivity level is reserved");
   }
   const Key key{request.rkey};
-  memory::Resolved target =
-      request.selectivity == wire::kSelectRegion
-          ? qp_.keys.ResolveWhole(key, qp_.domain, AccessFor(request))
-          : qp_.keys.Resolve(key, qp_.domain, AccessFor(request), request.address, request.length);
-  if (!target) return AccessError(std::move(target.error()));
+  auto target = request.selectivity == wire::kSelectRegion
+                    ? Granted(qp_.keys.ResolveWhole(key, Peer(request.xrc_srq, kabi::kOdpFlush),
+                                                    AccessFor(request)))
+                    : Resolve(request, request.length);
+  if (!target) return target;
+  if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(*target)) return MemoryIsGone(request.rkey);
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
   return (request.placement & wire::kPlacePersistent) != 0 ? *target : memory::UserRange{};
 }
 
-Verdict<memory::UserRange> Executor::Resolve(uint32_t rkey, uint32_t access, uint64_t address,
-                                             uint64_t length) const {
-  memory::Resolved range = qp_.keys.Resolve(Key{rkey}, qp_.domain, access, address, length);
-  if (!range) return AccessError(std::move(range.error()));
-  return *range;
+// On XRC the keys are those of the SRQ's PD.
+memory::Accessor Executor::Peer(uint32_t xrc_srq, uint32_t paging) const {
+  const SharedQueue* named =
+      qp_.type == kabi::QpType::kXrcReceive ? qp_.host.SharedQueueFor(xrc_srq) : nullptr;
+  return {named != nullptr ? named->Domain() : qp_.domain, Value(qp_.qpn), qp_.MayPage(paging)};
+}
+
+Verdict<memory::UserRange> Executor::Resolve(const wire::Packet& request, uint64_t length) const {
+  const memory::Accessor peer = Peer(request.xrc_srq, VerbOf(*request.opcode).paging);
+  return Granted(
+      qp_.keys.Resolve(Key{request.rkey}, peer, AccessFor(request), request.address, length));
 }
 
 }  // namespace urxe::transport

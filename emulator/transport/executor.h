@@ -31,13 +31,18 @@ class Executor {
 
   // Stores one packet of a SEND or a WRITE.
   Verdict<> Place(const wire::Packet& request);
+  // The same for a UD packet, which follows the GRH.
+  Verdict<> PlaceDatagram(const wire::Route& route, const wire::Packet& request);
   // Ends the message whose last packet has been placed, with its completion if it has one.
   void Finish(const wire::Packet& last);
   // Ends a message that is cut off. Its receive, if it has one, completes with this status.
   void Abandon(kabi::WcStatus status);
 
+  // Forgets a message that is cut off. Its receive, if it has one, waits for the next.
+  void Discard() { message_.reset(); }
+
   Verdict<> CheckRead(const wire::Packet& request) const;
-  Verdict<> Read(uint32_t rkey, uint64_t address, wire::MutableBytes to) const;
+  Verdict<> Read(uint32_t xrc_srq, uint32_t rkey, uint64_t address, wire::MutableBytes to) const;
   // Returns the original value.
   Verdict<uint64_t> Atomic(const wire::Packet& request) const;
   Verdict<> AtomicWrite(const wire::Packet& request) const;
@@ -48,23 +53,32 @@ class Executor {
   // The SEND or WRITE that is arriving.
   struct Message {
     wire::Operation operation;
+    uint32_t xrc_srq;
     uint64_t placed = 0;
     uint64_t address = 0;  // Of a WRITE.
     uint32_t rkey = 0;
     uint32_t length = 0;
+    uint8_t network = 0;  // Of a datagram.
   };
 
   Verdict<> CheckPayloadSize(const wire::Packet& request) const;
-  Verdict<> TakeReceive();
-  Verdict<> PlaceSend(const Message& message, wire::Bytes payload) const;
+  // Returns the PD of its buffers.
+  Verdict<memory::Domain> TakeReceive(uint32_t xrc_srq);
+  Verdict<> Scatter(memory::Domain domain, uint64_t offset, wire::Bytes bytes) const;
+  Verdict<> Invalidate(const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
-  Verdict<memory::UserRange> Resolve(uint32_t rkey, uint32_t access, uint64_t address,
-                                     uint64_t length) const;
+  memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;
+  Verdict<memory::UserRange> Resolve(const wire::Packet& request, uint64_t length) const;
 
   Endpoint& qp_;
   std::optional<Message> message_;
   ReceiveWqe receive_;
-  bool has_receive_ = false;
+  // Where the receive is from, if one has been taken.
+  struct Source {
+    memory::Domain domain;
+    uint32_t xrc_srq;
+  };
+  std::optional<Source> taken_;
 };
 
 }  // namespace urxe::transport

@@ -3,10 +3,13 @@
 
 #include <chrono>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
+#include "emulator/memory/region.h"
 #include "emulator/memory/user_memory.h"
 #include "emulator/transport/counter.h"
+#include "emulator/transport/receive_queue.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
 #include "kabi/uverbs.h"
@@ -19,6 +22,23 @@ using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::nanoseconds;
 inline constexpr Time kNever = Time::max();
 
+// An SRQ, as the QPs that take its receives see it.
+class SharedQueue {
+ public:
+  virtual memory::Domain Domain() const = 0;
+  // As ReceiveQueue::Take.
+  virtual bool Take(ReceiveWqe& wqe) = 0;
+
+ protected:
+  ~SharedQueue() = default;
+};
+
+// Where an unreliable packet goes.
+struct Destination {
+  wire::Route route;
+  wire::Qpn qpn;
+};
+
 // All that one QP's transport does to the world. No call may re-enter the transport.
 class Host {
  public:
@@ -26,7 +46,15 @@ class Host {
 
   // Room for one packet to the peer; Send sends what was written there.
   virtual wire::MutableBytes PacketBuffer() = 0;
-  virtual void Send(size_t size, wire::FlushIcrc flush_icrc) = 0;
+  virtual void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) = 0;
+  // What has been sent leaves now, and so survives the process.
+  virtual void Release() = 0;
+  // Books room for an unreliable packet. Returns `now`, or when to ask again if there is none.
+  virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;
+  // Empty unless the QP's PD has that address handle.
+  virtual std::optional<wire::Route> RouteOf(uint32_t address_handle) = 0;
+  // The QP's SRQ; on XRC, the one of its domain with that number. Null if there is none.
+  virtual SharedQueue* SharedQueueFor(uint32_t xrc_srq) = 0;
 
   // Replies carry no payload, and must reach the peer even if the process dies right after the
   // call. A deferred one may wait for company, and yields to the QP's next.
@@ -34,8 +62,10 @@ class Host {
   virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
 
   virtual void CompleteSend(ib_uverbs_wc completion) = 0;
-  virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited) = 0;
+  virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
   virtual void Raise(kabi::AsyncEvent event) = 0;
+  // The QP is in SQE or ERR, and has been flushed.
+  virtual void OnStopped() {}
 
   // Asks for OnTimer at this time or earlier.
   virtual void WakeAt(Time deadline) = 0;

@@ -22,8 +22,11 @@ class ReceiveQueue {
   ReceiveQueue(Ring ring, uint32_t max_sge) : ring_(ring), max_sge_(max_sge) {}
 
   uint32_t Size() const { return ring_.Size(); }
-  uint32_t Room() const { return ring_.Room(); }
+  uint32_t Capacity() const { return ring_.Capacity(); }
+  uint32_t MaxSge() const { return max_sge_; }
   void Clear() { ring_.Clear(); }
+  // The other ring must have room for the entries, and be of the same kind.
+  void MoveTo(Ring other) { ring_.MoveTo(other); }
 
   // Moves the oldest entry into `wqe`, whose storage is reused. False if there is none.
   bool Take(ReceiveWqe& wqe);

@@ -23,10 +23,10 @@ class Requester {
   void Probe(unsigned attempt);
 
  private:
+  const Work* TakeNext();
   Work Start(const SendWqe& wqe) const;
-  std::optional<Failure> Check(const SendWqe& wqe) const;
+
   void SendNext(Work& work, bool ack_request);
-  wire::Packet Headers(const Work& work, uint64_t offset) const;
 
   Endpoint& qp_;
   Flight& flight_;

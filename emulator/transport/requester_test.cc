@@ -180,7 +180,7 @@ TEST_F(RequesterTest, WholeMrFlushNeverHasALengthThatThePeerRefuses) {
   for (const uint64_t length : {uint64_t{3} << 30, uint64_t{7} << 30}) {
     kabi::SendRequest flush = Request(kFlush);
     flush.selectivity = wire::kSelectRegion;
-    flush.flush_length = length;
+    flush.length = length;
     Post(flush);
     EXPECT_LE(TakeSent().at(0).Parsed().length, 1U << 31) << length;
   }

@@ -104,7 +104,8 @@ Verdict<> Responder::SendOrWrite(const wire::Packet& request) {
 Verdict<> Responder::StartRead(const wire::Packet& request, Time now) {
   if (auto allowed = executor_.CheckRead(request); !allowed) return allowed;
   Consume(qp_.PacketsFor(request.length), true);
-  read_ = {request.psn, request.rkey, request.address, request.length, /*repeated=*/false};
+  read_ = {request.psn,     request.xrc_srq, request.rkey,
+           request.address, request.length,  /*repeated=*/false};
   ContinueRead(now);
   return {};
 }
@@ -119,7 +120,7 @@ void Responder::ContinueRead(Time now) {
         Response(Operation::kReadResponse, read.psn, wire::PositionOf(!read.started, last));
     const wire::MutableBytes buffer = qp_.host.PacketBuffer();
     const wire::MutableBytes payload = wire::PayloadIn(buffer, *response.opcode, size);
-    if (auto loaded = executor_.Read(read.rkey, read.address, payload); !loaded) {
+    if (auto loaded = executor_.Read(read.xrc_srq, read.rkey, read.address, payload); !loaded) {
       if (read.repeated) {
         // The duplicate may be stale, and its MR rightly gone. If not, the NAK fails the READ.
         SendNak(read.psn, AckKind::kNak, static_cast<uint8_t>(Nak::kAccess));
@@ -130,7 +131,7 @@ void Responder::ContinueRead(Time now) {
       return read_.reset();
     }
     response.payload = payload;
-    qp_.host.Send(wire::Encode(response, buffer), wire::FlushIcrc::kStandard);
+    qp_.host.Send(qp_.attributes.route, wire::Encode(response, buffer), wire::FlushIcrc::kStandard);
     if (last) return read_.reset();
     read.psn = read.psn + 1;
     read.address += size;
@@ -145,7 +146,8 @@ Verdict<> Responder::Atomic(const wire::Packet& request) {
   if (!original) return Pass(original);
   Consume(1, true);
   // The device's limit and not the QP's, to bear with a requester that was given more credits.
-  if (atomic_results_.size() >= qp_.profile.max_qp_rd_atom) atomic_results_.pop_front();
+  if (atomic_results_.size() >= qp_.profile.max_qp_rd_atom)
+    atomic_results_.erase(atomic_results_.begin());
   AnswerAtomic(atomic_results_.emplace_back(AtomicResult{request.psn, *original}));
   return {};
 }
@@ -202,7 +204,8 @@ void Responder::Repeat(const wire::Packet& duplicate, Time now) {
       const bool seen =
           qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
       if (!seen || (qp_.attributes.access & kabi::kAccessRemoteRead) == 0) return;
-      read_ = {duplicate.psn, duplicate.rkey, duplicate.address, duplicate.length,
+      read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
+               duplicate.address, duplicate.length,
                /*repeated=*/true};
       return ContinueRead(now);
     }
@@ -230,7 +233,7 @@ void Responder::Consume(uint32_t packets, bool ends_message) {
 
 wire::Packet Responder::Response(Operation operation, wire::Psn psn,
                                  wire::Position position) const {
-  return {.opcode = wire::OpcodeFor(wire::Service::kRc, operation, position),
+  return {.opcode = wire::OpcodeFor(qp_.Service(), operation, position),
           .destination = qp_.attributes.peer_qpn,
           .psn = psn,
           .msn = msn_};

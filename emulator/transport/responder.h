@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -30,6 +30,7 @@ class Responder {
   // What is left of a READ's response.
   struct Read {
     wire::Psn psn;
+    uint32_t xrc_srq;
     uint32_t rkey;
     uint64_t address;
     uint32_t remaining;
@@ -81,8 +82,9 @@ class Responder {
   std::optional<wire::Packet> fatal_nak_;
   std::optional<Read> read_;
   std::optional<memory::Key> persisting_key_;
-  std::deque<Waiting> waiting_;
-  std::deque<AtomicResult> atomic_results_;
+  // Not deques, which take memory while they are empty.
+  std::list<Waiting> waiting_;
+  std::vector<AtomicResult> atomic_results_;
 };
 
 }  // namespace urxe::transport

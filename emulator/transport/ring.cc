@@ -1,6 +1,8 @@
 #include "emulator/transport/ring.h"
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace urxe::transport {
 
@@ -14,6 +16,15 @@ Ring::Ring(Shape shape, std::span<std::byte> memory)
     : shape_(shape), buffer_(reinterpret_cast<rxe_queue_buf*>(memory.data())) {
   buffer_->log2_elem_size = shape.log2_entry_size;
   buffer_->index_mask = shape.index_mask;
+}
+
+void Ring::MoveTo(Ring other) {
+  for (uint32_t left = std::min(Size(), other.Room()); left > 0; --left) {
+    std::memcpy(&other.Vacant<std::byte>(), &Peek<std::byte>(), shape_.EntrySize());
+    other.Push();
+    Pop();
+  }
+  *this = other;
 }
 
 }  // namespace urxe::transport

@@ -34,6 +34,9 @@ class Ring {
   }
   uint32_t Room() const { return Capacity() - Size(); }
 
+  // Takes its entries along into another ring, which is empty and has room for them.
+  void MoveTo(Ring other);
+
   // The consumer's side.
   template <typename Entry>
   const Entry& Peek(uint32_t from_oldest = 0) const {

@@ -9,6 +9,7 @@
 namespace urxe::transport {
 namespace {
 
+using memory::Key;
 using wire::Operation;
 
 // An ATOMIC_WRITE has its data in the WQE even on a QP with no SGEs and no inline data.
@@ -20,8 +21,19 @@ T* Tail(Wqe& wqe) {
   return reinterpret_cast<T*>(&wqe + 1);
 }
 
-void DecodeRemote(const rxe_send_wr& wr, SendWqe& wqe) {
-  if (wqe.verb->IsAtomic()) {
+// The rxe ABI has no XRC. Ours uses the word after wr_id, whose name differs between headers.
+uint32_t& XrcSrqIn(rxe_send_wr& wr) { return reinterpret_cast<uint32_t*>(&wr)[2]; }
+uint32_t XrcSrqIn(const rxe_send_wr& wr) { return reinterpret_cast<const uint32_t*>(&wr)[2]; }
+
+void DecodeRemote(kabi::QpType type, const rxe_send_wr& wr, SendWqe& wqe) {
+  if (type == kabi::QpType::kUd) {
+    wqe.datagram = {wr.wr.ud.ah_num, wire::Qpn{wr.wr.ud.remote_qpn & wire::kMask24},
+                    wr.wr.ud.remote_qkey};
+  } else if (wqe.opcode == kabi::WrOpcode::kBindWindow) {
+    const auto& bind = wr.wr.mw;
+    wqe.binding = {Key{bind.mw_rkey}, Key{bind.rkey}, Key{bind.mr_lkey},
+                   bind.addr,         bind.length,    bind.access};
+  } else if (wqe.verb->IsAtomic()) {
     wqe.remote_addr = wr.wr.atomic.remote_addr;
     wqe.rkey = wr.wr.atomic.rkey;
     wqe.compare_add = wr.wr.atomic.compare_add;
@@ -39,8 +51,16 @@ void DecodeRemote(const rxe_send_wr& wr, SendWqe& wqe) {
   }
 }
 
-void EncodeRemote(const Verb& verb, const kabi::SendRequest& request, rxe_send_wr& wr) {
-  if (verb.IsAtomic()) {
+void EncodeRemote(kabi::QpType type, const Verb& verb, const kabi::SendRequest& request,
+                  rxe_send_wr& wr) {
+  if (type == kabi::QpType::kUd) {
+    wr.wr.ud.ah_num = request.address_handle;
+    wr.wr.ud.remote_qpn = request.remote_qpn;
+    wr.wr.ud.remote_qkey = request.remote_qkey;
+  } else if (verb.opcode == kabi::WrOpcode::kBindWindow) {
+    wr.wr.mw = {request.remote_addr, request.length, request.window_region,
+                request.window,      request.rkey,   request.window_access};
+  } else if (verb.IsAtomic()) {
     wr.wr.atomic = {request.remote_addr, request.compare_add, request.swap, request.rkey};
   } else if (verb.operation == Operation::kFlush) {
     const kabi::RxeFlush flush{request.remote_addr, 0, request.rkey, request.placement,
@@ -72,9 +92,14 @@ SendWqe SendQueue::Peek(uint32_t from_oldest) const {
               .flags = entry.wr.send_flags,
               .immediate = entry.wr.ex.imm_data,
               .length = entry.dma.length,
+              .xrc_srq = XrcSrqIn(entry.wr) & wire::kMask24,
               .fits = true};
   if (wqe.verb == nullptr) return wqe;
-  DecodeRemote(entry.wr, wqe);
+  DecodeRemote(type_, entry.wr, wqe);
+  if (wqe.verb->IsLocal()) {
+    wqe.length = 0;
+    return wqe;
+  }
   if (wqe.verb->operation == Operation::kFlush) {
     // The length of a whole-MR flush means nothing, so it must not get the flush refused.
     if (wqe.selectivity == wire::kSelectRegion && wqe.length > kLongestRequest) wqe.length = 0;
@@ -104,19 +129,20 @@ bool SendQueue::Push(const kabi::SendRequest& request) {
   entry.wr.opcode = static_cast<uint32_t>(request.opcode);
   entry.wr.send_flags = request.flags;
   entry.wr.ex.imm_data = request.immediate;
-  EncodeRemote(verb, request, entry.wr);
+  EncodeRemote(type_, verb, request, entry.wr);
+  XrcSrqIn(entry.wr) = request.xrc_srq;
 
   entry.dma.num_sge = 0;
   entry.dma.length = 0;
   if (verb.operation == Operation::kFlush) {
-    entry.dma.length = request.flush_length <= UINT32_MAX ? request.flush_length : 0;
+    entry.dma.length = request.length <= UINT32_MAX ? request.length : 0;
   } else if (IsInline(verb, request.flags)) {
     for (const rxe_sge& sge : sges) {
       if (!memory::Load(sge.addr, {Tail<std::byte>(entry) + entry.dma.length, sge.length}))
         return false;
       entry.dma.length += sge.length;
     }
-  } else {
+  } else if (!verb.IsLocal()) {
     entry.dma.num_sge = sges.size();
     std::ranges::copy(sges, Tail<rxe_sge>(entry));
   }

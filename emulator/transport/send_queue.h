@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <span>
 
+#include "emulator/memory/key_table.h"
 #include "emulator/transport/ring.h"
 #include "emulator/transport/verb.h"
+#include "emulator/wire/numbers.h"
 #include "kabi/urxe.h"
 
 namespace urxe::transport {
@@ -25,6 +27,13 @@ struct SendWqe {
   uint64_t compare_add;
   uint64_t swap;
   uint64_t length;
+  uint32_t xrc_srq;
+  struct {
+    uint32_t address_handle;
+    wire::Qpn qpn;
+    uint32_t qkey;
+  } datagram;
+  memory::Binding binding;
   // At most one of the two is filled. They point into the ring.
   std::span<const rxe_sge> sges;
   std::span<const std::byte> inline_data;
@@ -36,8 +45,8 @@ class SendQueue {
  public:
   static Ring::Shape ShapeFor(uint32_t entries, uint32_t max_sge, uint32_t max_inline);
 
-  SendQueue(Ring ring, uint32_t max_sge, uint32_t max_inline)
-      : ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
+  SendQueue(kabi::QpType type, Ring ring, uint32_t max_sge, uint32_t max_inline)
+      : type_(type), ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
 
   uint32_t Size() const { return ring_.Size(); }
   uint32_t Room() const { return ring_.Room(); }
@@ -49,6 +58,7 @@ class SendQueue {
   [[nodiscard]] bool Push(const kabi::SendRequest& request);
 
  private:
+  kabi::QpType type_;
   Ring ring_;
   uint32_t max_sge_;
   uint32_t max_inline_;

@@ -14,16 +14,18 @@ using Op = wire::Operation;
 
 // clang-format off
 constexpr auto kVerbs = std::to_array<Verb>({
-    {Wr::kWrite,              kabi::kOpWrite,              Wc::kWrite,       Op::kWrite,       0},
-    {Wr::kSend,               kabi::kOpSend,               Wc::kSend,        Op::kSend,        0},
-    {Wr::kRead,               kabi::kOpRead,               Wc::kRead,        Op::kRead,        0},
-    {Wr::kWriteWithImm,       kabi::kOpWriteWithImm,       Wc::kWrite,       Op::kWrite,       wire::kImmediate},
-    {Wr::kSendWithImm,        kabi::kOpSendWithImm,        Wc::kSend,        Op::kSend,        wire::kImmediate},
-    {Wr::kSendWithInvalidate, kabi::kOpSendWithInvalidate, Wc::kSend,        Op::kSend,        wire::kIeth},
-    {Wr::kCompareSwap,        kabi::kOpCompareSwap,        Wc::kCompareSwap, Op::kCompareSwap, 0},
-    {Wr::kFetchAdd,           kabi::kOpFetchAdd,           Wc::kFetchAdd,    Op::kFetchAdd,    0},
-    {Wr::kFlush,              kabi::kOpFlush,              Wc::kFlush,       Op::kFlush,       0},
-    {Wr::kAtomicWrite,        kabi::kOpAtomicWrite,        Wc::kAtomicWrite, Op::kAtomicWrite, 0},
+    {Wr::kWrite,              kabi::kOpWrite,              Wc::kWrite,           Op::kWrite,       0,                kabi::kOdpWrite},
+    {Wr::kSend,               kabi::kOpSend,               Wc::kSend,            Op::kSend,        0,                kabi::kOdpSend},
+    {Wr::kRead,               kabi::kOpRead,               Wc::kRead,            Op::kRead,        0,                kabi::kOdpRead},
+    {Wr::kWriteWithImm,       kabi::kOpWriteWithImm,       Wc::kWrite,           Op::kWrite,       wire::kImmediate, kabi::kOdpWrite},
+    {Wr::kSendWithImm,        kabi::kOpSendWithImm,        Wc::kSend,            Op::kSend,        wire::kImmediate, kabi::kOdpSend},
+    {Wr::kSendWithInvalidate, kabi::kOpSendWithInvalidate, Wc::kSend,            Op::kSend,        wire::kIeth,      kabi::kOdpSend},
+    {Wr::kCompareSwap,        kabi::kOpCompareSwap,        Wc::kCompareSwap,     Op::kCompareSwap, 0,                kabi::kOdpAtomic},
+    {Wr::kFetchAdd,           kabi::kOpFetchAdd,           Wc::kFetchAdd,        Op::kFetchAdd,    0,                kabi::kOdpAtomic},
+    {Wr::kFlush,              kabi::kOpFlush,              Wc::kFlush,           Op::kFlush,       0,                kabi::kOdpFlush},
+    {Wr::kAtomicWrite,        kabi::kOpAtomicWrite,        Wc::kAtomicWrite,     Op::kAtomicWrite, 0,                kabi::kOdpAtomicWrite},
+    {Wr::kLocalInvalidate,    kabi::kOpLocalInvalidate,    Wc::kLocalInvalidate, Op::kLocal,       0,                0},
+    {Wr::kBindWindow,         kabi::kOpBindWindow,         Wc::kBindWindow,      Op::kLocal,       0,                0},
 });
 // clang-format on
 

@@ -19,6 +19,9 @@ struct Verb {
   kabi::WcOpcode completion;
   wire::Operation operation;
   uint16_t extra_header;
+  uint32_t paging;  // kabi::kOdp*
+
+  bool IsLocal() const { return operation == wire::Operation::kLocal; }
 
   // Whether it sends the bytes of its list. If not, it takes a max_rd_atomic credit, and only its
   // own response completes it.

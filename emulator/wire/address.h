@@ -35,6 +35,7 @@ struct Route {
   Address source;
   Address destination;
   uint8_t traffic_class = 0;
+  uint8_t hop_limit = 0;  // 0 leaves it to the host.
 
   Route Reversed() const { return {destination, source, traffic_class}; }
   bool operator==(const Route&) const = default;

@@ -10,6 +10,8 @@ inline constexpr uint32_t kMask24 = 0xffffff;
 
 enum class Qpn : uint32_t {};
 
+inline constexpr Qpn kMulticastQpn{kMask24};
+
 constexpr uint32_t Value(Qpn qpn) { return static_cast<uint32_t>(qpn); }
 
 // A packet sequence number. It wraps, so it has distances but no order.

@@ -8,7 +8,7 @@
 namespace urxe::wire {
 
 // The top three bits of an opcode.
-enum class Service : uint8_t { kRc = 0x00, kUc = 0x20, kUd = 0x60 };
+enum class Service : uint8_t { kRc = 0x00, kUc = 0x20, kUd = 0x60, kXrc = 0xa0 };
 
 enum class Operation : uint8_t {
   kSend,
@@ -18,7 +18,8 @@ enum class Operation : uint8_t {
   kFetchAdd,
   kFlush,
   kAtomicWrite,
-  // Responses.
+  kLocal,  // Work that sends nothing.
+           // Responses.
   kReadResponse,
   kAcknowledge,
   kAtomicAcknowledge,
@@ -33,15 +34,16 @@ constexpr Position PositionOf(bool first, bool last) {
 
 // What may follow the base header, in this order.
 enum Header : uint16_t {
-  kDeth = 1 << 0,
-  kFeth = 1 << 1,
-  kReth = 1 << 2,
-  kAtomicEth = 1 << 3,
-  kAeth = 1 << 4,
-  kAtomicAckEth = 1 << 5,
-  kImmediate = 1 << 6,
-  kIeth = 1 << 7,
-  kPayload = 1 << 8,
+  kXrcEth = 1 << 0,
+  kDeth = 1 << 1,
+  kFeth = 1 << 2,
+  kReth = 1 << 3,
+  kAtomicEth = 1 << 4,
+  kAeth = 1 << 5,
+  kAtomicAckEth = 1 << 6,
+  kImmediate = 1 << 7,
+  kIeth = 1 << 8,
+  kPayload = 1 << 9,
 };
 
 struct Opcode {
@@ -63,9 +65,9 @@ struct Opcode {
 
   // The bytes before the payload, the base header included.
   constexpr size_t HeaderSize() const {
-    return 12 + (Has(kDeth) ? 8 : 0) + (Has(kFeth) ? 4 : 0) + (Has(kReth) ? 16 : 0) +
-           (Has(kAtomicEth) ? 28 : 0) + (Has(kAeth) ? 4 : 0) + (Has(kAtomicAckEth) ? 8 : 0) +
-           (Has(kImmediate) ? 4 : 0) + (Has(kIeth) ? 4 : 0);
+    return 12 + (Has(kXrcEth) ? 4 : 0) + (Has(kDeth) ? 8 : 0) + (Has(kFeth) ? 4 : 0) +
+           (Has(kReth) ? 16 : 0) + (Has(kAtomicEth) ? 28 : 0) + (Has(kAeth) ? 4 : 0) +
+           (Has(kAtomicAckEth) ? 8 : 0) + (Has(kImmediate) ? 4 : 0) + (Has(kIeth) ? 4 : 0);
   }
 };
 

@@ -10,6 +10,10 @@ namespace {
 template <typename Field, typename MaybeConstPacket>
 void ForExtendedHeaders(Field field, MaybeConstPacket& packet) {
   const Opcode& opcode = *packet.opcode;
+  if (opcode.Has(kXrcEth)) {
+    field.Reserved(1);
+    field.template Whole<3>(packet.xrc_srq);
+  }
   if (opcode.Has(kDeth)) {
     field.template Whole<4>(packet.qkey);
     field.Reserved(1);

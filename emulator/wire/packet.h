@@ -42,7 +42,8 @@ struct Packet {
   Qpn destination{};
   Psn psn;
 
-  uint32_t qkey = 0;  // DETH
+  uint32_t xrc_srq = 0;  // XRCETH
+  uint32_t qkey = 0;     // DETH
   Qpn source{};
   uint8_t placement = 0;  // FETH
   uint8_t selectivity = 0;

@@ -78,15 +78,15 @@ void Bench::Answer(int number, size_t size) {
 
 kabi::SendRequest Bench::Request(kabi::WrOpcode opcode, uint32_t length) {
   return {.wr_id = next_wr_id_++,
-          .flush_length = length,
+          .length = length,
           .opcode = opcode,
           .flags = kabi::kSendSignaled,
           .placement = wire::kPlaceGlobal};
 }
 
-// The length of every kind of request travels in flush_length until here.
+// The length of every kind of request travels in length until here.
 void Bench::Post(const kabi::SendRequest& request, Qp& on) {
-  rxe_sge sge = memory.Sge(0, request.flush_length);
+  rxe_sge sge = memory.Sge(0, request.length);
   if (IsInline(*VerbFor(request.opcode), request.flags)) sge.addr = memory.Address();
   on.Post(request, {&sge, 1});
 }

@@ -43,8 +43,10 @@ Qp::Qp(Node& node, const QpOptions& options)
       endpoint_{.host = *this,
                 .profile = node.profile,
                 .keys = node.keys,
+                .type = kabi::QpType::kRc,
+                .qpn = options.qpn,
                 .domain = kDomain,
-                .send_queue{send_ring_, kMaxSge, kMaxInline},
+                .send_queue{kabi::QpType::kRc, send_ring_, kMaxSge, kMaxInline},
                 .receive_queue{receive_ring_, kMaxSge},
                 .signal_all = false,
                 .attributes = {.state = kabi::QpState::kRts,
@@ -82,7 +84,7 @@ void Qp::MoveToError() {
   RingDoorbell();
 }
 
-void Qp::Send(size_t size, wire::FlushIcrc flush_icrc) {
+void Qp::Send(const wire::Route& /*route*/, size_t size, wire::FlushIcrc flush_icrc) {
   node_.Send({{packet_.data(), packet_.data() + size}, flush_icrc});
 }
 
@@ -93,7 +95,7 @@ void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
 
 void Qp::CompleteSend(ib_uverbs_wc completion) { send_completions.push_back(completion); }
 
-void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited) {
+void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t /*xrc_srq*/) {
   receive_completions.push_back({completion, solicited});
 }
 

@@ -82,7 +82,7 @@ class Qp final : private Host {
   void Post(kabi::SendRequest request, std::span<const rxe_sge> sges);
   void PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges);
   void MoveToError();
-  void OnPacket(const wire::Packet& packet) { connection_.OnPacket(packet, node_.clock.Now()); }
+  void OnPacket(const wire::Packet& packet) { connection_.OnPacket({}, packet, node_.clock.Now()); }
 
   std::deque<ib_uverbs_wc> send_completions;
   std::deque<Received> receive_completions;
@@ -97,10 +97,16 @@ class Qp final : private Host {
 
  private:
   wire::MutableBytes PacketBuffer() override { return packet_; }
-  void Send(size_t size, wire::FlushIcrc flush_icrc) override;
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
+  void Release() override {}
+  Time Pace(const Destination& /*destination*/, size_t /*payload_size*/, Time now) override {
+    return now;
+  }
+  std::optional<wire::Route> RouteOf(uint32_t /*address_handle*/) override { return std::nullopt; }
+  SharedQueue* SharedQueueFor(uint32_t /*xrc_srq*/) override { return nullptr; }
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   void CompleteSend(ib_uverbs_wc completion) override;
-  void CompleteReceive(ib_uverbs_wc completion, bool solicited) override;
+  void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
@@ -116,7 +122,7 @@ class Qp final : private Host {
   Connection connection_;
   Data packet_ = Data(wire::kMaxPacketSize);
   Time wake_at_ = kNever;
-  std::array<uint64_t, kCounterNames.size()> counters_{};
+  std::array<uint64_t, kCounters> counters_{};
 };
 
 }  // namespace urxe::transport::sim

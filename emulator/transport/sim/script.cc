@@ -80,7 +80,7 @@ class Author {
     }
     action.request.remote_addr = target_.Iova(action.offset);
     if (action.request.opcode != kFlush) return;
-    action.request.flush_length = action.length;
+    action.request.length = action.length;
     action.request.placement = random_.Between(0, wire::kPlaceGlobal | wire::kPlacePersistent);
     if (random_.Percent(25)) {
       action.request.selectivity = wire::kSelectRegion;

@@ -144,7 +144,7 @@ void Stream::CheckSend(const ib_uverbs_wc& completion) {
   Require(Has(action, kabi::kSendSignaled), "an unsignalled send succeeds in silence", &action);
   const bool flush = action.verb->operation == Operation::kFlush;
   Require(WcOpcode{completion.opcode} == action.verb->completion &&
-              completion.byte_len == (flush ? action.request.flush_length : action.length),
+              completion.byte_len == (flush ? action.request.length : action.length),
           "a send's completion describes it", &action);
   CheckEffect(action);
 }

@@ -1,0 +1,77 @@
+// Memory regions, windows and device memory, as objects of a context.
+#ifndef URXE_EMULATOR_DEVICE_MEMORY_OBJECTS_H_
+#define URXE_EMULATOR_DEVICE_MEMORY_OBJECTS_H_
+
+#include <memory>
+
+#include "emulator/device/domains.h"
+#include "emulator/os/mapping.h"
+#include "kabi/urxe.h"
+
+namespace urxe::device {
+
+class DeviceMemory : public Object {
+ public:
+  static constexpr std::string_view kKind = "DM";
+
+  DeviceMemory(Quota::Share share, Mapping pages)
+      : share_(std::move(share)), pages_(std::move(pages)) {}
+
+  // Empty if it is not all inside.
+  std::optional<memory::UserRange> Part(uint64_t offset, uint64_t length) const;
+  Result<> Copy(const kabi::CopyDeviceMemory& request) const;
+
+ private:
+  Quota::Share share_;
+  Mapping pages_;
+};
+
+class MemoryRegion : public Object {
+ public:
+  static constexpr std::string_view kKind = "MR";
+
+  // `backing` is null unless the region is of device memory.
+  MemoryRegion(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
+               memory::Region region, std::shared_ptr<DeviceMemory> backing);
+  ~MemoryRegion() override { keys_.Remove(key_); }
+
+  uint32_t Key() const { return Value(key_); }
+  const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
+  MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
+  bool IsOfDeviceMemory() const { return backing_ != nullptr; }
+  Result<> CheckIdle() const override;
+  // It keeps its key. The region must have been admitted; a null domain leaves that as it is.
+  void Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain);
+
+ private:
+  Quota::Share share_;
+  std::shared_ptr<ProtectionDomain> domain_;
+  std::shared_ptr<DeviceMemory> backing_;
+  memory::KeyTable& keys_;
+  memory::Key key_;
+};
+
+class MemoryWindow : public Object {
+ public:
+  static constexpr std::string_view kKind = "MW";
+
+  MemoryWindow(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
+               kabi::WindowType type)
+      : share_(std::move(share)),
+        domain_(std::move(domain)),
+        keys_(device.keys),
+        key_(keys_.AddWindow(domain_->Identity(), type)) {}
+  ~MemoryWindow() override { keys_.Remove(key_); }
+
+  uint32_t FirstKey() const { return Value(key_); }
+
+ private:
+  Quota::Share share_;
+  std::shared_ptr<ProtectionDomain> domain_;
+  memory::KeyTable& keys_;
+  memory::Key key_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_DEVICE_MEMORY_OBJECTS_H_

@@ -1,0 +1,85 @@
+// Posting work to a QP.
+
+#include "emulator/device/posting.h"
+#include "emulator/device/queue_pair.h"
+#include "emulator/profile/names.h"
+
+namespace urxe::device {
+
+using kabi::QpState;
+
+Result<> QueuePair::CheckCanSend() const {
+  if (State() < QpState::kRts)
+    return Refuse(EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
+  return CheckOwned();
+}
+
+Result<> QueuePair::CheckCanReceive() const {
+  if (endpoint_.shares_receives) return Refuse(EINVAL, "the QP takes its receives from an SRQ");
+  if (parts_.type == kabi::QpType::kXrcSend) return Refuse(EINVAL, "the QP has no receive queue");
+  if (State() == QpState::kReset) return Refuse(EINVAL, "the QP is in RESET");
+  return CheckOwned();
+}
+
+Result<> QueuePair::RingDoorbell() {
+  if (auto owned = CheckOwned(); !owned) return owned;
+  if (auto ready = CheckCanSend(); !ready) {
+    // The caller is told that they failed, so they must not be sent later.
+    endpoint_.send_queue.Clear();
+    return ready;
+  }
+  Run();
+  return {};
+}
+
+kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api) {
+  const ProcessLock::Held held(owner_.process.Lock());
+  uint32_t pushed = 0;
+  const Result<> all = CheckCanSend().and_then([&] { return PushSends(requests, api, pushed); });
+  if (pushed > 0) Run();
+  if (all) return {0, pushed};
+  owner_.device.Explain(
+      Number(), api == kabi::PostApi::kBuilder ? "ibv_wr_complete" : "ibv_post_send", all.error());
+  return {all.error().error, pushed};
+}
+
+// `ahead` requests of the same call come before it.
+Result<> QueuePair::CheckNext(const kabi::SendRequest& request, kabi::PostApi api,
+                              size_t ahead) const {
+  if (auto valid = CheckSend(request, api, parts_.type, Capacities(), owner_.device.keys); !valid)
+    return valid;
+  if (endpoint_.send_queue.Size() + ahead >= Capacities().max_send_wr) {
+    return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", Capacities().max_send_wr);
+  }
+  return {};
+}
+
+Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                              uint32_t& pushed) {
+  Result<> verdict;
+  size_t acceptable = 0;
+  while (acceptable < requests.size() &&
+         (verdict = CheckNext(requests[acceptable], api, acceptable)))
+    ++acceptable;
+  if (!verdict && api == kabi::PostApi::kBuilder) return verdict;
+  for (const kabi::SendRequest& request : requests.first(acceptable)) {
+    if (!endpoint_.send_queue.Push(request))
+      return Refuse(EFAULT, "the inline data cannot be read");
+    ++pushed;
+  }
+  return verdict;
+}
+
+kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests) {
+  const ProcessLock::Held held(owner_.process.Lock());
+  uint32_t pushed = 0;
+  const Result<> all = CheckCanReceive().and_then([&] {
+    return PushReceives(requests, endpoint_.receive_queue, Capacities().max_recv_wr, pushed);
+  });
+  if (pushed > 0 && endpoint_.Failed()) Run();
+  if (all) return {0, pushed};
+  owner_.device.Explain(Number(), "ibv_post_recv", all.error());
+  return {all.error().error, pushed};
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,65 @@
+#include "emulator/device/shared_receive_queue.h"
+
+#include "emulator/device/posting.h"
+
+namespace urxe::device {
+
+Result<> SharedReceiveQueue::CheckSize(uint32_t max_wr, const Profile& profile) {
+  if (max_wr == 0 || max_wr > profile.max_srq_wr) {
+    return Refuse(EINVAL, "max_wr {} is not between 1 and max_srq_wr {}", max_wr,
+                  profile.max_srq_wr);
+  }
+  return {};
+}
+
+SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                                       uint64_t user_handle)
+    : owner_(owner),
+      parts_(std::move(parts)),
+      events_(std::move(events), user_handle),
+      queue_(parts_.memory.Ring(), parts_.max_sge),
+      number_(owner.device.shared_queues.Add(this)) {}
+
+SharedReceiveQueue::~SharedReceiveQueue() { owner_.device.shared_queues.Remove(number_); }
+
+Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPlace& place) {
+  if (const uint32_t unknown = request.attr_mask & ~(kabi::kSrqMaxWr | kabi::kSrqLimit)) {
+    return Refuse(EINVAL, "{:#x} is no attribute of an SRQ", unknown);
+  }
+  const bool resizes = (request.attr_mask & kabi::kSrqMaxWr) != 0;
+  const uint32_t max_wr = resizes ? request.max_wr : MaxWr();
+  const uint32_t limit = (request.attr_mask & kabi::kSrqLimit) != 0 ? request.srq_limit : limit_;
+  if (auto allowed = CheckSize(max_wr, owner_.device.Abilities()); !allowed) return allowed;
+  if (limit > max_wr) return Refuse(EINVAL, "srq_limit {} exceeds max_wr {}", limit, max_wr);
+  if (resizes) {
+    if (queue_.Size() > max_wr)
+      return Refuse(EINVAL, "it holds {} receives, more than max_wr {}", queue_.Size(), max_wr);
+    auto memory =
+        RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, parts_.max_sge), place);
+    if (!memory) return Pass(memory);
+    queue_.MoveTo(memory->Ring());
+    parts_.memory = std::move(*memory);
+  }
+  limit_ = limit;
+  return {};
+}
+
+kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests) {
+  const ProcessLock::Held held(owner_.process.Lock());
+  uint32_t pushed = 0;
+  const Result<> all = PushReceives(requests, queue_, MaxWr(), pushed);
+  if (all) return {0, pushed};
+  owner_.device.Explain({}, "ibv_post_srq_recv", all.error());
+  return {all.error().error, pushed};
+}
+
+bool SharedReceiveQueue::Take(transport::ReceiveWqe& wqe) {
+  if (!queue_.Take(wqe)) return false;
+  if (queue_.Size() < limit_) {
+    limit_ = 0;
+    events_.Raise(kabi::AsyncEvent::kSrqLimitReached);
+  }
+  return true;
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,57 @@
+#include "emulator/link/udp_multicast.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+#include <climits>
+#include <cstring>
+
+#include "emulator/link/udp_receiver.h"
+
+namespace urxe::link {
+namespace {
+
+template <typename Value>
+bool Set(const Fd& socket, int level, int option, const Value& value) {
+  return setsockopt(*socket, level, option, &value, sizeof(value)) == 0;
+}
+
+template <typename Address>
+bool Bind(const Fd& socket, const Address& address) {
+  return bind(*socket, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+bool JoinV4(const Fd& socket, const wire::Address& group, int interface, uint16_t port) {
+  sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
+  std::memcpy(&address.sin_addr, &group.bytes[12], sizeof(address.sin_addr));
+  return Set(socket, IPPROTO_IP, IP_PKTINFO, 1) && Bind(socket, address) &&
+         Set(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, ip_mreqn{address.sin_addr, {}, interface});
+}
+
+bool JoinV6(const Fd& socket, const wire::Address& group, int interface, uint16_t port) {
+  sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+  std::memcpy(&address.sin6_addr, group.bytes.data(), sizeof(address.sin6_addr));
+  Set(socket, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
+  return Set(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) && Bind(socket, address) &&
+         Set(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP,
+             ipv6_mreq{address.sin6_addr, static_cast<unsigned>(interface)});
+}
+
+}  // namespace
+
+Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t port) {
+  Fd socket(::socket(group.IsV4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket) return Cannot("open a socket for the group");
+  Set(socket, SOL_SOCKET, SO_RCVBUF, INT_MAX / 2);
+  Set(socket, IPPROTO_UDP, UDP_GRO, 1);
+  AskForHeaderFields(*socket);
+  if (!Set(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface) ||
+      !Set(socket, SOL_SOCKET, SO_REUSEPORT, 1) ||
+      !(group.IsV4() ? JoinV4 : JoinV6)(socket, group, interface, port)) {
+    return Cannot("join " + group.Text());
+  }
+  return socket;
+}
+
+}  // namespace urxe::link

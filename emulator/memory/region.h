@@ -1,0 +1,40 @@
+// What can be registered.
+#ifndef URXE_EMULATOR_MEMORY_REGION_H_
+#define URXE_EMULATOR_MEMORY_REGION_H_
+
+#include <cstdint>
+
+#include "emulator/memory/user_memory.h"
+#include "emulator/os/result.h"
+#include "emulator/profile/profile.h"
+
+namespace urxe::memory {
+
+// A protection domain is only an identity.
+enum class Domain : uintptr_t {};
+
+struct Region {
+  bool Has(uint32_t flags) const { return (access & flags) != 0; }
+  // The address by which work requests know its first byte.
+  uint64_t Base() const { return Has(kabi::kAccessZeroBased) ? 0 : iova; }
+  bool Covers(uint64_t address, uint64_t length) const;
+  // They must be covered.
+  UserRange BytesAt(uint64_t address, uint64_t length) const {
+    return memory.Part(address - Base(), length);
+  }
+
+  Domain domain;
+  UserRange memory;
+  uint64_t iova;
+  uint32_t access;
+};
+
+Result<> CheckAccess(uint32_t access, const Profile& profile);
+
+// Checks a registration against the kernel's rules and the profile, and faults its pages in unless
+// it is on demand. That can take long, so it is apart from the key table and needs no lock.
+Result<> Admit(const Region& region, const Profile& profile);
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_REGION_H_

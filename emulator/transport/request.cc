@@ -1,0 +1,119 @@
+#include "emulator/transport/request.h"
+
+#include <endian.h>
+
+#include <algorithm>
+
+#include "emulator/profile/names.h"
+
+namespace urxe::transport {
+namespace {
+
+using kabi::WcStatus;
+using wire::Operation;
+
+constexpr uint64_t kAtomicSize = 8;
+
+template <typename... Args>
+Failure Fail(WcStatus status, fmt::format_string<Args...> cause, Args&&... args) {
+  return {status, fmt::format(cause, std::forward<Args>(args)...)};
+}
+
+std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
+  if (wqe.length > qp.profile.max_msg_sz) {
+    return Fail(WcStatus::kLocalLengthError, "{} bytes exceed max_msg_sz {}", wqe.length,
+                qp.profile.max_msg_sz);
+  }
+  if (qp.type == kabi::QpType::kUd && wqe.length > qp.attributes.Mtu()) {
+    return Fail(WcStatus::kLocalLengthError, "{} bytes exceed the port's active MTU of {}",
+                wqe.length, qp.attributes.Mtu());
+  }
+  if ((wqe.verb->IsAtomic() || wqe.verb->operation == Operation::kAtomicWrite) &&
+      wqe.length != kAtomicSize) {
+    return Fail(WcStatus::kLocalLengthError, "its buffer has {} bytes instead of 8", wqe.length);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe) {
+  const Verb* verb = wqe.verb;
+  if (verb == nullptr || (verb->capability & qp.profile.operations & OperationsOf(qp.type)) == 0) {
+    return Fail(WcStatus::kLocalQpOperationError, "the device has no operation {} on {} QPs",
+                static_cast<uint32_t>(wqe.opcode), Name(qp.type));
+  }
+  if (verb->IsLocal()) return std::nullopt;
+  if (!wqe.fits)
+    return Fail(WcStatus::kLocalQpOperationError,
+                "it has more SGEs or inline bytes than the QP allows");
+  if (!verb->CarriesData() && qp.attributes.max_rd_atomic == 0) {
+    return Fail(WcStatus::kLocalQpOperationError, "the QP's max_rd_atomic is 0");
+  }
+  if (verb->operation == Operation::kRead && wqe.sges.size() > qp.profile.max_sge_rd) {
+    return Fail(WcStatus::kLocalQpOperationError, "{} SGEs exceed max_sge_rd {}", wqe.sges.size(),
+                qp.profile.max_sge_rd);
+  }
+  if (verb->operation == Operation::kFlush) return std::nullopt;
+  if (auto failure = CheckLength(qp, wqe)) return failure;
+  // A buffer for a response is checked when that arrives, as on hardware.
+  if (!verb->CarriesData()) return std::nullopt;
+  auto readable = qp.BufferOf(wqe).CheckReadable();
+  if (!readable) return Failure{WcStatus::kLocalProtectionError, std::move(readable.error())};
+  return std::nullopt;
+}
+
+void RunLocal(Endpoint& qp, const SendWqe& wqe) {
+  memory::Granted done = wqe.opcode == kabi::WrOpcode::kBindWindow
+                             ? qp.keys.Bind(wqe.binding, qp.domain, Value(qp.qpn))
+                             : qp.keys.Invalidate(memory::Key{wqe.immediate}, {qp.domain});
+  if (!done) return qp.FailSend(wqe, {WcStatus::kWindowBindError, std::move(done.error())});
+  qp.CompleteSend(wqe);
+}
+
+wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t offset, uint64_t end) {
+  const Verb& verb = *wqe.verb;
+  const wire::Position position =
+      verb.CarriesData() ? wire::PositionOf(offset == 0, wqe.length - offset <= qp.attributes.Mtu())
+                         : wire::Position::kOnly;
+  const wire::Opcode* opcode =
+      wire::OpcodeFor(qp.Service(), verb.operation, position, verb.extra_header);
+  const bool takes_receive = verb.operation == Operation::kSend || verb.extra_header != 0;
+  const bool swaps = verb.operation == Operation::kCompareSwap;
+  return {
+      .opcode = opcode,
+      .solicited = takes_receive && opcode->IsLast() && (wqe.flags & kabi::kSendSolicited) != 0,
+      .destination = qp.attributes.peer_qpn,
+      .xrc_srq = wqe.xrc_srq,
+      .placement = wqe.placement,
+      .selectivity = wqe.selectivity,
+      .address = wqe.remote_addr + offset,
+      .rkey = wqe.rkey,
+      .length = static_cast<uint32_t>(end - offset),
+      .swap_add = swaps ? wqe.swap : wqe.compare_add,
+      .compare = swaps ? wqe.compare_add : 0,
+      .immediate = be32toh(wqe.immediate),
+      .invalidate = wqe.immediate,
+  };
+}
+
+tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
+                                            wire::Packet& packet) {
+  const wire::MutableBytes buffer = qp.host.PacketBuffer();
+  if (packet.opcode->Has(wire::kPayload)) {
+    const size_t size = std::min<uint64_t>(wqe.length - offset, qp.attributes.Mtu());
+    if (wqe.sges.empty()) {
+      packet.payload = wqe.inline_data.subspan(offset, size);
+    } else {
+      const wire::MutableBytes payload = wire::PayloadIn(buffer, *packet.opcode, size);
+      if (auto gathered = qp.BufferOf(wqe).Gather(offset, payload); !gathered) {
+        return tl::unexpected(
+            Failure{WcStatus::kLocalProtectionError, std::move(gathered.error())});
+      }
+      packet.payload = payload;
+    }
+  }
+  return wire::Encode(packet, buffer);
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,25 @@
+// What every transport does with a send WQE.
+#ifndef URXE_EMULATOR_TRANSPORT_REQUEST_H_
+#define URXE_EMULATOR_TRANSPORT_REQUEST_H_
+
+#include <optional>
+
+#include "emulator/transport/endpoint.h"
+
+namespace urxe::transport {
+
+std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe);
+
+// Carries out the oldest WQE, which sends nothing, and completes it.
+void RunLocal(Endpoint& qp, const SendWqe& wqe);
+
+// Of the packet that begins at `offset`, without its PSN. A request for data asks up to `end`.
+wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t offset, uint64_t end);
+
+// Puts the packet and its payload into the host's buffer, and returns their size.
+tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
+                                            wire::Packet& packet);
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_REQUEST_H_

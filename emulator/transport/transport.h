@@ -1,0 +1,28 @@
+#ifndef URXE_EMULATOR_TRANSPORT_TRANSPORT_H_
+#define URXE_EMULATOR_TRANSPORT_TRANSPORT_H_
+
+#include "emulator/transport/host.h"
+
+namespace urxe::transport {
+
+// The transport of one QP, from RTR until it is reset. Packets, doorbells and time go in;
+// everything that comes out goes through the endpoint's host.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual void StartSending(wire::Psn first) = 0;
+
+  // The packet is of the QP's service and, if that is connected, from its peer.
+  virtual void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) = 0;
+  virtual void OnTimer(Time now) = 0;
+  // The queues or the state have changed.
+  virtual void OnDoorbell(Time now) = 0;
+
+  virtual wire::Psn ReceivePsn() const = 0;
+  virtual wire::Psn SendPsn() const = 0;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_TRANSPORT_H_

@@ -1,0 +1,97 @@
+#include "emulator/transport/unreliable_sender.h"
+
+#include <algorithm>
+
+#include "emulator/transport/request.h"
+
+namespace urxe::transport {
+namespace {
+
+using kabi::QpState;
+
+// After this much, the process's other work gets a turn.
+constexpr size_t kTurnBytes = 1 << 20;
+// A work request with this bit in its Q_Key sends that of its QP.
+constexpr uint32_t kOwnQkey = 1U << 31;
+
+}  // namespace
+
+void UnreliableSender::Run(Time now) {
+  budget_ = kTurnBytes;
+  while (MayGoOn()) {
+    const SendWqe wqe = qp_.send_queue.Peek(sent_);
+    std::optional<Failure> failure = offset_ == 0 ? CheckRequest(qp_, wqe) : std::nullopt;
+    if (!failure && wqe.verb != nullptr && !wqe.verb->IsLocal()) {
+      auto progress = Send(wqe, now);
+      if (progress == Progress::kPaused) break;
+      if (progress) continue;
+      failure = std::move(progress.error());
+    }
+    CompleteSent();
+    if (failure) {
+      qp_.FailSend(wqe, *failure);
+    } else {
+      RunLocal(qp_, wqe);
+    }
+  }
+  CompleteSent();
+  if (qp_.attributes.state >= QpState::kSqe) offset_ = 0;
+  if (offset_ == 0) qp_.OnSendQueueIdle();
+}
+
+bool UnreliableSender::MayGoOn() const {
+  const QpState state = qp_.attributes.state;
+  return qp_.send_queue.Size() > sent_ &&
+         (state == QpState::kRts || (state == QpState::kSqd && offset_ != 0));
+}
+
+tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const SendWqe& wqe,
+                                                                         Time now) {
+  auto destination = DestinationOf(wqe);
+  if (!destination) return Pass(destination);
+  while (true) {
+    const size_t size = std::min<uint64_t>(wqe.length - offset_, qp_.attributes.Mtu());
+    const Time clear_at =
+        size > budget_ ? now + Duration(1) : qp_.host.Pace(*destination, size, now);
+    if (clear_at > now) {
+      qp_.host.WakeAt(clear_at);
+      return Progress::kPaused;
+    }
+    wire::Packet packet = RequestHeaders(qp_, wqe, offset_, wqe.length);
+    packet.destination = destination->qpn;
+    packet.psn = next_;
+    packet.source = qp_.qpn;
+    packet.qkey = (wqe.datagram.qkey & kOwnQkey) != 0 ? qp_.attributes.qkey : wqe.datagram.qkey;
+    auto encoded = EncodeRequest(qp_, wqe, offset_, packet);
+    if (!encoded) return Pass(encoded);
+    qp_.host.Send(destination->route, *encoded, wire::FlushIcrc::kStandard);
+
+    next_ = next_ + 1;
+    budget_ -= size;
+    offset_ += size;
+    if (packet.opcode->IsLast()) break;
+  }
+  offset_ = 0;
+  ++sent_;
+  return Progress::kSent;
+}
+
+tl::expected<Destination, Failure> UnreliableSender::DestinationOf(const SendWqe& wqe) const {
+  if (qp_.type != kabi::QpType::kUd)
+    return Destination{qp_.attributes.route, qp_.attributes.peer_qpn};
+  const std::optional<wire::Route> route = qp_.host.RouteOf(wqe.datagram.address_handle);
+  if (!route) {
+    return tl::unexpected(Failure{kabi::WcStatus::kLocalQpOperationError,
+                                  "its AH has been destroyed, or is in another PD than the QP"});
+  }
+  return Destination{*route, wqe.datagram.qpn};
+}
+
+void UnreliableSender::CompleteSent() {
+  if (sent_ == 0) return;
+  // Whoever sees a completion may exit at once.
+  qp_.host.Release();
+  for (; sent_ > 0; --sent_) qp_.CompleteSend(qp_.send_queue.Peek());
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,61 @@
+// What CQs, SRQs and QPs have in common.
+#ifndef URXE_PROVIDER_QUEUE_H_
+#define URXE_PROVIDER_QUEUE_H_
+
+#include <pthread.h>
+
+#include <infiniband/verbs.h>
+
+#include "kabi/urxe.h"
+#include "provider/domain.h"
+
+namespace urxe::provider {
+
+// A queue's memory, if it comes from a parent domain's allocator. That is the program's code, so
+// it is called from here and not from under the emulator's lock.
+class RingLoan {
+ public:
+  RingLoan() = default;
+  RingLoan(const RingLoan&) = delete;
+  ~RingLoan() {
+    if (memory_ != nullptr && lender_.release != nullptr)
+      lender_.release(pd_, lender_.allocator_context, memory_, type_);
+  }
+
+  // `create` takes the memory, fills in `response` and returns an errno. Only a queue that exists
+  // tells how much it needs, so with an allocator it is made twice.
+  template <typename Cookie, typename Create, typename Destroy>
+  int Make(ibv_pd* pd, uint64_t resource_type, const kabi::QueueResponse<Cookie>& response,
+           Create create, Destroy destroy) {
+    constexpr size_t kAlignment = 64;
+    if (const int error = create(0); error != 0 || pd == nullptr || Pd::Of(pd).allocate == nullptr)
+      return error;
+    pd_ = pd;
+    lender_ = Pd::Of(pd);
+    type_ = resource_type;
+    void* memory =
+        lender_.allocate(pd, lender_.allocator_context, response.ring_bytes, kAlignment, type_);
+    if (memory == IBV_ALLOCATOR_USE_DEFAULT) return 0;
+    memory_ = memory;
+    destroy();
+    return memory == nullptr ? errno = ENOMEM : create(reinterpret_cast<uintptr_t>(memory));
+  }
+
+ private:
+  ibv_pd* pd_ = nullptr;
+  Pd lender_{};
+  uint64_t type_ = 0;
+  void* memory_ = nullptr;
+};
+
+// Verbs wait until every event that was taken has been acknowledged.
+template <typename Queue, typename Done>
+void AwaitAcknowledgements(Queue& queue, Done done) {
+  pthread_mutex_lock(&queue.mutex);
+  while (!done()) pthread_cond_wait(&queue.cond, &queue.mutex);
+  pthread_mutex_unlock(&queue.mutex);
+}
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_QUEUE_H_
