@@ -8,7 +8,7 @@
 #include <iterator>
 #include <vector>
 
-#include "emulator/memory/user_memory.h"
+#include "emulator/memory/user_struct.h"
 #include "emulator/syscalls/nldev.h"
 
 namespace urxe::syscalls {
@@ -21,12 +21,9 @@ uintptr_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(po
 
 template <typename T>
 bool Load(uintptr_t from, T& value) {
-  return memory::Load(from, std::as_writable_bytes(std::span(&value, 1)));
-}
-
-template <typename T>
-bool Store(uintptr_t to, const T& value, size_t room = sizeof(T)) {
-  return memory::Store(to, std::as_bytes(std::span(&value, 1)).first(std::min(room, sizeof(T))));
+  const std::optional<T> loaded = memory::LoadStruct<T>(from);
+  if (loaded) value = *loaded;
+  return loaded.has_value();
 }
 
 // These return 0 or minus an errno.
@@ -78,9 +75,9 @@ long NetlinkFile::Connect(uintptr_t address, socklen_t size) {
 long NetlinkFile::GetName(uintptr_t address, uintptr_t size) {
   const sockaddr_nl name{.nl_family = AF_NETLINK, .nl_pid = port_id_};
   socklen_t room = 0;
-  return Load(size, room) && Store(address, name, room) && Store(size, socklen_t{sizeof(name)})
-             ? 0
-             : -EFAULT;
+  const bool stored = Load(size, room) && memory::StoreCut({address, room}, name) &&
+                      memory::StoreCut({size, sizeof(room)}, socklen_t{sizeof(name)});
+  return stored ? 0 : -EFAULT;
 }
 
 long NetlinkFile::SetOption(int name, uintptr_t value, socklen_t size) {
@@ -123,12 +120,12 @@ long NetlinkFile::ReceiveMessage(uintptr_t message, int flags) {
   const auto stored = static_cast<long>(Fitting(size, parts));
   if (header.msg_name != nullptr) {
     const sockaddr_nl kernel{.nl_family = AF_NETLINK};
-    if (!Store(AddressOf(header.msg_name), kernel, header.msg_namelen)) return -EFAULT;
+    if (!memory::StoreCut({AddressOf(header.msg_name), header.msg_namelen}, kernel)) return -EFAULT;
     header.msg_namelen = sizeof(kernel);
   }
   header.msg_controllen = 0;
   header.msg_flags = stored < size ? MSG_TRUNC : 0;
-  if (!Store(message, header)) return -EFAULT;
+  if (!memory::StoreCut({message, sizeof(header)}, header)) return -EFAULT;
   return (flags & MSG_TRUNC) != 0 ? size : stored;
 }
 
@@ -159,7 +156,7 @@ long NetlinkFile::Send(std::span<const iovec> parts) {
   const size_t size = Fitting(kLargestRequest + 1, parts);
   if (size > kLargestRequest) return -EMSGSIZE;
   if (size == 0) return -ENODATA;
-  std::vector<std::byte> requests(NLMSG_ALIGN(size));
+  std::vector<std::byte> requests(size);
   std::span rest(requests);
   for (const iovec& part : parts) {
     if (!memory::Load(AddressOf(part.iov_base), rest.first(part.iov_len))) return -EFAULT;
@@ -168,12 +165,11 @@ long NetlinkFile::Send(std::span<const iovec> parts) {
 
   // Without the lock: a request may wait for the broker.
   Datagrams answers;
-  int remaining = static_cast<int>(size);
-  for (auto* request = reinterpret_cast<nlmsghdr*>(requests.data());
-       nlmsg_ok(request, remaining) != 0 && request->nlmsg_len <= size;
-       request = nlmsg_next(request, &remaining)) {
-    Answer(*request, answers);
-    if (remaining < static_cast<int>(NLMSG_ALIGN(request->nlmsg_len))) break;
+  for (size_t at = 0; at + sizeof(nlmsghdr) <= size;) {
+    auto& request = *reinterpret_cast<nlmsghdr*>(&requests[at]);
+    if (request.nlmsg_len < sizeof(request) || request.nlmsg_len > size - at) break;
+    Answer(request, answers);
+    at += NLMSG_ALIGN(request.nlmsg_len);
   }
   const device::ProcessLock::Held held(process_.Lock());
   std::ranges::move(answers, std::back_inserter(answers_));
