@@ -1,4 +1,4 @@
-# Rules of RC verbs that hold on any correct RoCE device.
+# Rules of verbs that hold on any correct RoCE device.
 
 load("//tests/support:defs.bzl", "verbs_test")
 
@@ -9,7 +9,11 @@ QUICK_TESTS = [
     "flush_test",
     "objects_test",
     "queue_pair_test",
+    "registration_test",
+    "shared_receive_test",
     "transfer_test",
+    "unreliable_test",
+    "window_test",
 ]
 
 [verbs_test(name = name) for name in QUICK_TESTS]

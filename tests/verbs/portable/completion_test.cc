@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
+#include <functional>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -72,6 +74,169 @@ TEST(CqTest, OverrunIsFatalToTheQp) {
   EXPECT_THAT(client.device().NextEvent(), IsEvent(IBV_EVENT_CQ_ERR, cq));
   ASSERT_TRUE(client.Reaches(IBV_QPS_ERR));
   EXPECT_THAT(client.device().NextEvent(), IsEvent(IBV_EVENT_QP_FATAL, client));
+}
+
+TEST(CqTest, OverrunByReceivesIsFatalToo) {
+  const Pd pd;
+  const Cq cq(pd.device(), 2);
+  auto [client, server] =
+      ConnectedPair({.type = IBV_QPT_UC}, {.type = IBV_QPT_UC, .pd = pd, .cq = cq});
+  for (int i = 0; i <= cq.get()->cqe; ++i) ASSERT_EQ(server.TryReceive({}), 0);
+
+  client.PostAll(std::vector<Request>(cq.get()->cqe + 1, {IBV_WR_SEND}));
+
+  EXPECT_THAT(pd.device().NextEvent(), IsEvent(IBV_EVENT_CQ_ERR, cq));
+  ASSERT_TRUE(server.Reaches(IBV_QPS_ERR));
+  EXPECT_THAT(pd.device().NextEvent(), IsEvent(IBV_EVENT_QP_FATAL, server));
+}
+
+TEST(CqTest, OverrunCanBeIgnored) {
+  const Pd pd;
+  const Cq cq(pd.device(), {.cqe = 2,
+                            .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+                            .flags = IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN});
+  auto [client, server] = ConnectedPair({.pd = pd, .cq = cq}, {});
+
+  client.PostAll(std::vector<Request>(3 * cq.get()->cqe, {IBV_WR_RDMA_WRITE}));
+  AwaitEarlierRequests(client, server);
+
+  EXPECT_FALSE(pd.device().HasEvent());
+  EXPECT_EQ(client.State(), IBV_QPS_RTS);
+  while (const std::optional<ibv_wc> survivor = cq.Poll()) EXPECT_THAT(*survivor, Succeeded());
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 1});
+  EXPECT_THAT(cq.Next(), Completes(1));
+}
+
+class ResizeTest : public testing::Test {
+ protected:
+  // Leaves their completions in the CQ.
+  void Complete(int count) {
+    for (int i = 0; i < count; ++i)
+      pair_.client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = posted_++});
+    AwaitEarlierRequests(pair_.client, pair_.server);
+  }
+
+  void ExpectInOrder(int count) {
+    for (int i = 0; i < count; ++i) ASSERT_THAT(cq_.Next(), Completes(polled_++));
+  }
+
+  const Pd pd_;
+  const Cq cq_{pd_.device(), 7};
+  Pair pair_ = ConnectedPair({.pd = pd_, .cq = cq_}, {});
+  uint64_t posted_ = 0;
+  uint64_t polled_ = 0;
+};
+
+TEST_F(ResizeTest, KeepsTheCompletionsInOrder) {
+  // Those that are left wrap round the end of a ring.
+  Complete(5);
+  ExpectInOrder(5);
+  Complete(7);
+
+  ASSERT_EQ(ibv_resize_cq(cq_.get(), 50), 0);
+  EXPECT_GE(cq_.get()->cqe, 50);
+  Complete(43);
+  ExpectInOrder(47);
+
+  ASSERT_EQ(ibv_resize_cq(cq_.get(), 3), 0);
+  EXPECT_GE(cq_.get()->cqe, 3);
+  ExpectInOrder(3);
+  Complete(3);
+  ExpectInOrder(3);
+  EXPECT_FALSE(pd_.device().HasEvent());
+}
+
+TEST_F(ResizeTest, ARefusedSizeChangesNothing) {
+  const int before = cq_.get()->cqe;
+  Complete(7);
+
+  for (const int entries : {0, -1, 6, pd_.device().Limits().max_cqe + 1}) {
+    EXPECT_EQ(ibv_resize_cq(cq_.get(), entries), EINVAL) << entries;
+  }
+
+  EXPECT_EQ(cq_.get()->cqe, before);
+  ExpectInOrder(7);
+}
+
+TEST_F(ResizeTest, LosesNothingInTheMiddleOfTraffic) {
+  for (int round = 0; round < 100; ++round) {
+    for (int i = 0; i < 7; ++i) pair_.client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = posted_++});
+
+    ASSERT_EQ(ibv_resize_cq(cq_.get(), round % 2 == 0 ? 200 : 7), 0);
+
+    ASSERT_NO_FATAL_FAILURE(ExpectInOrder(7));
+  }
+}
+
+class TimestampTest : public testing::Test {
+ protected:
+  void SetUp() override { SKIP_ON_STOCK_PROVIDER("timestamps"); }
+
+  // Has a SEND completed at both ends, with a reading of the clock before and after.
+  void ExpectStampedInBetween(uint64_t flag, const std::function<uint64_t()>& now,
+                              uint64_t (*stamp)(ibv_cq_ex*)) {
+    const Pd pd(device_);
+    const Cq cq(device_, {.cqe = 4, .wc_flags = flag});
+    auto [client, server] = ConnectedPair({.pd = pd, .cq = cq});
+    ASSERT_EQ(server.TryReceive({}), 0);
+    uint64_t before = now();
+
+    client.Post({IBV_WR_SEND});
+    AwaitEarlierRequests(client, server);
+
+    const uint64_t after = now();
+    for (int i = 0; i < 2; ++i) {
+      ibv_poll_cq_attr attributes = {};
+      ASSERT_EQ(ibv_start_poll(cq.extended(), &attributes), 0);
+      const uint64_t stamped = stamp(cq.extended());
+      ibv_end_poll(cq.extended());
+      EXPECT_GE(stamped, std::exchange(before, stamped));
+      EXPECT_LE(stamped, after);
+    }
+  }
+
+  uint64_t Ticks() const {
+    ibv_values_ex values = {.comp_mask = IBV_VALUES_MASK_RAW_CLOCK};
+    CheckError(ibv_query_rt_values_ex(device_.get(), &values), "ibv_query_rt_values_ex");
+    EXPECT_EQ(values.comp_mask, IBV_VALUES_MASK_RAW_CLOCK);
+    return (values.raw_clock.tv_sec * 1'000'000'000 + values.raw_clock.tv_nsec) &
+           attributes_.completion_timestamp_mask;
+  }
+
+  const Device device_;
+  const ibv_device_attr_ex attributes_ = device_.Attributes();
+};
+
+template <typename Clock>
+uint64_t Nanoseconds() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+TEST_F(TimestampTest, OnTheDevicesClock) {
+  ExpectStampedInBetween(
+      IBV_WC_EX_WITH_COMPLETION_TIMESTAMP, [&] { return Ticks(); }, ibv_wc_read_completion_ts);
+}
+
+TEST_F(TimestampTest, OnTheWallClock) {
+  ExpectStampedInBetween(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+                         Nanoseconds<std::chrono::system_clock>,
+                         ibv_wc_read_completion_wallclock_ns);
+}
+
+TEST_F(TimestampTest, TheDevicesClockRunsAtItsAdvertisedRate) {
+  const auto now = Nanoseconds<std::chrono::steady_clock>;
+  const uint64_t outer_start = now();
+  const uint64_t start = Ticks();
+  const uint64_t inner_start = now();
+
+  ASSERT_TRUE(Eventually([&] { return now() > inner_start + 2'000'000; }));
+
+  const uint64_t inner = now() - inner_start;
+  const double elapsed =
+      1e6 * static_cast<double>(Ticks() - start) / attributes_.hca_core_clock;  // In kHz.
+  const uint64_t outer = now() - outer_start;
+  EXPECT_GE(elapsed, 0.99 * inner);
+  EXPECT_LE(elapsed, 1.01 * outer);
 }
 
 class ExtendedCqTest : public testing::Test {
@@ -269,6 +434,15 @@ TEST_F(ChannelTest, SolicitedOnlyDoesNotNarrowAnEarlierArming) {
 
   Deliver(pair_);
 
+  EXPECT_EQ(NextEvent(), cq_);
+}
+
+TEST_F(ChannelTest, TheArmingSurvivesAResize) {
+  Arm(pair_);
+
+  ASSERT_EQ(ibv_resize_cq(cq_, 100), 0);
+
+  Deliver(pair_);
   EXPECT_EQ(NextEvent(), cq_);
 }
 

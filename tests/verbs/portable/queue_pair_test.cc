@@ -236,10 +236,151 @@ TEST(ResetTest, DiscardsRequestsWithoutCompletions) {
   EXPECT_THAT(client.NextCompletion(), Completes(4));
 }
 
+constexpr Transition kDrain = {{.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1},
+                               IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY};
+
+void Drain(Endpoint& endpoint) {
+  endpoint.Modify(kDrain);
+  ASSERT_THAT(endpoint.device().NextEvent(), IsEvent(IBV_EVENT_SQ_DRAINED, endpoint));
+}
+
+class SqdTest : public testing::TestWithParam<ibv_qp_type> {
+ protected:
+  Pair pair_ = ConnectedPair({.type = GetParam()});
+  Endpoint& client_ = pair_.client;
+  Endpoint& server_ = pair_.server;
+  const Region ours_ = client_.Register(kGrh);
+  const Region theirs_ = server_.Register(kGrh);
+};
+
+INSTANTIATE_TEST_SUITE_P(, SqdTest, testing::Values(IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD), TypeName);
+
+TEST_P(SqdTest, AnIdleQueueDrainsAtOnceAndSaysSoIfAsked) {
+  client_.MoveTo(IBV_QPS_SQD);
+  ASSERT_TRUE(Eventually([&] { return client_.Query().sq_draining == 0; }));
+  EXPECT_EQ(client_.State(), IBV_QPS_SQD);
+  EXPECT_FALSE(client_.device().HasEvent());
+  client_.MoveTo(IBV_QPS_RTS);
+
+  Drain(client_);
+
+  EXPECT_EQ(client_.Query().sq_draining, 0);
+  EXPECT_FALSE(client_.device().HasEvent());
+}
+
+TEST_P(SqdTest, RequestsWaitForRtsWhileReceivingGoesOn) {
+  client_.Receive(ours_, 9);
+  server_.Receive(theirs_);
+  server_.Receive(theirs_);
+  Drain(client_);
+
+  client_.PostAll({{.opcode = IBV_WR_SEND, .id = 1}, {.opcode = IBV_WR_SEND, .id = 2}});
+  server_.Post({IBV_WR_SEND});
+
+  EXPECT_THAT(client_.NextCompletion(), Completes(9));
+  EXPECT_THAT(server_.NextCompletion(), Succeeded(IBV_WC_SEND));
+  EXPECT_FALSE(server_.HasCompletion());
+  client_.MoveTo(IBV_QPS_RTS);
+  for (const uint64_t id : {1, 2}) {
+    EXPECT_THAT(client_.NextCompletion(), Completes(id));
+    EXPECT_THAT(server_.NextCompletion(), Succeeded(IBV_WC_RECV));
+  }
+}
+
+TEST_P(SqdTest, ErrFlushesWhatWaits) {
+  Drain(client_);
+  client_.Post({.opcode = IBV_WR_SEND, .id = 1});
+
+  client_.MoveTo(IBV_QPS_ERR);
+
+  EXPECT_THAT(client_.NextCompletion(), Completes(1, IBV_WC_WR_FLUSH_ERR));
+}
+
+TEST_P(SqdTest, IsReachedOnlyFromRts) {
+  for (const ibv_qp_state state : {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_ERR}) {
+    EXPECT_EQ(EndpointIn(state, {.type = GetParam()}).TryModify(kDrain), EINVAL) << state;
+  }
+}
+
+// Leaves a SEND under way, until the server posts a receive.
+void StartAndDrain(Endpoint& client) {
+  const uint64_t naks = client.device().Counter("rcvd_rnr_err");
+  client.Post({.opcode = IBV_WR_SEND, .id = 1});
+  ASSERT_TRUE(client.device().CounterReaches("rcvd_rnr_err", naks + 1));
+  client.Modify(kDrain);
+}
+
+TEST(DrainTest, WaitsForTheRequestThatIsUnderWayAndStartsNoOther) {
+  auto [client, server] = ConnectedPair();
+  StartAndDrain(client);
+  client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = 2});
+  EXPECT_EQ(client.Query().sq_draining, 1);
+  EXPECT_FALSE(client.device().HasEvent());
+
+  ASSERT_EQ(server.TryReceive({}), 0);
+
+  EXPECT_THAT(client.device().NextEvent(), IsEvent(IBV_EVENT_SQ_DRAINED, client));
+  EXPECT_THAT(client.cq().Poll(), testing::Optional(Completes(1)));
+  EXPECT_FALSE(client.HasCompletion());
+  EXPECT_EQ(client.Query().sq_draining, 0);
+  client.MoveTo(IBV_QPS_RTS);
+  EXPECT_THAT(client.NextCompletion(), Completes(2));
+}
+
+TEST(DrainTest, ALongMessageIsFinishedOrNotBegun) {
+  auto [client, server] = ConnectedPair();
+  const Region source = client.RegisterFilled(4 * kMiB);
+  const Region target = server.Register(4 * kMiB);
+  client.Write(source, target);
+
+  Drain(client);
+
+  const bool finished = client.HasCompletion();
+  EXPECT_TRUE(finished || target.IsZero());
+  client.MoveTo(IBV_QPS_RTS);
+  if (!finished) {
+    EXPECT_THAT(client.NextCompletion(), Succeeded());
+  }
+  EXPECT_TRUE(SameBytes(target, source));
+}
+
+TEST(DrainTest, ADrainedQpTakesAttributesThatRtsRefuses) {
+  auto [client, server] = ConnectedPair();
+  const Transition change = {
+      {.qp_state = IBV_QPS_SQD, .max_rd_atomic = 2, .timeout = 18, .retry_cnt = 3, .rnr_retry = 0},
+      IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY};
+  EXPECT_EQ(client.TryModify(change), EINVAL);
+  Drain(client);
+
+  EXPECT_EQ(client.TryModify({{.sq_psn = 1}, IBV_QP_SQ_PSN}), EINVAL);
+  client.Modify({change.attributes, change.mask | IBV_QP_STATE});
+
+  client.MoveTo(IBV_QPS_RTS);
+  const ibv_qp_attr now = client.Query();
+  EXPECT_EQ(now.max_rd_atomic, 2);
+  EXPECT_EQ(now.timeout, 18);
+  EXPECT_EQ(now.retry_cnt, 3);
+  client.Post({IBV_WR_RDMA_READ});
+  client.Post({IBV_WR_SEND});
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RNR_RETRY_EXC_ERR));
+}
+
+TEST(DrainTest, AQpThatStillDrainsTakesNoAttributes) {
+  auto [client, server] = ConnectedPair();
+  StartAndDrain(client);
+
+  EXPECT_EQ(
+      client.TryModify({{.qp_state = IBV_QPS_SQD, .timeout = 18}, IBV_QP_STATE | IBV_QP_TIMEOUT}),
+      EINVAL);
+
+  client.MoveTo(IBV_QPS_ERR);
+  EXPECT_THAT(client.NextCompletion(), Completes(1, IBV_WC_WR_FLUSH_ERR));
+}
+
 class PostTest : public testing::TestWithParam<Api> {};
 
-INSTANTIATE_TEST_SUITE_P(, PostTest, testing::Values(Api::kPostSend, Api::kWr),
-                         [](const auto& p) { return p.param == Api::kWr ? "Wr" : "PostSend"; });
+INSTANTIATE_TEST_SUITE_P(, PostTest, testing::Values(Api::kPostSend, Api::kWr), ApiName);
 
 TEST_P(PostTest, SendingBeforeRtsIsInvalidAndQueuesNothing) {
   Endpoint endpoint({.api = GetParam()});

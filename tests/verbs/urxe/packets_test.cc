@@ -20,13 +20,23 @@ namespace {
 using Bytes = std::vector<uint8_t>;
 
 enum Opcode : uint8_t {
+  kSendFirst = 0x00,
+  kSendMiddle = 0x01,
+  kSendLast = 0x02,
+  kSendOnly = 0x04,
   kWriteFirst = 0x06,
   kWriteMiddle = 0x07,
+  kWriteLast = 0x08,
   kWriteOnly = 0x0a,
   kFlush = 0x1c,
   kAtomicWrite = 0x1d,
   kReserved = 0x1f,
 };
+
+// The top bits of an opcode. Those of RC are 0.
+constexpr uint8_t kUc = 0x20;
+constexpr uint8_t kUd = 0x60;
+constexpr uint8_t kXrc = 0xa0;
 
 constexpr size_t kMtu = 256;
 constexpr uint32_t kPsn = 100;
@@ -116,7 +126,9 @@ class PacketTest : public testing::Test {
  protected:
   static constexpr size_t kSize = 4 * kMtu;
 
-  PacketTest() { server_.Connect(absent_.address()); }
+  explicit PacketTest(ibv_qp_type type = IBV_QPT_RC) : server_({.type = type, .mtu = IBV_MTU_256}) {
+    server_.Connect(absent_.address());
+  }
 
   Bytes Bth(uint8_t opcode, uint32_t psn = kPsn) const {
     return Join({{opcode, 0, 0xff, 0xff}, BigEndian(server_.qp()->qp_num, 4), BigEndian(psn, 4)});
@@ -153,7 +165,7 @@ class PacketTest : public testing::Test {
 
   const Sender sender_;
   const Endpoint absent_{{.first_psn = kPsn}};
-  Endpoint server_{{.mtu = IBV_MTU_256}};
+  Endpoint server_;
   const Region target_ = server_.Register(kSize, kReadWrite | kFlushAccess);
 };
 
@@ -293,6 +305,14 @@ TEST_F(PacketTest, AWriteOfNoBytesCannotCarryAny) {
   EXPECT_TRUE(target_.IsZero());
 }
 
+TEST_F(PacketTest, OneOfAnotherTransportIsStray) {
+  ExpectCounted("stray_pkts", Join({Bth(kUc | kWriteOnly), Reth(target_, 8), Bytes(8, 1)}));
+  ExpectCounted("stray_pkts",
+                Join({Bth(kXrc | kWriteOnly), Bytes(4), Reth(target_, 8), Bytes(8, 1)}));
+
+  ExpectNoEffect();
+}
+
 TEST_F(PacketTest, NoRandomOneReachesOutsideTheMr) {
   std::mt19937 random(1);
   const auto pick = [&](std::initializer_list<uint32_t> values) {
@@ -317,6 +337,94 @@ TEST_F(PacketTest, NoRandomOneReachesOutsideTheMr) {
     while (server_.device().HasEvent()) server_.device().NextEvent();
   }
   EXPECT_FALSE(target_.IsZero()) << "no packet got as far as the memory";
+}
+
+class UcPacketTest : public PacketTest {
+ protected:
+  UcPacketTest() : PacketTest(IBV_QPT_UC) { server_.Receive(target_.Part(0, 3 * kMtu), 1); }
+
+  void Send(Opcode opcode, uint32_t offset, const Bytes& rest) const {
+    sender_.Send(Join({Bth(kUc | opcode, kPsn + offset), rest}));
+  }
+
+  // The one receive must still be there, for a message with any PSN.
+  void ExpectTheNextMessageArrives() const {
+    Send(kSendOnly, 1000, Bytes(8, 0x77));
+    EXPECT_THAT(server_.NextCompletion(), testing::AllOf(Completes(1), Succeeded(IBV_WC_RECV, 8)));
+    EXPECT_EQ(target_.Word(), 0x7777'7777'7777'7777);
+    EXPECT_TRUE(target_.Part(3 * kMtu, kMtu).IsZero());
+    EXPECT_FALSE(server_.device().HasEvent());
+  }
+};
+
+TEST_F(UcPacketTest, AMessageWithAGapIsDropped) {
+  Send(kSendFirst, 0, Bytes(kMtu, 1));
+  Send(kSendLast, 2, Bytes(kMtu, 3));
+  Send(kSendMiddle, 1, Bytes(kMtu, 2));
+  Send(kSendLast, 2, Bytes(kMtu, 3));
+
+  ExpectTheNextMessageArrives();
+}
+
+TEST_F(UcPacketTest, AMessageWithoutItsStartIsDropped) {
+  Send(kSendMiddle, 0, Bytes(kMtu, 2));
+  Send(kSendLast, 1, Bytes(kMtu, 3));
+  Send(kWriteLast, 2, Bytes(kMtu, 3));
+
+  ExpectTheNextMessageArrives();
+}
+
+TEST_F(UcPacketTest, AMessageWithoutItsEndGivesWayToTheNext) {
+  Send(kSendFirst, 0, Bytes(kMtu, 1));
+
+  ExpectTheNextMessageArrives();
+}
+
+TEST_F(UcPacketTest, AWriteWithAGapPlacesNothingBehindIt) {
+  Send(kWriteFirst, 0, Join({Reth(target_.Part(kMtu, 0), 3 * kMtu), Bytes(kMtu, 1)}));
+  Send(kWriteLast, 2, Bytes(kMtu, 3));
+
+  ExpectTheNextMessageArrives();
+  EXPECT_TRUE(target_.Part(2 * kMtu, kMtu).IsZero());
+}
+
+TEST_F(UcPacketTest, AWriteThatOutgrowsItsDeclaredLengthIsDropped) {
+  Send(kWriteOnly, 0, Join({Reth(target_.Part(3 * kMtu, 0), 8), Bytes(16, 1)}));
+
+  ExpectTheNextMessageArrives();
+}
+
+class UdPacketTest : public PacketTest {
+ protected:
+  UdPacketTest() : PacketTest(IBV_QPT_UD) { server_.Receive(target_); }
+
+  Bytes Datagram(uint32_t source_qpn) const {
+    return Join(
+        {Bth(kUd | kSendOnly), BigEndian(kDefaultQkey, 4), BigEndian(source_qpn, 4), Bytes(8, 1)});
+  }
+};
+
+TEST_F(UdPacketTest, TheGrhTellsTheSenderFromTheReceiver) {
+  Sender(kOtherLoopback).Send(Datagram(0xabcdef));
+
+  const ibv_wc received = server_.NextCompletion();
+  ASSERT_THAT(received, Succeeded(IBV_WC_RECV, kGrh + 8));
+  EXPECT_EQ(received.src_qp, 0xabcdef);
+  EXPECT_EQ(Bytes(target_.data + kGrh - 8, target_.data + kGrh),
+            Join({BigEndian(kOtherLoopback, 4), BigEndian(INADDR_LOOPBACK, 4)}));
+}
+
+TEST_F(UdPacketTest, MalformedAndForeignOnesTakeNoReceive) {
+  Bytes other_partition = Datagram(1);
+  other_partition[3] = 0x01;
+
+  ExpectCounted("malformed_pkts", Join({Bth(kUd | kSendOnly), Bytes(4)}));
+  ExpectCounted("malformed_pkts", Join({Bth(kUd | kSendFirst), Bytes(8 + kMtu)}));
+  ExpectCounted("stray_pkts", Join({Bth(kSendOnly), Bytes(8, 1)}));
+  sender_.Send(other_partition);
+  sender_.Send(Datagram(2));
+
+  EXPECT_EQ(server_.NextCompletion().src_qp, 2);
 }
 
 }  // namespace

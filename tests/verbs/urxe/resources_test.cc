@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <set>
 #include <string>
 #include <thread>
+#include <type_traits>
 #include <vector>
 
 #include <linux/filter.h>
@@ -84,6 +86,36 @@ TEST(GrowthTest, NoneInFiveThousandConnections) { ExpectNoGrowth(5000, {.pd = Pd
 
 TEST(GrowthTest, NoneFromOpeningAndClosingTheDevice) { ExpectNoGrowth(300, {}); }
 
+// Leaves an object of each further kind in a context, each held by another.
+void AbandonObjects() {
+  const Device device;
+  ibv_pd* pd = CheckCreated(ibv_alloc_pd(device.get()), "ibv_alloc_pd");
+  ibv_cq* cq = CheckCreated(ibv_create_cq(device.get(), 1, nullptr, nullptr, 0), "ibv_create_cq");
+  ibv_srq_init_attr queue = {.attr = {.max_wr = 1, .max_sge = 1}};
+  ibv_qp_init_attr attributes = {.send_cq = cq,
+                                 .recv_cq = cq,
+                                 .srq = CheckCreated(ibv_create_srq(pd, &queue), "ibv_create_srq"),
+                                 .qp_type = IBV_QPT_UD};
+  ibv_qp* qp = CheckCreated(ibv_create_qp(pd, &attributes), "ibv_create_qp");
+  const ibv_gid group = GidOf("::ffff:239.7.0.0");
+  CheckError(ibv_attach_mcast(qp, &group, 0), "ibv_attach_mcast");
+  CheckCreated(ibv_alloc_mw(pd, IBV_MW_TYPE_1), "ibv_alloc_mw");
+  if (IsStockProvider()) return;
+  ibv_alloc_dm_attr all = {.length = device.Attributes().max_dm_size};
+  ibv_dm* dm = CheckCreated(ibv_alloc_dm(device.get(), &all), "ibv_alloc_dm");
+  CheckCreated(ibv_reg_dm_mr(pd, dm, 0, 8, IBV_ACCESS_ZERO_BASED), "ibv_reg_dm_mr");
+}
+
+TEST(GrowthTest, ClosingAContextGivesBackItsGroupsAndItsDeviceMemory) {
+  const Device staying;
+  AbandonObjects();
+  const size_t descriptors = Descriptors();
+
+  for (int i = 0; i <= staying.Limits().max_mcast_qp_attach; ++i) AbandonObjects();
+
+  EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors; })) << Descriptors();
+}
+
 TEST(GrowthTest, ClosingAContextFreesWhatWasLeftInIt) {
   Endpoint client({.timeout = 10, .retry_count = 2});
   {
@@ -103,6 +135,98 @@ TEST(GrowthTest, ClosingAContextFreesWhatWasLeftInIt) {
   client.Post({IBV_WR_RDMA_WRITE});
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+// `create` must succeed `limit` times, however often it has failed, and again after a destruction.
+template <typename Create>
+void ExpectLimit(int limit, const Create& create) {
+  std::vector<Owned<std::remove_pointer_t<decltype(create())>>> objects;
+  objects.reserve(limit);
+  for (int i = 0; i < limit; ++i) objects.emplace_back(CheckCreated(create(), "below the limit"));
+
+  EXPECT_EQ(CreationError(create()), ENOMEM);
+  EXPECT_EQ(CreationError(create()), ENOMEM);
+  objects.pop_back();
+  EXPECT_EQ(CreationError(create()), 0);
+}
+
+// These take seconds, and no provider has a part in them.
+class LargeCountTest : public testing::Test {
+ protected:
+  void SetUp() override { SKIP_IF(IsStockProvider(), "one provider is enough"); }
+};
+
+TEST_F(LargeCountTest, AddressHandles) {
+  const Endpoint endpoint;
+  ibv_ah_attr route = endpoint.RouteTo(endpoint.address().gid);
+  ibv_ah_attr invalid = endpoint.RouteTo({});
+  ASSERT_EQ(CreationError(ibv_create_ah(endpoint.pd().get(), &invalid)), EINVAL);
+
+  ExpectLimit(endpoint.device().Limits().max_ah,
+              [&] { return ibv_create_ah(endpoint.pd().get(), &route); });
+}
+
+TEST_F(LargeCountTest, Windows) {
+  const Pd pd;
+  ASSERT_EQ(CreationError(ibv_alloc_mw(pd.get(), static_cast<ibv_mw_type>(3))), EINVAL);
+
+  ExpectLimit(pd.device().Limits().max_mw, [&] { return ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2); });
+}
+
+TEST_F(LargeCountTest, SharedReceiveQueues) {
+  const Pd pd;
+  ibv_srq_init_attr invalid = {};
+  ASSERT_EQ(CreationError(ibv_create_srq(pd.get(), &invalid)), EINVAL);
+
+  ExpectLimit(pd.device().Limits().max_srq, [&] {
+    ibv_srq_init_attr attributes = {.attr = {.max_wr = 1, .max_sge = 1}};
+    return ibv_create_srq(pd.get(), &attributes);
+  });
+}
+
+ibv_gid Group(int number) {
+  ibv_gid gid = GidOf("::ffff:239.7.0.0");
+  gid.raw[14] = number >> 8;
+  gid.raw[15] = number;
+  return gid;
+}
+
+int Attach(const Endpoint& endpoint, const ibv_gid& group) {
+  return ibv_attach_mcast(endpoint.qp(), &group, 0);
+}
+int Detach(const Endpoint& endpoint, const ibv_gid& group) {
+  return ibv_detach_mcast(endpoint.qp(), &group, 0);
+}
+
+TEST(CountTest, MulticastGroups) {
+  const Endpoint member({.type = IBV_QPT_UD});
+  const int limit = member.device().Limits().max_mcast_grp;
+  const size_t descriptors = Descriptors();
+  for (int i = 0; i < limit; ++i) ASSERT_EQ(Attach(member, Group(i)), 0) << i;
+
+  EXPECT_EQ(Attach(member, Group(limit)), ENOMEM);
+  EXPECT_EQ(Attach(member, Group(0)), 0) << "it is a member already";
+  EXPECT_EQ(Detach(member, Group(0)), 0);
+  EXPECT_EQ(Attach(member, Group(limit)), 0);
+
+  for (int i = 1; i <= limit; ++i) ASSERT_EQ(Detach(member, Group(i)), 0) << i;
+  // The first group may bring a few descriptors that stay.
+  EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors + 2; })) << Descriptors();
+}
+
+TEST(CountTest, MembersOfAGroup) {
+  const Pd pd;
+  const int limit = pd.device().Limits().max_mcast_qp_attach;
+  std::vector<Endpoint> members;
+  for (int i = 0; i <= limit; ++i)
+    members.emplace_back(Options{.type = IBV_QPT_UD, .pd = pd, .capacity = kTiny});
+  for (int i = 0; i < limit; ++i) ASSERT_EQ(Attach(members[i], Group(0)), 0) << i;
+
+  EXPECT_EQ(Attach(members[limit], Group(0)), ENOMEM);
+  EXPECT_EQ(Detach(members[0], Group(0)), 0);
+  EXPECT_EQ(Attach(members[limit], Group(0)), 0);
+
+  for (int i = 1; i <= limit; ++i) ASSERT_EQ(Detach(members[i], Group(0)), 0) << i;
 }
 
 // Connects them all, then has each carry a WRITE.
@@ -210,6 +334,85 @@ TEST(ScaleTest, BulkTrafficFitsThroughASmallSocketBuffer) {
 
     EXPECT_EQ(peer.Wait(), 0);
   }
+}
+
+// Nothing repeats a lost message here, so the sender must not outrun the receiver's socket.
+class BurstTest : public testing::TestWithParam<ibv_qp_type> {
+ protected:
+  static constexpr uint32_t kMessages = 4000;
+
+  // UD's are one packet each.
+  static size_t MessageSize() { return GetParam() == IBV_QPT_UD ? kPage : 3 * kPage; }
+
+  static Endpoint NewEndpoint() {
+    return Endpoint(
+        {.type = GetParam(), .capacity = {kMessages, kMessages, 1, 1}, .mtu = IBV_MTU_4096});
+  }
+
+  static void PostBurst(Endpoint& sender, const Slice& source) {
+    std::vector<Request> burst(kMessages, {IBV_WR_SEND_WITH_IMM, {source}});
+    for (uint32_t i = 0; i < kMessages; ++i) burst[i].immediate = i;
+    sender.PostAll(burst);
+  }
+
+  static void ExpectBurstCompletes(const Endpoint& sender) {
+    for (uint32_t i = 0; i < kMessages; ++i) ASSERT_THAT(sender.NextCompletion(), Succeeded());
+  }
+
+  static void ReceiveBurst(Channel& parent) {
+    Endpoint receiver = NewEndpoint();
+    const Region buffer = receiver.Register(kGrh + MessageSize());
+    ShrinkSocketBuffers();
+    parent.Connect(receiver);
+    for (uint32_t i = 0; i < kMessages; ++i) receiver.Receive(buffer);
+    parent.Meet();
+    for (uint32_t i = 0; i < kMessages; ++i) {
+      const ibv_wc received = receiver.NextCompletion();
+      ASSERT_THAT(received, Succeeded());
+      ASSERT_EQ(ntohl(received.imm_data), i);
+    }
+  }
+
+  BurstTest() {
+    receiver_.Connect(sender_);
+    receiver_.Meet();
+  }
+
+  Child receiver_{ReceiveBurst};
+  Endpoint sender_ = NewEndpoint();
+  const Region source_ = sender_.Register(MessageSize());
+};
+
+INSTANTIATE_TEST_SUITE_P(, BurstTest, testing::Values(IBV_QPT_UC, IBV_QPT_UD), TypeName);
+
+TEST_P(BurstTest, ArrivesWhole) {
+  PostBurst(sender_, source_);
+
+  ExpectBurstCompletes(sender_);
+  EXPECT_EQ(receiver_.Wait(), 0);
+}
+
+TEST_P(BurstTest, GoesOnWhileTheSenderCallsNoVerb) {
+  PostBurst(sender_, source_);
+
+  EXPECT_EQ(receiver_.Wait(), 0);
+}
+
+TEST_P(BurstTest, AStoppedReceiverDoesNotHoldTheSenderForEver) {
+  receiver_.Stop();
+
+  PostBurst(sender_, source_);
+
+  ExpectBurstCompletes(sender_);
+}
+
+TEST_P(BurstTest, NorDoesADeadOne) {
+  receiver_.Signal(SIGKILL);
+  ASSERT_NE(receiver_.Wait(), 0);
+
+  PostBurst(sender_, source_);
+
+  ExpectBurstCompletes(sender_);
 }
 
 // As on a kernel or in a sandbox without UDP_SEGMENT and UDP_GRO.
