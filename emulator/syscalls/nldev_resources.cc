@@ -211,14 +211,14 @@ Result<> Find(const NldevRequest& request, const device::DeviceState& device,
   if (request.Has(RDMA_NLDEV_ATTR_PORT_INDEX) != PortOf(Kind{}).has_value())
     return Refuse(EINVAL, "QPs and CM ids, and only they, are named with their port");
   int error = ENOENT;
-  const Result<> visited = VisitAll<Kind>(request, device, listing, reply,
-                                          [&](const Kind& record, uint32_t number, auto put) {
-                                            if (number != *wanted || error == 0) return;
-                                            error = IsElsewhere(record, request) ? EAGAIN : 0;
-                                            if (error != 0) return;
-                                            BeginAbout(device, reply);
-                                            put();
-                                          });
+  Result<> visited = VisitAll<Kind>(request, device, listing, reply,
+                                    [&](const Kind& record, uint32_t number, auto put) {
+                                      if (number != *wanted || error == 0) return;
+                                      error = IsElsewhere(record, request) ? EAGAIN : 0;
+                                      if (error != 0) return;
+                                      BeginAbout(device, reply);
+                                      put();
+                                    });
   if (visited && error != 0) return Refuse(error, "there is no object {} there", *wanted);
   return visited;
 }
