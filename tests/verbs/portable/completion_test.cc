@@ -158,12 +158,16 @@ TEST_F(ResizeTest, ARefusedSizeChangesNothing) {
   ExpectInOrder(7);
 }
 
-TEST_F(ResizeTest, LosesNothingInTheMiddleOfTraffic) {
-  for (int round = 0; round < 100; ++round) {
+TEST_F(ResizeTest, LosesNothingWhileAnotherThreadPolls) {
+  const std::jthread resizer([&](const std::stop_token& stop) {
+    for (int round = 0; !stop.stop_requested(); ++round) {
+      ASSERT_EQ(ibv_resize_cq(cq_.get(), round % 2 == 0 ? 200 : 7), 0);
+      usleep(10);  // Gives the poller a chance at the lock.
+    }
+  });
+
+  for (int round = 0; round < 200; ++round) {
     for (int i = 0; i < 7; ++i) pair_.client.Post({.opcode = IBV_WR_RDMA_WRITE, .id = posted_++});
-
-    ASSERT_EQ(ibv_resize_cq(cq_.get(), round % 2 == 0 ? 200 : 7), 0);
-
     ASSERT_NO_FATAL_FAILURE(ExpectInOrder(7));
   }
 }
@@ -278,6 +282,24 @@ TEST_F(ExtendedCqTest, ReadsEachField) {
   EXPECT_EQ(ntohl(ibv_wc_read_imm_data(current)), 0xdeadbeef);
   ibv_end_poll(current);
   EXPECT_FALSE(server.HasCompletion());
+}
+
+TEST(DatagramCqTest, ReadsTheSender) {
+  const Pd pd;
+  const Cq cq(pd.device(), {.cqe = 1, .wc_flags = IBV_WC_EX_WITH_SRC_QP | IBV_WC_EX_WITH_SLID});
+  auto [client, server] =
+      ConnectedPair({.type = IBV_QPT_UD}, {.type = IBV_QPT_UD, .pd = pd, .cq = cq});
+  const Region header = server.Register(kGrh);
+  server.Receive(header);
+  ibv_poll_cq_attr attributes = {};
+
+  client.Post({IBV_WR_SEND});
+
+  ASSERT_TRUE(Eventually([&] { return ibv_start_poll(cq.extended(), &attributes) == 0; }));
+  EXPECT_EQ(ibv_wc_read_src_qp(cq.extended()), client.qp()->qp_num);
+  EXPECT_EQ(ibv_wc_read_slid(cq.extended()), 0);
+  EXPECT_NE(ibv_wc_read_wc_flags(cq.extended()) & IBV_WC_GRH, 0);
+  ibv_end_poll(cq.extended());
 }
 
 TEST_F(ExtendedCqTest, ABatchYieldsEachCompletionOnce) {

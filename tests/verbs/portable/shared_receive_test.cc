@@ -230,6 +230,21 @@ TEST_F(SrqTest, KeepsToItsCapacity) {
   EXPECT_EQ(TryReceive(srq_), 0);
 }
 
+TEST_F(SrqTest, AListStopsAtTheBadReceive) {
+  std::vector<ibv_sge> too_many(srq_.Query().max_sge + 1);
+  ibv_recv_wr last = {.wr_id = 3};
+  ibv_recv_wr bad = {2, &last, too_many.data(), static_cast<int>(too_many.size())};
+  ibv_recv_wr first = {1, &bad};
+  ibv_recv_wr* refused = nullptr;
+
+  EXPECT_EQ(ibv_post_srq_recv(srq_.get(), &first, &refused), EINVAL);
+
+  EXPECT_EQ(refused, &bad);
+  ReceiveMany(srq_, 4, 1);
+  EXPECT_THAT(Deliver(pair_), Completes(1));
+  EXPECT_THAT(Deliver(pair_), Completes(4));
+}
+
 TEST_F(SrqTest, ResizingKeepsTheReceivesInOrder) {
   SKIP_IF(!device_.Has(IBV_DEVICE_SRQ_RESIZE), "the device cannot resize an SRQ");
   // The receives that are left wrap round the end of a ring.
@@ -365,6 +380,31 @@ TEST_F(XrcTest, CarriesEveryOperationOfRc) {
     EXPECT_EQ(words.Word(0), 6);
     EXPECT_EQ(words.Word(1), 9);
   }
+}
+
+TEST_F(XrcTest, CarriesLongMessagesBetweenProcesses) {
+  Child receiver([](Channel& parent) {
+    Endpoint server({.type = IBV_QPT_XRC_RECV, .srq = Srq(Xrcd())});
+    const Region target = server.Register(kMiB);
+    server.Receive(target);
+    parent.Connect(server);
+    parent.Put<Slice>(target);
+    EXPECT_THAT(server.NextCompletion(), Succeeded(IBV_WC_RECV, kMiB));
+    parent.Meet();
+  });
+  Endpoint client({.type = IBV_QPT_XRC_SEND});
+  const Region source = client.RegisterFilled(kMiB);
+  const Region copy = client.Register(kMiB);
+  receiver.Connect(client);
+
+  client.Send(source);
+  client.Read(copy, receiver.Get<Slice>());
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_TRUE(SameBytes(copy, source));
+  receiver.Meet();
+  EXPECT_EQ(receiver.Wait(), 0);
 }
 
 TEST_F(XrcTest, OneConnectionReachesEverySrqOfTheDomain) {

@@ -444,9 +444,9 @@ TEST_F(MulticastTest, ReachesEachProcessOnce) {
     parent.Meet();
     for (int mark = 1; mark <= 3; ++mark) EXPECT_THAT(member.NextCompletion(), IsMark(mark));
   };
+  const Member here(group_);
   Child first(listen);
   Child second(listen);
-  const Member here(group_);
   first.Meet();
   second.Meet();
 
@@ -455,6 +455,8 @@ TEST_F(MulticastTest, ReachesEachProcessOnce) {
   for (int mark = 1; mark <= 3; ++mark) EXPECT_THAT(here.NextCompletion(), IsMark(mark));
   EXPECT_EQ(first.Wait(), 0);
   EXPECT_EQ(second.Wait(), 0);
+  Broadcast(sender_, group_, 4);
+  EXPECT_THAT(here.NextCompletion(), IsMark(4));
 }
 
 TEST_F(MulticastTest, OnlyAUdQpJoinsAndOnlyAMulticastGid) {
@@ -523,6 +525,20 @@ TEST_P(UcTest, WritesWithAndWithoutImmediateData) {
               testing::AllOf(Succeeded(IBV_WC_RECV_RDMA_WITH_IMM, kSize), IsMark(7)));
   EXPECT_TRUE(SameBytes(target_, source_));
   EXPECT_TRUE(SameBytes(second, source_));
+}
+
+TEST_P(UcTest, ALongMessageArrivesWholeThroughADrain) {
+  const Region source = client_.RegisterFilled(8 * kMiB);
+  const Region target = server_.Register(8 * kMiB);
+  server_.Receive(target);
+
+  client_.Send(source);
+  client_.MoveTo(IBV_QPS_SQD);
+  ASSERT_TRUE(Eventually([&] { return client_.Query().sq_draining == 0; }));
+  client_.MoveTo(IBV_QPS_RTS);
+
+  ASSERT_THAT(server_.NextCompletion(), Succeeded(IBV_WC_RECV, 8 * kMiB));
+  EXPECT_TRUE(SameBytes(target, source));
 }
 
 TEST_P(UcTest, WithoutAReceiveAMessageIsLostInSilence) {

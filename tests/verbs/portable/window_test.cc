@@ -206,6 +206,20 @@ TEST_P(WindowTest, WorksOnUc) {
   EXPECT_TRUE(Eventually([&] { return s.window.Word() == s.local.Word(); }));
 }
 
+TEST_P(WindowTest, CanBeFlushedByRangeButNotWhole) {
+  SKIP_WITHOUT_FLUSH();
+  Scene s(GetParam());
+  const Region flushable = s.server.Register(kPage, kBindable | IBV_ACCESS_FLUSH_GLOBAL);
+  s.window.Bind(s.server, flushable, 0, 64, IBV_ACCESS_FLUSH_GLOBAL);
+
+  s.client.Flush(s.window, IBV_FLUSH_GLOBAL);
+  s.client.Flush(s.window, IBV_FLUSH_GLOBAL, IBV_FLUSH_MR);
+
+  EXPECT_THAT(s.client.NextCompletion(), Succeeded());
+  EXPECT_THAT(s.client.NextCompletion(), IsRefused());
+  s.window.Deallocate();
+}
+
 TEST_P(WindowTest, ABindMustFitItsMr) {
   const struct {
     const char* fault;
@@ -217,6 +231,7 @@ TEST_P(WindowTest, ABindMustFitItsMr) {
       {"no MW_BIND", kReadWrite, 0, 8, IBV_ACCESS_REMOTE_READ},
       {"a WRITE without LOCAL_WRITE", IBV_ACCESS_MW_BIND, 0, 8, IBV_ACCESS_REMOTE_WRITE},
       {"an atomic without LOCAL_WRITE", IBV_ACCESS_MW_BIND, 0, 8, IBV_ACCESS_REMOTE_ATOMIC},
+      {"a zero-based MR", kBindable | IBV_ACCESS_ZERO_BASED, 0, 8, IBV_ACCESS_REMOTE_READ},
       {"past the end", kBindable, 1, kPage, IBV_ACCESS_REMOTE_READ},
       {"before the start", kBindable, SIZE_MAX, 8, IBV_ACCESS_REMOTE_READ},
   };
@@ -301,6 +316,33 @@ TEST(TypeOneTest, ABindOfNoBytesClosesIt) {
 
   s.region.Deregister();
   EXPECT_THAT(s.Access(s.window.Part(0, 8)), IsRefused());
+}
+
+TEST(TypeOneTest, ABindOfNoBytesNeedsNoMr) {
+  SKIP_IF(IsStockProvider(), "the rxe provider crashes without one");
+  Scene s(IBV_MW_TYPE_1);
+  s.window.Bind(s.server, s.region, 0, 8);
+  ibv_mw_bind nothing = {.wr_id = 5, .send_flags = IBV_SEND_SIGNALED};
+
+  ASSERT_EQ(ibv_bind_mw(s.server.qp(), s.window.get(), &nothing), 0);
+
+  EXPECT_THAT(s.server.NextCompletion(), Completes(5));
+  s.region.Deregister();
+}
+
+TEST(TypeOneTest, ServesXrcThroughThePdOfTheSrq) {
+  SKIP_ON_STOCK_PROVIDER("XRC");
+  const Srq srq{Xrcd()};
+  auto [client, server] = XrcPair(srq, {.pd = srq.pd()});
+  const Region source = client.RegisterFilled(8);
+  const Region region = server.Register(kPage, kBindable);
+  Window window(srq.pd(), IBV_MW_TYPE_1);
+  window.Bind(client, region, 8, 8);
+
+  client.Write(source, window);
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_TRUE(SameBytes(window, source));
 }
 
 TEST(TypeOneTest, ServesEveryQpOfItsPdAndNoOther) {

@@ -351,6 +351,17 @@ TEST_F(ExplainTest, ABadLkeyIsNamed) {
               AllOf(HasSubstr("LOC_PROT_ERR"), HasSubstr(Hex(source.lkey))));
 }
 
+TEST_F(ExplainTest, ADatagramThatIsDroppedInSilenceIsNamed) {
+  auto [client, server] = ConnectedPair({.type = IBV_QPT_UD});
+
+  client.Post({.opcode = IBV_WR_SEND, .to = {.qkey = 0x777}});
+  client.Post({IBV_WR_SEND});
+
+  EXPECT_THAT(LineWith("Q_Key"),
+              AllOf(HasSubstr(Subject(server)), HasSubstr("0x777"), HasSubstr(Hex(kDefaultQkey))));
+  EXPECT_THAT(LineWith("no receive"), HasSubstr(Subject(server)));
+}
+
 TEST_F(ExplainTest, ARefusedVerbGetsOneLineAndKeepsItsErrno) {
   const Pd pd;
   const Mapping page(kPage);
