@@ -12,14 +12,10 @@ cc_binary(
 
 program_test(
     name = "libfabric_test",
-    tags = [
-        "all",
-        "manual",
-    ],
+    tags = ["all"],
 )
 
 program_test(
     name = "ucx_test",
     data = [":all_reduce"],
-    tags = ["manual"],
 )

@@ -2,19 +2,19 @@
 # UCX, alone and beneath Open MPI. It may use no transport but the device's.
 source tests/programs/harness.sh
 
-# UCX's own I/O demo reads and writes blocks of SIZE bytes over TRANSPORTS, and checks each.
+# UCX's own I/O demo reads and writes blocks of SIZE bytes over TRANSPORTS, and checks each. The
+# sides meet through rdma_cm.
 io_demo_over() {
-  local size=$2 blocks=40 port
-  export UCX_TLS=$1 UCX_SOCKADDR_TLS_PRIORITY=tcp
-  port=$(free_port)
-  local demo=(io_demo -q -d "$size:$size" -p "$port" "${@:3}")
+  local size=$2 blocks=40
+  local demo=(io_demo -q -d "$size:$size")
+  export UCX_TLS=$1
   use_own_fabric
   "${server_run[@]}" "${demo[@]}" >server.log 2>&1 &
-  await_listener $! "$port"
+  eventually grep -qs 'started listener' server.log
   "${client_run[@]}" counted.sh "${demo[@]}" -o read,write -i $blocks -w 4 -c 1 127.0.0.1 \
     >client.log 2>&1
-  grep "client exit with status 'OK'" client.log
-  expect_status 1 grep -E 'ERROR|WARN' client.log
+  grep "Client exit with status 'OK'" client.log
+  expect_status 1 grep -E 'ERROR|WARN' server.log client.log
   expect_at_least $(($(counter client sent_pkts) + $(counter client rcvd_pkts))) \
     $((blocks * (size / 4096 + 1)))
 }

@@ -60,7 +60,17 @@ program_test(name = "ibverbs_utils_test")
 
 program_test(name = "lifetime_test")
 
-program_test(name = "perftest_test")
+program_test(
+    name = "perftest_test",
+    data = ["perftest.sh"],
+)
+
+program_test(
+    name = "perftest_debian_13_test",
+    data = ["perftest.sh"],
+    in_debian_13 = True,
+    tags = ["all"],
+)
 
 program_test(
     name = "preload_test",

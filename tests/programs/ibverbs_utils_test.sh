@@ -33,6 +33,15 @@ locked_memory_limit() {
   pair 10 ibv_rc_pingpong -g 0 -n 10 -s 200016
 }
 
+# The program leaves this file behind, and no other user can open it.
+xrc_pingpong() {
+  rm -f /tmp/xrc_domain
+  pair 400 ibv_xsrq_pingpong -n 100 -s 4096 -m 1024 -g 0 "$@"
+  rm /tmp/xrc_domain
+  expect_equal "$(grep -hx success server.log client.log | xargs)" 'success success'
+  expect_equal "$(counter server rdma_recvs) $(counter client rdma_recvs)" '100 100'
+}
+
 check_each_provider devinfo
 check_each_provider named_devices
 check_each_provider pingpong -g 0
@@ -43,3 +52,15 @@ check_each_provider pingpong -g 1
 check_each_provider on_the_default_fabric pingpong -g 0
 check_each_provider locked_memory_limit
 check each_side_with_another_provider
+
+for events in '' --events; do
+  check_each_provider pingpong_of 1 ibv_ud_pingpong -s 2048 -g 0 -c $events
+  check_each_provider pingpong_of 4 ibv_uc_pingpong -s 4096 -m 1024 -g 0 -c $events
+  check_each_provider pingpong_of 4 ibv_srq_pingpong -s 4096 -m 1024 -g 0 -c $events
+  # The stock provider cannot name the SRQ that a request is for.
+  check xrc_pingpong $events
+done
+check_each_provider pingpong -g 0 -c --odp
+check_each_provider pingpong -g 0 -c --odp --iodp --prefetch
+check pingpong -g 0 -c --dm
+check pingpong -g 0 --ts

@@ -36,22 +36,29 @@ start_pair() {
 # Prints the counter NAME as the last `pair` left it on SIDE: server or client.
 counter() { sed -n "s/^counter $2 //p" "$1.log" | tail -n 1; }
 
-# Runs both sides to success. The client's requests must be PACKETS packets or more on the device.
-pair() {
-  local packets=$1
-  start_pair counted.sh "${@:2}"
+# Waits for both sides to succeed. The client must have sent PACKETS packets or more on the device.
+end_pair() {
   wait "$client"
   wait "$server"
-  expect_at_least "$(counter client sent_pkts)" "$packets"
-  expect_at_least "$(counter server rcvd_pkts)" "$packets"
+  expect_at_least "$(counter client sent_pkts)" "$1"
+}
+
+# Runs both sides to success. The client's requests must be PACKETS packets or more on the device.
+pair() {
+  start_pair counted.sh "${@:2}"
+  end_pair "$1"
+  expect_at_least "$(counter server rcvd_pkts)" "$1"
   expect_at_least "$(counter server sent_pkts)" 1
   expect_at_least "$(counter client rcvd_pkts)" 1
 }
 
-# Runs ibv_rc_pingpong, or the build of it that `rc_pingpong` names. A message is four packets.
-pingpong() {
-  pair 400 "${rc_pingpong:-ibv_rc_pingpong}" -n 100 -s 4096 -m 1024 "$@"
+# Runs `PROGRAM OPTION...`, one of libibverbs' pingpongs. A message must be PACKETS packets.
+pingpong_of() {
+  pair $((100 * $1)) "${@:2}" -n 100
   expect_match "$(<client.log)" '100 iters in'
   # -c reports bad data, yet exits with 0.
   expect_status 1 grep 'invalid data' server.log
 }
+
+# Runs ibv_rc_pingpong, or the build of it that `rc_pingpong` names.
+pingpong() { pingpong_of 4 "${rc_pingpong:-ibv_rc_pingpong}" -s 4096 -m 1024 "$@"; }

@@ -1,14 +1,7 @@
 #!/bin/bash
 # Debian's perftest, with few iterations.
 source tests/programs/harness.sh
-
-# The last line of the client's results must be for messages of SIZE bytes.
-perftest() {
-  local program=$1 size=$2 iterations=$3
-  export LD_PRELOAD=$stage/tests/programs/hasty_clock.so
-  pair "$iterations" "$program" --CPU-freq --iters "$iterations" "${@:4}"
-  expect_equal "$(awk '$1 ~ /^[0-9]+$/ { size = $1 } END { print size }' client.log)" "$size"
-}
+source tests/programs/perftest.sh
 
 for verb in write read send; do
   check_each_provider perftest ib_${verb}_bw 65536 200
@@ -22,3 +15,4 @@ for operation in FETCH_AND_ADD CMP_AND_SWAP; do
   check_each_provider perftest ib_atomic_bw 8 50 -A $operation -q 16
   check_each_provider perftest ib_atomic_lat 8 100 -A $operation
 done
+check_perftest_beyond_plain_rc

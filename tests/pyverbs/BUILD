@@ -10,10 +10,7 @@ load("//tests/programs:program_test.bzl", "program_test")
         ]) + ["//:docs/other-software.md"],
         in_debian_13 = release == 13,
         script = "pyverbs_test.sh",
-        tags = [
-            "all",
-            "manual",
-        ],
+        tags = ["all"],
     )
     for release in [
         12,
