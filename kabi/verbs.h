@@ -17,6 +17,7 @@ inline constexpr uint32_t kAccessOnDemand = 1 << 6;
 inline constexpr uint32_t kAccessHugeTlb = 1 << 7;
 inline constexpr uint32_t kAccessFlushGlobal = 1 << 8;
 inline constexpr uint32_t kAccessFlushPersistent = 1 << 9;
+inline constexpr uint32_t kAccessUnordered = 1 << 21;
 inline constexpr uint32_t kAccessOptional = 0x3ff << 20;
 inline constexpr uint32_t kAccessKnown = 0x3ff | kAccessOptional;
 

@@ -70,7 +70,7 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
   // What a QP of its type does not have need not be initialised.
   const bool sends = attributes->qp_type != IBV_QPT_XRC_RECV;
   const bool receives = sends && attributes->qp_type != IBV_QPT_XRC_SEND;
-  ibv_pd* pd = sends && has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr;
+  ibv_pd* pd = has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr;
   const Xrcd* xrcd = !sends && has(IBV_QP_INIT_ATTR_XRCD) ? Xrcd::Of(attributes->xrcd) : nullptr;
   ibv_cq* send_cq = sends ? attributes->send_cq : nullptr;
   ibv_cq* recv_cq = receives ? attributes->recv_cq : nullptr;
@@ -102,7 +102,7 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
         context, IB_USER_VERBS_EX_CMD_CREATE_QP, request, response, sizeof(response.core),
         kabi::CreateQpCommand{{rings, context->async_fd, attributes->comp_mask}, send_ops});
   };
-  if (qp->rings.Make(pd, kabi::kQpResource, response.driver, create,
+  if (qp->rings.Make(sends ? pd : nullptr, kabi::kQpResource, response.driver, create,
                      [&] { DestroyHandle(context, response.core.base.qp_handle, reported); }) != 0)
     return nullptr;
 

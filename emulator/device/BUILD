@@ -4,10 +4,13 @@ load("//bazel:rules.bzl", "unit_test")
 cc_library(
     name = "run_state",
     srcs = [
+        "last_refusal.cc",
         "port_events.cc",
         "run_state.cc",
     ],
     hdrs = [
+        "gid_table.h",
+        "last_refusal.h",
         "port_events.h",
         "run_state.h",
     ],
@@ -30,6 +33,7 @@ cc_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "last_refusal.cc",
             "port_events.cc",
             "run_state.cc",
         ],
@@ -37,6 +41,8 @@ cc_library(
     hdrs = glob(
         ["*.h"],
         exclude = [
+            "gid_table.h",
+            "last_refusal.h",
             "port_events.h",
             "run_state.h",
         ],

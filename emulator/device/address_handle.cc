@@ -1,16 +1,20 @@
 #include "emulator/device/address_handle.h"
 
+#include "emulator/device/gid_table.h"
+
 namespace urxe::device {
 
-Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const PortState& port) {
+Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const Device& device) {
+  const PortState& port = device.Port();
+  const Profile& profile = device.Abilities();
   if (auto valid = CheckPortNumber(path.port_num); !valid) return Pass(valid);
   if (path.is_global == 0)
     return Refuse(EINVAL, "RoCE has no LIDs: set ah_attr.is_global and ah_attr.grh");
-  if (path.sgid_index >= port.gids.size()) {
+  if (path.sgid_index >= profile.gid_tbl_len) {
     return Refuse(EINVAL, "sgid_index {} exceeds the limit of {}", path.sgid_index,
-                  port.gids.size() - 1);
+                  profile.gid_tbl_len - 1);
   }
-  const wire::Address source = port.gids[path.sgid_index];
+  const wire::Address source = GidAt(port, profile, path.sgid_index).address;
   if (source.IsUnspecified()) return Refuse(ENODATA, "GID {} is empty", path.sgid_index);
   const auto destination = wire::Address::FromV6(path.dgid);
   if (destination.IsUnspecified())

@@ -8,12 +8,12 @@
 namespace urxe::device {
 
 // The way to a peer, from the attributes of a QP or of an AH.
-Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const PortState& port);
+Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const Device& device);
 
 // Work requests know it by its number, which is never 0.
 class AddressHandle : public Object {
  public:
-  static constexpr std::string_view kKind = "AH";
+  static constexpr ObjectKind kKind = ObjectKind::kAh;
 
   AddressHandle(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
                 const wire::Route& route);

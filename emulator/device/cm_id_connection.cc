@@ -191,7 +191,7 @@ Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
   if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().Abilities()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
-  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own().Port());
+  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own());
   if (is(kabi::QpState::kRts)) return terms_.ForRts();
   return Refuse(EINVAL, "there are attributes only for INIT, RTR and RTS");
 }

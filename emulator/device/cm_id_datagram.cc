@@ -36,7 +36,7 @@ void CmId::OnAnswer(const CmMessage& reply) {
   }
   parameters.qp_num = Value(reply.qpn);
   parameters.qkey = reply.qkey;
-  parameters.ah_attr = AddressVector(terms_.route, terms_.flow_label, Own().Port());
+  parameters.ah_attr = AddressVector(terms_.route, terms_.flow_label, Own());
   Raise(CmEvent::kEstablished, 0, parameters);
 }
 
@@ -52,7 +52,7 @@ Result<rdma_ucm_ud_param> CmId::WayToGroup(const wire::Address& group) const {
     return Refuse(EOPNOTSUPP, "loopback carries no IPv6 groups; name an interface with --netdev");
   return rdma_ucm_ud_param{.qp_num = wire::kMask24,
                            .qkey = kabi::kCmQkey,
-                           .ah_attr = AddressVector({terms_.route.source, group}, 0, port)};
+                           .ah_attr = AddressVector({terms_.route.source, group}, 0, Own())};
 }
 
 }  // namespace urxe::device

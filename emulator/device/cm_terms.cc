@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "emulator/device/gid_table.h"
+
 namespace urxe::device {
 namespace {
 
@@ -135,17 +137,18 @@ ib_uverbs_qp_attr CmTerms::ForInit(uint32_t access) const {
 uint32_t CmTerms::Access(const Profile& profile) const {
   if (responder_resources == 0) return kabi::kAccessRemoteWrite;
   return kabi::kAccessRemoteWrite | kabi::kAccessRemoteRead | kabi::kAccessRemoteAtomic |
-         (profile.mr_access & (kabi::kAccessFlushGlobal | kabi::kAccessFlushPersistent));
+         (profile.Has(Capability::kFlushGlobal) ? kabi::kAccessFlushGlobal : 0) |
+         (profile.Has(Capability::kFlushPersistent) ? kabi::kAccessFlushPersistent : 0);
 }
 
-ib_uverbs_qp_attr CmTerms::ForRtr(const PortState& port) const {
+ib_uverbs_qp_attr CmTerms::ForRtr(const Device& device) const {
   ib_uverbs_qp_attr attributes{.qp_attr_mask = kabi::kQpState | kabi::kQpAv | kabi::kQpPathMtu |
                                                kabi::kQpDestQpn | kabi::kQpRqPsn,
                                .qp_state = static_cast<uint32_t>(kabi::QpState::kRtr),
                                .path_mtu = path_mtu,
                                .rq_psn = receive_psn,
                                .dest_qp_num = Value(peer_qpn),
-                               .ah_attr = AddressVector(route, flow_label, port)};
+                               .ah_attr = AddressVector(route, flow_label, device)};
   if (qp_type == QpType::kRc || qp_type == QpType::kXrcReceive) {
     attributes.qp_attr_mask |= kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer;
     attributes.max_dest_rd_atomic = responder_resources;
@@ -172,13 +175,14 @@ ib_uverbs_qp_attr CmTerms::ForRts() const {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const PortState& port) {
-  ib_uverbs_ah_attr vector{.grh = {.flow_label = flow_label,
-                                   .sgid_index = port.GidIndex(route.source).value_or(0),
-                                   .hop_limit = kCmHopLimit,
-                                   .traffic_class = route.traffic_class},
-                           .is_global = 1,
-                           .port_num = PortState::kNumber};
+                                const Device& device) {
+  ib_uverbs_ah_attr vector{
+      .grh = {.flow_label = flow_label,
+              .sgid_index = GidIndexOf(device.Port(), device.Abilities(), route.source).value_or(0),
+              .hop_limit = kCmHopLimit,
+              .traffic_class = route.traffic_class},
+      .is_global = 1,
+      .port_num = PortState::kNumber};
   std::ranges::copy(route.destination.bytes, vector.grh.dgid);
   return vector;
 }

@@ -33,7 +33,7 @@ struct CmTerms {
   // What rdma_init_qp_attr gives for INIT, RTR and RTS.
   ib_uverbs_qp_attr ForInit(uint32_t access) const;
   uint32_t Access(const Profile& profile) const;
-  ib_uverbs_qp_attr ForRtr(const PortState& port) const;
+  ib_uverbs_qp_attr ForRtr(const Device& device) const;
   ib_uverbs_qp_attr ForRts() const;
 
   kabi::QpType qp_type = kabi::QpType::kRc;
@@ -59,7 +59,7 @@ constexpr uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const PortState& port);
+                                const Device& device);
 
 // Copies the program's private data into a message. EINVAL if too long.
 Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message);

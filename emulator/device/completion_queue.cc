@@ -50,7 +50,8 @@ bool CompletionQueue::Push(const ib_uverbs_wc& completion, bool solicited) {
 
 void CompletionQueue::Enter(const ib_uverbs_wc& completion) {
   const std::lock_guard lock(mutex_);
-  if (ring_.Room() == 0 && !parts_.ignores_overrun) {
+  const bool full = ring_.Size() >= Capacity();
+  if (full && !parts_.ignores_overrun) {
     overrun_ = true;
     owner_.device.Explain(
         {},
@@ -58,7 +59,7 @@ void CompletionQueue::Enter(const ib_uverbs_wc& completion) {
                     Capacity()));
     return errors_.Raise(kabi::AsyncEvent::kCqError);
   }
-  if (ring_.Room() == 0) ring_.Pop();
+  if (full) ring_.Pop();
   const auto wants = [&](uint64_t field) { return (parts_.wc_fields & field) != 0; };
   ring_.Vacant<kabi::TimedCompletion>() = {
       completion, wants(kabi::kWcTimestamp) ? NanosecondsOf<std::chrono::steady_clock>() : 0,
@@ -87,6 +88,7 @@ void CompletionQueue::Arm(bool solicited_only) {
 }
 
 Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
+  if (auto able = owner_.device.Use(Capability::kResizeCq); !able) return able;
   auto shape = ShapeFor(entries, owner_.device.Abilities());
   if (!shape) return Pass(shape);
   const std::lock_guard lock(mutex_);
@@ -96,6 +98,7 @@ Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
   if (!memory) return Pass(memory);
   ring_.MoveTo(memory->Ring());
   parts_.memory = std::move(*memory);
+  owner_.device.Used().Reach(&Profile::max_cqe, entries);
   listing.Update(Record());
   return {};
 }

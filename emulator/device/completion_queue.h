@@ -22,7 +22,7 @@ struct Owner {
 
 class CompletionQueue : public Object, public kabi::CqCookie {
  public:
-  static constexpr std::string_view kKind = "CQ";
+  static constexpr ObjectKind kKind = ObjectKind::kCq;
 
   struct Parts {
     Quota::Share share;
@@ -41,7 +41,9 @@ class CompletionQueue : public Object, public kabi::CqCookie {
                   uint64_t user_handle);
   ~CompletionQueue() override;
 
-  uint32_t Capacity() const { return ring_.Capacity(); }
+  uint32_t Capacity() const {
+    return std::min(ring_.Capacity(), owner_.device.Abilities().max_cqe);
+  }
   CqRecord Record() const { return {parts_.context, Capacity()}; }
   mminfo Location() const { return parts_.memory.Location(); }
   ib_uverbs_destroy_cq_resp EventsReported() const {

@@ -23,8 +23,15 @@ Context::~Context() {
 }
 
 Profile Context::Abilities() const {
-  const Profile& all = owner_.device.Abilities();
-  return stock_provider_ ? ThroughStockProvider(all) : all;
+  Profile profile = owner_.device.Abilities();
+  // The rxe provider has no way to ask for these.
+  if (stock_provider_)
+    profile.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps);
+  return profile;
+}
+
+Result<> Context::Use(Capabilities wanted) const {
+  return Abilities().Require(wanted).map([&] { Used().Note(wanted); });
 }
 
 Result<uint32_t> Context::AllocateDomain() {
@@ -34,13 +41,13 @@ Result<uint32_t> Context::AllocateDomain() {
 }
 
 Result<uint32_t> Context::AllocateThreadDomain(const kabi::AllocThreadDomain& request) {
-  if (!Abilities().parent_domains) return Refuse(EOPNOTSUPP, "the device lacks thread domains");
+  if (auto able = Use(Capability::kParentDomains); !able) return Pass(able);
   if (request.comp_mask != 0) return Refuse(EINVAL, "comp_mask is not 0");
   return Keep<ThreadDomain>().handle;
 }
 
 Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& request) {
-  if (!Abilities().parent_domains) return Refuse(EOPNOTSUPP, "the device lacks parent domains");
+  if (auto able = Use(Capability::kParentDomains); !able) return Pass(able);
   if ((request.comp_mask & ~kabi::kParentDomainInitKnown) != 0)
     return Refuse(EINVAL, "comp_mask {:#x} has unknown bits", request.comp_mask);
   auto base = objects_.Get<ProtectionDomain>(request.pd_handle);
@@ -53,8 +60,7 @@ Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& re
 }
 
 Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
-  if (!Abilities().Has(kabi::QpType::kXrcReceive))
-    return Refuse(EOPNOTSUPP, "the device lacks XRC");
+  if (auto able = Use(Capability::kXrc); !able) return Pass(able);
   if (fd == -1) return Keep<XrcOpening>(std::make_shared<XrcDomain>()).handle;
   struct stat status {};
   if (fstat(fd, &status) != 0) return Cannot("use the domain's file");
@@ -81,8 +87,8 @@ Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
 
 Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
                                                  const ib_uverbs_qp_dest& path) {
-  if (Abilities().max_ah == 0) return Refuse(EOPNOTSUPP, "the device lacks address handles");
-  auto route = RouteOf(path, owner_.device.Port());
+  if (auto able = Use(Capability::kUd); !able) return Pass(able);
+  auto route = RouteOf(path, owner_.device);
   if (!route) return Pass(route);
   // For a single peer the kernel takes the route's limit instead, and so do we.
   if (route->destination.IsMulticast()) route->hop_limit = path.hop_limit;
@@ -90,6 +96,7 @@ Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
   if (!domain) return Pass(domain);
   auto share = owner_.device.destinations.Take();
   if (!share) return Pass(share);
+  Used().Reach(&Profile::gid_tbl_len, path.sgid_index + 1);
   return Listed(Keep<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
                 PdUserRecord{(*domain)->Id()});
 }

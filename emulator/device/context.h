@@ -86,6 +86,11 @@ class Context {
     return created;
   }
 
+  Result<> Use(Capabilities wanted) const;
+  Usage& Used() const { return owner_.device.Used(); }
+  Result<> CheckPinning(const memory::Region& region, uint64_t released) const;
+  void NoteUseOf(const memory::Region& region) const;
+
   // As the kernel's `write` does, these give EINVAL for whatever is wrong with the handle.
   template <typename T>
   Result<> Relate(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const;
@@ -95,7 +100,7 @@ class Context {
   bool stock_provider_;
   Ledger::Entry listing_;
   std::shared_ptr<PortWatch> port_watch_;
-  HandleTable objects_;
+  HandleTable objects_{Used()};
 };
 
 }  // namespace urxe::device

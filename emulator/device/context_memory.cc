@@ -1,24 +1,49 @@
 // A context's regions, windows and device memory.
 
+#include <sys/resource.h>
+
 #include <bit>
 
+#include "emulator/device/checks.h"
 #include "emulator/device/context.h"
 
 namespace urxe::device {
+
+// `released` bytes are about to be unpinned.
+Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) const {
+  rlimit limit{};
+  if (!owner_.device.Abilities().quirks.memlock_limit || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+    return {};
+  const uint64_t pinned = owner_.device.pinned_bytes - released + region.PinnedBytes();
+  if (pinned > limit.rlim_cur)
+    return Refuse(ENOMEM, "{} KiB of registered pages exceed `ulimit -l` {}", pinned / 1024,
+                  limit.rlim_cur / 1024);
+  return {};
+}
+
+void Context::NoteUseOf(const memory::Region& region) const {
+  Used().Note(NeededForAccess(region.access));
+  if (region.IsImplicit()) return Used().Note(Capability::kImplicitOdp);
+  Used().Reach(&Profile::max_mr_size, region.memory.size);
+}
 
 Result<Created<MemoryRegion>> Context::Register(uint32_t domain_handle,
                                                 const memory::Region& region,
                                                 std::shared_ptr<DeviceMemory> backing) {
   auto domain = objects_.Get<ProtectionDomain>(domain_handle);
   if (!domain) return Pass(domain);
+  if (auto pinnable = backing ? Result<>() : CheckPinning(region, 0); !pinnable)
+    return Pass(pinnable);
   auto share = owner_.device.regions.Take();
   if (!share) return Pass(share);
+  if (!backing) NoteUseOf(region);
   const auto created = Keep<MemoryRegion>(owner_.device, std::move(*share), std::move(*domain),
                                           region, std::move(backing));
   return Listed(created, created.object->Record());
 }
 
 Result<memory::Region> Context::PlanChange(const ib_uverbs_rereg_mr& request) const {
+  if (auto able = Use(Capability::kReregMr); !able) return Pass(able);
   if (request.flags == 0) return Refuse(EINVAL, "the flags ask for no change");
   if ((request.flags & ~(kabi::kReregTranslation | kabi::kReregDomain | kabi::kReregAccess)) != 0) {
     return Refuse(EOPNOTSUPP, "the device lacks the flags {:#x}", request.flags);
@@ -43,13 +68,15 @@ Result<uint32_t> Context::Change(const ib_uverbs_rereg_mr& request, const memory
   if ((request.flags & kabi::kReregDomain) != 0)
     domain = objects_.Get<ProtectionDomain>(request.pd_handle);
   if (!domain) return Pass(domain);
+  if (auto pinnable = CheckPinning(region, (*mr)->PinnedBytes()); !pinnable) return Pass(pinnable);
+  NoteUseOf(region);
   (*mr)->Change(region, std::move(*domain));
   return (*mr)->Key();
 }
 
 Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
                                                       kabi::WindowType type) {
-  if (Abilities().max_mw == 0) return Refuse(EOPNOTSUPP, "the device lacks memory windows");
+  if (auto able = Use(Capability::kWindows); !able) return Pass(able);
   if (type != kabi::WindowType::kOne && type != kabi::WindowType::kTwo) {
     return Refuse(EINVAL, "there are no windows of type {}", static_cast<int>(type));
   }
@@ -62,8 +89,8 @@ Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
 }
 
 Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_alignment) {
+  if (auto able = Use(Capability::kDeviceMemory); !able) return Pass(able);
   const uint32_t most = Abilities().max_dm_size;
-  if (most == 0) return Refuse(EOPNOTSUPP, "the device lacks device memory");
   if (length == 0 || length > most)
     return Refuse(EINVAL, "length {} is not between 1 and max_dm_size {}", length, most);
   if (auto fits = AtMost("log_align_req", log_alignment, std::bit_width(most) - 1); !fits)
@@ -83,7 +110,8 @@ Result<Created<MemoryRegion>> Context::RegisterDeviceMemory(uint32_t domain_hand
   if ((access & (kabi::kAccessZeroBased | kabi::kAccessOnDemand)) != kabi::kAccessZeroBased) {
     return Refuse(EINVAL, "device memory needs IBV_ACCESS_ZERO_BASED, and is not paged on demand");
   }
-  if (auto allowed = memory::CheckAccess(access, Abilities()); !allowed) return Pass(allowed);
+  if (auto allowed = memory::CheckAccess(access & ~kabi::kAccessZeroBased, Abilities()); !allowed)
+    return Pass(allowed);
   const std::optional<memory::UserRange> part = (*backing)->Part(offset, length);
   if (!part)
     return Refuse(EINVAL, "{} bytes at offset {} are no part of the device memory", length, offset);

@@ -1,5 +1,6 @@
 // A context's CQs, SRQs and QPs.
 
+#include "emulator/device/checks.h"
 #include "emulator/device/context.h"
 
 namespace urxe::device {
@@ -7,21 +8,26 @@ namespace {
 
 using kabi::QpType;
 
+constexpr uint64_t kTimeFields = kabi::kWcTimestamp | kabi::kWcWallClock;
+
+Capabilities NeededFor(const ib_uverbs_ex_create_cq& request,
+                       const kabi::CreateCqCommand& extension) {
+  const bool timed = (extension.wc_fields & kTimeFields) != 0 ||
+                     (request.flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION) != 0;
+  return (extension.extended != 0 ? Capabilities(Capability::kExtendedCq) : Capabilities()) |
+         (timed ? Capabilities(Capability::kTimestamps) : Capabilities());
+}
+
 Result<> CheckCq(const ib_uverbs_ex_create_cq& request, const kabi::CreateCqCommand& extension,
                  const Profile& profile) {
-  if (extension.extended != 0 && !profile.extended_cq)
-    return Refuse(EOPNOTSUPP, "the device lacks extended CQs");
-  const uint64_t fields =
-      kabi::kWcStandardFields | (profile.timestamps ? kabi::kWcTimestamp | kabi::kWcWallClock : 0);
-  if (const uint64_t missing = extension.wc_fields & ~fields)
+  if (const uint64_t missing = extension.wc_fields & ~(kabi::kWcStandardFields | kTimeFields))
     return Refuse(EOPNOTSUPP, "the device lacks wc_flags {:#x}", missing);
   if (const uint32_t missing =
           extension.queue.init_mask & ~(kabi::kCqInitFlags | kabi::kCqInitParentDomain)) {
     return Refuse(EOPNOTSUPP, "the device lacks what comp_mask {:#x} asks for", missing);
   }
-  const uint32_t flags = IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN |
-                         (profile.timestamps ? IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION : 0);
-  if (const uint32_t missing = request.flags & ~flags)
+  if (const uint32_t missing = request.flags & ~(IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN |
+                                                 IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION))
     return Refuse(EOPNOTSUPP, "the device lacks the CQ flags {:#x}", missing);
   if (request.comp_vector >= profile.num_comp_vectors) {
     return Refuse(EINVAL, "comp_vector {} is not below num_comp_vectors {}", request.comp_vector,
@@ -32,13 +38,11 @@ Result<> CheckCq(const ib_uverbs_ex_create_cq& request, const kabi::CreateCqComm
 
 Result<> CheckSrq(const ib_uverbs_create_xsrq& request, uint32_t init_mask,
                   const Profile& profile) {
-  if (profile.max_srq == 0) return Refuse(EOPNOTSUPP, "the device lacks SRQs");
   if (request.srq_type > IB_UVERBS_SRQT_TM)
     return Refuse(EINVAL, "there are no SRQs of type {}", request.srq_type);
   if (request.srq_type == IB_UVERBS_SRQT_TM)
     return Refuse(EOPNOTSUPP, "the device lacks tag matching");
-  if (request.srq_type == IB_UVERBS_SRQT_XRC && !profile.Has(QpType::kXrcReceive))
-    return Refuse(EOPNOTSUPP, "the device lacks XRC");
+
   if (const uint32_t missing = init_mask & ~kabi::kSrqInitKnown) {
     return Refuse(EOPNOTSUPP, "the device lacks what comp_mask {:#x} asks for", missing);
   }
@@ -60,6 +64,7 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
                                                    const kabi::CreateCqCommand& extension,
                                                    std::shared_ptr<EventQueue> channel,
                                                    QueueSetting& setting) {
+  if (auto able = Use(NeededFor(request, extension)); !able) return Pass(able);
   if (auto allowed = CheckCq(request, extension, Abilities()); !allowed) return Pass(allowed);
   auto shape = CompletionQueue::ShapeFor(request.cqe, Abilities());
   if (!shape) return Pass(shape);
@@ -73,6 +78,8 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
   if (!share) return Pass(share);
   auto memory = RingMemory::Create(*shape, setting.rings);
   if (!memory) return Pass(memory);
+  Used().Reach(&Profile::max_cqe, request.cqe);
+  Used().Reach(&Profile::num_comp_vectors, request.comp_vector + 1);
   const auto created = Keep<CompletionQueue>(
       owner_,
       CompletionQueue::Parts{std::move(*share), std::move(*memory), std::move(channel),
@@ -87,7 +94,10 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   std::shared_ptr<ProtectionDomain> domain;
   std::shared_ptr<XrcOpening> xrc;
   std::shared_ptr<CompletionQueue> cq;
-  Result<> allowed = CheckSrq(request, init_mask, Abilities());
+  Result<> allowed =
+      Use(request.srq_type == IB_UVERBS_SRQT_XRC ? Capability::kSrq | Capability::kXrc
+                                                 : Capability::kSrq);
+  if (allowed) allowed = CheckSrq(request, init_mask, Abilities());
   if (allowed) allowed = Relate(request.pd_handle, "a PD", domain);
   if (allowed && request.srq_type == IB_UVERBS_SRQT_XRC) {
     allowed = Relate(request.xrcd_handle, "an XRC domain", xrc).and_then([&] {
@@ -102,6 +112,8 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   auto memory =
       RingMemory::Create(transport::ReceiveQueue::ShapeFor(request.max_wr, max_sge), setting.rings);
   if (!memory) return Pass(memory);
+  Used().Reach(&Profile::max_srq_wr, request.max_wr);
+  Used().Reach(&Profile::max_srq_sge, max_sge);
   const SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
                          static_cast<uint8_t>(request.srq_type)};
   return Listed(Keep<SharedReceiveQueue>(
@@ -162,6 +174,7 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
       QueuePair::Parts{std::move(*share), type, std::move(*relations), std::move(*send_memory),
                        std::move(*receive_memory), *capacities, request.sq_sig_all != 0});
   if (auto attached = qp->Attach(**engine); !attached) return Pass(attached);
+  NoteCreation(request, extension, Used());
   if (xrc) xrc->domain->receivers[qp->Number()] = qp;
   return Keep<QpHandle>(std::move(qp), std::move(xrc), setting.async_events, request.user_handle);
 }

@@ -11,37 +11,49 @@
 namespace urxe::device {
 
 Result<Quota::Share> Quota::Take(uint32_t amount) {
-  if (uint64_t{used_} + amount > limit_)
-    return Refuse(ENOMEM, "the process has reached {} {}", name_, limit_);
+  const uint32_t limit = device_.profile.*limit_;
+  if (uint64_t{used_} + amount > limit)
+    return Refuse(ENOMEM, "the process has reached {} {}", name_, limit);
   used_ += amount;
+  device_.usage.Reach(limit_, used_);
   return Share(this, {amount});
 }
 
-Device::Device(const RunState& run, DeviceState& state)
-    : domains("max_pd", state.profile.max_pd),
-      regions("max_mr", state.profile.max_mr),
-      completion_queues("max_cq", state.profile.max_cq),
-      queue_pairs("max_qp", state.profile.max_qp),
-      receive_queues("max_srq", state.profile.max_srq),
-      windows("max_mw", state.profile.max_mw),
-      destinations("max_ah", state.profile.max_ah),
-      device_memory("max_dm_size", state.profile.max_dm_size),
+Device::Device(RunState& run, DeviceState& state)
+    : domains(state, "max_pd", &Profile::max_pd),
+      regions(state, "max_mr", &Profile::max_mr),
+      completion_queues(state, "max_cq", &Profile::max_cq),
+      queue_pairs(state, "max_qp", &Profile::max_qp),
+      receive_queues(state, "max_srq", &Profile::max_srq),
+      windows(state, "max_mw", &Profile::max_mw),
+      destinations(state, "max_ah", &Profile::max_ah),
+      device_memory(state, "max_dm_size", &Profile::max_dm_size),
       run_(run),
       state_(state),
       stripe_(getpid()) {}
 
-ib_uverbs_ex_query_device_resp Device::Describe(const Profile& profile) const {
+Result<> Device::Use(Capabilities wanted) {
+  return Abilities().Require(wanted).map([&] { Used().Note(wanted); });
+}
+
+ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
+  const Profile profile = actual.AsAdvertised();
+  const bool timestamps = profile.Has(Capability::kTimestamps);
+  const uint64_t paging = (profile.Has(Capability::kOdp) ? kabi::kOdpExplicit : 0) |
+                          (profile.Has(Capability::kImplicitOdp) ? kabi::kOdpImplicit : 0);
   constexpr uint64_t kClockKilohertz = 1'000'000;
   return {
-      .base = {.node_guid = htobe64(state_.guid),
+      .base = {.fw_ver = profile.fw_ver,
+               .node_guid = htobe64(state_.guid),
                .sys_image_guid = htobe64(state_.guid),
                .max_mr_size = profile.max_mr_size,
                .page_size_cap = 0xfffff000,
                .vendor_id = profile.vendor_id,
                .vendor_part_id = profile.vendor_part_id,
+               .hw_ver = profile.hw_ver,
                .max_qp = profile.max_qp,
                .max_qp_wr = profile.max_qp_wr,
-               .device_cap_flags = static_cast<uint32_t>(profile.DeviceCapFlags()),
+               .device_cap_flags = static_cast<uint32_t>(actual.DeviceCapFlags()),
                .max_sge = profile.max_sge,
                .max_sge_rd = profile.max_sge_rd,
                .max_cq = profile.max_cq,
@@ -49,13 +61,15 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& profile) const {
                .max_mr = profile.max_mr,
                .max_pd = profile.max_pd,
                .max_qp_rd_atom = profile.max_qp_rd_atom,
-               .max_res_rd_atom = profile.max_qp * profile.max_qp_rd_atom,
+               .max_res_rd_atom = profile.max_res_rd_atom,
                .max_qp_init_rd_atom = profile.max_qp_init_rd_atom,
-               .atomic_cap = profile.AtomicCap(),
+               .atomic_cap =
+                   profile.Has(Capability::kAtomics) ? kabi::kAtomicHca : kabi::kAtomicNone,
                .max_mw = profile.max_mw,
                .max_mcast_grp = profile.max_mcast_grp,
                .max_mcast_qp_attach = profile.max_mcast_qp_attach,
-               .max_total_mcast_qp_attach = profile.max_mcast_grp * profile.max_mcast_qp_attach,
+               .max_total_mcast_qp_attach = static_cast<uint32_t>(std::min<uint64_t>(
+                   uint64_t{profile.max_mcast_grp} * profile.max_mcast_qp_attach, INT32_MAX)),
                .max_ah = profile.max_ah,
                .max_srq = profile.max_srq,
                .max_srq_wr = profile.max_srq_wr,
@@ -63,11 +77,10 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& profile) const {
                .max_pkeys = 1,
                .local_ca_ack_delay = 15,
                .phys_port_cnt = 1},
-      .odp_caps = {profile.GeneralOdpCaps(),
-                   {profile.paging.rc, profile.paging.uc, profile.paging.ud}},
-      .timestamp_mask = profile.timestamps ? UINT64_MAX : 0,
-      .hca_core_clock = profile.timestamps ? kClockKilohertz : 0,
-      .device_cap_flags_ex = profile.DeviceCapFlags(),
+      .odp_caps = {paging, {profile.paging.rc, profile.paging.uc, profile.paging.ud}},
+      .timestamp_mask = timestamps ? UINT64_MAX : 0,
+      .hca_core_clock = timestamps ? kClockKilohertz : 0,
+      .device_cap_flags_ex = actual.DeviceCapFlags(),
       .max_dm_size = profile.max_dm_size,
       .xrc_odp_caps = profile.paging.xrc,
   };
@@ -80,8 +93,9 @@ Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
       .max_msg_sz = Abilities().max_msg_sz,
       .qkey_viol_cntr =
           static_cast<uint32_t>(state_.counters.Total(transport::Counter::kQkeyViolations)),
-      .gid_tbl_len = static_cast<uint32_t>(Port().gids.size()),
+      .gid_tbl_len = Abilities().gid_tbl_len,
       .pkey_tbl_len = 1,
+      .lid = Abilities().lid,
       .state = Port().State(),
       .max_mtu = Abilities().max_mtu,
       .active_mtu = Port().ActiveMtu(Abilities()),
@@ -94,12 +108,21 @@ Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
   };
 }
 
-void Device::Explain(std::optional<wire::Qpn> qp, std::string_view text) const {
+std::string Device::Line(std::optional<wire::Qpn> qp, std::string_view text) const {
+  return fmt::format("{}{}: {}", state_.name.data(), qp ? fmt::format(" qp {:#x}", Value(*qp)) : "",
+                     text);
+}
+
+void Device::Remark(std::optional<wire::Qpn> qp, std::string_view text) const {
   if (!run_.explain) return;
-  const std::string subject = qp ? fmt::format(" qp {:#x}", Value(*qp)) : "";
-  const std::string line = fmt::format("{}{}: {}\n", state_.name.data(), subject, text);
+  const std::string line = Line(qp, text) + '\n';
   // One write, so that the lines of several processes do not mingle.
   std::ignore = write(STDERR_FILENO, line.data(), line.size());
+}
+
+void Device::Explain(std::optional<wire::Qpn> qp, std::string_view text) const {
+  run_.last_refusal.Set(Line(qp, text));
+  Remark(qp, text);
 }
 
 void Device::Explain(std::optional<wire::Qpn> qp, std::string_view verb,

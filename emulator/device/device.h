@@ -30,23 +30,28 @@ class Quota {
   };
   using Share = std::unique_ptr<Quota, Return>;
 
-  Quota(std::string_view name, const uint32_t& limit) : name_(name), limit_(limit) {}
+  Quota(DeviceState& device, std::string_view name, uint32_t Profile::*limit)
+      : device_(device), name_(name), limit_(limit) {}
 
   Result<Share> Take(uint32_t amount = 1);
 
  private:
+  DeviceState& device_;
   std::string_view name_;
-  const uint32_t& limit_;
+  uint32_t Profile::*limit_;
   uint32_t used_ = 0;
 };
 
 // One of the run's devices, as this process sees it.
 class Device {
  public:
-  Device(const RunState& run, DeviceState& state);
+  Device(RunState& run, DeviceState& state);
   Device(const Device&) = delete;
 
   const Profile& Abilities() const { return state_.profile; }
+  // As Profile::Require, and notes that they are used.
+  Result<> Use(Capabilities wanted);
+  Usage& Used() { return state_.usage; }
   uint32_t Node() const { return state_.node; }
   uint64_t Guid() const { return state_.guid; }
   const PortState& Port() const { return run_.port; }
@@ -57,7 +62,8 @@ class Device {
 
   void Count(transport::Counter counter) { state_.counters.Add(counter, stripe_); }
 
-  // With --explain these print a line.
+  // With --explain these print a line. A remark is about the consequence of an earlier cause.
+  void Remark(std::optional<wire::Qpn> qp, std::string_view text) const;
   void Explain(std::optional<wire::Qpn> qp, std::string_view text) const;
   void Explain(std::optional<wire::Qpn> qp, std::string_view verb, const Refusal& refusal) const;
 
@@ -73,9 +79,13 @@ class Device {
   Quota windows;
   Quota destinations;
   Quota device_memory;
+  uint64_t pinned_bytes = 0;
+  uint64_t responder_resources = 0;  // The sum of max_dest_rd_atomic.
 
  private:
-  const RunState& run_;
+  std::string Line(std::optional<wire::Qpn> qp, std::string_view text) const;
+
+  RunState& run_;
   DeviceState& state_;
   size_t stripe_;
 };

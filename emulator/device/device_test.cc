@@ -13,7 +13,7 @@
 #include "emulator/device/context.h"
 #include "emulator/device/persister.h"
 #include "emulator/device/posting.h"
-#include "emulator/device/qp_rules.h"
+#include "emulator/device/qp_transitions.h"
 
 namespace urxe::device {
 namespace {
@@ -113,7 +113,7 @@ TEST_F(DeviceTest, CqsAreLimitedByTheProfile) {
   ASSERT_EQ(ErrorOf(CreateCq({.cqe = 11, .comp_vector = 2}, {.extended = 1})), 0);
   profile_.max_cqe = 10;
   profile_.num_comp_vectors = 2;
-  profile_.extended_cq = false;
+  profile_.Remove(Capability::kExtendedCq);
 
   EXPECT_EQ(ErrorOf(CreateCq({.cqe = 10, .comp_vector = 1})), 0);
   EXPECT_EQ(ErrorOf(CreateCq({.cqe = 11})), EINVAL);
@@ -153,14 +153,13 @@ TEST_F(DeviceTest, CapabilityThatTheProfileLacksIsNeitherReportedNorGranted) {
   ASSERT_EQ(device_.Query().device_cap_flags_ex & kFlags, kFlags);
   ASSERT_EQ(device_.Query().base.atomic_cap, kabi::kAtomicHca);
 
-  profile_.operations &= ~(kabi::kOpAtomicWrite | kabi::kOpFetchAdd);
-  profile_.mr_access &= ~kabi::kAccessFlushPersistent;
+  profile_.Remove(Capability::kAtomicWrite | Capability::kAtomics | Capability::kFlushPersistent);
   EXPECT_EQ(with(kabi::kOpFlush), 0);
   EXPECT_EQ(with(kabi::kOpFlush | kabi::kOpAtomicWrite), EOPNOTSUPP);
   EXPECT_EQ(device_.Query().device_cap_flags_ex & kFlags, kabi::kDeviceFlushGlobal);
   EXPECT_EQ(device_.Query().base.atomic_cap, kabi::kAtomicNone);
 
-  profile_.extended_qp = false;
+  profile_.Remove(Capability::kWrApi);
   EXPECT_EQ(with(0), EOPNOTSUPP);
 }
 
@@ -205,13 +204,13 @@ TEST_F(DeviceTest, EachStepNeedsAllItsAttributesAndTheStateBeforeIt) {
   }
 }
 
-TEST(CheckSendTest, RequestMustFitTheQp) {
+TEST_F(DeviceTest, RequestMustFitTheQp) {
   const QpCapacities capacities{.max_send_sge = 2, .max_inline_data = 16};
   const std::array<rxe_sge, 3> sges = {{{0, 16}, {0, 1}, {0, 1}}};
   const auto send = [&](uint32_t num_sge, uint32_t flags) {
     return ErrorOf(CheckSend(
         {.sges = sges.data(), .num_sge = num_sge, .opcode = kabi::WrOpcode::kSend, .flags = flags},
-        kabi::PostApi::kPostSend, kabi::QpType::kRc, capacities, memory::KeyTable()));
+        kabi::PostApi::kPostSend, kabi::QpType::kRc, capacities, device_));
   };
   EXPECT_EQ(send(2, 0), 0);
   EXPECT_EQ(send(3, 0), EINVAL);

@@ -15,12 +15,12 @@ class QueuePair;
 // A promise that its objects are used by one thread at a time. We have no use for it.
 class ThreadDomain : public Object {
  public:
-  static constexpr std::string_view kKind = "thread domain";
+  static constexpr ObjectKind kKind = ObjectKind::kThreadDomain;
 };
 
 class ProtectionDomain : public Object {
  public:
-  static constexpr std::string_view kKind = "PD";
+  static constexpr ObjectKind kKind = ObjectKind::kPd;
 
   explicit ProtectionDomain(Quota::Share share) : share_(std::move(share)) {}
   // A parent domain, which stands for `base`. The thread domain may be null.
@@ -49,7 +49,7 @@ struct XrcDomain {
 // One ibv_open_xrcd.
 class XrcOpening : public Object {
  public:
-  static constexpr std::string_view kKind = "XRC domain";
+  static constexpr ObjectKind kKind = ObjectKind::kXrcDomain;
 
   explicit XrcOpening(std::shared_ptr<XrcDomain> opened) : domain(std::move(opened)) {}
 

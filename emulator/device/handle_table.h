@@ -6,13 +6,15 @@
 #include <memory>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "emulator/device/ledger.h"
 #include "emulator/os/result.h"
+#include "emulator/profile/usage.h"
 
 namespace urxe::device {
 
-// What a handle names. A subclass also has kKind, its name for users. An object holds those that
+// What a handle names. A subclass also has kKind, an ObjectKind. An object holds those that
 // it depends on, which is what makes them busy.
 class Object {
  public:
@@ -28,9 +30,13 @@ class Object {
 
 class HandleTable {
  public:
-  uint32_t Add(std::shared_ptr<Object> object) {
+  explicit HandleTable(Usage& usage) : usage_(usage) {}
+
+  template <typename T>
+  uint32_t Add(std::shared_ptr<T> object) {
     while (objects_.contains(next_)) ++next_;
-    objects_.emplace(next_, std::move(object));
+    objects_.emplace(next_, Entry{T::kKind, std::move(object)});
+    ++usage_.left_behind[static_cast<size_t>(T::kKind)];
     return next_++;
   }
 
@@ -38,11 +44,18 @@ class HandleTable {
   Result<std::shared_ptr<T>> Get(uint32_t handle) const {
     const auto entry = objects_.find(handle);
     const bool exists = entry != objects_.end();
-    auto object = exists ? std::dynamic_pointer_cast<T>(entry->second) : nullptr;
-    if (!object)
+    if (!exists || entry->second.kind != T::kKind)
       return Refuse(exists ? EINVAL : ENOENT, "handle {} is no {} of this context", handle,
-                    T::kKind);
-    return object;
+                    Name(T::kKind));
+    return std::static_pointer_cast<T>(entry->second.object);
+  }
+
+  std::vector<uint32_t> HandlesOf(ObjectKind kind) const {
+    std::vector<uint32_t> handles;
+    for (const auto& [handle, entry] : objects_) {
+      if (entry.kind == kind) handles.push_back(handle);
+    }
+    return handles;
   }
 
   // Takes the object out, unless it is busy.
@@ -52,17 +65,24 @@ class HandleTable {
     if (!object) return object;
     if (const auto users = object->use_count() - 2; users > 0) {
       return Refuse(EBUSY, "the {} is still used by other objects ({}); destroy them first",
-                    T::kKind, users);
+                    Name(T::kKind), users);
     }
     if (auto idle = (*object)->CheckIdle(); !idle) return Pass(idle);
     objects_.erase(handle);
+    --usage_.left_behind[static_cast<size_t>(T::kKind)];
     return object;
   }
 
   void Clear() { objects_.clear(); }
 
  private:
-  std::unordered_map<uint32_t, std::shared_ptr<Object>> objects_;
+  struct Entry {
+    ObjectKind kind;
+    std::shared_ptr<Object> object;
+  };
+
+  Usage& usage_;
+  std::unordered_map<uint32_t, Entry> objects_;
   uint32_t next_ = 0;
 };
 

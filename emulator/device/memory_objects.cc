@@ -32,9 +32,16 @@ MemoryRegion::MemoryRegion(Device& device, Quota::Share share,
     : share_(std::move(share)),
       domain_(std::move(domain)),
       backing_(std::move(backing)),
+      pinned_bytes_(device.pinned_bytes),
       keys_(device.keys) {
   region.domain = domain_->Identity();
   key_ = keys_.Add(region);
+  pinned_bytes_ += PinnedBytes();
+}
+
+MemoryRegion::~MemoryRegion() {
+  pinned_bytes_ -= PinnedBytes();
+  keys_.Remove(key_);
 }
 
 Result<> MemoryRegion::CheckIdle() const {
@@ -49,6 +56,7 @@ Result<> MemoryRegion::CheckIdle() const {
 void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain) {
   if (domain) domain_ = std::move(domain);
   region.domain = domain_->Identity();
+  pinned_bytes_ += region.PinnedBytes() - PinnedBytes();
   keys_.Replace(key_, region);
   listing.Update(Record());
 }

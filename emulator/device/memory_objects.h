@@ -12,7 +12,7 @@ namespace urxe::device {
 
 class DeviceMemory : public Object {
  public:
-  static constexpr std::string_view kKind = "DM";
+  static constexpr ObjectKind kKind = ObjectKind::kDm;
 
   DeviceMemory(Quota::Share share, Mapping pages)
       : share_(std::move(share)), pages_(std::move(pages)) {}
@@ -28,16 +28,17 @@ class DeviceMemory : public Object {
 
 class MemoryRegion : public Object {
  public:
-  static constexpr std::string_view kKind = "MR";
+  static constexpr ObjectKind kKind = ObjectKind::kMr;
 
   // `backing` is null unless the region is of device memory.
   MemoryRegion(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
                memory::Region region, std::shared_ptr<DeviceMemory> backing);
-  ~MemoryRegion() override { keys_.Remove(key_); }
+  ~MemoryRegion() override;
 
   uint32_t Key() const { return Value(key_); }
   const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
   MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
+  uint64_t PinnedBytes() const { return backing_ ? 0 : Extent().PinnedBytes(); }
   bool IsOfDeviceMemory() const { return backing_ != nullptr; }
   Result<> CheckIdle() const override;
   // It keeps its key. The region must have been admitted; a null domain leaves that as it is.
@@ -47,13 +48,14 @@ class MemoryRegion : public Object {
   Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   std::shared_ptr<DeviceMemory> backing_;
+  uint64_t& pinned_bytes_;
   memory::KeyTable& keys_;
   memory::Key key_;
 };
 
 class MemoryWindow : public Object {
  public:
-  static constexpr std::string_view kKind = "MW";
+  static constexpr ObjectKind kKind = ObjectKind::kMw;
 
   MemoryWindow(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
                kabi::WindowType type)

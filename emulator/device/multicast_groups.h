@@ -23,6 +23,8 @@ class MulticastGroups {
   void Detach(const wire::Address& group, wire::Qpn qpn);
   std::span<const wire::Qpn> Members(const wire::Address& group) const;
 
+  size_t Count() const { return groups_.size(); }
+
   // Readable while any group has packets; -1 until there has been a group.
   int Readiness() const { return *epoll_; }
   // As UdpReceiver::Receive.

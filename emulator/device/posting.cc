@@ -1,5 +1,6 @@
 #include "emulator/device/posting.h"
 
+#include "emulator/device/checks.h"
 #include "emulator/memory/local_buffer.h"
 #include "emulator/profile/names.h"
 #include "emulator/transport/send_queue.h"
@@ -30,17 +31,21 @@ Result<> CheckBind(const kabi::SendRequest& request, const memory::KeyTable& key
 }  // namespace
 
 Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::QpType type,
-                   const QpCapacities& capacities, const memory::KeyTable& keys) {
+                   const QpCapacities& capacities, const Device& device) {
+  const Profile& profile = device.Abilities();
   const transport::Verb* verb = transport::VerbFor(request.opcode);
   if (verb == nullptr)
     return Refuse(EINVAL, "{} QPs have no opcode {}", Name(type),
                   static_cast<uint32_t>(request.opcode));
-  if ((verb->capability & OperationsOf(type)) == 0)
+  if ((verb->operation_flag & OperationsOf(type)) == 0)
     return Refuse(EINVAL, "{} QPs have no {}", Name(type), verb->Name());
+  if (!profile.Has(verb->needs) && !profile.quirks.late_operation_check)
+    return Refuse(EINVAL, "the device lacks {}", (verb->needs - profile.capabilities).Text());
   if (type == kabi::QpType::kUd && request.address_handle == 0)
     return Refuse(EINVAL, "it names no AH");
   if (verb->IsLocal())
-    return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, keys) : Result<>();
+    return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, device.keys)
+                                                         : Result<>();
   const bool flush = verb->operation == wire::Operation::kFlush;
   if (flush || verb->operation == wire::Operation::kAtomicWrite) {
     if (api != kabi::PostApi::kBuilder)
@@ -57,7 +62,7 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::Qp
   if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
   if (!is_inline) return {};
   return AtMost("the inline length", memory::TotalLength({request.sges, request.num_sge}),
-                capacities.max_inline_data);
+                InlineRoom(capacities, profile));
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,

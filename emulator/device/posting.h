@@ -4,13 +4,13 @@
 
 #include <span>
 
-#include "emulator/device/qp_rules.h"
+#include "emulator/device/qp_creation.h"
 #include "emulator/transport/receive_queue.h"
 
 namespace urxe::device {
 
 Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::QpType type,
-                   const QpCapacities& capacities, const memory::KeyTable& keys);
+                   const QpCapacities& capacities, const Device& device);
 
 // Pushes requests until one is refused, and counts them.
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,

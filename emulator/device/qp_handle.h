@@ -10,7 +10,7 @@ namespace urxe::device {
 // A context's hold on a QP. Only an XRC receive QP can have several, and lasts as long as any.
 class QpHandle : public Object {
  public:
-  static constexpr std::string_view kKind = "QP";
+  static constexpr ObjectKind kKind = ObjectKind::kQp;
 
   // `xrc` is the opening through which an XRC receive QP was reached, and otherwise null.
   QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcOpening> xrc,

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "emulator/device/gid_table.h"
+#include "emulator/device/qp_transitions.h"
 #include "emulator/profile/names.h"
 #include "emulator/transport/connection.h"
 #include "emulator/transport/unreliable.h"
@@ -18,6 +20,7 @@ QueuePair::QueuePair(Owner owner, Parts parts)
       parts_(std::move(parts)),
       endpoint_{.host = *this,
                 .profile = owner_.device.Abilities(),
+                .usage = owner_.device.Used(),
                 .keys = owner_.device.keys,
                 .type = parts_.type,
                 .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
@@ -29,6 +32,7 @@ QueuePair::QueuePair(Owner owner, Parts parts)
                 .signal_all = parts_.signal_all} {}
 
 QueuePair::~QueuePair() {
+  SetResponderResources(0);
   if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
   if (engine_ == nullptr) return;
   for (const wire::Address& group : groups_) engine_->Fabric().Groups().Detach(group, Number());
@@ -65,10 +69,14 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     return Refuse(EINVAL, "the send queue is still draining; wait for IBV_EVENT_SQ_DRAINED");
   }
 
+  if (auto available = CheckResponderResources(request); !available) return available;
+
   Apply(request);
+  NoteModification(request, owner_.device.Used());
   const QpState before = std::exchange(attributes.state, *next);
   if (*next == QpState::kReset) {
     Disconnect();
+    SetResponderResources(0);
     attributes = {};
     path_ = {};
     endpoint_.send_queue.Clear();
@@ -87,6 +95,24 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   return {};
 }
 
+Result<> QueuePair::CheckResponderResources(const ib_uverbs_modify_qp& request) const {
+  const uint32_t limit = owner_.device.Abilities().max_res_rd_atom;
+  const uint64_t taken =
+      owner_.device.responder_resources - endpoint_.attributes.max_dest_rd_atomic;
+  if ((request.attr_mask & kabi::kQpMaxDestRdAtomic) == 0 || limit == 0 ||
+      taken + request.max_dest_rd_atomic <= limit)
+    return {};
+  return Refuse(EINVAL, "max_dest_rd_atomic {} and the {} of other QPs exceed max_res_rd_atom {}",
+                request.max_dest_rd_atomic, taken, limit);
+}
+
+void QueuePair::SetResponderResources(uint8_t count) {
+  Device& device = owner_.device;
+  device.responder_resources +=
+      count - std::exchange(endpoint_.attributes.max_dest_rd_atomic, count);
+  device.Used().Reach(&Profile::max_res_rd_atom, device.responder_resources);
+}
+
 // Where a value is wider than its field, the upper bits fall away, as on hardware.
 void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   transport::Attributes& attributes = endpoint_.attributes;
@@ -100,11 +126,12 @@ void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   if (has(kabi::kQpRnrRetry)) attributes.rnr_retry = request.rnr_retry & 7;
   if (has(kabi::kQpMinRnrTimer)) attributes.min_rnr_timer = request.min_rnr_timer & 31;
   if (has(kabi::kQpMaxRdAtomic)) attributes.max_rd_atomic = request.max_rd_atomic;
-  if (has(kabi::kQpMaxDestRdAtomic)) attributes.max_dest_rd_atomic = request.max_dest_rd_atomic;
+  if (has(kabi::kQpMaxDestRdAtomic)) SetResponderResources(request.max_dest_rd_atomic);
   if (has(kabi::kQpAv)) {
     path_ = request.dest;
-    attributes.route = {owner_.device.Port().gids[path_.sgid_index],
-                        wire::Address::FromV6(path_.dgid), path_.traffic_class};
+    attributes.route = {
+        GidAt(owner_.device.Port(), owner_.device.Abilities(), path_.sgid_index).address,
+        wire::Address::FromV6(path_.dgid), path_.traffic_class};
   }
 }
 
@@ -186,8 +213,7 @@ void QueuePair::Run() {
 }
 
 Result<> QueuePair::CheckGroup(const wire::Address& group) const {
-  if (owner_.device.Abilities().max_mcast_grp == 0)
-    return Refuse(EOPNOTSUPP, "the device lacks multicast");
+  if (auto able = owner_.device.Use(Capability::kMulticast); !able) return able;
   if (parts_.type != QpType::kUd)
     return Refuse(EINVAL, "multicast is for UD QPs, not {}", Name(parts_.type));
   if (!group.IsMulticast()) return Refuse(EINVAL, "{} is no multicast address", group.Text());
@@ -203,6 +229,9 @@ Result<> QueuePair::AttachGroup(const wire::Address& group) {
       !attached)
     return attached;
   groups_.push_back(group);
+  owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Fabric().Groups().Count());
+  owner_.device.Used().Reach(&Profile::max_mcast_qp_attach,
+                             engine_->Fabric().Groups().Members(group).size());
   engine_->Rewatch();
   return {};
 }

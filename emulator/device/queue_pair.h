@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "emulator/device/qp_rules.h"
+#include "emulator/device/qp_creation.h"
 #include "emulator/device/shared_receive_queue.h"
 #include "emulator/transport/endpoint.h"
 #include "emulator/transport/transport.h"
@@ -72,6 +72,8 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   Result<> CheckNext(const kabi::SendRequest& request, kabi::PostApi api, size_t ahead) const;
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
+  Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
+  void SetResponderResources(uint8_t count);
   void Apply(const ib_uverbs_modify_qp& request);
   void Connect(wire::Psn receive_psn);
   void Disconnect();
@@ -101,7 +103,8 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
   void Count(transport::Counter counter) override;
-  void Explain(std::string_view line) override;
+  using Host::Explain;
+  void Explain(std::string_view line, Line kind) override;
 
   Owner owner_;
   Parts parts_;

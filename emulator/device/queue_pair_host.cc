@@ -85,7 +85,7 @@ void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool soli
   completion.port_num = PortState::kNumber;
   if (cq.Push(completion, solicited) || endpoint_.Failed()) return;
   endpoint_.attributes.state = kabi::QpState::kError;
-  Explain("moved to ERR (QP_FATAL): its CQ has overrun");
+  Explain("moved to ERR (QP_FATAL): its CQ has overrun", Line::kConsequence);
   Raise(kabi::AsyncEvent::kQpFatal);
 }
 
@@ -105,6 +105,9 @@ void QueuePair::StartPersisting(memory::UserRange range) {
 
 void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }
 
-void QueuePair::Explain(std::string_view line) { owner_.device.Explain(Number(), line); }
+void QueuePair::Explain(std::string_view line, Line kind) {
+  if (kind == Line::kConsequence) return owner_.device.Remark(Number(), line);
+  owner_.device.Explain(Number(), line);
+}
 
 }  // namespace urxe::device

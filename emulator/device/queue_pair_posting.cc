@@ -46,10 +46,16 @@ kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, ka
 // `ahead` requests of the same call come before it.
 Result<> QueuePair::CheckNext(const kabi::SendRequest& request, kabi::PostApi api,
                               size_t ahead) const {
-  if (auto valid = CheckSend(request, api, parts_.type, Capacities(), owner_.device.keys); !valid)
+  if (auto valid = CheckSend(request, api, parts_.type, Capacities(), owner_.device); !valid)
     return valid;
-  if (endpoint_.send_queue.Size() + ahead >= Capacities().max_send_wr) {
-    return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", Capacities().max_send_wr);
+  const uint32_t kept = owner_.device.Abilities().quirks.unsignalled_keep_slots
+                            ? endpoint_.attributes.unreported_sends
+                            : 0;
+  if (endpoint_.send_queue.Size() + kept + ahead >= Capacities().max_send_wr) {
+    return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}{}", Capacities().max_send_wr,
+                  kept != 0
+                      ? ", and unsignalled requests keep their places until a later one completes"
+                      : "");
   }
   return {};
 }

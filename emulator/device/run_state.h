@@ -10,10 +10,11 @@
 #include <span>
 #include <string>
 
+#include "emulator/device/last_refusal.h"
 #include "emulator/device/port_events.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
-#include "emulator/profile/profile.h"
+#include "emulator/profile/usage.h"
 #include "emulator/transport/counter.h"
 #include "emulator/wire/address.h"
 
@@ -54,6 +55,7 @@ struct DeviceState {
   uint32_t node;  // The N of /dev/infiniband/uverbsN, and the device's index in netlink.
   uint64_t guid;
   Profile profile;
+  Usage usage;
   Counters counters;
 };
 
@@ -95,6 +97,7 @@ struct RunState {
   bool stock_provider;
   PortState port;
   PortEvents port_events;
+  LastRefusal last_refusal;
   uint32_t device_count;
   std::array<DeviceState, kMostDevices> devices;
 };

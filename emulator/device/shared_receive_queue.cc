@@ -27,6 +27,8 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
     return Refuse(EINVAL, "{:#x} is no attribute of an SRQ", unknown);
   }
   const bool resizes = (request.attr_mask & kabi::kSrqMaxWr) != 0;
+  if (auto able = resizes ? owner_.device.Use(Capability::kSrqResize) : Result<>(); !able)
+    return able;
   const uint32_t max_wr = resizes ? request.max_wr : MaxWr();
   const uint32_t limit = (request.attr_mask & kabi::kSrqLimit) != 0 ? request.srq_limit : limit_;
   if (auto allowed = CheckSize(max_wr, owner_.device.Abilities()); !allowed) return allowed;
@@ -39,6 +41,7 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
     if (!memory) return Pass(memory);
     queue_.MoveTo(memory->Ring());
     parts_.memory = std::move(*memory);
+    owner_.device.Used().Reach(&Profile::max_srq_wr, max_wr);
   }
   limit_ = limit;
   return {};

@@ -14,7 +14,7 @@ class SharedReceiveQueue final : public Object,
                                  public kabi::SrqCookie,
                                  public transport::SharedQueue {
  public:
-  static constexpr std::string_view kKind = "SRQ";
+  static constexpr ObjectKind kKind = ObjectKind::kSrq;
 
   struct Parts {
     Quota::Share share;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "emulator/profile/names.h"
+#include "emulator/profile/usage.h"
 
 namespace urxe::memory {
 
@@ -10,18 +11,18 @@ std::string KeyTable::Entry::Name() const {
   return fmt::format("{} {:#x}", window ? "MW" : "MR", Value(key));
 }
 
-Key KeyTable::Insert(Entry entry) {
+Key KeyTable::Insert(const Entry& entry) {
   if (used_ == slots_.size() / 4 * 3) {
     // Doubling keeps the slots of any two keys apart.
     for (const Entry& kept : std::exchange(slots_, std::vector<Entry>(2 * slots_.size()))) {
       if (kept.key != Key{}) SlotOf(kept.key) = kept;
     }
   }
-  do {
-    entry.key = Key{random_()};
-  } while (IndexOf(entry.key) == 0 || SlotOf(entry.key).key != Key{});
+  Key key{};
+  while (IndexOf(key) == 0 || SlotOf(key).key != Key{}) key = Key{random_()};
   ++used_;
-  return (SlotOf(entry.key) = entry).key;
+  SlotOf(key) = entry;
+  return SlotOf(key).key = key;
 }
 
 Key KeyTable::AddWindow(Domain domain, kabi::WindowType type) {
@@ -69,9 +70,12 @@ tl::expected<const KeyTable::Entry*, std::string> KeyTable::FindUsable(Key key,
   if (const uint32_t missing = access & ~entry.region.access) {
     return Deny("{} lacks {}", entry.Name(), AccessNames(missing));
   }
-  if (!accessor.may_page && entry.region.Has(kabi::kAccessOnDemand)) {
-    return Deny("{} is paged on demand, and the transport's odp_caps lack this operation",
-                entry.Name());
+  if (entry.region.Has(kabi::kAccessOnDemand)) {
+    const auto [operation, allowed, used] = accessor.paging;
+    if ((operation & ~allowed) != 0)
+      return Deny("{} is paged on demand, and the transport's odp_caps lack this operation",
+                  entry.Name());
+    if (used != nullptr) Usage::Include(*used, operation);
   }
   return found;
 }

@@ -17,12 +17,19 @@ enum class Key : uint32_t {};
 
 constexpr uint32_t Value(Key key) { return static_cast<uint32_t>(key); }
 
+// An operation's standing with memory that is paged on demand.
+struct PagingUse {
+  uint32_t operation = 0;    // kabi::kOdp*
+  uint32_t allowed = 0;      // On its transport.
+  uint32_t* used = nullptr;  // Where that transport's are noted, for an audit.
+};
+
 // On whose behalf a key is used.
 struct Accessor {
   Domain domain;
   // The QP through which a peer's request has come. Only those can use a window.
   std::optional<uint32_t> remote_through;
-  bool may_page = true;  // Whether the operation can use memory that is paged on demand.
+  PagingUse paging;
 };
 
 // What a window is to be opened on.
@@ -89,7 +96,7 @@ class KeyTable {
   bool HasIndexOf(Key key) const {
     return IndexOf(key) != 0 && IndexOf(SlotOf(key).key) == IndexOf(key);
   }
-  Key Insert(Entry entry);
+  Key Insert(const Entry& entry);
   tl::expected<const Entry*, std::string> Find(Key key, const Accessor& accessor) const;
   tl::expected<const Entry*, std::string> FindUsable(Key key, const Accessor& accessor,
                                                      uint32_t access) const;

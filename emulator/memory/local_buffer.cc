@@ -31,10 +31,11 @@ Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t a
       offset -= sge.length;
       continue;
     }
-    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr, sge.length);
-    if (!range) return Pass(range);
+    // As on hardware, only the bytes that are moved must be inside the region.
     const size_t size = std::min<uint64_t>(sge.length - offset, bytes.size());
-    if (!copy(range->start + offset, bytes.first(size))) {
+    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr + offset, size);
+    if (!range) return Pass(range);
+    if (!copy(range->start, bytes.first(size))) {
       return tl::unexpected(MemoryIsGone(Key{sge.lkey}));
     }
     bytes = bytes.subspan(size);

@@ -94,7 +94,7 @@ TEST_F(MemoryTest, AdmitFollowsTheKernelsRules) {
 TEST_F(MemoryTest, AdmitReadsItsLimitsFromTheProfile) {
   ASSERT_EQ(Admitted(101, kabi::kAccessFlushPersistent), 0);
   profile_.max_mr_size = 100;
-  profile_.mr_access &= ~kabi::kAccessFlushPersistent;
+  profile_.Remove(Capability::kFlushPersistent);
 
   EXPECT_EQ(Admitted(100, kabi::kAccessFlushGlobal), 0);
   EXPECT_EQ(Admitted(101, 0), EINVAL);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "emulator/memory/persistent_memory.h"
 #include "emulator/profile/names.h"
 
 namespace urxe::memory {
@@ -12,8 +13,7 @@ constexpr uint32_t kRemoteChanges = kabi::kAccessRemoteWrite | kabi::kAccessRemo
 constexpr uint32_t kAnyChange = kRemoteChanges | kabi::kAccessLocalWrite | kabi::kAccessMwBind;
 
 Result<> AdmitImplicit(const Region& region, const Profile& profile) {
-  if (!profile.paging.implicit)
-    return Refuse(EOPNOTSUPP, "the device lacks implicit on-demand paging");
+  if (auto able = profile.Require(Capability::kImplicitOdp); !able) return able;
   if (region.iova != 0 || region.Has(kabi::kAccessHugeTlb)) {
     return Refuse(EINVAL, "an implicit MR takes neither an iova nor IBV_ACCESS_HUGETLB");
   }
@@ -21,6 +21,12 @@ Result<> AdmitImplicit(const Region& region, const Profile& profile) {
 }
 
 }  // namespace
+
+uint64_t Region::PinnedBytes() const {
+  const uintptr_t page = getpagesize();
+  return Has(kabi::kAccessOnDemand) ? 0
+                                    : (memory.start % page + memory.size + page - 1) / page * page;
+}
 
 bool Region::Covers(uint64_t address, uint64_t length) const {
   const uint64_t offset = address - Base();
@@ -34,10 +40,14 @@ Result<> CheckAccess(uint32_t access, const Profile& profile) {
   if ((access & kRemoteChanges) != 0 && (access & kabi::kAccessLocalWrite) == 0) {
     return Refuse(EINVAL, "{} needs IBV_ACCESS_LOCAL_WRITE", AccessNames(access & kRemoteChanges));
   }
-  if (const uint32_t missing = access & ~kabi::kAccessOptional & ~profile.mr_access) {
-    return Refuse(EOPNOTSUPP, "the device lacks {}", AccessNames(missing));
+  if (profile.quirks.unordered_only && (access & kabi::kAccessUnordered) == 0) {
+    return Refuse(EOPNOTSUPP, "the device lacks ordered MRs; add IBV_ACCESS_UNORDERED");
   }
-  return {};
+  Result<> able = profile.Require(NeededForAccess(access));
+  if (profile.quirks.odp_flag_invalid && (access & kabi::kAccessOnDemand) != 0 &&
+      !profile.Has(Capability::kOdp))
+    able.error().error = EINVAL;
+  return able;
 }
 
 Result<> Admit(const Region& region, const Profile& profile) {
@@ -47,8 +57,7 @@ Result<> Admit(const Region& region, const Profile& profile) {
                   region.iova, start);
   }
   if (auto allowed = CheckAccess(region.access, profile); !allowed) return allowed;
-  const bool on_demand = region.Has(kabi::kAccessOnDemand);
-  if (on_demand && start == 0 && size == SIZE_MAX) return AdmitImplicit(region, profile);
+  if (region.IsImplicit()) return AdmitImplicit(region, profile);
   if (size == 0) return Refuse(EINVAL, "the length is 0");
   if (size > profile.max_mr_size) {
     return Refuse(EINVAL, "length {} exceeds max_mr_size {}", size, profile.max_mr_size);
@@ -58,9 +67,15 @@ Result<> Admit(const Region& region, const Profile& profile) {
     return Refuse(EINVAL, "{} bytes run past the end of the address space", size);
   }
   const bool writable = region.Has(kAnyChange);
-  if (!on_demand && !FaultIn(region.memory, writable)) {
+  if (!region.Has(kabi::kAccessOnDemand) && !FaultIn(region.memory, writable)) {
     return Refuse(EFAULT, "the {} bytes at {:#x} are not all {} memory", size, start,
                   writable ? "writable" : "readable");
+  }
+  if (profile.quirks.flush_needs_persistent_memory && region.Has(kabi::kAccessFlushPersistent) &&
+      !IsFileBacked(region.memory)) {
+    return Refuse(
+        EINVAL,
+        "IBV_ACCESS_FLUSH_PERSISTENT needs persistent memory, or here a shared mapping of a file");
   }
   return {};
 }

@@ -17,6 +17,12 @@ struct Region {
   bool Has(uint32_t flags) const { return (access & flags) != 0; }
   // The address by which work requests know its first byte.
   uint64_t Base() const { return Has(kabi::kAccessZeroBased) ? 0 : iova; }
+  // Of all the address space, paged on demand.
+  bool IsImplicit() const {
+    return Has(kabi::kAccessOnDemand) && memory.start == 0 && memory.size == SIZE_MAX;
+  }
+  // What hardware would lock in memory for it.
+  uint64_t PinnedBytes() const;
   bool Covers(uint64_t address, uint64_t length) const;
   // They must be covered.
   UserRange BytesAt(uint64_t address, uint64_t length) const {

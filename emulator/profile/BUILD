@@ -16,6 +16,7 @@ cc_library(
     ],
     deps = [
         "//bazel:fmt",
+        "//emulator/os",
         "//kabi",
     ],
 )

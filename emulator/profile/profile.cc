@@ -1,41 +1,74 @@
 #include "emulator/profile/profile.h"
 
-#include "kabi/verbs.h"
-
 namespace urxe {
 
-using kabi::QpType;
+using enum Capability;
 
-constexpr uint32_t kXrcTypes = QpTypeBit(QpType::kXrcSend) | QpTypeBit(QpType::kXrcReceive);
-
-uint32_t Paging::Of(QpType type) const {
-  if (type == QpType::kRc) return rc;
-  if (type == QpType::kUc) return uc;
-  return type == QpType::kUd ? ud : xrc;
+uint32_t Paging::*Paging::Of(kabi::QpType type) {
+  if (type == kabi::QpType::kRc) return &Paging::rc;
+  if (type == kabi::QpType::kUc) return &Paging::uc;
+  return type == kabi::QpType::kUd ? &Paging::ud : &Paging::xrc;
 }
 
-uint64_t Profile::GeneralOdpCaps() const {
-  if ((mr_access & kabi::kAccessOnDemand) == 0) return 0;
-  return kabi::kOdpExplicit | (paging.implicit ? kabi::kOdpImplicit : 0);
+Result<> Profile::Require(Capabilities wanted) const {
+  if (Has(wanted)) return {};
+  return Refuse(EOPNOTSUPP, "the device lacks {}", (wanted - capabilities).Text());
+}
+
+void Profile::Remove(Capabilities removed) {
+  const Capabilities said = (capabilities | advertised.claimed).Without(removed);
+  capabilities = capabilities.Without(removed);
+  advertised.claimed = advertised.claimed - (advertised.claimed - said);
+}
+
+Profile Profile::AsAdvertised() const {
+  Profile said = *this;
+  said.capabilities = (capabilities | advertised.claimed).Without(advertised.hidden);
+  said.max_mw = said.Has(kWindows) ? advertised.max_mw.value_or(max_mw) : 0;
+  if (!said.Has(kUd)) said.max_ah = 0;
+  if (!said.Has(kSrq)) said.max_srq = said.max_srq_wr = said.max_srq_sge = 0;
+  if (!said.Has(kMulticast)) said.max_mcast_grp = said.max_mcast_qp_attach = 0;
+  if (!said.Has(kDeviceMemory)) said.max_dm_size = 0;
+
+  const auto unless = [&](Capability capability, uint32_t operations) {
+    return said.Has(capability) ? 0 : operations;
+  };
+  const uint32_t missing = unless(kOdp, UINT32_MAX) | unless(kWrite, kabi::kOdpWrite) |
+                           unless(kRead, kabi::kOdpRead) | unless(kAtomics, kabi::kOdpAtomic) |
+                           unless(kSrq, kabi::kOdpSrqReceive) | unless(kFlush, kabi::kOdpFlush) |
+                           unless(kAtomicWrite, kabi::kOdpAtomicWrite);
+  const auto paged = [&](Capability transport, uint32_t operations) {
+    return operations & ~missing & ~unless(transport, UINT32_MAX);
+  };
+  const Paging all = advertised.paging.value_or(paging);
+  said.paging = {paged(kRc, all.rc), paged(kUc, all.uc), paged(kUd, all.ud), paged(kXrc, all.xrc)};
+  return said;
 }
 
 uint64_t Profile::DeviceCapFlags() const {
-  uint64_t flags = kabi::kDeviceCurrentQpState | kabi::kDevicePortActiveEvent |
-                   kabi::kDeviceSysImageGuid | kabi::kDeviceRcRnrNakGen;
-  if (max_srq != 0) flags |= kabi::kDeviceSrqResize;
-  if (max_mw != 0) flags |= kabi::kDeviceWindows | kabi::kDeviceWindowsType2B;
-  if (Can(kabi::kOpLocalInvalidate | kabi::kOpSendWithInvalidate))
-    flags |= kabi::kDeviceMemoryManagement;
-  if (Has(QpType::kXrcSend)) flags |= kabi::kDeviceXrc;
-  if (GeneralOdpCaps() != 0) flags |= kabi::kDeviceOnDemandPaging;
-  if (Can(kabi::kOpAtomicWrite)) flags |= kabi::kDeviceAtomicWrite;
-  if ((mr_access & kabi::kAccessFlushGlobal) != 0) flags |= kabi::kDeviceFlushGlobal;
-  if ((mr_access & kabi::kAccessFlushPersistent) != 0) flags |= kabi::kDeviceFlushPersistent;
+  struct Flags {
+    Capability capability;
+    uint64_t bits;
+  };
+  constexpr auto kFlags = std::to_array<Flags>({
+      {kSrqResize, kabi::kDeviceSrqResize},
+      {kWindows, kabi::kDeviceWindows | kabi::kDeviceWindowsType2B},
+      {kXrc, kabi::kDeviceXrc},
+      {kInvalidate, kabi::kDeviceMemoryManagement},
+      {kOdp, kabi::kDeviceOnDemandPaging},
+      {kFlushGlobal, kabi::kDeviceFlushGlobal},
+      {kFlushPersistent, kabi::kDeviceFlushPersistent},
+      {kAtomicWrite, kabi::kDeviceAtomicWrite},
+  });
+  const Profile said = AsAdvertised();
+  uint64_t flags = advertised.device_cap_flags;
+  for (const auto& [capability, bits] : kFlags)
+    flags = said.Has(capability) ? flags | bits : flags & ~bits;
   return flags;
 }
 
-uint8_t Profile::AtomicCap() const {
-  return Can(kabi::kOpCompareSwap | kabi::kOpFetchAdd) ? kabi::kAtomicHca : kabi::kAtomicNone;
+std::string Profile::FirmwareText() const {
+  return fmt::format("{}.{}.{}", fw_ver >> 32 & 0xffff, fw_ver >> 16 & 0xffff, fw_ver & 0xffff);
 }
 
 Profile FullProfile() {
@@ -44,7 +77,6 @@ Profile FullProfile() {
                                        kabi::kOdpAtomic | kabi::kOdpFlush | kabi::kOdpAtomicWrite;
   return {
       .vendor_id = 0xffffff,  // Assigned to nobody.
-      .vendor_part_id = 0,
       .max_pd = 1 << 20,
       .max_mr = 1 << 20,
       .max_mr_size = UINT64_MAX,
@@ -55,11 +87,13 @@ Profile FullProfile() {
       .max_sge = 32,
       .max_sge_rd = 32,
       .max_inline_data = 1024,
+      .max_inline_data_ud = 1024,
       .max_msg_sz = 1U << 31,
       .max_qp_rd_atom = 128,
       .max_qp_init_rd_atom = 128,
-      .max_ah = 1 << 20,
-      .max_mw = 1 << 20,
+      .max_res_rd_atom = 128 << 18,
+      .max_ah = 1 << 18,
+      .max_mw = 1 << 18,
       .max_srq = 1 << 18,
       .max_srq_wr = 1 << 20,
       .max_srq_sge = 32,
@@ -68,46 +102,17 @@ Profile FullProfile() {
       .max_dm_size = 1 << 20,
       .num_comp_vectors = 4,
       .max_mtu = kabi::kMtu4096,
-      .operations = OperationsOf(QpType::kRc),
-      .mr_access = kabi::kAccessKnown & ~kabi::kAccessOptional,
-      .qp_types =
-          QpTypeBit(QpType::kRc) | QpTypeBit(QpType::kUc) | QpTypeBit(QpType::kUd) | kXrcTypes,
-      .paging = {.implicit = true,
-                 .rc = kReliablePaging,
+      .gid_layout = GidLayout::kPlain,
+      .gid_tbl_len = 32,
+      .capabilities = Capabilities::All(),
+      .paging = {.rc = kReliablePaging,
                  .uc = kDatagramPaging | kabi::kOdpWrite,
                  .ud = kDatagramPaging,
                  .xrc = kReliablePaging & ~kabi::kOdpReceive},
-      .timestamps = true,
-      .parent_domains = true,
-      .extended_cq = true,
-      .extended_qp = true,
+      .advertised = {.device_cap_flags = kabi::kDeviceCurrentQpState |
+                                         kabi::kDevicePortActiveEvent | kabi::kDeviceSysImageGuid |
+                                         kabi::kDeviceRcRnrNakGen},
   };
-}
-
-Profile ThroughStockProvider(Profile profile) {
-  profile.max_dm_size = 0;
-  profile.qp_types &= ~kXrcTypes;
-  profile.paging.xrc = 0;
-  profile.timestamps = false;
-  return profile;
-}
-
-uint64_t OperationsOf(QpType type) {
-  constexpr uint64_t kDatagram = kabi::kOpSend | kabi::kOpSendWithImm;
-  constexpr uint64_t kConnected = kDatagram | kabi::kOpWrite | kabi::kOpWriteWithImm |
-                                  kabi::kOpLocalInvalidate | kabi::kOpBindWindow;
-  switch (type) {
-    case QpType::kUd:
-      return kDatagram;
-    case QpType::kUc:
-      return kConnected;
-    case QpType::kRc:
-    case QpType::kXrcSend:
-      return kConnected | kabi::kOpSendWithInvalidate | kabi::kOpRead | kabi::kOpCompareSwap |
-             kabi::kOpFetchAdd | kabi::kOpFlush | kabi::kOpAtomicWrite;
-    default:
-      return 0;
-  }
 }
 
 std::optional<Profile> BuiltInProfile(std::string_view name) {

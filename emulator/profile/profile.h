@@ -6,29 +6,83 @@
 #include <optional>
 #include <string_view>
 
-#include "kabi/verbs.h"
+#include "emulator/os/result.h"
+#include "emulator/profile/capability.h"
 
 namespace urxe {
 
-constexpr uint32_t QpTypeBit(kabi::QpType type) {
-  return type <= kabi::QpType::kXrcReceive ? 1U << static_cast<int>(type) : 0;
-}
-
-// On-demand paging. Each transport has the operations, kabi::kOdp*, that may use such memory.
+// For each transport, the operations (kabi::kOdp*) that can use memory that is paged on demand.
 struct Paging {
-  uint32_t Of(kabi::QpType type) const;
+  static uint32_t Paging::*Of(kabi::QpType type);
+  bool operator==(const Paging&) const = default;
 
-  bool implicit;
   uint32_t rc;
   uint32_t uc;
   uint32_t ud;
   uint32_t xrc;
 };
 
-// Plain data: the processes of a run share it in memory. Limits count per process.
+// Where a real device departs from the rules, or from what is convenient.
+struct Quirks {
+  // A QP is created whatever its send_ops_flags, and a request for an operation that the device
+  // lacks is posted. It then completes with LOC_QP_OP_ERR.
+  bool late_operation_check;
+  // Without ODP, such a registration gives EINVAL and not EOPNOTSUPP.
+  bool odp_flag_invalid;
+  // IBV_ACCESS_FLUSH_PERSISTENT gives EINVAL outside persistent memory, for which a shared mapping
+  // of a file stands in.
+  bool flush_needs_persistent_memory;
+  // An MR without IBV_ACCESS_UNORDERED gives EOPNOTSUPP.
+  bool unordered_only;
+  // Registered pages count against `ulimit -l`, even for root. More gives ENOMEM.
+  bool memlock_limit;
+  // An unsignalled request keeps its place in the send queue until a later one has a completion.
+  bool unsignalled_keep_slots;
+  // A QP with max_send_wr 0 gives EINVAL.
+  bool needs_send_queue;
+  // Inline data and SGEs are rounded as HiSilicon's driver does.
+  bool hns_wqe_sizing;
+  // With that, only the SGEs size a WQE, and an inline send that does not fit gives EINVAL.
+  bool inline_ignored_in_wqe_size;
+};
+
+// What the queries say beyond, or instead of, what the device does.
+struct Advertised {
+  // The bits of device_cap_flags that no capability stands for. The others are ignored.
+  uint32_t device_cap_flags;
+  Capabilities claimed;  // Though it lacks them.
+  Capabilities hidden;   // Though it has them.
+  std::optional<Paging> paging;
+  std::optional<uint32_t> max_mw;
+};
+
+enum class GidLayout : uint8_t {
+  kPlain,   // One RoCE v2 entry for each of the port's.
+  kPaired,  // Two, as on ConnectX: RoCE v1 at the even index, and v2 after it.
+};
+
+// Plain data: the processes of a run share it in memory. Limits count per process, and those of a
+// capability that the device lacks mean nothing.
 struct Profile {
+  static constexpr uint32_t kMostGids = 64;
+
+  bool Has(Capabilities wanted) const { return capabilities.Has(wanted); }
+  // EOPNOTSUPP unless it has them all.
+  Result<> Require(Capabilities wanted) const;
+  // With what depends on them, and from what is advertised too.
+  void Remove(Capabilities removed);
+
+  // The profile as the queries tell it: what it does not claim to have has the limit 0.
+  Profile AsAdvertised() const;
+  // Of that.
+  uint64_t DeviceCapFlags() const;
+  std::string FirmwareText() const;
+
   uint32_t vendor_id;
   uint32_t vendor_part_id;
+  uint32_t hw_ver;
+  uint64_t fw_ver;  // Three parts of 16 bits.
+  uint16_t lid;
 
   uint32_t max_pd;
   uint32_t max_mr;
@@ -40,9 +94,11 @@ struct Profile {
   uint32_t max_sge;
   uint32_t max_sge_rd;
   uint32_t max_inline_data;
+  uint32_t max_inline_data_ud;  // A UD QP has the lower of the two.
   uint32_t max_msg_sz;
   uint32_t max_qp_rd_atom;       // As responder.
   uint32_t max_qp_init_rd_atom;  // As requester.
+  uint32_t max_res_rd_atom;      // Of all responders together; 0 is no limit.
   uint32_t max_ah;
   uint32_t max_mw;
   uint32_t max_srq;
@@ -52,32 +108,19 @@ struct Profile {
   uint32_t max_mcast_qp_attach;
   uint32_t max_dm_size;
   uint32_t num_comp_vectors;
-  uint8_t max_mtu;
+  uint8_t max_mtu;  // As enum ibv_mtu.
 
-  uint64_t operations;  // kabi::kOp*: what can be posted, and what a peer may send.
-  uint32_t mr_access;   // kabi::kAccess*: what a registration may ask for.
-  uint32_t qp_types;    // QpTypeBit
+  GidLayout gid_layout;
+  uint32_t gid_tbl_len;  // From 1 to kMostGids.
+
+  Capabilities capabilities;
   Paging paging;
-  bool timestamps;
-  bool parent_domains;
-  bool extended_cq;  // ibv_create_cq_ex
-  bool extended_qp;  // ibv_wr_*
-
-  bool Can(uint64_t wanted) const { return (operations & wanted) == wanted; }
-  bool Has(kabi::QpType type) const { return (qp_types & QpTypeBit(type)) != 0; }
-  uint64_t DeviceCapFlags() const;
-  uint64_t GeneralOdpCaps() const;
-  uint8_t AtomicCap() const;
+  Quirks quirks;
+  Advertised advertised;
 };
 
 // Everything that urxe can do.
 Profile FullProfile();
-
-// Leaves out what the stock rxe provider has no way to ask for.
-Profile ThroughStockProvider(Profile profile);
-
-// What the transport can carry on any device, as kabi::kOp*.
-uint64_t OperationsOf(kabi::QpType type);
 
 std::optional<Profile> BuiltInProfile(std::string_view name);
 

@@ -9,6 +9,7 @@
 #include <map>
 #include <string>
 
+#include "emulator/device/gid_table.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
@@ -86,18 +87,20 @@ std::string CounterFile(size_t counter) {
 }
 
 // Those that follow the interface.
-Files PortFiles(const PortState& port) {
+Files PortFiles(const PortState& port, const Profile& profile) {
   const char* without_link = port.awaits_carrier ? "Polling" : "Disabled";
   Files files = {
       {"ports/1/state", fmt::format("{}: {}", port.State(), port.up ? "ACTIVE" : "DOWN")},
       {"ports/1/phys_state",
        fmt::format("{}: {}", port.PhysicalState(), port.up ? "LinkUp" : without_link)},
   };
-  for (size_t i = 0; i < port.gids.size(); ++i) {
-    const bool used = !port.gids[i].IsUnspecified();
-    files[fmt::format("ports/1/gids/{}", i)] = GidText(port.gids[i]);
+  for (uint32_t i = 0; i < profile.gid_tbl_len; ++i) {
+    const auto [gid, version_1] = device::GidAt(port, profile, i);
+    const bool used = !gid.IsUnspecified();
+    files[fmt::format("ports/1/gids/{}", i)] = GidText(gid);
     // The kernel fails the read for an unused entry, which libibverbs takes to mean version 1.
-    files[fmt::format("ports/1/gid_attrs/types/{}", i)] = used ? "RoCE v2" : "IB/RoCE v1";
+    files[fmt::format("ports/1/gid_attrs/types/{}", i)] =
+        used && !version_1 ? "RoCE v2" : "IB/RoCE v1";
     if (used) files[fmt::format("ports/1/gid_attrs/ndevs/{}", i)] = port.netdev.data();
   }
   return files;
@@ -109,15 +112,16 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       {"node_desc", "urxe"},
       {"node_guid", GuidText(device.guid)},
       {"sys_image_guid", GuidText(device.guid)},
-      {"fw_ver", "0.0.0"},
+      {"fw_ver", device.profile.FirmwareText()},
       {"parent", port.netdev.data()},
       {"uevent", fmt::format("NAME={}", device.name.data())},
       // The stock provider binds to this, unless ours has been loaded and has bound first.
       {"device/modalias", "rdma_device:Nrxe"},
       {"ports/1/link_layer", "Ethernet"},
       {"ports/1/rate", "100 Gb/sec (4X EDR)"},
-      {"ports/1/cap_mask", fmt::format("{:#010x}", kabi::kPortIpBasedGids)},
-      {"ports/1/lid", "0x0"},
+      {"ports/1/cap_mask",
+       fmt::format("{:#010x}", kabi::kPortCmSupported | kabi::kPortIpBasedGids)},
+      {"ports/1/lid", fmt::format("{:#x}", device.profile.lid)},
       {"ports/1/lid_mask_count", "0"},
       {"ports/1/sm_lid", "0x0"},
       {"ports/1/sm_sl", "0"},
@@ -125,7 +129,7 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       // For how many milliseconds a counter's value is reused.
       {"ports/1/hw_counters/lifespan", "0"},
   };
-  files.merge(PortFiles(port));
+  files.merge(PortFiles(port, device.profile));
   for (size_t i = 0; i < transport::kCounters; ++i) files[CounterFile(i)] = "0";
   return files;
 }
@@ -191,9 +195,9 @@ Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunStat
 
 Result<> RenderPort(const device::RunDirectory& directory, const device::RunState& run,
                     const PortState& before) {
-  const Files now = PortFiles(run.port);
-  Files old = PortFiles(before);
   for (const DeviceState& device : run.Devices()) {
+    const Files now = PortFiles(run.port, device.profile);
+    Files old = PortFiles(before, device.profile);
     const std::string folder = FolderOf(directory, device);
     // In this order, a GID's attributes are there when it appears.
     for (const auto& [name, line] : now) {

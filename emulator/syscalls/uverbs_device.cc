@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "emulator/device/checks.h"
+#include "emulator/device/gid_table.h"
 #include "emulator/syscalls/data_path.h"
 #include "emulator/syscalls/uverbs_handlers.h"
 
@@ -83,18 +85,20 @@ Result<ib_uverbs_query_port_resp> QueryPort(Call& call, const ib_uverbs_query_po
 
 Result<ib_uverbs_gid_entry> QueryGid(Call& call, uint64_t port_number, uint64_t index) {
   const device::PortState& port = call.session.device.Port();
+  const Profile& profile = call.session.device.Abilities();
   if (auto valid = device::CheckPortNumber(std::min<uint64_t>(port_number, UINT32_MAX)); !valid)
     return Pass(valid);
-  if (auto valid = device::AtMost("the GID index", index, port.gids.size() - 1); !valid)
+  if (auto valid = device::AtMost("the GID index", index, profile.gid_tbl_len - 1); !valid)
     return Pass(valid);
-  const wire::Address gid = port.gids[index];
+  const auto [gid, version_1] = device::GidAt(port, profile, index);
   // Programs walk the whole table.
   call.expects_refusal = true;
   if (gid.IsUnspecified()) return Refuse(ENODATA, "the entry is empty");
-  ib_uverbs_gid_entry entry{.gid_index = static_cast<uint32_t>(index),
-                            .port_num = device::PortState::kNumber,
-                            .gid_type = IB_UVERBS_GID_TYPE_ROCE_V2,
-                            .netdev_ifindex = static_cast<uint32_t>(port.netdev_index)};
+  ib_uverbs_gid_entry entry{
+      .gid_index = static_cast<uint32_t>(index),
+      .port_num = device::PortState::kNumber,
+      .gid_type = version_1 ? IB_UVERBS_GID_TYPE_ROCE_V1 : IB_UVERBS_GID_TYPE_ROCE_V2,
+      .netdev_ifindex = static_cast<uint32_t>(port.netdev_index)};
   std::memcpy(entry.gid, gid.bytes.data(), gid.bytes.size());
   return entry;
 }

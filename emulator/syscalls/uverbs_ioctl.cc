@@ -103,6 +103,35 @@ struct AllocAsyncEvents {
   }
 };
 
+struct HandleListing {
+  static constexpr std::array kRules = {
+      In(UVERBS_ATTR_INFO_OBJECT_ID), Out(UVERBS_ATTR_INFO_TOTAL_HANDLES),
+      OutAtLeast(UVERBS_ATTR_INFO_HANDLES_LIST, sizeof(uint32_t)).Optional()};
+  static Result<> Run(Call& call, const Attributes& in) {
+    constexpr auto kKinds = std::to_array<std::pair<uint64_t, ObjectKind>>({
+        {UVERBS_OBJECT_PD, ObjectKind::kPd},
+        {UVERBS_OBJECT_XRCD, ObjectKind::kXrcDomain},
+        {UVERBS_OBJECT_AH, ObjectKind::kAh},
+        {UVERBS_OBJECT_MR, ObjectKind::kMr},
+        {UVERBS_OBJECT_MW, ObjectKind::kMw},
+        {UVERBS_OBJECT_DM, ObjectKind::kDm},
+        {UVERBS_OBJECT_CQ, ObjectKind::kCq},
+        {UVERBS_OBJECT_SRQ, ObjectKind::kSrq},
+        {UVERBS_OBJECT_QP, ObjectKind::kQp},
+    });
+    const auto* kind = std::ranges::find(kKinds, in.Get(UVERBS_ATTR_INFO_OBJECT_ID),
+                                         &std::pair<uint64_t, ObjectKind>::first);
+    if (kind == kKinds.end()) return Refuse(EINVAL, "no such object has handles");
+    if (in.Room(UVERBS_ATTR_INFO_HANDLES_LIST).size % sizeof(uint32_t) != 0)
+      return Refuse(EINVAL, "the list is no whole number of handles");
+    const std::vector<uint32_t> handles = call.Context().Objects().HandlesOf(kind->second);
+    return in.PutBytes(UVERBS_ATTR_INFO_HANDLES_LIST, std::as_bytes(std::span(handles)))
+        .and_then([&] {
+          return in.Put(UVERBS_ATTR_INFO_TOTAL_HANDLES, static_cast<uint32_t>(handles.size()));
+        });
+  }
+};
+
 struct PortQuery {
   static constexpr std::array kRules = {
       In(UVERBS_ATTR_QUERY_PORT_PORT_NUM),
@@ -145,7 +174,7 @@ struct GidTableQuery {
     if (entry_size == 0 || table.empty() || table.size() % entry_size != 0)
       return Refuse(EINVAL, "the array is no whole number of entries");
     uint64_t count = 0;
-    for (size_t index = 0; index < call.session.device.Port().gids.size(); ++index) {
+    for (size_t index = 0; index < call.session.device.Abilities().gid_tbl_len; ++index) {
       const auto entry = QueryGid(call, device::PortState::kNumber, index);
       call.expects_refusal = false;
       if (!entry) continue;
@@ -379,6 +408,7 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<InvokeWrite>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, "a uverbs command"),
     Row<ContextMethod<StartContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, "ibv_open_device"),
     Row<ContextMethod<JoinContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "ibv_import_device"),
+    Row<HandleListing>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INFO_HANDLES, "a listing of handles"),
     Row<PortQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, "ibv_query_port"),
     Row<GidQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, "ibv_query_gid"),
     Row<GidTableQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, "ibv_query_gid_table"),

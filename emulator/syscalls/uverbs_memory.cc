@@ -35,8 +35,7 @@ Result<ib_uverbs_rereg_mr_resp> ReregMr(Call& call, const ib_uverbs_rereg_mr& re
 
 Result<> AdviseMr(Call& call, uint32_t pd_handle, uint64_t advice, uint64_t flags,
                   std::span<const ib_uverbs_sge> sges) {
-  if (call.Context().Abilities().GeneralOdpCaps() == 0)
-    return Refuse(EOPNOTSUPP, "the device lacks on-demand paging");
+  if (auto able = call.session.device.Use(Capability::kOdp); !able) return able;
   if ((flags & ~uint64_t{IB_UVERBS_ADVISE_MR_FLAG_FLUSH}) != 0)
     return Refuse(EINVAL, "the flags {:#x} have unknown bits", flags);
   if (advice > IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)

@@ -25,7 +25,7 @@ Result<device::QueueSetting> Prepare(Call& call) {
       !room)
     return Pass(room);
   const auto extension = call.Extension<kabi::QueueCommand>();
-  const int async_fd = ours ? extension.async_fd : call.async_fd;
+  const int async_fd = ours && !call.driver_request.empty() ? extension.async_fd : call.async_fd;
   auto events =
       async_fd < 0 ? call.session.async_events : call.FindEvents(EventFile::Kind::kAsync, async_fd);
   if (!events) return Pass(events);
@@ -204,7 +204,9 @@ Result<> ModifyQp(Call& call, const ib_uverbs_modify_qp& request) {
 }
 
 Result<ib_uverbs_query_qp_resp> QueryQp(Call& call, const ib_uverbs_query_qp& request) {
-  return FindQp(call, request.qp_handle).map(&QueuePair::Query);
+  return call.session.device.Use(Capability::kQueryQp)
+      .and_then([&] { return FindQp(call, request.qp_handle); })
+      .map(&QueuePair::Query);
 }
 
 Result<ib_uverbs_destroy_qp_resp> DestroyQp(Call& call, const ib_uverbs_destroy_qp& request) {

@@ -36,7 +36,8 @@ void Completer::OnAck(Sequence sequence, Time now) {
 
 void Completer::OnNak(wire::Syndrome syndrome, Time now) {
   const auto refused = [&](WcStatus status, std::string_view how) {
-    Fail({status, fmt::format("{} {}; --explain on its side says why", PeerName(), how)});
+    Fail({status, fmt::format("{} {}; --explain on its side says why", PeerName(), how),
+          /*peer_has_cause=*/true});
   };
   if (syndrome.kind == AckKind::kNotReady) {
     if (timer_.WaitingForReceiver()) return;  // The answer to a probe sent meanwhile.

@@ -32,7 +32,9 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
   if (wqe.verb->operation == wire::Operation::kSend) host.Count(Counter::kSendsCompleted);
-  if (!signal_all && (wqe.flags & kabi::kSendSignaled) == 0) return;
+  const bool signalled = signal_all || (wqe.flags & kabi::kSendSignaled) != 0;
+  attributes.unreported_sends = signalled ? 0 : attributes.unreported_sends + 1;
+  if (!signalled) return;
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
   if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
@@ -43,9 +45,11 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
   // An unreliable QP goes on receiving.
 
   if (!Failed()) attributes.state = IsReliable() ? kabi::QpState::kError : kabi::QpState::kSqe;
-  host.Explain(fmt::format("{} failed ({}): {}",
-                           wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
-                           Name(failure.status), failure.cause));
+  const std::string line =
+      fmt::format("{} failed ({}): {}", wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
+                  Name(failure.status), failure.cause);
+  host.Explain(line, failure.peer_has_cause ? Host::Line::kConsequence : Host::Line::kCause);
+  attributes.unreported_sends = 0;
   send_queue.Pop();
   host.CompleteSend(SendCompletion(wqe, failure.status));
 }
@@ -69,8 +73,10 @@ void Endpoint::FlushQueues() {
   const uint32_t receives = Failed() ? receive_queue.Size() : 0;
   if (sends + receives != 0) {
     host.Explain(fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in {}",
-                             sends, receives, Name(attributes.state)));
+                             sends, receives, Name(attributes.state)),
+                 Host::Line::kConsequence);
   }
+  if (sends != 0) attributes.unreported_sends = 0;
   for (uint32_t i = 0; i < sends; ++i) {
     const SendWqe wqe = send_queue.Peek();
     send_queue.Pop();

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "emulator/memory/local_buffer.h"
-#include "emulator/profile/profile.h"
+#include "emulator/profile/usage.h"
 #include "emulator/transport/host.h"
 #include "emulator/transport/receive_queue.h"
 #include "emulator/transport/send_queue.h"
@@ -33,6 +33,8 @@ struct Attributes {
   bool draining = false;
   bool notify_drained = false;
   bool last_wqe_reported = false;
+  // Unsignalled sends that are done, since the last completion.
+  uint32_t unreported_sends = 0;
 
   uint32_t Mtu() const { return 128U << path_mtu; }
 };
@@ -41,12 +43,14 @@ struct Attributes {
 struct Failure {
   kabi::WcStatus status;
   std::string cause;
+  bool peer_has_cause = false;
 };
 
 // One QP, as the parts of its transport share it. Any of them may move it to the error state.
 struct Endpoint {
   Host& host;
   const Profile& profile;
+  Usage& usage;
   memory::KeyTable& keys;
   kabi::QpType type;
   wire::Qpn qpn;
@@ -60,9 +64,11 @@ struct Endpoint {
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }
   wire::Service Service() const;
-  bool MayPage(uint32_t operation) const { return (profile.paging.Of(type) & operation) != 0; }
+  memory::PagingUse PagingFor(uint32_t operation) const {
+    return {operation, profile.paging.*Paging::Of(type), &(usage.needed.paging.*Paging::Of(type))};
+  }
   memory::LocalBuffer BufferOf(const SendWqe& wqe) const {
-    return {keys, {.domain = domain, .may_page = MayPage(wqe.verb->paging)}, wqe.sges};
+    return {keys, {.domain = domain, .paging = PagingFor(wqe.verb->paging)}, wqe.sges};
   }
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;

@@ -84,7 +84,11 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
     return InvalidRequest("the QP's XRC domain has no SRQ {:#x}", request.xrc_srq);
   }
   const Verb& verb = VerbOf(opcode);
-  if (!qp_.profile.Can(verb.capability)) return InvalidRequest("the device lacks {}", verb.Name());
+  const Capabilities needs =
+      opcode.Has(wire::kFeth) ? verb.needs | NeededForAccess(AccessFor(request)) : verb.needs;
+  if (auto able = qp_.profile.Require(needs); !able)
+    return InvalidRequest("{}", able.error().cause);
+  qp_.usage.Note(needs);
   if (const uint32_t missing = AccessFor(request) & ~qp_.attributes.access) {
     return InvalidRequest("the QP's qp_access_flags lack {}", AccessNames(missing));
   }
@@ -163,9 +167,10 @@ Verdict<> Executor::Scatter(memory::Domain domain, uint64_t offset, wire::Bytes 
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("the message is longer than the receive's {} bytes", room));
   }
-  const bool may_page = qp_.MayPage(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
+  const memory::PagingUse paging =
+      qp_.PagingFor(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
   auto scattered =
-      memory::LocalBuffer(qp_.keys, {.domain = domain, .may_page = may_page}, receive_.sges)
+      memory::LocalBuffer(qp_.keys, {.domain = domain, .paging = paging}, receive_.sges)
           .Scatter(offset, bytes);
   if (!scattered)
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalProtectionError,
@@ -290,7 +295,7 @@ Verdict<memory::UserRange> Executor::Flush(const wire::Packet& request) const {
 memory::Accessor Executor::Peer(uint32_t xrc_srq, uint32_t paging) const {
   const SharedQueue* named =
       qp_.type == kabi::QpType::kXrcReceive ? qp_.host.SharedQueueFor(xrc_srq) : nullptr;
-  return {named != nullptr ? named->Domain() : qp_.domain, Value(qp_.qpn), qp_.MayPage(paging)};
+  return {named != nullptr ? named->Domain() : qp_.domain, Value(qp_.qpn), qp_.PagingFor(paging)};
 }
 
 Verdict<memory::UserRange> Executor::Resolve(const wire::Packet& request, uint64_t length) const {

@@ -73,7 +73,9 @@ class Host {
   virtual void StartPersisting(memory::UserRange range) = 0;
 
   virtual void Count(Counter counter) = 0;
-  virtual void Explain(std::string_view line) = 0;
+  enum class Line { kCause, kConsequence };
+  virtual void Explain(std::string_view line, Line kind) = 0;
+  void Explain(std::string_view cause) { Explain(cause, Line::kCause); }
 };
 
 }  // namespace urxe::transport

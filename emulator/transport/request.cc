@@ -39,10 +39,13 @@ std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
 
 std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe) {
   const Verb* verb = wqe.verb;
-  if (verb == nullptr || (verb->capability & qp.profile.operations & OperationsOf(qp.type)) == 0) {
-    return Fail(WcStatus::kLocalQpOperationError, "the device has no operation {} on {} QPs",
-                static_cast<uint32_t>(wqe.opcode), Name(qp.type));
+  if (verb == nullptr || (verb->operation_flag & OperationsOf(qp.type)) == 0) {
+    return Fail(WcStatus::kLocalQpOperationError, "{} QPs have no opcode {}", Name(qp.type),
+                static_cast<uint32_t>(wqe.opcode));
   }
+  if (auto able = qp.profile.Require(verb->needs); !able)
+    return Failure{WcStatus::kLocalQpOperationError, std::move(able.error().cause)};
+  qp.usage.Note(verb->needs);
   if (verb->IsLocal()) return std::nullopt;
   if (!wqe.fits)
     return Fail(WcStatus::kLocalQpOperationError,
@@ -50,12 +53,16 @@ std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe) {
   if (!verb->CarriesData() && qp.attributes.max_rd_atomic == 0) {
     return Fail(WcStatus::kLocalQpOperationError, "the QP's max_rd_atomic is 0");
   }
-  if (verb->operation == Operation::kRead && wqe.sges.size() > qp.profile.max_sge_rd) {
-    return Fail(WcStatus::kLocalQpOperationError, "{} SGEs exceed max_sge_rd {}", wqe.sges.size(),
-                qp.profile.max_sge_rd);
+  if (verb->operation == Operation::kRead) {
+    if (wqe.sges.size() > qp.profile.max_sge_rd) {
+      return Fail(WcStatus::kLocalQpOperationError, "{} SGEs exceed max_sge_rd {}", wqe.sges.size(),
+                  qp.profile.max_sge_rd);
+    }
+    qp.usage.Reach(&Profile::max_sge_rd, wqe.sges.size());
   }
   if (verb->operation == Operation::kFlush) return std::nullopt;
   if (auto failure = CheckLength(qp, wqe)) return failure;
+  qp.usage.Reach(&Profile::max_msg_sz, wqe.length);
   // A buffer for a response is checked when that arrives, as on hardware.
   if (!verb->CarriesData()) return std::nullopt;
   auto readable = qp.BufferOf(wqe).CheckReadable();

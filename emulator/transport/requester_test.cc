@@ -96,7 +96,7 @@ TEST(RequesterFailureTest, OperationThatTheProfileLacksFailsInItsTurn) {
   for (const kabi::WrOpcode opcode :
        {kWriteWithImm, kSend, kSendWithImm, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
     Bench bench;
-    bench.node.profile.operations &= ~VerbFor(opcode)->capability;
+    bench.node.profile.Remove(VerbFor(opcode)->needs);
     for (const kabi::WrOpcode each : {kWrite, opcode, kWrite}) bench.Post(each);
     EXPECT_EQ(bench.Completed(), "");
 

@@ -198,7 +198,7 @@ void Responder::OnTimer(Time now) {
 // A duplicate is answered again and, unless it is a READ, never executed again.
 void Responder::Repeat(const wire::Packet& duplicate, Time now) {
   qp_.host.Count(Counter::kDuplicateRequests);
-  if (!qp_.profile.Can(VerbOf(*duplicate.opcode).capability)) return;
+  if (!qp_.profile.Has(VerbOf(*duplicate.opcode).needs)) return;
   switch (duplicate.opcode->operation) {
     case Operation::kRead: {
       const bool seen =

@@ -167,7 +167,7 @@ TEST(ResponderChecksTest, OperationThatTheProfileLacksIsInvalid) {
        {kSend, kWrite, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
     Bench bench;
     const Verb& verb = VerbOf(*bench.Packet(operation, 0).opcode);
-    bench.node.profile.operations &= ~verb.capability;
+    bench.node.profile.Remove(verb.needs);
 
     bench.Deliver(bench.Packet(operation, -1));  // Nor does it get in as a duplicate.
     bench.Deliver(bench.Packet(operation, 0));

@@ -31,7 +31,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
 
 }  // namespace
 
-std::string Verb::Name() const { return OperationNames(capability); }
+std::string Verb::Name() const { return OperationNames(operation_flag); }
 
 const Verb* VerbFor(kabi::WrOpcode opcode) {
   const auto* verb = std::ranges::find(kVerbs, opcode, &Verb::opcode);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "emulator/profile/capability.h"
 #include "emulator/wire/opcode.h"
 #include "kabi/verbs.h"
 
@@ -15,11 +16,12 @@ inline constexpr uint32_t kLongestRequest = 1U << 31;
 
 struct Verb {
   kabi::WrOpcode opcode;
-  uint64_t capability;  // kabi::kOp*
+  uint64_t operation_flag;  // kabi::kOp*
   kabi::WcOpcode completion;
   wire::Operation operation;
   uint16_t extra_header;
   uint32_t paging;  // kabi::kOdp*
+  Capabilities needs = NeededFor(operation_flag);
 
   bool IsLocal() const { return operation == wire::Operation::kLocal; }
 

@@ -42,6 +42,7 @@ Qp::Qp(Node& node, const QpOptions& options)
       receive_ring_(RingIn(receive_memory_, ReceiveQueue::ShapeFor(options.depth, kMaxSge))),
       endpoint_{.host = *this,
                 .profile = node.profile,
+                .usage = node.usage,
                 .keys = node.keys,
                 .type = kabi::QpType::kRc,
                 .qpn = options.qpn,

@@ -36,6 +36,7 @@ class Node {
   Clock& clock;
   Peer peer;
   Profile profile = FullProfile();
+  Usage usage{};
   memory::KeyTable keys;
   Duration ack_delay{};
 
@@ -111,7 +112,9 @@ class Qp final : private Host {
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
   void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }
-  void Explain(std::string_view line) override { explanations.append(line).append("\n"); }
+  void Explain(std::string_view line, Line /*kind*/) override {
+    explanations.append(line).append("\n");
+  }
 
   Node& node_;
   Data send_memory_;

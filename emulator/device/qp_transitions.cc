@@ -1,11 +1,11 @@
-#include "emulator/device/qp_rules.h"
+#include "emulator/device/qp_transitions.h"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cerrno>
 
 #include "emulator/device/address_handle.h"
+#include "emulator/device/checks.h"
 #include "emulator/profile/names.h"
 #include "emulator/wire/packet.h"
 
@@ -14,45 +14,6 @@ namespace {
 
 using kabi::QpState;
 using kabi::QpType;
-
-// The first refusal, if there is one.
-Result<> All(std::initializer_list<Result<>> checks) {
-  const auto* failed = std::ranges::find_if(checks, [](const Result<>& check) { return !check; });
-  return failed == checks.end() ? Result<>() : *failed;
-}
-
-Result<> CheckFeatures(const ib_uverbs_ex_create_qp& request,
-                       const kabi::CreateQpCommand& extension, const Profile& profile) {
-  const QpType type{request.qp_type};
-  if (Name(type).empty()) return Refuse(EINVAL, "there are no QPs of type {}", request.qp_type);
-  if (!profile.Has(type)) return Refuse(EOPNOTSUPP, "the device lacks {} QPs", Name(type));
-  constexpr uint32_t kSupported =
-      kabi::kQpInitPd | kabi::kQpInitXrcd | kabi::kQpInitCreateFlags | kabi::kQpInitSendOps;
-  const uint32_t init_mask = extension.queue.init_mask;
-  if (request.comp_mask != 0 || (init_mask & ~kSupported) != 0) {
-    return Refuse(EOPNOTSUPP, "the device lacks what comp_mask {:#x} asks for",
-                  init_mask & ~kSupported);
-  }
-  if (request.create_flags != 0)
-    return Refuse(EOPNOTSUPP, "the device lacks create_flags {:#x}", request.create_flags);
-  if ((init_mask & kabi::kQpInitSendOps) != 0 && !profile.extended_qp)
-    return Refuse(EOPNOTSUPP, "the device lacks the ibv_wr_* API");
-  if (const uint64_t missing = extension.send_ops & ~profile.operations)
-    return Refuse(EOPNOTSUPP, "the device lacks {}", OperationNames(missing));
-  if (const uint64_t missing = extension.send_ops & ~OperationsOf(type)) {
-    return Refuse(EOPNOTSUPP, "{} QPs have no {}", Name(type), OperationNames(missing));
-  }
-  return {};
-}
-
-// The sizes of a queue that the QP does not have mean nothing.
-QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
-  const QpType type{request.qp_type};
-  if (type == QpType::kXrcReceive) return {};
-  const bool receives = request.is_srq == 0 && type != QpType::kXrcSend;
-  return {request.max_send_wr, receives ? request.max_recv_wr : 0, request.max_send_sge,
-          receives ? request.max_recv_sge : 0, request.max_inline_data};
-}
 
 constexpr uint32_t kOfRequester = kabi::kQpRetryCount | kabi::kQpRnrRetry | kabi::kQpMaxRdAtomic;
 constexpr uint32_t kOfResponder = kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer;
@@ -122,11 +83,11 @@ Result<> CheckTransition(QpType type, QpState from, QpState to, uint32_t mask) {
   return {};
 }
 
-Result<> CheckPath(const ib_uverbs_qp_dest& path, const PortState& port) {
+Result<> CheckPath(const ib_uverbs_qp_dest& path, const Device& device) {
   const auto destination = wire::Address::FromV6(path.dgid);
   if (destination.IsMulticast())
     return Refuse(EINVAL, "dgid {} is no single peer's address", destination.Text());
-  return RouteOf(path, port).map([](const wire::Route&) {});
+  return RouteOf(path, device).map([](const wire::Route&) {});
 }
 
 Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const Device& device) {
@@ -159,41 +120,11 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const De
       has(kabi::kQpMaxDestRdAtomic)
           ? AtMost("max_dest_rd_atomic", request.max_dest_rd_atomic, profile.max_qp_rd_atom)
           : fine,
-      has(kabi::kQpAv) ? CheckPath(request.dest, device.Port()) : fine,
+      has(kabi::kQpAv) ? CheckPath(request.dest, device) : fine,
   });
 }
 
 }  // namespace
-
-Result<> AtMost(std::string_view name, uint64_t value, uint64_t limit) {
-  if (value > limit) return Refuse(EINVAL, "{} {} exceeds the limit of {}", name, value, limit);
-  return {};
-}
-
-Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
-                                   const kabi::CreateQpCommand& extension, const Profile& profile) {
-  const QpCapacities asked = AskedFor(request);
-  auto allowed = All({
-      CheckFeatures(request, extension, profile),
-      AtMost("max_send_wr", asked.max_send_wr, profile.max_qp_wr),
-      AtMost("max_recv_wr", asked.max_recv_wr, profile.max_qp_wr),
-      AtMost("max_send_sge", asked.max_send_sge, profile.max_sge),
-      AtMost("max_recv_sge", asked.max_recv_sge, profile.max_sge),
-      AtMost("max_inline_data", asked.max_inline_data, profile.max_inline_data),
-  });
-  if (!allowed) return Pass(allowed);
-  const auto ring = [&](uint32_t entries) {
-    return std::min(std::bit_ceil(entries + 1) - 1, profile.max_qp_wr);
-  };
-  // SGEs and inline data share their place in a WQE, so the larger sets both limits.
-  constexpr uint32_t kSgeSize = sizeof(rxe_sge);
-  const uint32_t tail = std::max(asked.max_send_sge * kSgeSize, asked.max_inline_data);
-  return QpCapacities{.max_send_wr = ring(asked.max_send_wr),
-                      .max_recv_wr = ring(asked.max_recv_wr),
-                      .max_send_sge = std::min(tail / kSgeSize, profile.max_sge),
-                      .max_recv_sge = asked.max_recv_sge,
-                      .max_inline_data = std::min(tail, profile.max_inline_data)};
-}
 
 // Programs give both ends of XRC the attributes of RC.
 uint32_t HeededAttributes(uint32_t mask, QpType type) {
@@ -208,10 +139,23 @@ Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType typ
   }
   const QpState next =
       (request.attr_mask & kabi::kQpState) != 0 ? QpState{request.qp_state} : state;
-  auto allowed = All(
-      {CheckTransition(type, state, next, request.attr_mask), CheckValues(request, state, device)});
+  auto allowed =
+      All({CheckTransition(type, state, next, request.attr_mask),
+           next == QpState::kSqd ? device.Abilities().Require(Capability::kSqd) : Result<>(),
+           CheckValues(request, state, device)});
   if (!allowed) return Pass(allowed);
   return next;
+}
+
+void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage) {
+  const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
+  if (has(kabi::kQpState) && QpState{request.qp_state} == QpState::kSqd)
+    usage.Note(Capability::kSqd);
+  if (has(kabi::kQpAv)) usage.Reach(&Profile::gid_tbl_len, request.dest.sgid_index + 1);
+  if (has(kabi::kQpPathMtu)) usage.Reach(&Profile::max_mtu, request.path_mtu);
+  if (has(kabi::kQpMaxRdAtomic)) usage.Reach(&Profile::max_qp_init_rd_atom, request.max_rd_atomic);
+  if (has(kabi::kQpMaxDestRdAtomic))
+    usage.Reach(&Profile::max_qp_rd_atom, request.max_dest_rd_atomic);
 }
 
 }  // namespace urxe::device

@@ -1,0 +1,159 @@
+// What a device may have or lack.
+#ifndef URXE_EMULATOR_PROFILE_CAPABILITY_H_
+#define URXE_EMULATOR_PROFILE_CAPABILITY_H_
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kabi/verbs.h"
+
+namespace urxe {
+
+enum class Capability : uint8_t {
+  kRc,
+  kUc,
+  kUd,
+  kXrc,
+  kImmediate,
+  kWrite,
+  kRead,
+  kAtomics,
+  kAtomicWrite,
+  kFlush,
+  kFlushGlobal,
+  kFlushPersistent,
+  kWindows,
+  kInvalidate,
+  kSrq,
+  kSrqResize,
+  kMulticast,
+  kOdp,
+  kImplicitOdp,
+  kDeviceMemory,
+  kZeroBased,
+  kHugeTlb,
+  kReregMr,
+  kResizeCq,
+  kExtendedCq,
+  kTimestamps,
+  kWrApi,
+  kParentDomains,
+  kQueryQp,
+  kSqd,
+};
+
+struct CapabilityInfo {
+  Capability capability;
+  std::string_view name;
+  std::string_view meaning;
+  std::optional<Capability> needs;
+};
+
+// In the order of the enum.
+// clang-format off
+inline constexpr auto kCapabilities = std::to_array<CapabilityInfo>({
+    {Capability::kRc,              "rc",               "RC QPs"},
+    {Capability::kUc,              "uc",               "UC QPs"},
+    {Capability::kUd,              "ud",               "UD QPs and address handles"},
+    {Capability::kXrc,             "xrc",              "XRC", Capability::kSrq},
+    {Capability::kImmediate,       "immediate",        "immediate data"},
+    {Capability::kWrite,           "write",            "RDMA_WRITE"},
+    {Capability::kRead,            "read",             "RDMA_READ"},
+    {Capability::kAtomics,         "atomics",          "compare-and-swap and fetch-and-add"},
+    {Capability::kAtomicWrite,     "atomic-write",     "ATOMIC_WRITE"},
+    {Capability::kFlush,           "flush",            "FLUSH"},
+    {Capability::kFlushGlobal,     "flush-global",     "FLUSH for global visibility", Capability::kFlush},
+    {Capability::kFlushPersistent, "flush-persistent", "FLUSH for persistence", Capability::kFlush},
+    {Capability::kWindows,         "windows",          "memory windows"},
+    {Capability::kInvalidate,      "invalidate",       "LOCAL_INV and SEND_WITH_INV"},
+    {Capability::kSrq,             "srq",              "SRQs"},
+    {Capability::kSrqResize,       "srq-resize",       "resizing an SRQ", Capability::kSrq},
+    {Capability::kMulticast,       "multicast",        "multicast", Capability::kUd},
+    {Capability::kOdp,             "odp",              "on-demand paging"},
+    {Capability::kImplicitOdp,     "implicit-odp",     "implicit on-demand paging", Capability::kOdp},
+    {Capability::kDeviceMemory,    "device-memory",    "device memory"},
+    {Capability::kZeroBased,       "zero-based",       "IBV_ACCESS_ZERO_BASED on an MR"},
+    {Capability::kHugeTlb,         "hugetlb",          "IBV_ACCESS_HUGETLB"},
+    {Capability::kReregMr,         "rereg-mr",         "ibv_rereg_mr"},
+    {Capability::kResizeCq,        "resize-cq",        "ibv_resize_cq"},
+    {Capability::kExtendedCq,      "extended-cq",      "ibv_create_cq_ex"},
+    {Capability::kTimestamps,      "timestamps",       "completion timestamps", Capability::kExtendedCq},
+    {Capability::kWrApi,           "wr-api",           "the ibv_wr_* API"},
+    {Capability::kParentDomains,   "parent-domains",   "parent and thread domains"},
+    {Capability::kQueryQp,         "query-qp",         "ibv_query_qp"},
+    {Capability::kSqd,             "sqd",              "the SQD state"},
+});
+// clang-format on
+
+constexpr const CapabilityInfo& InfoOf(Capability capability) {
+  return kCapabilities[static_cast<size_t>(capability)];
+}
+
+// A set of them.
+struct Capabilities {
+  static constexpr Capabilities All() {
+    return FromBits((uint64_t{1} << kCapabilities.size()) - 1);
+  }
+  static constexpr Capabilities FromBits(uint64_t mask) {
+    Capabilities set;
+    set.bits = mask;
+    return set;
+  }
+
+  constexpr Capabilities() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor): one is a set of one.
+  constexpr Capabilities(Capability one) : bits(uint64_t{1} << static_cast<int>(one)) {}
+
+  constexpr bool Empty() const { return bits == 0; }
+  constexpr bool Has(Capabilities all) const { return (all - *this).Empty(); }
+  constexpr bool operator==(const Capabilities&) const = default;
+  friend constexpr Capabilities operator|(Capabilities a, Capabilities b) {
+    return FromBits(a.bits | b.bits);
+  }
+  friend constexpr Capabilities operator-(Capabilities a, Capabilities b) {
+    return FromBits(a.bits & ~b.bits);
+  }
+
+  // Less those, and less what cannot be had without them.
+  Capabilities Without(Capabilities removed) const;
+  // As in "ATOMIC_WRITE (atomic-write), SRQs (srq)".
+  std::string Text() const;
+
+  uint64_t bits = 0;
+};
+
+constexpr Capabilities operator|(Capability a, Capability b) {
+  return Capabilities(a) | Capabilities(b);
+}
+
+// For the send operations kabi::kOp*. A plain SEND needs none.
+constexpr Capabilities NeededFor(uint64_t operations) {
+  const auto when = [&](uint64_t mask, Capability needed) {
+    return (operations & mask) != 0 ? Capabilities(needed) : Capabilities();
+  };
+  return when(kabi::kOpWrite | kabi::kOpWriteWithImm, Capability::kWrite) |
+         when(kabi::kOpSendWithImm | kabi::kOpWriteWithImm, Capability::kImmediate) |
+         when(kabi::kOpRead, Capability::kRead) |
+         when(kabi::kOpCompareSwap | kabi::kOpFetchAdd, Capability::kAtomics) |
+         when(kabi::kOpLocalInvalidate | kabi::kOpSendWithInvalidate, Capability::kInvalidate) |
+         when(kabi::kOpBindWindow, Capability::kWindows) |
+         when(kabi::kOpFlush, Capability::kFlush) |
+         when(kabi::kOpAtomicWrite, Capability::kAtomicWrite);
+}
+
+// For the access flags of an MR.
+Capabilities NeededForAccess(uint32_t access);
+
+// Empty for a type that no profile has.
+std::optional<Capability> NeededFor(kabi::QpType type);
+
+// What the transport can carry on any device, as kabi::kOp*.
+uint64_t OperationsOf(kabi::QpType type);
+
+}  // namespace urxe
+
+#endif  // URXE_EMULATOR_PROFILE_CAPABILITY_H_
