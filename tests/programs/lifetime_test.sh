@@ -28,7 +28,7 @@ expect_nothing_left() {
 }
 
 nested_runs_share_the_fabric() {
-  urxe run --isolate -- sh -c 'touch ready; exec sleep 100' &
+  urxe run --isolate -- sh -c 'touch ready; sleep 100; exit' &
   local outer=$!
   eventually test -e ready
   server_run=(beside "$outer" "$installation/bin/urxe" run --provider "$provider" --)

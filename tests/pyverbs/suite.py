@@ -62,6 +62,7 @@ def load(scratch: Path) -> dict[str, unittest.TestCase]:
     package = importlib.import_module("tests")
     package.parser.parse_args()
     suite = unittest.defaultTestLoader.loadTestsFromModule(package)
+    gc.freeze()  # Or each child's collection would copy every page.
     return {test.id().removeprefix("tests."): test for test in flatten(suite)}
 
 
