@@ -255,6 +255,50 @@ TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   producer.join();
 }
 
+class PacerTest : public testing::Test {
+ protected:
+  static constexpr size_t kPayload = 4096;
+  static constexpr uint32_t kTrueSize = 8448;  // Of such a packet, in the kernel's count.
+
+  // Sends until it must wait, and returns until when.
+  Time Fill(Pacer& pacer, std::optional<uint32_t> range = 1) {
+    Time clear_at;
+    while ((clear_at = pacer.Book(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
+    return clear_at;
+  }
+
+  link::Backlog socket_{.capacity = 2 * 212'992};
+  Pacer::Gauge gauge_ = [this](uint32_t) { return socket_; };
+  Time now_{std::chrono::seconds(1)};
+};
+
+TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
+  std::vector<Pacer> senders(6, Pacer(gauge_));
+  for (Pacer& sender : senders) Fill(sender);
+  EXPECT_GE(socket_.used, socket_.capacity / 2);
+  EXPECT_LE(socket_.used, socket_.capacity);
+
+  socket_.used = 0;
+  EXPECT_EQ(senders[0].Book(1, kPayload, now_), now_);
+}
+
+TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
+  Pacer pacer(gauge_);
+  const Time start = now_;
+  while (socket_.used <= 2 * socket_.capacity) now_ = Fill(pacer);
+
+  EXPECT_GE(now_ - start, Pacer::kPatience);
+  EXPECT_LT(now_ - start, 2 * Pacer::kPatience);
+}
+
+TEST_F(PacerTest, OtherHostsGetAFixedRate) {
+  Pacer pacer(nullptr);
+  for (const Time end = now_ + std::chrono::seconds(1); now_ < end;)
+    now_ = Fill(pacer, std::nullopt);
+
+  EXPECT_NEAR(static_cast<double>(socket_.used) / kTrueSize * kPayload, 240e6, 20e6);
+}
+
 TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThread) {
   const uint64_t word = 0;
   std::vector<memory::Persisted> results;

@@ -196,5 +196,19 @@ TEST_F(MemoryTest, PersistTakesAnyAlignmentButNoHole) {
   EXPECT_EQ(Persist({/*start=*/1, /*size=*/1}), Persisted::kNotMapped);
 }
 
+TEST(KeyTableTest, KeysSurviveGrowthAndRemovedOnesFindNothing) {
+  KeyTable keys;
+  std::vector<Key> all;
+  for (uint64_t i = 0; i < 5000; ++i) {
+    all.push_back(keys.Add({Domain{1}, {0x1000, 1}, i, 0}));
+    if (i % 3 == 2) keys.Remove(all[i - 2]);
+  }
+
+  for (uint64_t i = 0; i + 2 < all.size(); ++i) {
+    ASSERT_EQ(keys.Resolve(all[i], {Domain{1}}, 0, i, 1).has_value(), i % 3 != 0) << i;
+  }
+  EXPECT_FALSE(keys.Resolve(Key{}, {Domain{}}, 0, 0, 0));
+}
+
 }  // namespace
 }  // namespace urxe::memory

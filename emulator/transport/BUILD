@@ -45,3 +45,8 @@ unit_test(
     name = "simulation_test",
     deps = ["//emulator/transport/sim:scenario"],
 )
+
+unit_test(
+    name = "unreliable_test",
+    deps = ["//emulator/transport/sim:bench"],
+)

@@ -94,9 +94,10 @@ TEST(RequesterFailureTest, ResponseOfTheWrongKindOrSizeIsBad) {
 
 TEST(RequesterFailureTest, OperationThatTheProfileLacksFailsInItsTurn) {
   for (const kabi::WrOpcode opcode :
-       {kWriteWithImm, kSend, kSendWithImm, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
+       {kWriteWithImm, kSendWithImm, kSendWithInvalidate, kRead, kCompareSwap, kFetchAdd, kFlush,
+        kAtomicWrite, kLocalInvalidate, kBindWindow}) {
     Bench bench;
-    bench.node.profile.Remove(VerbFor(opcode)->needs);
+    bench.node.profile.Remove(VerbFor(opcode)->needs - Capability::kWrite);
     for (const kabi::WrOpcode each : {kWrite, opcode, kWrite}) bench.Post(each);
     EXPECT_EQ(bench.Completed(), "");
 

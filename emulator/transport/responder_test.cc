@@ -163,8 +163,7 @@ TEST(ResponderChecksTest, BrokenMessagesAreInvalid) {
 }
 
 TEST(ResponderChecksTest, OperationThatTheProfileLacksIsInvalid) {
-  for (const auto operation :
-       {kSend, kWrite, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
+  for (const auto operation : {kWrite, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
     Bench bench;
     const Verb& verb = VerbOf(*bench.Packet(operation, 0).opcode);
     bench.node.profile.Remove(verb.needs);

@@ -36,7 +36,7 @@ wire::Psn Bench::PsnOf(int number) { return kFirstPsn + number; }
 
 wire::Packet Bench::Packet(Operation operation, int number, wire::Position position,
                            uint16_t extra) const {
-  const wire::Opcode* opcode = wire::OpcodeFor(wire::Service::kRc, operation, position, extra);
+  const wire::Opcode* opcode = wire::OpcodeFor(qp.Service(), operation, position, extra);
   const size_t size = opcode->IsLast() ? 8 : kMtu;
   return {.opcode = opcode,
           .ack_request = opcode->IsLast(),
@@ -84,7 +84,6 @@ kabi::SendRequest Bench::Request(kabi::WrOpcode opcode, uint32_t length) {
           .placement = wire::kPlaceGlobal};
 }
 
-// The length of every kind of request travels in length until here.
 void Bench::Post(const kabi::SendRequest& request, Qp& on) {
   rxe_sge sge = memory.Sge(0, request.length);
   if (IsInline(*VerbFor(request.opcode), request.flags)) sge.addr = memory.Address();

@@ -19,7 +19,11 @@ class Bench {
   static constexpr size_t kSocketBuffer = 212'992;
 
   static wire::Psn PsnOf(int number);
-  static QpOptions Options(uint32_t qpn) { return {wire::Qpn{qpn}, PsnOf(0), PsnOf(0)}; }
+  static QpOptions Options(uint32_t qpn, kabi::QpType type = kabi::QpType::kRc) {
+    return {.qpn = wire::Qpn{qpn}, .send_psn = PsnOf(0), .receive_psn = PsnOf(0), .type = type};
+  }
+
+  explicit Bench(kabi::QpType type = kabi::QpType::kRc) : qp(node, Options(1, type)) {}
 
   // A valid packet from the peer, on the start of `memory`. Its payload is of 0xab: a word, or a
   // full MTU if more is to follow.
@@ -51,7 +55,7 @@ class Bench {
   Clock clock;
   Node node{clock, kSocketBuffer, [this](Datagram sent) { sent_.push_back(std::move(sent)); }};
   Buffer memory{node.keys, kMemorySize};
-  Qp qp{node, Options(1)};
+  Qp qp;
 
  private:
   std::vector<Datagram> sent_;

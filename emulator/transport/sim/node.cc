@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "emulator/transport/unreliable.h"
+
 namespace urxe::transport::sim {
 namespace {
 
@@ -19,21 +21,17 @@ void Node::Receive(const Datagram& datagram) {
 }
 
 void Node::Send(Datagram datagram) {
-  if (std::exchange(last_sent_at_, clock.Now()) != clock.Now() && !deferred_.empty()) {
-    SendDeferredAfter({});
-  }
+  SendDeferred();
   transmit_(std::move(datagram));
 }
 
 void Node::Defer(const wire::Packet& reply) {
   deferred_[reply.destination] = Datagram::Of(reply);
-  SendDeferredAfter(last_sent_at_ == clock.Now() ? Duration() : ack_delay);
+  clock.After(ack_delay, [this] { SendDeferred(); });
 }
 
-void Node::SendDeferredAfter(Duration delay) {
-  clock.After(delay, [this] {
-    for (auto& [qpn, reply] : std::exchange(deferred_, {})) transmit_(std::move(reply));
-  });
+void Node::SendDeferred() {
+  for (auto& [qpn, reply] : std::exchange(deferred_, {})) transmit_(std::move(reply));
 }
 
 Qp::Qp(Node& node, const QpOptions& options)
@@ -44,10 +42,10 @@ Qp::Qp(Node& node, const QpOptions& options)
                 .profile = node.profile,
                 .usage = node.usage,
                 .keys = node.keys,
-                .type = kabi::QpType::kRc,
+                .type = options.type,
                 .qpn = options.qpn,
                 .domain = kDomain,
-                .send_queue{kabi::QpType::kRc, send_ring_, kMaxSge, kMaxInline},
+                .send_queue{options.type, send_ring_, kMaxSge, kMaxInline},
                 .receive_queue{receive_ring_, kMaxSge},
                 .signal_all = false,
                 .attributes = {.state = kabi::QpState::kRts,
@@ -59,9 +57,13 @@ Qp::Qp(Node& node, const QpOptions& options)
                                .rnr_retry = 7,
                                .min_rnr_timer = 12,
                                .max_rd_atomic = 16,
-                               .max_dest_rd_atomic = 16}},
-      connection_(endpoint_, node.peer, options.receive_psn) {
-  connection_.StartSending(options.send_psn);
+                               .max_dest_rd_atomic = 16}} {
+  if (endpoint_.IsReliable()) {
+    transport_ = std::make_unique<Connection>(endpoint_, node.peer, options.receive_psn);
+  } else {
+    transport_ = std::make_unique<Unreliable>(endpoint_, options.receive_psn);
+  }
+  transport_->StartSending(options.send_psn);
   node.Add(options.qpn, *this);
 }
 
@@ -107,13 +109,14 @@ void Qp::WakeAt(Time deadline) {
   node_.clock.At(deadline, [this, deadline] {
     if (wake_at_ != deadline) return;
     wake_at_ = kNever;
-    connection_.OnTimer(node_.clock.Now());
+    transport_->OnTimer(node_.clock.Now());
   });
 }
 
 void Qp::StartPersisting(memory::UserRange range) {
-  node_.clock.After(persist_delay(),
-                    [this, range] { connection_.OnPersisted(persist(range), node_.clock.Now()); });
+  node_.clock.After(persist_delay(), [this, range] {
+    static_cast<Connection&>(*transport_).OnPersisted(persist(range), node_.clock.Now());
+  });
 }
 
 }  // namespace urxe::transport::sim

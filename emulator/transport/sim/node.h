@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,8 @@ class Node {
   void Receive(const Datagram& datagram);
 
   void Send(Datagram datagram);
-  // As in the device's outbox, a deferred reply is overtaken by what is sent meanwhile, leaves
-  // with that company or after `ack_delay`, and yields to its QP's next.
+  // As in the device's outbox, a deferred reply leaves ahead of whatever is sent next or after
+  // `ack_delay`, and yields to its QP's next.
   void Defer(const wire::Packet& reply);
 
   Clock& clock;
@@ -41,12 +42,11 @@ class Node {
   Duration ack_delay{};
 
  private:
-  void SendDeferredAfter(Duration delay);
+  void SendDeferred();
 
   Receiver transmit_;
   std::map<wire::Qpn, Qp*> qps_;
   std::map<wire::Qpn, Datagram> deferred_;
-  Time last_sent_at_ = kNever;
 };
 
 struct QpOptions {
@@ -54,6 +54,7 @@ struct QpOptions {
   wire::Psn send_psn;
   wire::Psn receive_psn;
   uint32_t depth = 63;
+  kabi::QpType type = kabi::QpType::kRc;
 };
 
 // A QP in RTS. What its transport tells the host is kept for the test to look at.
@@ -71,25 +72,28 @@ class Qp final : private Host {
 
   Node& Owner() { return node_; }
   transport::Attributes& Attributes() { return endpoint_.attributes; }
+  wire::Service Service() const { return endpoint_.Service(); }
   bool Failed() const { return endpoint_.Failed(); }
   uint64_t Counted(Counter counter) const { return counters_[static_cast<size_t>(counter)]; }
 
   // The rings as the stock provider sees them, which fills entries itself.
   Ring& SendRing() { return send_ring_; }
   Ring& ReceiveRing() { return receive_ring_; }
-  void RingDoorbell() { connection_.OnDoorbell(node_.clock.Now()); }
+  void RingDoorbell() { transport_->OnDoorbell(node_.clock.Now()); }
 
   // They throw if there is no room.
   void Post(kabi::SendRequest request, std::span<const rxe_sge> sges);
   void PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges);
   void MoveToError();
-  void OnPacket(const wire::Packet& packet) { connection_.OnPacket({}, packet, node_.clock.Now()); }
+  void OnPacket(const wire::Packet& packet) { transport_->OnPacket({}, packet, node_.clock.Now()); }
 
   std::deque<ib_uverbs_wc> send_completions;
   std::deque<Received> receive_completions;
   std::vector<kabi::AsyncEvent> events;
   std::string explanations;
 
+  // When an unreliable packet may leave.
+  std::function<Time(Time now)> pace = [](Time now) { return now; };
   // The disk: how long each range takes, and what happens when that time is over.
   std::function<Duration()> persist_delay = [] { return Duration(); };
   std::function<memory::Persisted(memory::UserRange)> persist = [](memory::UserRange) {
@@ -101,7 +105,7 @@ class Qp final : private Host {
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
   void Release() override {}
   Time Pace(const Destination& /*destination*/, size_t /*payload_size*/, Time now) override {
-    return now;
+    return pace(now);
   }
   std::optional<wire::Route> RouteOf(uint32_t /*address_handle*/) override { return std::nullopt; }
   SharedQueue* SharedQueueFor(uint32_t /*xrc_srq*/) override { return nullptr; }
@@ -122,7 +126,7 @@ class Qp final : private Host {
   Ring send_ring_;
   Ring receive_ring_;
   Endpoint endpoint_;
-  Connection connection_;
+  std::unique_ptr<Transport> transport_;
   Data packet_ = Data(wire::kMaxPacketSize);
   Time wake_at_ = kNever;
   std::array<uint64_t, kCounters> counters_{};
