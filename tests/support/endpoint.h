@@ -123,6 +123,11 @@ class Endpoint {
   [[nodiscard]] int TryReceive(const std::vector<Slice>& buffers, uint64_t id = 0);
   void Receive(const Slice& buffer, uint64_t id = 0);
 
+  [[nodiscard]] int TryAttach(const ibv_gid& group) const {
+    return ibv_attach_mcast(qp(), &group, 0);
+  }
+  int TryDetach(const ibv_gid& group) const { return ibv_detach_mcast(qp(), &group, 0); }
+
   ibv_wc NextCompletion() const { return cq_.Next(); }
   bool HasCompletion() const { return cq_.Poll().has_value(); }  // Consumes it.
 

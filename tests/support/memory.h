@@ -22,7 +22,10 @@ inline constexpr size_t kGiB = size_t{1} << 30;
 inline constexpr int kRemoteAccess =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 inline constexpr int kReadWrite = IBV_ACCESS_LOCAL_WRITE | kRemoteAccess;
+inline constexpr int kOnDemand = kReadWrite | IBV_ACCESS_ON_DEMAND;
 inline constexpr int kFlushAccess = IBV_ACCESS_FLUSH_GLOBAL | IBV_ACCESS_FLUSH_PERSISTENT;
+
+inline uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 // A sparse file without a name, in the test's temporary directory.
 Fd TemporaryFile(size_t size);

@@ -213,7 +213,7 @@ class TimestampTest : public testing::Test {
 
 template <typename Clock>
 uint64_t Nanoseconds() {
-  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+  return Clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
 }
 
 TEST_F(TimestampTest, OnTheDevicesClock) {

@@ -16,8 +16,6 @@ namespace {
 
 using testing::AnyOf;
 
-constexpr int kOnDemand = kReadWrite | IBV_ACCESS_ON_DEMAND;
-
 // The status of a WRITE of known bytes over all of `target`, through a new QP of `pd`. When it
 // succeeds, the bytes must be at `target.data`.
 ibv_wc_status StatusOfWrite(const Pd& pd, const Slice& target) {
@@ -30,8 +28,6 @@ ibv_wc_status StatusOfWrite(const Pd& pd, const Slice& target) {
   }
   return status;
 }
-
-uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 class ReregistrationTest : public testing::Test {
  protected:

@@ -349,20 +349,13 @@ TEST(GrhTest, ForIpv6ItIsTheIpHeader) {
 
 class MulticastTest : public testing::Test {
  protected:
-  static int Attach(const Endpoint& member, const ibv_gid& group) {
-    return ibv_attach_mcast(member.qp(), &group, 0);
-  }
-  static int Detach(const Endpoint& member, const ibv_gid& group) {
-    return ibv_detach_mcast(member.qp(), &group, 0);
-  }
-
   // A QP cannot be destroyed while it is attached.
   struct Member : Listener {
     explicit Member(const ibv_gid& gid, const Options& options = {})
         : Listener(options), group(gid) {
-      CheckError(Attach(*this, group), "ibv_attach_mcast");
+      CheckError(TryAttach(group), "ibv_attach_mcast");
     }
-    ~Member() { Detach(*this, group); }
+    ~Member() { TryDetach(group); }
 
     const ibv_gid group;
   };
@@ -383,7 +376,7 @@ class MulticastTest : public testing::Test {
 TEST_F(MulticastTest, EachMemberGetsOneCopyHoweverOftenItAttached) {
   const Member once(group_);
   const Member twice(group_);
-  ASSERT_EQ(Attach(twice, group_), 0);
+  ASSERT_EQ(twice.TryAttach(group_), 0);
   const Member elsewhere(other_group_);
 
   Broadcast(sender_, group_, 1);
@@ -429,10 +422,10 @@ TEST_F(MulticastTest, OneMemberLeavesAndComesBackWhileAnotherStays) {
   const Member fickle(group_);
   const Member loyal(group_);
 
-  ASSERT_EQ(Detach(fickle, group_), 0);
+  ASSERT_EQ(fickle.TryDetach(group_), 0);
   Broadcast(sender_, group_, 1);
   ASSERT_THAT(loyal.NextCompletion(), IsMark(1));
-  ASSERT_EQ(Attach(fickle, group_), 0);
+  ASSERT_EQ(fickle.TryAttach(group_), 0);
   Broadcast(sender_, group_, 2);
 
   EXPECT_THAT(fickle.NextCompletion(), IsMark(2));
@@ -460,21 +453,21 @@ TEST_F(MulticastTest, ReachesEachProcessOnce) {
 }
 
 TEST_F(MulticastTest, OnlyAUdQpJoinsAndOnlyAMulticastGid) {
-  EXPECT_EQ(Attach(Endpoint(), group_), EINVAL);
-  EXPECT_EQ(Attach(Endpoint({.type = IBV_QPT_UC}), group_), EINVAL);
-  EXPECT_EQ(Attach(sender_, sender_.address().gid), EINVAL);
+  EXPECT_EQ(Endpoint().TryAttach(group_), EINVAL);
+  EXPECT_EQ(Endpoint({.type = IBV_QPT_UC}).TryAttach(group_), EINVAL);
+  EXPECT_EQ(sender_.TryAttach(sender_.address().gid), EINVAL);
 }
 
 TEST_F(MulticastTest, AMemberIsBusyUntilItHasLeftEveryGroup) {
   const Member member(group_);
   const ibv_gid ipv6_group = GidOf("ff0e::1:2");
-  ASSERT_EQ(Attach(member, ipv6_group), 0);
+  ASSERT_EQ(member.TryAttach(ipv6_group), 0);
 
-  EXPECT_EQ(Detach(member, other_group_), EINVAL);
-  EXPECT_EQ(Detach(member, group_), 0);
-  EXPECT_EQ(Detach(member, group_), EINVAL);
+  EXPECT_EQ(member.TryDetach(other_group_), EINVAL);
+  EXPECT_EQ(member.TryDetach(group_), 0);
+  EXPECT_EQ(member.TryDetach(group_), EINVAL);
   ASSERT_EQ(ibv_destroy_qp(member.qp()), EBUSY);
-  EXPECT_EQ(Detach(member, ipv6_group), 0);
+  EXPECT_EQ(member.TryDetach(ipv6_group), 0);
 }
 
 class UcTest : public testing::TestWithParam<Api> {

@@ -15,6 +15,8 @@ verbs_test(
 
 verbs_test(name = "features_test")
 
+verbs_test(name = "ioctl_test")
+
 verbs_test(name = "memory_test")
 
 verbs_test(name = "packets_test")

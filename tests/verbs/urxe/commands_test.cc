@@ -44,8 +44,6 @@ struct Doorbell {
   uint32_t wqe_size;
 };
 
-uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-
 class CommandTest : public testing::Test {
  protected:
   void TearDown() override {

@@ -12,8 +12,6 @@
 namespace urxe::test {
 namespace {
 
-constexpr int kOnDemand = kReadWrite | IBV_ACCESS_ON_DEMAND;
-
 TEST(FeatureTest, TheFullDeviceAdvertisesThemAll) {
   const Device device;
   const ibv_device_attr_ex attributes = device.Attributes();
@@ -207,6 +205,22 @@ TEST_F(ChangedMrTest, ItIsBusyWithAWindow) {
 
   EXPECT_EQ(errno, EBUSY);
   ExpectThatItStillWorks();
+}
+
+// perftest rounds its receives up to the MTU, past the end of their MR.
+TEST(ReceiveTest, OnlyTheBytesThatArriveMustBeInsideTheMr) {
+  auto [client, server] = ConnectedPair();
+  const Region source = client.RegisterFilled(9);
+  const Region target = server.Register(8);
+  server.Receive(target.Part(0, kPage));
+  server.Receive(target.Part(0, kPage));
+
+  client.Send(source.Part(0, 8));
+  client.Send(source);
+
+  EXPECT_THAT(server.NextCompletion(), Succeeded(IBV_WC_RECV, 8));
+  EXPECT_THAT(server.NextCompletion(), HasStatus(IBV_WC_LOC_PROT_ERR));
+  EXPECT_TRUE(target.Part(8, 8).IsZero());
 }
 
 TEST(InvalidationTest, AKeyThatIsNoWindowsIsAMemoryManagementError) {

@@ -191,25 +191,18 @@ ibv_gid Group(int number) {
   return gid;
 }
 
-int Attach(const Endpoint& endpoint, const ibv_gid& group) {
-  return ibv_attach_mcast(endpoint.qp(), &group, 0);
-}
-int Detach(const Endpoint& endpoint, const ibv_gid& group) {
-  return ibv_detach_mcast(endpoint.qp(), &group, 0);
-}
-
 TEST(CountTest, MulticastGroups) {
   const Endpoint member({.type = IBV_QPT_UD});
   const int limit = member.device().Limits().max_mcast_grp;
   const size_t descriptors = Descriptors();
-  for (int i = 0; i < limit; ++i) ASSERT_EQ(Attach(member, Group(i)), 0) << i;
+  for (int i = 0; i < limit; ++i) ASSERT_EQ(member.TryAttach(Group(i)), 0) << i;
 
-  EXPECT_EQ(Attach(member, Group(limit)), ENOMEM);
-  EXPECT_EQ(Attach(member, Group(0)), 0) << "it is a member already";
-  EXPECT_EQ(Detach(member, Group(0)), 0);
-  EXPECT_EQ(Attach(member, Group(limit)), 0);
+  EXPECT_EQ(member.TryAttach(Group(limit)), ENOMEM);
+  EXPECT_EQ(member.TryAttach(Group(0)), 0) << "it is a member already";
+  EXPECT_EQ(member.TryDetach(Group(0)), 0);
+  EXPECT_EQ(member.TryAttach(Group(limit)), 0);
 
-  for (int i = 1; i <= limit; ++i) ASSERT_EQ(Detach(member, Group(i)), 0) << i;
+  for (int i = 1; i <= limit; ++i) ASSERT_EQ(member.TryDetach(Group(i)), 0) << i;
   // The first group may bring a few descriptors that stay.
   EXPECT_TRUE(Eventually([&] { return Descriptors() <= descriptors + 2; })) << Descriptors();
 }
@@ -220,13 +213,13 @@ TEST(CountTest, MembersOfAGroup) {
   std::vector<Endpoint> members;
   for (int i = 0; i <= limit; ++i)
     members.emplace_back(Options{.type = IBV_QPT_UD, .pd = pd, .capacity = kTiny});
-  for (int i = 0; i < limit; ++i) ASSERT_EQ(Attach(members[i], Group(0)), 0) << i;
+  for (int i = 0; i < limit; ++i) ASSERT_EQ(members[i].TryAttach(Group(0)), 0) << i;
 
-  EXPECT_EQ(Attach(members[limit], Group(0)), ENOMEM);
-  EXPECT_EQ(Detach(members[0], Group(0)), 0);
-  EXPECT_EQ(Attach(members[limit], Group(0)), 0);
+  EXPECT_EQ(members[limit].TryAttach(Group(0)), ENOMEM);
+  EXPECT_EQ(members[0].TryDetach(Group(0)), 0);
+  EXPECT_EQ(members[limit].TryAttach(Group(0)), 0);
 
-  for (int i = 1; i <= limit; ++i) ASSERT_EQ(Detach(members[i], Group(0)), 0) << i;
+  for (int i = 1; i <= limit; ++i) ASSERT_EQ(members[i].TryDetach(Group(0)), 0) << i;
 }
 
 // Connects them all, then has each carry a WRITE.
