@@ -1,0 +1,22 @@
+// How a run that is nested in `urxe matrix` or `urxe audit` makes itself known to them.
+#ifndef URXE_TOOLS_WATCH_ENLIST_H_
+#define URXE_TOOLS_WATCH_ENLIST_H_
+
+#include <vector>
+
+#include "emulator/device/run_state.h"
+
+namespace urxe::watch {
+
+// Has the runs that this process's descendants start enlist with `watched`.
+Result<> Recruit(const device::RunDirectory& watched);
+
+// Links the run's state into the directory of each watched run around it, where it outlasts the run.
+void Enlist(const device::RunDirectory& run);
+
+// The RunState of each that has enlisted.
+std::vector<Mapping> Enlisted(const device::RunDirectory& watched);
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_WATCH_ENLIST_H_
