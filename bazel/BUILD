@@ -13,3 +13,22 @@ cc_library(
     name = "fmt",
     srcs = ["fmt.cc"],
 )
+
+# Only headers.
+cc_library(name = "json")
+
+cc_library(
+    name = "pugixml",
+    linkopts = ["-l:libpugixml.a"],
+)
+
+cc_library(
+    name = "toml",
+    srcs = ["toml.cc"],
+    defines = [
+        "TOML_ENABLE_FORMATTERS=0",
+        "TOML_EXCEPTIONS=0",
+        "TOML_HEADER_ONLY=0",
+        "TOML_MAX_NESTED_VALUES=8",
+    ],
+)

@@ -4,7 +4,8 @@
 build_packages=(
   bazel-bootstrap g++ pkg-config
   ibverbs-providers libibverbs-dev libnl-route-3-dev
-  libcli11-dev libdeflate-dev libexpected-dev libfmt-dev
+  libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
+  nlohmann-json3-dev
   valgrind # for its headers
 )
 
@@ -14,6 +15,7 @@ test_packages=(
   "${build_packages[@]}"
   libgmock-dev libgtest-dev libopenmpi-dev libpcap-dev librdmacm-dev librpma-dev
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
+  jq libxml2-utils
 )
 
 # Network namespaces, the Debian 13 root and the guest.
@@ -29,4 +31,4 @@ guest_packages=(
   libasan8 librpma0 libtsan2 valgrind
 )
 
-lint_packages=("${test_packages[@]}" clang-format clang-tidy flake8 git jq mypy shellcheck)
+lint_packages=("${test_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)
