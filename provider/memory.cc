@@ -50,15 +50,14 @@ ibv_mr* RegMr(ibv_pd* pd, void* address, size_t length, uint64_t iova, int acces
 
 int ReregMr(VerbsMr* mr, int flags, ibv_pd* pd, void* address, size_t length, int access) {
   const auto start = reinterpret_cast<uintptr_t>(address);
-  const ib_uverbs_rereg_mr request{.mr_handle = mr->mr.handle,
-                                   .flags = static_cast<uint32_t>(flags),
-                                   .start = start,
-                                   .length = length,
-                                   .hca_va = start,
-                                   .pd_handle = (flags & IBV_REREG_MR_CHANGE_PD) != 0
-                                                    ? HandleOf(pd)
-                                                    : kabi::kNoHandle,
-                                   .access_flags = static_cast<uint32_t>(access)};
+  const ib_uverbs_rereg_mr request{
+      .mr_handle = mr->mr.handle,
+      .flags = static_cast<uint32_t>(flags),
+      .start = start,
+      .length = length,
+      .hca_va = start,
+      .pd_handle = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? HandleOf(pd) : kabi::kNoHandle,
+      .access_flags = static_cast<uint32_t>(access)};
   ib_uverbs_rereg_mr_resp response{};
   if (const int error = Execute(mr->mr.context, IB_USER_VERBS_CMD_REREG_MR, request, response))
     return error;

@@ -91,7 +91,7 @@ int QueryRtValues(ibv_context* context, ibv_values_ex* values) {
   if (device.hca_core_clock == 0) return EOPNOTSUPP;
   // As with ConnectX, all of the count is in the second field.
   values->raw_clock = {
-      0, std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count()};
+      0, std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count()};
   return 0;
 }
 

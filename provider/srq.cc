@@ -47,8 +47,8 @@ ibv_srq* CreateSrqEx(ibv_context* context, ibv_srq_init_attr_ex* attributes) {
   } response{};
   static_assert(offsetof(decltype(response), driver) == sizeof(ib_uverbs_create_srq_resp));
   ib_uverbs_destroy_srq_resp reported{};
-  const auto create = [&](uintptr_t ring) {
-    return Execute(context, IB_USER_VERBS_CMD_CREATE_XSRQ, request, response,
+  const auto create = [&, command = &request](uintptr_t ring) {
+    return Execute(context, IB_USER_VERBS_CMD_CREATE_XSRQ, *command, response,
                    kabi::QueueCommand{ring, context->async_fd, attributes->comp_mask});
   };
   if (srq->ring.Make(pd, kabi::kSrqResource, response.driver, create,

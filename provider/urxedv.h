@@ -1,7 +1,7 @@
 /* urxe's direct verbs: what the device can do and an old <infiniband/verbs.h> cannot name.
  *
- * Where later releases of rdma-core have a value, it is theirs, so they mix freely with the IBV_* names.
- * There is nothing to link.
+ * Where later releases of rdma-core have a value, it is theirs, so they mix freely with the IBV_*
+ * names. There is nothing to link.
  */
 #ifndef URXE_PROVIDER_URXEDV_H_
 #define URXE_PROVIDER_URXEDV_H_

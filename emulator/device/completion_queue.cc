@@ -9,7 +9,7 @@ namespace {
 
 template <typename Clock>
 uint64_t NanosecondsOf() {
-  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+  return std::chrono::nanoseconds{Clock::now().time_since_epoch()}.count();
 }
 
 }  // namespace
