@@ -152,6 +152,9 @@ enum class QpType : uint8_t {
 
 enum class QpState : uint8_t { kReset, kInit, kRtr, kRts, kSqd, kSqe, kError };
 
+// A QP needs privilege for a Q_Key with this bit. A work request with it sends that of its QP.
+inline constexpr uint32_t kControlledQkey = 1U << 31;
+
 // The attribute mask of modify_qp.
 inline constexpr uint32_t kQpState = 1 << 0;
 inline constexpr uint32_t kQpCurState = 1 << 1;

@@ -1,9 +1,6 @@
 // An id's addresses. Its connection is in cm_id_connection.cc.
 #include "emulator/device/cm_id.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <string_view>
@@ -11,19 +8,13 @@
 #include <linux/capability.h>
 
 #include "emulator/device/cm_channel.h"
+#include "emulator/os/privilege.h"
 
 namespace urxe::device {
 namespace {
 
 constexpr uint32_t kLargestBacklog = 1024;
 constexpr uint16_t kFirstUnprivilegedPort = 1024;
-
-bool MayBindPrivilegedPorts() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets[0].effective & 1U << CAP_NET_BIND_SERVICE) != 0;
-}
 
 wire::Address WildcardLike(const wire::Address& ip) {
   const uint32_t any = 0;
@@ -149,7 +140,8 @@ Result<> CmId::Bind(const CmAddress& address) {
   if (has_device) {
     if (auto usable = CheckPortSpace(); !usable) return usable;
   }
-  if (address.port != 0 && address.port < kFirstUnprivilegedPort && !MayBindPrivilegedPorts()) {
+  if (address.port != 0 && address.port < kFirstUnprivilegedPort &&
+      !HasPrivilege(CAP_NET_BIND_SERVICE)) {
     return Refuse(EACCES, "port {} needs CAP_NET_BIND_SERVICE", address.port);
   }
   fabric::Binding wanted = binding_;

@@ -31,9 +31,11 @@ CompletionQueue::CompletionQueue(Owner owner, Parts parts, std::shared_ptr<Event
       notifications_{user_handle},
       errors_(std::move(events), user_handle) {
   IgnoreRacesOn(&waiting_, sizeof(waiting_));
+  owner_.process.FreeInChild(mutex_);
 }
 
 CompletionQueue::~CompletionQueue() {
+  owner_.process.Forget(mutex_);
   if (parts_.channel) parts_.channel->Forget(notifications_);
 }
 
@@ -59,6 +61,7 @@ void CompletionQueue::Enter(const ib_uverbs_wc& completion) {
                     Capacity()));
     return errors_.Raise(kabi::AsyncEvent::kCqError);
   }
+  if (full && IsMapped()) return;
   if (full) ring_.Pop();
   const auto wants = [&](uint64_t field) { return (parts_.wc_fields & field) != 0; };
   ring_.Vacant<kabi::TimedCompletion>() = {
@@ -69,9 +72,11 @@ void CompletionQueue::Enter(const ib_uverbs_wc& completion) {
 }
 
 void CompletionQueue::Purge(wire::Qpn qpn) {
-  // The stock provider reads its ring under a lock of its own.
-  if (Location().size != 0) return;
+  if (IsMapped()) return;
   const std::lock_guard lock(mutex_);
+  uint32_t first = 0;
+  while (first < ring_.Size() && ring_.Peek<ib_uverbs_wc>(first).qp_num != Value(qpn)) ++first;
+  if (first == ring_.Size()) return;
   for (uint32_t left = ring_.Size(); left > 0; --left) {
     const auto entry = ring_.Peek<kabi::TimedCompletion>();
     ring_.Pop();

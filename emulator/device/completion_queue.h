@@ -76,6 +76,8 @@ class CompletionQueue : public Object, public kabi::CqCookie {
  private:
   enum class Armed { kNo, kForSolicited, kForAny };
 
+  // The stock provider takes from its ring under a lock of its own, so we cannot.
+  bool IsMapped() const { return Location().size != 0; }
   void Enter(const ib_uverbs_wc& completion);
 
   Owner owner_;

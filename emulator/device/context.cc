@@ -12,6 +12,7 @@ Context::Context(Owner owner, bool stock_provider)
   const ProcessLock::Held held(owner_.process.Lock());
   listing_ = owner_.process.List(owner_.device, ContextRecord{});
   owner_.process.ContextOpened();
+  Used().opened = true;
 }
 
 Context::~Context() {

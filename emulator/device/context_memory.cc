@@ -23,6 +23,7 @@ Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) 
 
 void Context::NoteUseOf(const memory::Region& region) const {
   Used().Note(NeededForAccess(region.access));
+  if (!region.Has(kabi::kAccessUnordered)) Used().Defy(&Quirks::unordered_only);
   if (region.IsImplicit()) return Used().Note(Capability::kImplicitOdp);
   Used().Reach(&Profile::max_mr_size, region.memory.size);
 }

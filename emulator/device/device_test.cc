@@ -1,5 +1,6 @@
 // The device's rules and limits, and its queues. Nothing here starts an engine.
 #include <poll.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
@@ -238,6 +239,24 @@ TEST_F(DeviceTest, EventQueueIsReadableWhileItHoldsEventsHoweverMany) {
   EXPECT_EQ(destroyed.reported, 0);
 }
 
+TEST_F(DeviceTest, LockThatAPollerHeldAtTheForkIsFreeInTheChild) {
+  std::mutex polling;
+  process_.FreeInChild(polling);
+  polling.lock();
+
+  const pid_t child = fork();
+  if (child == 0) {
+    process_.AfterForkInChild();
+    _exit(polling.try_lock() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  polling.unlock();
+  process_.Forget(polling);
+
+  EXPECT_EQ(status, 0);
+}
+
 TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   constexpr uint64_t kCompletions = 5000;
   CompletionQueue& cq = *CreateCq({.cqe = kCompletions}).value().object;
@@ -273,9 +292,9 @@ class PacerTest : public testing::Test {
 };
 
 TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
-  std::vector<Pacer> senders(6, Pacer(gauge_));
+  std::vector<Pacer> senders(32, Pacer(gauge_));
   for (Pacer& sender : senders) Fill(sender);
-  EXPECT_GE(socket_.used, socket_.capacity / 2);
+  EXPECT_GE(socket_.used, socket_.capacity / 4);
   EXPECT_LE(socket_.used, socket_.capacity);
 
   socket_.used = 0;
@@ -289,6 +308,18 @@ TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
 
   EXPECT_GE(now_ - start, Pacer::kPatience);
   EXPECT_LT(now_ - start, 2 * Pacer::kPatience);
+}
+
+TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
+  Pacer pacer(gauge_);
+  Fill(pacer);
+  const Time end = now_ + 4 * Pacer::kPatience;
+  for (uint32_t look = 0; now_ < end; ++look) {
+    socket_.used = socket_.capacity / 2 + look % 5;
+    const Time clear_at = pacer.Book(1, kPayload, now_);
+    ASSERT_GT(clear_at, now_);
+    now_ = clear_at;
+  }
 }
 
 TEST_F(PacerTest, OtherHostsGetAFixedRate) {

@@ -1,5 +1,7 @@
 #include "emulator/device/event_queue.h"
 
+#include <utility>
+
 namespace urxe::device {
 
 Result<std::shared_ptr<EventQueue>> EventQueue::Create() {
@@ -10,6 +12,7 @@ Result<std::shared_ptr<EventQueue>> EventQueue::Create() {
 
 void EventQueue::Push(Event event) {
   events_.push_back(event);
+  ++event.source->waiting;
   readiness_.Show(events_.size());
 }
 
@@ -18,15 +21,17 @@ std::optional<EventQueue::Event> EventQueue::Pop() {
   if (!events_.empty()) {
     event = events_.front();
     events_.pop_front();
+    --event->source->waiting;
     ++event->source->reported;
   }
   readiness_.Show(events_.size());
   return event;
 }
 
-void EventQueue::Forget(const Source& source) {
-  if (std::erase_if(events_, [&](const Event& event) { return event.source == &source; }) > 0)
-    readiness_.Show(events_.size());
+void EventQueue::Forget(Source& source) {
+  if (std::exchange(source.waiting, 0) == 0) return;
+  std::erase_if(events_, [&](const Event& event) { return event.source == &source; });
+  readiness_.Show(events_.size());
 }
 
 }  // namespace urxe::device

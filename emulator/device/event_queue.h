@@ -19,6 +19,7 @@ class EventQueue {
   struct Source {
     uint64_t user_handle;
     uint32_t reported = 0;
+    uint32_t waiting = 0;
   };
 
   struct Event {
@@ -35,7 +36,7 @@ class EventQueue {
 
   void Push(Event event);
   std::optional<Event> Pop();
-  void Forget(const Source& source);
+  void Forget(Source& source);
 
   void AfterForkInChild() { readiness_.AfterForkInChild(); }
 

@@ -9,6 +9,7 @@ void LastRefusal::Set(std::string_view line) {
   auto& place = places_[index];
   place[line.copy(place.data(), place.size() - 1)] = '\0';
   latest_ = index + 1;
+  when_ = std::chrono::steady_clock::now();
 }
 
 std::string LastRefusal::Get() const {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -15,11 +16,13 @@ class LastRefusal {
   void Set(std::string_view line);
   // Empty if nothing has been refused. For when the run's processes have ended.
   std::string Get() const;
+  std::chrono::steady_clock::time_point When() const { return when_; }
 
  private:
   // Each writer fills a place of its own, and then names it.
   std::atomic<uint32_t> taken_;
   std::atomic<uint32_t> latest_;  // The place plus one.
+  std::atomic<std::chrono::steady_clock::time_point> when_;
   std::array<std::array<char, 384>, 8> places_;
 };
 

@@ -1,6 +1,7 @@
 #include "emulator/device/pacer.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace urxe::device {
 namespace {
@@ -21,12 +22,14 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
   Receiver& receiver = receivers_[range];
   if (receiver.credit <= 0) {
     const std::optional<link::Backlog> backlog = range ? gauge_(*range) : std::nullopt;
-    if (backlog && backlog->used < backlog->capacity / 2) {
-      // The other half is for what several senders have been granted at once.
-      receiver = {.credit = std::min<int64_t>(backlog->capacity / 16, 2 * kRation)};
+    if (backlog && backlog->used < backlog->capacity / 4) {
+      // The rest is for what many senders have been granted at once.
+      receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kRation)};
     } else {
-      receiver.full_since = std::min(receiver.full_since, now);
-      const transport::Duration waited = now - receiver.full_since;
+      // Others may keep the socket full while it is being read.
+      const bool read = backlog && backlog->used < std::exchange(receiver.last_used, backlog->used);
+      receiver.unread_since = read ? now : std::min(receiver.unread_since, now);
+      const transport::Duration waited = now - receiver.unread_since;
       if (backlog && waited < kPatience) {
         return now +
                std::clamp<transport::Duration>(waited / 2, microseconds(20), microseconds(1000));

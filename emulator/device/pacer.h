@@ -27,8 +27,9 @@ class Pacer {
 
  private:
   struct Receiver {
-    int64_t credit = 32 << 10;  // A few messages need no look at the socket.
-    transport::Time full_since = transport::kNever;
+    int64_t credit = 8 << 10;  // A few small messages need no look at the socket.
+    uint32_t last_used = 0;
+    transport::Time unread_since = transport::kNever;
     transport::Time next_ration_at;
   };
 

@@ -60,6 +60,7 @@ void Process::Poll() {
 }
 
 void Process::AfterForkInChild() {
+  for (std::mutex* lock : side_locks_) std::construct_at(lock);
   ledger_.AfterForkInChild();
   if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
   if (!engine_) return;

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <memory>
+#include <mutex>
+#include <unordered_set>
 #include <vector>
 
 #include "emulator/device/cm_agent.h"
@@ -50,6 +52,10 @@ class Process {
   // Makes progress for a thread that found its CQ empty. Takes the lock itself.
   void Poll();
 
+  // For a lock that is held without the process's, and so perhaps by a thread that a fork loses.
+  void FreeInChild(std::mutex& lock) { side_locks_.insert(&lock); }
+  void Forget(std::mutex& lock) { side_locks_.erase(&lock); }
+
   // The QPs stay with the parent. The child keeps all else, and can make QPs of its own.
   void AfterForkInChild();
 
@@ -64,6 +70,7 @@ class Process {
   std::unique_ptr<Engine> engine_;
   std::shared_ptr<CmAgent> cm_agent_;
   HandlePool cm_handles_;
+  std::unordered_set<std::mutex*> side_locks_;
   std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
   int contexts_ = 0;
 };

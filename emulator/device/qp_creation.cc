@@ -113,6 +113,7 @@ void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCom
   const QpCapacities asked = AskedFor(request);
   if (const std::optional<Capability> transport = NeededFor(type)) usage.Note(*transport);
   usage.Note(OfBuilder(extension) | NeededFor(extension.send_ops));
+  if (request.max_send_wr == 0) usage.Defy(&Quirks::needs_send_queue);
   usage.Reach(&Profile::max_qp_wr, std::max(asked.max_send_wr, asked.max_recv_wr));
   usage.Reach(&Profile::max_sge, std::max(asked.max_send_sge, asked.max_recv_sge));
   usage.Reach(&Profile::max_inline_data, asked.max_inline_data);

@@ -4,8 +4,11 @@
 #include <array>
 #include <cerrno>
 
+#include <linux/capability.h>
+
 #include "emulator/device/address_handle.h"
 #include "emulator/device/checks.h"
+#include "emulator/os/privilege.h"
 #include "emulator/profile/names.h"
 #include "emulator/wire/packet.h"
 
@@ -108,6 +111,10 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const De
       (request.path_mtu < kabi::kMtu256 || request.path_mtu > profile.max_mtu)) {
     return Refuse(EINVAL, "path_mtu {} is no enum ibv_mtu up to the port's max_mtu",
                   request.path_mtu);
+  }
+  if (has(kabi::kQpQkey) && (request.qkey & kabi::kControlledQkey) != 0 &&
+      !HasPrivilege(CAP_NET_RAW)) {
+    return Refuse(EPERM, "Q_Key {:#x} has its top bit set, which needs CAP_NET_RAW", request.qkey);
   }
   const Result<> fine;
   return All({

@@ -48,15 +48,17 @@ Result<> QueuePair::CheckNext(const kabi::SendRequest& request, kabi::PostApi ap
                               size_t ahead) const {
   if (auto valid = CheckSend(request, api, parts_.type, Capacities(), owner_.device); !valid)
     return valid;
-  const uint32_t kept = owner_.device.Abilities().quirks.unsignalled_keep_slots
-                            ? endpoint_.attributes.unreported_sends
-                            : 0;
-  if (endpoint_.send_queue.Size() + kept + ahead >= Capacities().max_send_wr) {
-    return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}{}", Capacities().max_send_wr,
-                  kept != 0
-                      ? ", and unsignalled requests keep their places until a later one completes"
-                      : "");
+  const uint32_t places = Capacities().max_send_wr;
+  const size_t taken = endpoint_.send_queue.Size() + ahead;
+  if (taken >= places) return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", places);
+  if (taken + endpoint_.attributes.unreported_sends < places) return {};
+  if (owner_.device.Abilities().quirks.unsignalled_keep_slots) {
+    return Refuse(ENOMEM,
+                  "the send queue is full: max_send_wr is {}, and unsignalled requests keep their "
+                  "places until a later one completes",
+                  places);
   }
+  owner_.device.Used().Defy(&Quirks::unsignalled_keep_slots);
   return {};
 }
 

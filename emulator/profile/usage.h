@@ -38,6 +38,10 @@ struct Usage {
       shared.fetch_or(bits, std::memory_order_relaxed);
   }
   void Note(Capabilities used) { Include(needed.capabilities.bits, used.bits); }
+  // A call has worked that this quirk would have refused.
+  void Defy(bool Quirks::*quirk) {
+    std::atomic_ref(needed.quirks.*quirk).store(true, std::memory_order_relaxed);
+  }
   template <typename T>
   void Reach(T Profile::*limit, uint64_t value) {
     const std::atomic_ref peak(needed.*limit);
@@ -48,8 +52,10 @@ struct Usage {
 
   // The least device that would have done: the capabilities and the paging that were used, and the
   // peak of each limit in any one process, as asked for. gid_tbl_len covers the highest index that
-  // was sent from. All else is zero, and what was refused does not count.
+  // was sent from. The quirks are those defied. All else is zero, and what was refused does not
+  // count.
   Profile needed;
+  std::atomic<bool> opened;
   // By ObjectKind: those created, less those destroyed by their own verb.
   std::array<std::atomic<int64_t>, kObjectNames.size()> left_behind;
 };

@@ -105,12 +105,16 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
 Verdict<> Executor::Place(const wire::Packet& request) {
   const wire::Opcode& opcode = *request.opcode;
   if (auto sized = CheckPayloadSize(request); !sized) return sized;
+  const Message message = message_.value_or(
+      Message{opcode.operation, request.xrc_srq, 0, request.address, request.rkey, request.length});
+  // On UC the QP lives on, so a WRITE that is refused must not take a receive from an SRQ.
+  if (!qp_.IsReliable() && opcode.operation == Operation::kWrite && TakesReceive(opcode)) {
+    if (auto target = CheckWrite(message, request); !target) return Pass(target);
+  }
   Verdict<memory::Domain> receive;
   if (TakesReceive(opcode)) receive = TakeReceive(request.xrc_srq);
   if (!receive) return Pass(receive);
-  if (!message_)
-    message_ = {opcode.operation, request.xrc_srq, 0,
-                request.address,  request.rkey,    request.length};
+  message_ = message;
 
   auto placed = opcode.operation == Operation::kSend
                     ? Scatter(*receive, message_->placed, request.payload)
@@ -185,19 +189,24 @@ Verdict<> Executor::Invalidate(const wire::Packet& request) const {
   return {};
 }
 
-Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& request) const {
+Verdict<uintptr_t> Executor::CheckWrite(const Message& message, const wire::Packet& request) const {
   const uint64_t end = message.placed + request.payload.size();
   if (request.opcode->IsLast() ? end != message.length : end >= message.length) {
     return InvalidRequest("its packets do not add up to its length of {}", message.length);
   }
-  if (message.length == 0) return {};
+  if (message.length == 0) return 0;
   // The whole range, so that a WRITE that is refused changes nothing.
   auto target =
       Granted(qp_.keys.Resolve(Key{message.rkey}, Peer(message.xrc_srq, kabi::kOdpWrite),
                                kabi::kAccessRemoteWrite, message.address, message.length));
   if (!target) return Pass(target);
-  if (!memory::Store(target->start + message.placed, request.payload))
-    return MemoryIsGone(message.rkey);
+  return target->start + message.placed;
+}
+
+Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& request) const {
+  auto target = CheckWrite(message, request);
+  if (!target) return Pass(target);
+  if (!memory::Store(*target, request.payload)) return MemoryIsGone(message.rkey);
   return {};
 }
 

@@ -66,6 +66,8 @@ class Executor {
   Verdict<memory::Domain> TakeReceive(uint32_t xrc_srq);
   Verdict<> Scatter(memory::Domain domain, uint64_t offset, wire::Bytes bytes) const;
   Verdict<> Invalidate(const wire::Packet& request) const;
+  // Where the packet's payload goes.
+  Verdict<uintptr_t> CheckWrite(const Message& message, const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
   memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;
   Verdict<memory::UserRange> Resolve(const wire::Packet& request, uint64_t length) const;

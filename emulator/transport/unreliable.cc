@@ -10,8 +10,11 @@ void Unreliable::OnPacket(const wire::Route& route, const wire::Packet& packet, 
 
 void Unreliable::OnDoorbell(Time now) {
   sender_.Run(now);
-  if (qp_.Failed()) receiver_.Stop();
-  if (qp_.Failed() || qp_.attributes.state == kabi::QpState::kSqe) qp_.FlushQueues();
+  // This can overrun the CQ, and so fail the QP.
+  if (qp_.attributes.state == kabi::QpState::kSqe) qp_.FlushQueues();
+  if (!qp_.Failed()) return;
+  receiver_.Stop();
+  qp_.FlushQueues();
 }
 
 }  // namespace urxe::transport

@@ -11,8 +11,6 @@ using kabi::QpState;
 
 // After this much, the process's other work gets a turn.
 constexpr size_t kTurnBytes = 1 << 20;
-// A work request with this bit in its Q_Key sends that of its QP.
-constexpr uint32_t kOwnQkey = 1U << 31;
 
 }  // namespace
 
@@ -61,7 +59,8 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
     packet.destination = destination->qpn;
     packet.psn = next_;
     packet.source = qp_.qpn;
-    packet.qkey = (wqe.datagram.qkey & kOwnQkey) != 0 ? qp_.attributes.qkey : wqe.datagram.qkey;
+    packet.qkey =
+        (wqe.datagram.qkey & kabi::kControlledQkey) != 0 ? qp_.attributes.qkey : wqe.datagram.qkey;
     auto encoded = EncodeRequest(qp_, wqe, offset_, packet);
     if (!encoded) return Pass(encoded);
     qp_.host.Send(destination->route, *encoded, wire::FlushIcrc::kStandard);

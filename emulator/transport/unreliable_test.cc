@@ -69,6 +69,16 @@ TEST_F(UcTest, RestOfAMessageThatFoundNoReceiveIsDroppedToo) {
   EXPECT_EQ(qp.Counted(Counter::kOutOfBuffer), 1);
 }
 
+TEST_F(UcTest, RefusedWriteWithImmediateDataTakesNoReceive) {
+  Receive(7);
+  wire::Packet write = Packet(Operation::kWrite, 0, kOnly, wire::kImmediate);
+  write.rkey ^= 1;
+
+  Deliver(write);
+
+  EXPECT_EQ(qp.ReceiveRing().Size(), 1);
+}
+
 TEST_F(UcTest, RequestCompletesOnlyWhenPacingHasLetAllOfItLeave) {
   Allow(2);
 

@@ -1,0 +1,19 @@
+#include "emulator/os/privilege.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include <linux/capability.h>
+
+namespace urxe {
+
+bool HasPrivilege(int capability) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+}
+
+}  // namespace urxe

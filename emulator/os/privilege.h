@@ -1,0 +1,11 @@
+#ifndef URXE_EMULATOR_OS_PRIVILEGE_H_
+#define URXE_EMULATOR_OS_PRIVILEGE_H_
+
+namespace urxe {
+
+// Whether this thread has a capability of Linux, such as CAP_NET_RAW.
+bool HasPrivilege(int capability);
+
+}  // namespace urxe
+
+#endif  // URXE_EMULATOR_OS_PRIVILEGE_H_
