@@ -41,7 +41,7 @@ run_case() {
   set -eE +m
   shopt -s inherit_errexit
   trap trace_failure ERR
-  (sleep $case_seconds && echo "timed out after $case_seconds s" && kill -KILL 0) &
+  (sleep "$case_seconds" && echo "timed out after $case_seconds s" && kill -KILL 0) &
   cd "$1"
   "${@:2}"
 }
