@@ -1,16 +1,16 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
 
 exports_files(["valgrind.supp"])
 
-cc_binary(
-    name = "urxe",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
-    linkopts = STATIC_LIBSTDCXX,
-    visibility = ["//tools:__pkg__"],
+cc_library(
+    name = "run",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//tools:__subpackages__"],
     deps = [
         "//emulator/device:run_state",
         "//emulator/fabric",
@@ -18,5 +18,18 @@ cc_binary(
         "//emulator/profile",
         "//emulator/syscalls:emulator_api",
         "//emulator/syscalls:sysfs",
+        "//tools/profile",
+        "//tools/watch:enlist",
+    ],
+)
+
+cc_binary(
+    name = "urxe",
+    srcs = ["main.cc"],
+    linkopts = STATIC_LIBSTDCXX,
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":run",
+        "//tools/profile",
     ],
 )

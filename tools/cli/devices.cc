@@ -5,6 +5,10 @@
 #include <cerrno>
 #include <functional>
 
+#include "tools/cli/fabric_choice.h"
+#include "tools/profile/load.h"
+#include "tools/profile/settings.h"
+
 namespace urxe::cli {
 namespace {
 
@@ -19,8 +23,24 @@ bool IsDeviceName(std::string_view name) {
          std::ranges::all_of(name, allowed);
 }
 
-Result<> Add(std::vector<DeviceChoice>& devices, const std::string& name,
-             const std::string& profile_name) {
+Result<Profile> Load(const std::string& name_or_path) {
+  return profile::Load(name_or_path).map([](const profile::Described& got) { return got.profile; });
+}
+
+// So that a script that starts runs of its own is tested on the device that it is given.
+Profile Inherited() {
+  const std::optional<Mapping> outer = OuterRun();
+  return outer ? outer->As<device::RunState>().devices[0].profile : FullProfile();
+}
+
+Result<Profile> FirstProfile(const RunOptions& options) {
+  if (options.loaded) return *options.loaded;
+  Result<Profile> base = options.profile ? Load(*options.profile) : Inherited();
+  if (!base) return base;
+  return profile::Adjust(*base, options.assignments, options.without);
+}
+
+Result<> Add(std::vector<DeviceChoice>& devices, const std::string& name, Result<Profile> profile) {
   if (!IsDeviceName(name)) {
     return Refuse(EINVAL, "{:?} is no device name; use up to {} letters, digits, '_', '-' and '.'",
                   name, kLongestName);
@@ -30,9 +50,7 @@ Result<> Add(std::vector<DeviceChoice>& devices, const std::string& name,
   }
   if (devices.size() == kMostDevices)
     return Refuse(EINVAL, "a run has at most {} devices; add fewer", kMostDevices);
-  const std::optional<Profile> profile = BuiltInProfile(profile_name);
-  if (!profile)
-    return Refuse(EINVAL, "there is no profile {:?}; the only one is full", profile_name);
+  if (!profile) return Pass(profile);
   devices.push_back({name, *profile});
   return {};
 }
@@ -46,7 +64,7 @@ uint64_t GuidOf(const std::string& name, const wire::Address& address) {
 
 Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options) {
   std::vector<DeviceChoice> devices;
-  if (auto added = Add(devices, options.name, options.profile); !added) return Pass(added);
+  if (auto added = Add(devices, options.name, FirstProfile(options)); !added) return Pass(added);
   for (const std::string& device : options.added_devices) {
     const size_t colon = device.find(':');
     if (colon == std::string::npos) {
@@ -54,7 +72,7 @@ Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options) {
                     "--add-device {:?} names no profile; write NAME:PROFILE, as in urxe1:full",
                     device);
     }
-    if (auto added = Add(devices, device.substr(0, colon), device.substr(colon + 1)); !added)
+    if (auto added = Add(devices, device.substr(0, colon), Load(device.substr(colon + 1))); !added)
       return Pass(added);
   }
   return devices;

@@ -37,10 +37,16 @@ Result<Membership> JoinDefault(const std::string& netdev, bool loopback, const s
 
 }  // namespace
 
-std::optional<fabric::Place> OuterFabric() {
+std::optional<Mapping> OuterRun() {
   const char* directory = std::getenv(syscalls::kRunVariable);
   if (directory == nullptr) return std::nullopt;
-  const auto state = device::RunDirectory{directory}.MapState();
+  auto state = device::RunDirectory{directory}.MapState();
+  if (!state) return std::nullopt;
+  return std::move(*state);
+}
+
+std::optional<fabric::Place> OuterFabric() {
+  const std::optional<Mapping> state = OuterRun();
   if (!state) return std::nullopt;
   const device::PortState& port = state->As<device::RunState>().port;
   return fabric::Place{port.netdev.data(), port.udp_port};

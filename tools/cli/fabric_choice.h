@@ -10,7 +10,8 @@
 
 namespace urxe::cli {
 
-// The fabric of the run that this one is nested in.
+// The RunState of the run that this one is nested in, and its fabric.
+std::optional<Mapping> OuterRun();
 std::optional<fabric::Place> OuterFabric();
 
 // Joins the fabric that the options name, else the outer run's, else the default one.

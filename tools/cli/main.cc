@@ -12,51 +12,43 @@
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
+#include "tools/profile/report.h"
 
 namespace urxe::cli {
 namespace {
 
-int Fail(std::string_view message) {
-  fmt::print(stderr, "urxe: {}\n", message);
-  return kFailed;
+// The innermost that was named.
+const CLI::App& Chosen(const CLI::App& app) {
+  const CLI::App* chosen = &app;
+  while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+  return *chosen;
 }
 
-void AddRunOptions(CLI::App& command, RunOptions& options) {
-  command.add_option("--profile", options.profile, "The device to be")
-      ->type_name("NAME")
-      ->capture_default_str();
-  command
-      .add_option("--provider", options.provider,
-                  "Ours, or the stock rxe provider on the emulated kernel")
-      ->check(CLI::IsMember({"urxe", "rxe"}))
-      ->type_name("")
-      ->capture_default_str();
-  command.add_option("--name", options.name, "The device's name")
-      ->type_name("NAME")
-      ->capture_default_str();
-  command.add_option("--add-device", options.added_devices, "A further device; repeatable")
-      ->type_name("NAME:PROFILE")
-      ->allow_extra_args(false);
-  command
-      .add_option("--netdev", options.netdev,
-                  "The interface whose addresses are the GIDs (default: lo)")
-      ->type_name("IFACE");
-  auto* port =
-      command.add_option("--port", options.port, "The UDP port of the fabric (default: 4791)")
-          ->check(CLI::Range(1, 65535).description(""))
-          ->type_name("N");
-  command.add_flag("--isolate", options.isolate, "A private fabric on a free port")->excludes(port);
-  command.add_flag("--explain", options.explain,
-                   "Print the cause of each refused verb and error completion");
+// As in "urxe profile show".
+std::string Spelled(const CLI::App& command) {
+  std::string words = command.get_name();
+  for (const CLI::App* outer = command.get_parent(); outer != nullptr; outer = outer->get_parent())
+    words.insert(0, outer->get_name() + " ");
+  return words;
 }
 
 // CLI11 would list every word that it could not place, which is mostly the command.
 std::string Unexpected(const CLI::App& app) {
   const std::string word = app.remaining(/*recurse=*/true).front();
   if (word.starts_with('-')) return fmt::format("unknown option {}", word);
-  if (app.got_subcommand("run"))
-    return fmt::format("'{}' needs -- before it, as in `urxe run -- {}`", word, word);
-  return fmt::format("unknown command '{}'", word);
+  const CLI::App& chosen = Chosen(app);
+  if (!chosen.get_subcommands({}).empty()) return fmt::format("unknown command '{}'", word);
+  if (app.got_subcommand("profile") || app.got_subcommand("demo"))
+    return fmt::format("'{}' is one word too many", word);
+  return fmt::format("'{0}' needs -- before it, as in `{1} -- {0}`", word, Spelled(chosen));
+}
+
+int Print(const Result<std::string>& text) {
+  if (!text) return Fail(text.error().cause);
+  if (std::fwrite(text->data(), 1, text->size(), stdout) != text->size() ||
+      std::fflush(stdout) != 0)
+    return Fail(Cannot("write the output").value().cause);
+  return 0;
 }
 
 int Main(std::span<char*> arguments) {
@@ -73,8 +65,18 @@ int Main(std::span<char*> arguments) {
   AddRunOptions(*run, options);
   const CLI::App* demo =
       app.add_subcommand("demo", "Show WRITE, FLUSH and ATOMIC_WRITE between two processes");
+  CLI::App* profiles = app.add_subcommand("profile", "The devices that urxe can be");
+  profiles->require_subcommand(0, 1);
+  std::string first;
+  std::string second;
+  const CLI::App* list = profiles->add_subcommand("list", "List the built-in profiles");
+  CLI::App* show = profiles->add_subcommand("show", "Print every value of a profile, as a file");
+  show->add_option("PROFILE", first, "A name or a file")->required()->type_name("");
+  CLI::App* diff = profiles->add_subcommand("diff", "Show where two profiles differ");
+  diff->add_option("A", first, "A name or a file")->required()->type_name("");
+  diff->add_option("B", second, "Another")->required()->type_name("");
   const auto see_help = [&](std::string_view cause) {
-    return Fail(fmt::format("{}; see `urxe {}--help`", cause, *run ? "run " : ""));
+    return Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
   };
   try {
     app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
@@ -85,6 +87,11 @@ int Main(std::span<char*> arguments) {
   } catch (const CLI::ParseError& error) {
     return see_help(error.what());
   }
+
+  if (*list) return Print(profile::List());
+  if (*show) return Print(profile::Show(first));
+  if (*diff) return Print(profile::Diff(first, second));
+  if (*profiles) return see_help("nothing to do: try `urxe profile list`");
 
   StepDownIfInit();
   if (*demo) return Run({.isolate = true, .explain = true}, {Installation::Here().Demo()});

@@ -6,13 +6,24 @@
 #include <string>
 #include <vector>
 
+#include "emulator/profile/profile.h"
+
+namespace CLI {
+class App;
+}  // namespace CLI
+
 namespace urxe::cli {
 
 // The exit status of urxe's own failures, apart from any that a command is likely to have.
 inline constexpr int kFailed = 125;
 
 struct RunOptions {
-  std::string profile = "full";
+  // A name or a file. Without one, the first device is like the outer run's first, or else full.
+  std::optional<std::string> profile;
+  std::vector<std::string> without;
+  std::vector<std::string> assignments;  // KEY=VALUE
+  // Takes the place of those three.
+  std::optional<Profile> loaded;
   std::string provider = "urxe";
   std::string name = "urxe0";
   std::vector<std::string> added_devices;  // NAME:PROFILE
@@ -21,6 +32,8 @@ struct RunOptions {
   bool isolate = false;
   bool explain = false;
 };
+
+void AddRunOptions(CLI::App& command, RunOptions& options);
 
 }  // namespace urxe::cli
 

@@ -13,6 +13,7 @@
 #include "tools/cli/fabric_choice.h"
 #include "tools/cli/port.h"
 #include "tools/cli/workspace.h"
+#include "tools/watch/enlist.h"
 
 namespace urxe::cli {
 namespace {
@@ -55,6 +56,8 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
   Prepend("VALGRIND_OPTS", "--suppressions=" + (libraries / "valgrind.supp").string(), ' ');
 }
 
+}  // namespace
+
 Result<> Prepare(const RunOptions& options) {
   const Installation installation = Installation::Here();
   const std::optional<fabric::Place> outer = OuterFabric();
@@ -71,6 +74,7 @@ Result<> Prepare(const RunOptions& options) {
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
   Populate(workspace->State(), *port, *devices);
+  watch::Enlist(workspace->Directory());
   if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
@@ -81,13 +85,7 @@ Result<> Prepare(const RunOptions& options) {
   return workspace->HandOver();
 }
 
-}  // namespace
-
-int Run(const RunOptions& options, std::vector<std::string> command) {
-  if (const Result<> prepared = Prepare(options); !prepared) {
-    fmt::print(stderr, "urxe: {}\n", prepared.error().cause);
-    return kFailed;
-  }
+int Exec(std::vector<std::string> command) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (std::string& word : command) arguments.push_back(word.data());
@@ -102,6 +100,16 @@ int Run(const RunOptions& options, std::vector<std::string> command) {
   fmt::print(stderr, "urxe: cannot run {:?}: {}; check that it is an executable program\n",
              command[0], std::strerror(error));
   return kCannotExecute;
+}
+
+int Run(const RunOptions& options, std::vector<std::string> command) {
+  const Result<> prepared = Prepare(options);
+  return prepared ? Exec(std::move(command)) : Fail(prepared.error().cause);
+}
+
+int Fail(std::string_view message) {
+  fmt::print(stderr, "urxe: {}\n", message);
+  return kFailed;
 }
 
 }  // namespace urxe::cli

@@ -8,9 +8,18 @@
 
 namespace urxe::cli {
 
+// Sets the run up, and this process's environment with it. It must then become the command.
+Result<> Prepare(const RunOptions& options);
+
 // Becomes the command, so that its signals and its exit status are ours. Returns only on failure,
 // after saying why.
+int Exec(std::vector<std::string> command);
+
+// Both.
 int Run(const RunOptions& options, std::vector<std::string> command);
+
+// Prints it as urxe's own failure, and returns the exit status for that.
+int Fail(std::string_view message);
 
 }  // namespace urxe::cli
 

@@ -107,6 +107,8 @@ Result<> Workspace::HandOver() {
   const pid_t child = fork();
   if (child < 0) return Cannot("start a process");
   if (child == 0) {
+    // Before the fork: `urxe matrix` spares janitors by their name.
+    prctl(PR_SET_NAME, "urxe-janitor");
     // Twice, so that the command finds no child that it did not start.
     if (setsid() < 0 || fork() != 0) _exit(0);
     Janitor(command);
@@ -119,7 +121,6 @@ Result<> Workspace::HandOver() {
 }
 
 void Workspace::Janitor(const Fd& command) {
-  prctl(PR_SET_NAME, "urxe-janitor");
   std::ignore = chdir("/");
   lock_ = Fd();
   state_ = Mapping();

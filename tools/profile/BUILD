@@ -1,0 +1,60 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# In the order of `urxe profile list`.
+BUILT_INS = [
+    "full",
+    "minimal",
+    "connectx-3",
+    "connectx-5",
+    "connectx-6",
+    "e810",
+    "efa",
+    "mana",
+    "hns",
+    "hns-6.1",
+    "siw",
+    "rxe-5.15",
+    "rxe-6.1",
+    "rxe-6.2",
+    "rxe-odp",
+    "unordered-only",
+]
+
+genrule(
+    name = "built_ins",
+    srcs = ["built_in/%s.toml" % name for name in BUILT_INS],
+    outs = ["built_ins.inc"],
+    cmd = """for file in $(SRCS); do
+      printf '{"%s", R"toml(%s)toml"},\\n' "$$(basename "$$file" .toml)" "$$(cat "$$file")"
+    done > $@""",
+)
+
+cc_library(
+    name = "profile",
+    srcs = [
+        "built_ins.inc",
+        "document.cc",
+        "document.h",
+        "keys.cc",
+        "load.cc",
+        "nearest.cc",
+        "report.cc",
+        "settings.cc",
+    ],
+    hdrs = [
+        "keys.h",
+        "load.h",
+        "nearest.h",
+        "report.h",
+        "settings.h",
+    ],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//bazel:toml",
+        "//emulator/os",
+        "//emulator/profile",
+    ],
+)
