@@ -1,5 +1,6 @@
 // The device's rules and limits, and its queues. Nothing here starts an engine.
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -10,11 +11,13 @@
 #include <vector>
 
 #include <gtest/gtest.h>
+#include <linux/capability.h>
 
 #include "emulator/device/context.h"
 #include "emulator/device/persister.h"
 #include "emulator/device/posting.h"
 #include "emulator/device/qp_transitions.h"
+#include "emulator/os/privilege.h"
 
 namespace urxe::device {
 namespace {
@@ -203,6 +206,23 @@ TEST_F(DeviceTest, EachStepNeedsAllItsAttributesAndTheStateBeforeIt) {
     request.attr_mask = mask | kabi::kQpQkey;
     EXPECT_EQ(Modify(from, request), EINVAL);
   }
+}
+
+TEST_F(DeviceTest, ControlledQkeyNeedsPrivilege) {
+  const auto give = [&](uint32_t qkey) {
+    return ErrorOf(CheckModification({.attr_mask = kabi::kQpQkey, .qkey = qkey}, kabi::QpType::kUd,
+                                     QpState::kInit, device_));
+  };
+  EXPECT_EQ(give(0x80000000), HasPrivilege(CAP_NET_RAW) ? 0 : EPERM);
+
+  // Privileges are a thread's own.
+  std::thread([&] {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+    const std::array<__user_cap_data_struct, 2> none{};
+    ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
+    EXPECT_EQ(give(0x7fffffff), 0);
+    EXPECT_EQ(give(0x80000000), EPERM);
+  }).join();
 }
 
 TEST_F(DeviceTest, RequestMustFitTheQp) {

@@ -122,6 +122,16 @@ TEST_F(UcTest, RegionThatGoesInTheMiddleOfAMessageFailsOnlyTheSendQueue) {
   EXPECT_EQ(qp.Attributes().state, QpState::kSqe);
 }
 
+TEST_F(UcTest, CqThatOverrunsWhileSqeFlushesItFlushesTheReceivesToo) {
+  Receive(7);
+  qp.Attributes().state = QpState::kSqe;
+  qp.overrun_at = 1;
+
+  Post(WrOpcode::kSend);
+
+  EXPECT_EQ(Received(), "7 WR_FLUSH_ERR");
+}
+
 // The MR allows no remote access, and its window only writes to the middle third.
 TEST(UnreliableBadInputTest, NoPacketReachesPastItsWindowOrItsReceive) {
   constexpr uint32_t kThird = 2 * Bench::kMtu;

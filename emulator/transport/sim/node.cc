@@ -96,7 +96,10 @@ void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
   node_.Send(Datagram::Of(reply));
 }
 
-void Qp::CompleteSend(ib_uverbs_wc completion) { send_completions.push_back(completion); }
+void Qp::CompleteSend(ib_uverbs_wc completion) {
+  send_completions.push_back(completion);
+  if (send_completions.size() >= overrun_at) endpoint_.attributes.state = kabi::QpState::kError;
+}
 
 void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t /*xrc_srq*/) {
   receive_completions.push_back({completion, solicited});

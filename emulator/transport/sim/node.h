@@ -92,6 +92,8 @@ class Qp final : private Host {
   std::vector<kabi::AsyncEvent> events;
   std::string explanations;
 
+  // As many send completions as this overrun the CQ, which fails the QP.
+  size_t overrun_at = SIZE_MAX;
   // When an unreliable packet may leave.
   std::function<Time(Time now)> pace = [](Time now) { return now; };
   // The disk: how long each range takes, and what happens when that time is over.
