@@ -55,13 +55,13 @@ void Put(VerbsQp& qp, size_t slot, uint64_t value) {
               sizeof(value));
 }
 
-using Register = void(const DeviceOps* ops);
+using RegisterDriver = void(const DeviceOps* ops);
 
 // Null if this libibverbs is not one that we know.
-Register* Learn(void* handle) {
+RegisterDriver* Learn(void* handle) {
   const int release = ReleaseOf(handle).value_or(kNewestRelease);
   if (release < kOldestRelease || release > kNewestRelease) return nullptr;
-  Register* register_driver = nullptr;
+  RegisterDriver* register_driver = nullptr;
   if (Find(handle, "verbs_register_driver_34", register_driver) ||
       Find(handle, "verbs_register_driver_57", register_driver)) {
     library.layout = 0;
@@ -96,7 +96,7 @@ void VerbsQp::MarkExtended(Flush flush) {
 
 void RegisterProvider(const DeviceOps& ops) {
   void* handle = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
-  if (Register* register_driver = handle != nullptr ? Learn(handle) : nullptr)
+  if (RegisterDriver* register_driver = handle != nullptr ? Learn(handle) : nullptr)
     return register_driver(&ops);
   std::fprintf(
       stderr,

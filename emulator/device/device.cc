@@ -14,6 +14,10 @@ Result<Quota::Share> Quota::Take(uint32_t amount) {
   const uint32_t limit = device_.profile.*limit_;
   if (uint64_t{used_} + amount > limit)
     return Refuse(ENOMEM, "the process has reached {} {}", name_, limit);
+  // Keys and numbers have 24 bits, and a free one must stay easy to find.
+  constexpr uint32_t kMostObjects = 1 << 22;
+  if (limit_ != &Profile::max_dm_size && used_ == kMostObjects)
+    return Refuse(ENOMEM, "whatever {} says, urxe holds no more than {}", name_, kMostObjects);
   used_ += amount;
   device_.usage.Reach(limit_, used_);
   return Share(this, {amount});

@@ -26,7 +26,7 @@ QueuePair::QueuePair(Owner owner, Parts parts)
                 .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
                                                   : memory::Domain{},
                 .send_queue{parts_.type, parts_.send_memory.Ring(), Capacities().max_send_sge,
-                            Capacities().max_inline_data},
+                            InlineRoom(Capacities(), owner.device.Abilities())},
                 .receive_queue{parts_.receive_memory.Ring(), Capacities().max_recv_sge},
                 .shares_receives = parts_.relations.srq || parts_.relations.xrc,
                 .signal_all = parts_.signal_all} {}
@@ -58,8 +58,9 @@ Result<> QueuePair::CheckOwned() const {
 
 Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   if (auto owned = CheckOwned(); !owned) return owned;
-  // Hardware would have completed whatever has been acknowledged by now, and not flush it.
-  if (State() == QpState::kRts || State() == QpState::kSqd) engine_->CatchUp();
+  // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
+  // flushed, and a NAK would meet the QP's next connection.
+  if (transport_) engine_->CatchUp();
   request.attr_mask = HeededAttributes(request.attr_mask, parts_.type);
   auto next = CheckModification(request, parts_.type, State(), owner_.device);
   if (!next) return Pass(next);

@@ -13,7 +13,7 @@ namespace urxe::link {
 namespace {
 
 template <typename Value>
-bool Set(const Fd& socket, int level, int option, const Value& value) {
+bool SetOption(const Fd& socket, int level, int option, const Value& value) {
   return setsockopt(*socket, level, option, &value, sizeof(value)) == 0;
 }
 
@@ -25,17 +25,18 @@ bool Bind(const Fd& socket, const Address& address) {
 bool JoinV4(const Fd& socket, const wire::Address& group, int interface, uint16_t port) {
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
   std::memcpy(&address.sin_addr, &group.bytes[12], sizeof(address.sin_addr));
-  return Set(socket, IPPROTO_IP, IP_PKTINFO, 1) && Bind(socket, address) &&
-         Set(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, ip_mreqn{address.sin_addr, {}, interface});
+  return SetOption(socket, IPPROTO_IP, IP_PKTINFO, 1) && Bind(socket, address) &&
+         SetOption(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP,
+                   ip_mreqn{address.sin_addr, {}, interface});
 }
 
 bool JoinV6(const Fd& socket, const wire::Address& group, int interface, uint16_t port) {
   sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(port)};
   std::memcpy(&address.sin6_addr, group.bytes.data(), sizeof(address.sin6_addr));
-  Set(socket, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
-  return Set(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) && Bind(socket, address) &&
-         Set(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP,
-             ipv6_mreq{address.sin6_addr, static_cast<unsigned>(interface)});
+  SetOption(socket, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
+  return SetOption(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) && Bind(socket, address) &&
+         SetOption(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP,
+                   ipv6_mreq{address.sin6_addr, static_cast<unsigned>(interface)});
 }
 
 }  // namespace
@@ -43,11 +44,11 @@ bool JoinV6(const Fd& socket, const wire::Address& group, int interface, uint16_
 Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t port) {
   Fd socket(::socket(group.IsV4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!socket) return Cannot("open a socket for the group");
-  Set(socket, SOL_SOCKET, SO_RCVBUF, INT_MAX / 2);
-  Set(socket, IPPROTO_UDP, UDP_GRO, 1);
+  SetOption(socket, SOL_SOCKET, SO_RCVBUF, INT_MAX / 2);
+  SetOption(socket, IPPROTO_UDP, UDP_GRO, 1);
   AskForHeaderFields(*socket);
-  if (!Set(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface) ||
-      !Set(socket, SOL_SOCKET, SO_REUSEPORT, 1) ||
+  if (!SetOption(socket, SOL_SOCKET, SO_BINDTOIFINDEX, interface) ||
+      !SetOption(socket, SOL_SOCKET, SO_REUSEPORT, 1) ||
       !(group.IsV4() ? JoinV4 : JoinV6)(socket, group, interface, port)) {
     return Cannot("join " + group.Text());
   }

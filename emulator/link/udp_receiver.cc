@@ -18,7 +18,7 @@ namespace {
 
 // Few, so that ACKs leave before a small window has run dry.
 constexpr size_t kBatchesAtOnce = 4;
-constexpr size_t kLargestBatch = 64 << 10;
+constexpr size_t kBufferSize = 64 << 10;
 
 // What a msghdr points to.
 struct Message {
@@ -104,7 +104,7 @@ std::optional<Backlog> BacklogOf(int socket) {
 }
 
 Result<UdpReceiver> UdpReceiver::Create(uint16_t port) {
-  auto buffers = Mapping::Private(kBatchesAtOnce * kLargestBatch);
+  auto buffers = Mapping::Private(kBatchesAtOnce * kBufferSize);
   if (!buffers) return Pass(buffers);
   return UdpReceiver(port, std::move(*buffers));
 }
@@ -114,7 +114,7 @@ bool UdpReceiver::Receive(int socket, Listener& listener) {
   std::array<mmsghdr, kBatchesAtOnce> headers;
   for (size_t i = 0; i < kBatchesAtOnce; ++i) {
     Message& message = messages[i];
-    message.data = {&buffers_.Bytes()[i * kLargestBatch], kLargestBatch};
+    message.data = {&buffers_.Bytes()[i * kBufferSize], kBufferSize};
     headers[i] = {{.msg_name = &message.source,
                    .msg_namelen = sizeof(message.source),
                    .msg_iov = &message.data,

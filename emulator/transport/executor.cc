@@ -14,8 +14,6 @@ using kabi::WcStatus;
 using memory::Key;
 using wire::Operation;
 
-constexpr uint32_t kAtomicSize = 8;
-
 template <typename... Args>
 tl::unexpected<Fault> InvalidRequest(fmt::format_string<Args...> cause, Args&&... args) {
   return tl::unexpected(

@@ -12,8 +12,6 @@ namespace {
 using kabi::WcStatus;
 using wire::Operation;
 
-constexpr uint64_t kAtomicSize = 8;
-
 template <typename... Args>
 Failure Fail(WcStatus status, fmt::format_string<Args...> cause, Args&&... args) {
   return {status, fmt::format(cause, std::forward<Args>(args)...)};

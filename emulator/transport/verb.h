@@ -14,6 +14,8 @@ namespace urxe::transport {
 // A responder refuses any request whose RETH has a greater length.
 inline constexpr uint32_t kLongestRequest = 1U << 31;
 
+inline constexpr uint32_t kAtomicSize = 8;
+
 struct Verb {
   kabi::WrOpcode opcode;
   uint64_t operation_flag;  // kabi::kOp*

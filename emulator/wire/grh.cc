@@ -10,9 +10,6 @@
 namespace urxe::wire {
 namespace {
 
-constexpr size_t kIpv4Size = 20;
-constexpr size_t kUdpSize = 8;
-
 uint16_t Ipv4Checksum(const std::byte* header) {
   uint32_t sum = 0;
   for (size_t i = 0; i < kIpv4Size; i += 2) sum += LoadBig<2>(header + i);

@@ -13,9 +13,9 @@ namespace urxe::wire {
 namespace {
 
 constexpr size_t kMaskedLrhSize = 8;
-constexpr size_t kIpv4Size = 20;
+
 constexpr size_t kIpv6Size = 40;
-constexpr size_t kUdpSize = 8;
+
 constexpr size_t kIdentificationOffset = 4;
 constexpr uint8_t kUdpProtocol = 17;
 constexpr uint16_t kDontFragment = 0x4000;

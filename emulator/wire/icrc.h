@@ -10,6 +10,8 @@
 
 namespace urxe::wire {
 
+inline constexpr size_t kIpv4Size = 20;
+inline constexpr size_t kUdpSize = 8;
 inline constexpr size_t kIcrcSize = 4;
 
 // The covered fields of the IP and UDP headers. IPv4 packets are taken to have DF set.

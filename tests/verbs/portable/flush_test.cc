@@ -9,7 +9,7 @@ namespace urxe::test {
 namespace {
 
 constexpr int kGlobalAccess = kReadWrite | IBV_ACCESS_FLUSH_GLOBAL;
-constexpr uint64_t kValue = 0x1122'3344'5566'7788;
+constexpr uint64_t kWord = 0x1122'3344'5566'7788;
 
 class FlushTest : public testing::Test {
  protected:
@@ -136,7 +136,7 @@ TEST_F(FlushTest, ARefusalStopsTheCommitBehindIt) {
   const Region target = server.Register(kPage);
 
   client.PostAll({{.opcode = IBV_WR_FLUSH, .remote = target, .id = 1},
-                  {.opcode = IBV_WR_ATOMIC_WRITE, .remote = target, .id = 2, .operand = kValue}});
+                  {.opcode = IBV_WR_ATOMIC_WRITE, .remote = target, .id = 2, .operand = kWord}});
 
   EXPECT_THAT(client.NextCompletion(), Completes(1, IBV_WC_REM_ACCESS_ERR));
   EXPECT_THAT(client.NextCompletion(), Completes(2, IBV_WC_WR_FLUSH_ERR));
@@ -147,13 +147,13 @@ TEST(AtomicWriteTest, StoresEightBytesFromAQpWithoutSges) {
   auto [client, server] = ConnectedPair({.capacity = {.max_send_wr = 4}});
   const Region target = server.Register(32);
 
-  client.AtomicWrite(target.Part(8, 8), kValue);
-  client.AtomicWrite(target.Part(24, 8), ~kValue);
+  client.AtomicWrite(target.Part(8, 8), kWord);
+  client.AtomicWrite(target.Part(24, 8), ~kWord);
 
   EXPECT_THAT(client.NextCompletion(), Succeeded(IBV_WC_ATOMIC_WRITE, 8));
   EXPECT_THAT(client.NextCompletion(), Succeeded(IBV_WC_ATOMIC_WRITE, 8));
-  EXPECT_EQ(target.Word(1), kValue);
-  EXPECT_EQ(target.Word(3), ~kValue);
+  EXPECT_EQ(target.Word(1), kWord);
+  EXPECT_EQ(target.Word(3), ~kWord);
   EXPECT_EQ(target.Word(0) | target.Word(2), 0);
 }
 
@@ -161,17 +161,17 @@ TEST(AtomicWriteTest, NeedsOnlyRemoteWrite) {
   auto [client, server] = ConnectedPair({.access = IBV_ACCESS_REMOTE_WRITE});
   const Region target = server.Register(8, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 
-  client.AtomicWrite(target, kValue);
+  client.AtomicWrite(target, kWord);
 
   EXPECT_THAT(client.NextCompletion(), Succeeded());
-  EXPECT_EQ(target.Word(), kValue);
+  EXPECT_EQ(target.Word(), kWord);
 }
 
 TEST(AtomicWriteTest, NeedsAReadBudgetAtTheRequester) {
   auto [client, server] = ConnectedPair({.max_rd_atomic = 0}, {});
   const Region target = server.Register(8);
 
-  client.AtomicWrite(target, kValue);
+  client.AtomicWrite(target, kWord);
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
 }
@@ -180,7 +180,7 @@ TEST(AtomicWriteTest, TheRespondersBudgetIsCheckedBeforeTheKey) {
   auto [client, server] = ConnectedPair({}, {.max_dest_rd_atomic = 0});
   const Region target = server.Register(8);
 
-  client.AtomicWrite(target.WithBadKey(), kValue);
+  client.AtomicWrite(target.WithBadKey(), kWord);
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_INV_REQ_ERR));
   EXPECT_TRUE(server.Reaches(IBV_QPS_ERR));
@@ -190,7 +190,7 @@ TEST(AtomicWriteTest, TheRangeIsCheckedBeforeTheAlignment) {
   auto [client, server] = ConnectedPair();
   const Region target = server.Register(8);
 
-  client.AtomicWrite(target.Part(4, 8), kValue);
+  client.AtomicWrite(target.Part(4, 8), kWord);
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
   EXPECT_TRUE(target.Part(0, 16).IsZero());
@@ -200,7 +200,7 @@ TEST(AtomicWriteTest, NeedsAnMrOfTheSamePd) {
   auto [client, server] = ConnectedPair();
   const Region target(Pd(server.device()), Mapping(8));
 
-  client.AtomicWrite(target, kValue);
+  client.AtomicWrite(target, kWord);
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
   EXPECT_TRUE(target.IsZero());
@@ -209,17 +209,17 @@ TEST(AtomicWriteTest, NeedsAnMrOfTheSamePd) {
 TEST(AtomicWriteTest, AReaderNeverSeesATornValue) {
   auto [client, server] = ConnectedPair();
   const Region target = server.Register(8);
-  target.SetWord(kValue);
+  target.SetWord(kWord);
   const std::jthread reader([&](const std::stop_token& stop) {
     const std::atomic_ref<uint64_t> word(*reinterpret_cast<uint64_t*>(target.data));
     while (!stop.stop_requested()) {
       const uint64_t seen = word.load();
-      ASSERT_TRUE(seen == kValue || seen == ~kValue) << seen;
+      ASSERT_TRUE(seen == kWord || seen == ~kWord) << seen;
     }
   });
 
   for (int round = 0; round < 20; ++round) {
-    for (int i = 0; i < 50; ++i) client.AtomicWrite(target, i % 2 == 0 ? ~kValue : kValue);
+    for (int i = 0; i < 50; ++i) client.AtomicWrite(target, i % 2 == 0 ? ~kWord : kWord);
     for (int i = 0; i < 50; ++i) ASSERT_THAT(client.NextCompletion(), Succeeded());
   }
 }
