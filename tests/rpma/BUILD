@@ -31,6 +31,7 @@ BUILDS = {
 filegroup(
     name = "cases",
     srcs = ["cases.sh"] + [program + suffix for program in PROGRAMS for suffix in BUILDS],
+    visibility = ["//tests/profiles:__pkg__"],
 )
 
 program_test(

@@ -193,7 +193,8 @@ Endpoint::Endpoint(const Options& options)
       .sq_sig_all = options.signal_all ? 1 : 0,
       .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
       .pd = pd_.get(),
-      .send_ops_flags = SendOperations(device(), options.type)};
+      .send_ops_flags = options.operations.value_or(SendOperations(device(), options.type))};
+  if (attributes.send_ops_flags == 0) attributes.comp_mask = IBV_QP_INIT_ATTR_PD;
   if (options.type == IBV_QPT_XRC_SEND) attributes.recv_cq = nullptr;
   if (options.type == IBV_QPT_XRC_RECV) {
     attributes = {.qp_type = options.type,

@@ -40,6 +40,7 @@ struct Options {
   uint8_t min_rnr_timer = 12;
   uint8_t max_rd_atomic = 4;
   uint8_t max_dest_rd_atomic = 4;
+  std::optional<uint64_t> operations;  // For ibv_wr_*. Default: all. With 0, it has no such API.
 };
 
 // What the peer needs to know to connect.
