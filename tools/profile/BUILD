@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "unit_test")
 
 # In the order of `urxe profile list`.
 BUILT_INS = [
@@ -57,4 +58,10 @@ cc_library(
         "//emulator/os",
         "//emulator/profile",
     ],
+)
+
+unit_test(
+    name = "profile_test",
+    data = glob(["*/*.toml"]),
+    deps = [":profile"],
 )

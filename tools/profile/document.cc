@@ -159,8 +159,10 @@ Result<Document> Document::Parse(std::string_view text, const std::string& origi
   if (auto fit = CheckText(text, origin); !fit) return Pass(fit);
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) {
-    return Refuse(EINVAL, "{}:{}: not TOML: {}", origin, parsed.error().source().begin.line,
-                  parsed.error().description());
+    // It may quote the end of a line.
+    std::string cause(parsed.error().description());
+    std::erase_if(cause, [](unsigned char c) { return c < ' '; });
+    return Refuse(EINVAL, "{}:{}: not TOML: {}", origin, parsed.error().source().begin.line, cause);
   }
   return Reader(origin).Read(parsed.table());
 }

@@ -346,6 +346,11 @@ std::vector<Key> MakeKeys() {
 }
 // clang-format on
 
+// A negative number comes as a huge one, and only -1 means anything.
+bool InRange(const Key& key, uint64_t number) {
+  return number >= key.least && number <= key.most && (number <= INT64_MAX || number == UINT64_MAX);
+}
+
 Result<> CheckChoice(const Key& key, const std::string& word) {
   if (key.choices.empty() || std::ranges::find(key.choices, word) != key.choices.end()) return {};
   return Unknown(fmt::format("{} value", key.name), word, key.choices);
@@ -355,10 +360,8 @@ Result<> CheckChoice(const Key& key, const std::string& word) {
 
 Result<> Key::Set(Profile& profile, const Value& value) const {
   const auto* number = std::get_if<uint64_t>(&value);
-  if (value.index() != static_cast<size_t>(type) ||
-      (number != nullptr && (*number < least || *number > most))) {
+  if (value.index() != static_cast<size_t>(type) || (number != nullptr && !InRange(*this, *number)))
     return Refuse(EINVAL, "{} takes {}", name, Expected());
-  }
   if (type == Type::kString || type == Type::kList) {
     for (const std::string& word :
          type == Type::kList ? std::get<Words>(value) : Words{std::get<std::string>(value)}) {
@@ -374,8 +377,7 @@ std::string Key::Text(const Profile& profile) const {
   if (type == Type::kString) return Quoted(std::get<std::string>(value));
   if (type == Type::kList) return Quoted(std::get<Words>(value));
   const auto number = std::get<uint64_t>(value);
-  // TOML's integers are signed.
-  if (number > INT64_MAX) return std::to_string(static_cast<int64_t>(number));
+  if (number > INT64_MAX) return "-1";  // TOML's integers are signed.
   return hexadecimal ? fmt::format("{:#x}", number) : std::to_string(number);
 }
 

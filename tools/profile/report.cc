@@ -10,7 +10,7 @@
 namespace urxe::profile {
 namespace {
 
-constexpr size_t kCommentColumn = 36;
+constexpr size_t kCommentColumn = 37;
 
 bool IsGuess(const Described& described, const Key& key) {
   return std::ranges::find(described.guesses, key.name) != described.guesses.end();

@@ -83,14 +83,14 @@ Words Split(std::string_view list) {
 }
 
 std::optional<uint64_t> ParseInteger(std::string_view text) {
-  const bool negative = text.starts_with('-');
+  if (text == "-1") return UINT64_MAX;
   const bool hexadecimal = text.starts_with("0x");
-  text.remove_prefix(hexadecimal ? 2 : static_cast<size_t>(negative));
+  if (hexadecimal) text.remove_prefix(2);
   uint64_t number = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number, hexadecimal ? 16 : 10);
-  if (error != std::errc() || stop != end || (negative && number > INT64_MAX)) return std::nullopt;
-  return negative ? -number : number;
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
 }
 
 // Quotes and brackets may be left out. What is not of the key's type stays a string, for Set to
