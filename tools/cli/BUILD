@@ -30,6 +30,7 @@ cc_binary(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":run",
+        "//tools/import:command",
         "//tools/profile",
     ],
 )

@@ -12,6 +12,7 @@
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
+#include "tools/import/command.h"
 #include "tools/profile/report.h"
 
 namespace urxe::cli {
@@ -75,6 +76,8 @@ int Main(std::span<char*> arguments) {
   CLI::App* diff = profiles->add_subcommand("diff", "Show where two profiles differ");
   diff->add_option("A", first, "A name or a file")->required()->type_name("");
   diff->add_option("B", second, "Another")->required()->type_name("");
+  importer::Options importing;
+  const CLI::App* import_listing = importer::AddCommand(*profiles, importing);
   const auto see_help = [&](std::string_view cause) {
     return Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
   };
@@ -91,6 +94,10 @@ int Main(std::span<char*> arguments) {
   if (*list) return Print(profile::List());
   if (*show) return Print(profile::Show(first));
   if (*diff) return Print(profile::Diff(first, second));
+  if (*import_listing) {
+    const Result<> imported = importer::Run(importing);
+    return imported ? 0 : Fail(imported.error().cause);
+  }
   if (*profiles) return see_help("nothing to do: try `urxe profile list`");
 
   StepDownIfInit();
