@@ -281,7 +281,6 @@ TEST(HnsTest, SizesAWqeForTheLargerOfItsSgesAndItsInlineData) {
 }
 
 TEST(HnsTest, Linux61FailsTheLargeInlineSend) {
-  SKIP_IF(IsStockProvider(), "the rxe provider checks inline data itself");
   On("--profile hns-6.1", [](const Pd& pd) {
     Pair pair = ConnectedPair(WithWqe(pd, 16, 1024));
     EXPECT_EQ(pair.client.capacity().max_inline_data, 1024);

@@ -6,7 +6,7 @@ source tests/profiles/cases.sh
 
 rping_on() {
   use_devices "--profile $1" "--profile ${2:-$1}"
-  rping_works
+  rping_pair 0.0.0.0 "$server_address"
 }
 
 rping_fails_on() {

@@ -35,8 +35,8 @@ TEST(IdentityTest, ShowsInTheQueriesAndInSysfs) {
 // `create` succeeds `limit` times, and again only when one of those has gone.
 template <typename Create>
 void ExpectRoomFor(int limit, const Create& create) {
-  std::vector<Owned<std::remove_pointer_t<decltype(create())>>> objects;
-  for (int i = 0; i < limit; ++i) objects.emplace_back(CheckCreated(create(), "creating one"));
+  std::vector<Owned<std::remove_pointer_t<decltype(create())>>> objects(limit);
+  for (auto& object : objects) object.reset(CheckCreated(create(), "creating one"));
   EXPECT_EQ(CreationError(create()), ENOMEM);
   objects.pop_back();
   EXPECT_EQ(CreationError(create()), 0);
