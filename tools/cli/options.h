@@ -8,7 +8,7 @@
 
 #include "emulator/profile/profile.h"
 
-namespace CLI {
+namespace CLI {  // NOLINT(readability-identifier-naming): it is CLI11's.
 class App;
 }  // namespace CLI
 

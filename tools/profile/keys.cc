@@ -390,8 +390,8 @@ std::string Key::Expected() const {
 }
 
 std::span<const Key> Keys() {
-  static const std::vector<Key> kKeys = MakeKeys();
-  return kKeys;
+  static const std::vector<Key> keys = MakeKeys();
+  return keys;
 }
 
 Result<const Key*> FindKey(std::string_view name) {
