@@ -30,7 +30,9 @@ cc_binary(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":run",
+        "//tools/audit",
         "//tools/import:command",
+        "//tools/matrix",
         "//tools/profile",
     ],
 )

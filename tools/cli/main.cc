@@ -8,11 +8,13 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "tools/audit/command.h"
 #include "tools/cli/init.h"
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
 #include "tools/import/command.h"
+#include "tools/matrix/command.h"
 #include "tools/profile/report.h"
 
 namespace urxe::cli {
@@ -64,6 +66,10 @@ int Main(std::span<char*> arguments) {
   CLI::App* run =
       app.add_subcommand("run", "Run a command with the device: urxe run [OPTIONS] -- COMMAND...");
   AddRunOptions(*run, options);
+  matrix::Options matrix_options;
+  const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
+  audit::Options audit_options;
+  const CLI::App* audit = audit::AddCommand(app, audit_options);
   const CLI::App* demo =
       app.add_subcommand("demo", "Show WRITE, FLUSH and ATOMIC_WRITE between two processes");
   CLI::App* profiles = app.add_subcommand("profile", "The devices that urxe can be");
@@ -102,9 +108,14 @@ int Main(std::span<char*> arguments) {
 
   StepDownIfInit();
   if (*demo) return Run({.isolate = true, .explain = true}, {Installation::Here().Demo()});
-  if (!*run) return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
-  if (command.empty())
-    return Fail("no command to run; give one after --, as in `urxe run -- ibv_devinfo`");
+  if (!*run && !*matrix && !*audit)
+    return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
+  if (command.empty()) {
+    return Fail(fmt::format("no command to run; give one after --, as in `{} -- ibv_devinfo`",
+                            Spelled(Chosen(app))));
+  }
+  if (*matrix) return matrix::Run(matrix_options, command);
+  if (*audit) return audit::Run(audit_options, command);
   return Run(options, command);
 }
 

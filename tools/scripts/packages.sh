@@ -15,7 +15,7 @@ test_packages=(
   "${build_packages[@]}"
   libgmock-dev libgtest-dev libopenmpi-dev libpcap-dev librdmacm-dev librpma-dev
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
-  jq libxml2-utils
+  jq libxml2-utils patch
 )
 
 # Network namespaces, the Debian 13 root and the guest.

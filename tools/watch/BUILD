@@ -7,3 +7,29 @@ cc_library(
     visibility = ["//tools/cli:__pkg__"],
     deps = ["//emulator/device:run_state"],
 )
+
+cc_library(
+    name = "watch",
+    srcs = [
+        "findings.cc",
+        "report.cc",
+        "signals.cc",
+        "watched_run.cc",
+    ],
+    hdrs = [
+        "findings.h",
+        "report.h",
+        "signals.h",
+        "watched_run.h",
+    ],
+    visibility = [
+        "//tools/audit:__pkg__",
+        "//tools/matrix:__pkg__",
+    ],
+    deps = [
+        ":enlist",
+        "//emulator/device:run_state",
+        "//emulator/syscalls:emulator_api",
+        "//tools/cli:run",
+    ],
+)

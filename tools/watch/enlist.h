@@ -11,7 +11,7 @@ namespace urxe::watch {
 // Has the runs that this process's descendants start enlist with `watched`.
 Result<> Recruit(const device::RunDirectory& watched);
 
-// Links the run's state into the directory of each watched run around it, where it outlasts the run.
+// Links the run's state into each watched run around it, where the state outlasts the run.
 void Enlist(const device::RunDirectory& run);
 
 // The RunState of each that has enlisted.

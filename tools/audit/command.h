@@ -1,0 +1,25 @@
+// `urxe audit`: what a command needs of a device.
+#ifndef URXE_TOOLS_AUDIT_COMMAND_H_
+#define URXE_TOOLS_AUDIT_COMMAND_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/options.h"
+
+namespace urxe::audit {
+
+struct Options {
+  cli::RunOptions run;
+  std::optional<std::string> json;
+};
+
+CLI::App* AddCommand(CLI::App& app, Options& options);
+
+// Ends as the command did: returns its exit status, or dies of its signal.
+int Run(const Options& options, const std::vector<std::string>& command);
+
+}  // namespace urxe::audit
+
+#endif  // URXE_TOOLS_AUDIT_COMMAND_H_

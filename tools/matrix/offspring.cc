@@ -1,0 +1,61 @@
+#include "tools/matrix/offspring.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <string>
+
+namespace urxe::matrix {
+namespace {
+
+namespace fs = std::filesystem;
+
+// By parent.
+std::multimap<pid_t, pid_t> LivingProcesses() {
+  std::multimap<pid_t, pid_t> children;
+  std::error_code ignored;
+  // The numbers in another namespace's /proc would name other processes here.
+  if (fs::read_symlink("/proc/self", ignored) != std::to_string(getpid())) return children;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc", ignored)) {
+    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    std::string stat;
+    if (pid == 0 || !std::getline(std::ifstream(entry.path() / "stat"), stat, '\0')) continue;
+    const std::string head = stat.substr(0, stat.rfind(')'));
+    if (head.ends_with("(urxe-janitor") || head.ends_with("(urxe-broker")) continue;
+    char state = 0;
+    pid_t parent = 0;
+    if (std::sscanf(stat.c_str() + head.size(), ") %c %d", &state, &parent) != 2) continue;
+    // A process whose first thread has ended shows as a zombie too.
+    if (state != 'Z' || fs::hard_link_count(entry.path() / "task", ignored) > 3)
+      children.emplace(parent, pid);
+  }
+  return children;
+}
+
+}  // namespace
+
+Offspring::Offspring() {
+  inherited_ = Living();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+std::vector<pid_t> Offspring::Living() const {
+  std::multimap<pid_t, pid_t> children = LivingProcesses();
+  std::vector<pid_t> family{getpid()};
+  for (size_t i = 0; i < family.size(); ++i) {
+    while (const auto child = children.extract(family[i])) {
+      if (std::ranges::find(inherited_, child.mapped()) == inherited_.end())
+        family.push_back(child.mapped());
+    }
+  }
+  family.erase(family.begin());
+  return family;
+}
+
+}  // namespace urxe::matrix

@@ -1,0 +1,33 @@
+#ifndef URXE_TOOLS_MATRIX_PROGRESS_H_
+#define URXE_TOOLS_MATRIX_PROGRESS_H_
+
+#include <cstddef>
+#include <string>
+
+#include "tools/matrix/trial.h"
+
+namespace urxe::matrix {
+
+// On stderr: one line that keeps changing on a terminal, and a line for each run in a log.
+class Progress {
+ public:
+  explicit Progress(size_t trials);
+
+  // Call it at least once a second.
+  void Running(const Trial& trial);
+  void Ended(const Trial& trial);
+  void Erase() const;
+
+ private:
+  std::string Label(const Trial& trial) const;
+
+  size_t trials_;
+  bool on_terminal_;
+  size_t ended_ = 0;
+  size_t unexpected_ = 0;
+  int shown_seconds_ = -1;
+};
+
+}  // namespace urxe::matrix
+
+#endif  // URXE_TOOLS_MATRIX_PROGRESS_H_

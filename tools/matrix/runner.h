@@ -1,0 +1,56 @@
+#ifndef URXE_TOOLS_MATRIX_RUNNER_H_
+#define URXE_TOOLS_MATRIX_RUNNER_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/matrix/offspring.h"
+#include "tools/matrix/options.h"
+#include "tools/matrix/output_log.h"
+#include "tools/matrix/progress.h"
+#include "tools/matrix/trial.h"
+#include "tools/watch/signals.h"
+#include "tools/watch/watched_run.h"
+
+namespace urxe::matrix {
+
+// Carries out trials, one at a time, and leaves no process of one to meet the next.
+class Runner {
+ public:
+  Runner(const Options& options, const std::vector<std::string>& command,
+         const watch::Signals& signals, Progress& progress)
+      : options_(options), command_(command), signals_(signals), progress_(progress) {}
+
+  // Fills in what became of it. Returns whether the command could be executed.
+  Result<bool> Run(Trial& trial);
+
+  // The signal that has asked us to stop.
+  std::optional<int> Interruption();
+
+ private:
+  struct Running {
+    watch::WatchedRun run;
+    Fd output;
+    OutputLog log;
+  };
+
+  Result<Running> Start(const Trial& trial);
+  void AwaitCommand(Running& running, Trial& trial);
+  // Returns how many processes there were.
+  size_t EndProcesses(Running& running);
+  // Keeps the output for that long, or until a signal comes.
+  void Listen(Running& running, Seconds patience);
+  static size_t KeepOutput(Running& running);
+
+  const Options& options_;
+  const std::vector<std::string>& command_;
+  const watch::Signals& signals_;
+  Progress& progress_;
+  Offspring offspring_;
+  std::optional<int> interruption_;
+};
+
+}  // namespace urxe::matrix
+
+#endif  // URXE_TOOLS_MATRIX_RUNNER_H_

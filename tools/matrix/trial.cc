@@ -1,0 +1,52 @@
+#include "tools/matrix/trial.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tools/watch/report.h"
+#include "tools/watch/signals.h"
+
+namespace urxe::matrix {
+namespace {
+
+// A shell gives 128 + N for a command that died of signal N. Scripts send SIGTERM and its like on
+// purpose, and most other such statuses come from exit(-errno).
+constexpr int kShellSignalBase = 128;
+constexpr std::array kCrashes{SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV, SIGSYS};
+
+}  // namespace
+
+std::string_view Name(Outcome outcome) {
+  constexpr std::array kNames{"passed", "failed", "crashed", "hung", "unfinished"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+void Trial::Judge(int status) {
+  if (WIFSIGNALED(status)) {
+    signal = WTERMSIG(status);
+  } else {
+    exit_status = WEXITSTATUS(status);
+    const auto* crash = std::ranges::find(kCrashes, *exit_status - kShellSignalBase);
+    if (crash != kCrashes.end()) signal = *crash;
+  }
+  outcome = exit_status == 0 ? Outcome::kPassed : signal ? Outcome::kCrashed : Outcome::kFailed;
+}
+
+std::string Trial::Ending() const {
+  if (outcome == Outcome::kPassed) return "";
+  if (signal && exit_status)
+    return fmt::format("{} (exit status {})", watch::SignalName(*signal), *exit_status);
+  if (signal) return watch::SignalName(*signal);
+  if (exit_status) return fmt::format("exit status {}", *exit_status);
+  if (outcome == Outcome::kHung) return "stopped at the time limit";
+  return started ? "interrupted" : "not started";
+}
+
+std::string Trial::Cause() const {
+  if (!last_refusal.empty()) return watch::AsText(last_refusal);
+  return opened_device ? "the device refused nothing" : "the command never opened the device";
+}
+
+}  // namespace urxe::matrix
