@@ -39,8 +39,9 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::Qp
                   static_cast<uint32_t>(request.opcode));
   if ((verb->operation_flag & OperationsOf(type)) == 0)
     return Refuse(EINVAL, "{} QPs have no {}", Name(type), verb->Name());
-  if (!profile.Has(verb->needs) && !profile.quirks.late_operation_check)
-    return Refuse(EINVAL, "the device lacks {}", (verb->needs - profile.capabilities).Text());
+  const Capabilities missing = verb->NeedsWith(request.placement) - profile.capabilities;
+  if (!missing.Empty() && !profile.quirks.late_operation_check)
+    return Refuse(EINVAL, "the device lacks {}", missing.Text());
   if (type == kabi::QpType::kUd && request.address_handle == 0)
     return Refuse(EINVAL, "it names no AH");
   if (verb->IsLocal())

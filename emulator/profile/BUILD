@@ -12,7 +12,6 @@ cc_library(
         "//emulator/memory:__pkg__",
         "//emulator/syscalls:__pkg__",
         "//emulator/transport:__pkg__",
-        "//tests/profiles:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = [

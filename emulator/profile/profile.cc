@@ -115,9 +115,4 @@ Profile FullProfile() {
   };
 }
 
-std::optional<Profile> BuiltInProfile(std::string_view name) {
-  if (name == "full") return FullProfile();
-  return std::nullopt;
-}
-
 }  // namespace urxe

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "emulator/os/result.h"
 #include "emulator/profile/capability.h"
@@ -121,8 +121,6 @@ struct Profile {
 
 // Everything that urxe can do.
 Profile FullProfile();
-
-std::optional<Profile> BuiltInProfile(std::string_view name);
 
 }  // namespace urxe
 

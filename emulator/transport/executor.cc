@@ -82,8 +82,7 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
     return InvalidRequest("the QP's XRC domain has no SRQ {:#x}", request.xrc_srq);
   }
   const Verb& verb = VerbOf(opcode);
-  const Capabilities needs =
-      opcode.Has(wire::kFeth) ? verb.needs | NeededForAccess(AccessFor(request)) : verb.needs;
+  const Capabilities needs = verb.NeedsWith(request.placement);
   if (auto able = qp_.profile.Require(needs); !able)
     return InvalidRequest("{}", able.error().cause);
   qp_.usage.Note(needs);

@@ -41,9 +41,10 @@ std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe) {
     return Fail(WcStatus::kLocalQpOperationError, "{} QPs have no opcode {}", Name(qp.type),
                 static_cast<uint32_t>(wqe.opcode));
   }
-  if (auto able = qp.profile.Require(verb->needs); !able)
+  const Capabilities needs = verb->NeedsWith(wqe.placement);
+  if (auto able = qp.profile.Require(needs); !able)
     return Failure{WcStatus::kLocalQpOperationError, std::move(able.error().cause)};
-  qp.usage.Note(verb->needs);
+  qp.usage.Note(needs);
   if (verb->IsLocal()) return std::nullopt;
   if (!wqe.fits)
     return Fail(WcStatus::kLocalQpOperationError,

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "emulator/profile/capability.h"
-#include "emulator/wire/opcode.h"
+#include "emulator/wire/packet.h"
 #include "kabi/verbs.h"
 
 namespace urxe::transport {
@@ -34,6 +34,15 @@ struct Verb {
   }
   bool IsAtomic() const {
     return operation == wire::Operation::kCompareSwap || operation == wire::Operation::kFetchAdd;
+  }
+  // `placement` is that of a FLUSH, and otherwise means nothing.
+  Capabilities NeedsWith(uint8_t placement) const {
+    if (operation != wire::Operation::kFlush) return needs;
+    const auto when = [&](uint8_t type, Capability needed) {
+      return (placement & type) != 0 ? Capabilities(needed) : Capabilities();
+    };
+    return needs | when(wire::kPlaceGlobal, Capability::kFlushGlobal) |
+           when(wire::kPlacePersistent, Capability::kFlushPersistent);
   }
   std::string Name() const;
 };

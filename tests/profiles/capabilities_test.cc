@@ -294,10 +294,17 @@ class WithoutTest : public testing::TestWithParam<std::string> {
     });
   }
 
+  static bool LacksItOrItsPlacement(const Operation& operation) {
+    return Lacks(operation.needs) ||
+           (operation.placement == IBV_FLUSH_GLOBAL && Lacks({"flush-global"})) ||
+           (operation.placement == IBV_FLUSH_PERSISTENT && Lacks({"flush-persistent"}));
+  }
+
   static void CheckPosting(const Pd& pd, bool late) {
     ForEachOperation([&](const Operation& operation) {
-      const bool lacks = Lacks(operation.needs);
-      if (NeedsWrApi(operation) && !IsStockProvider() && (Lacks({"wr-api"}) || (lacks && !late)))
+      const bool lacks = LacksItOrItsPlacement(operation);
+      if (NeedsWrApi(operation) && !IsStockProvider() &&
+          (Lacks({"wr-api"}) || (Lacks(operation.needs) && !late)))
         return;  // There is no such QP.
       if (operation.opcode == IBV_WR_LOCAL_INV && Lacks({"windows"})) return;
       Stage stage(operation, pd, FullPd());
@@ -306,14 +313,10 @@ class WithoutTest : public testing::TestWithParam<std::string> {
     });
   }
 
-  // A placement type tells what the responder's memory can do.
   static void CheckReceiving(const Pd& pd) {
     ForEachOperation([&](const Operation& operation) {
       if (IsLocal(operation) || (Invalidates(operation) && Lacks({"windows"}))) return;
-      const bool lacks =
-          Lacks(operation.needs) ||
-          (operation.placement == IBV_FLUSH_GLOBAL && Lacks({"flush-global"})) ||
-          (operation.placement == IBV_FLUSH_PERSISTENT && Lacks({"flush-persistent"}));
+      const bool lacks = LacksItOrItsPlacement(operation);
       Stage(operation, FullPd(), pd)
           .ExpectCompletion(lacks ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_SUCCESS);
     });
