@@ -4,11 +4,13 @@ load("//bazel:rules.bzl", "unit_test")
 cc_library(
     name = "run_state",
     srcs = [
+        "faults.cc",
         "last_refusal.cc",
         "port_events.cc",
         "run_state.cc",
     ],
     hdrs = [
+        "faults.h",
         "gid_table.h",
         "last_refusal.h",
         "port_events.h",
@@ -33,6 +35,7 @@ cc_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "faults.cc",
             "last_refusal.cc",
             "port_events.cc",
             "run_state.cc",
@@ -41,6 +44,7 @@ cc_library(
     hdrs = glob(
         ["*.h"],
         exclude = [
+            "faults.h",
             "gid_table.h",
             "last_refusal.h",
             "port_events.h",

@@ -51,6 +51,7 @@ class Device {
   const Profile& Abilities() const { return state_.profile; }
   // As Profile::Require, and notes that they are used.
   Result<> Use(Capabilities wanted);
+  Faults& Injected() { return run_.faults; }
   Usage& Used() { return state_.usage; }
   uint32_t Node() const { return state_.node; }
   uint64_t Guid() const { return state_.guid; }

@@ -99,6 +99,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void CompleteSend(ib_uverbs_wc completion) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
+  std::optional<kabi::WcStatus> InjectedStatus() override;
   void OnStopped() override { listing_.Update(Record()); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;

@@ -93,6 +93,11 @@ void QueuePair::Raise(kabi::AsyncEvent event) {
   for (AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
 }
 
+std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
+  const std::optional<int> status = owner_.device.Injected().Strike(kCompletion);
+  return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
+}
+
 void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
 void QueuePair::StartPersisting(memory::UserRange range) {

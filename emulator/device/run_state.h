@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "emulator/device/faults.h"
 #include "emulator/device/last_refusal.h"
 #include "emulator/device/port_events.h"
 #include "emulator/os/fd.h"
@@ -98,6 +99,7 @@ struct RunState {
   PortState port;
   PortEvents port_events;
   LastRefusal last_refusal;
+  Faults faults;
   uint32_t device_count;
   std::array<DeviceState, kMostDevices> devices;
 };

@@ -9,6 +9,12 @@ Result<> Call::CheckHasContext() const {
   return {};
 }
 
+Result<> Call::CheckNoFault() const {
+  if (const std::optional<int> error = session.device.Injected().Strike(verb))
+    return Refuse(*error, "--fault says so");
+  return {};
+}
+
 Result<int> Call::OpenEvents(EventFile::Kind kind,
                              const std::shared_ptr<device::EventQueue>& queue) {
   return Unlocked([&] {

@@ -34,6 +34,8 @@ class Call {
   // The decoder has made sure that there is one.
   device::Context& Context() const { return *session.context; }
   Result<> CheckHasContext() const;
+  // Refuses the verb if --fault says so.
+  Result<> CheckNoFault() const;
 
   // For what takes long, and for the file table.
   template <typename Work>

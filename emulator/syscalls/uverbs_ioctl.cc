@@ -469,6 +469,7 @@ Result<> RunIoctl(Call& call, uintptr_t argument) {
   const bool may_come_first =
       method.run == InvokeWrite::Run || method.run == ContextMethod<StartContext>::Run;
   return (may_come_first ? Result<>() : call.CheckHasContext())
+      .and_then([&] { return call.CheckNoFault(); })
       .and_then([&] { return method.run(call, *in); })
       .and_then([&] { return in->MarkFilled(UVERBS_ATTR_UHW_OUT); });
 }

@@ -102,7 +102,7 @@ constexpr auto kCommands = std::to_array<Command>({
 
     Extended<QueryDeviceEx>(IB_USER_VERBS_EX_CMD_QUERY_DEVICE, "ibv_query_device_ex",
                             sizeof(ib_uverbs_ex_query_device), offsetof(ib_uverbs_ex_query_device_resp, odp_caps)),
-    Extended<CreateCqEx>(IB_USER_VERBS_EX_CMD_CREATE_CQ, "ibv_create_cq_ex",
+    Extended<CreateCqEx>(IB_USER_VERBS_EX_CMD_CREATE_CQ, "ibv_create_cq",
                          offsetof(ib_uverbs_ex_create_cq, flags), sizeof(ib_uverbs_ex_create_cq_resp)),
     Extended<CreateQpEx>(IB_USER_VERBS_EX_CMD_CREATE_QP, "ibv_create_qp",
                          offsetof(ib_uverbs_ex_create_qp, create_flags), sizeof(ib_uverbs_ex_create_qp_resp)),
@@ -144,6 +144,7 @@ Result<> Run(Call& call, const Command& command, Bytes request, memory::UserRang
         return command.number == IB_USER_VERBS_CMD_GET_CONTEXT ? Result<>()
                                                                : call.CheckHasContext();
       })
+      .and_then([&] { return call.CheckNoFault(); })
       .and_then([&] { return command.run(call, request, response); });
 }
 

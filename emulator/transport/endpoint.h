@@ -60,6 +60,7 @@ struct Endpoint {
   bool shares_receives;  // Then its own queue stays empty.
   bool signal_all;
   Attributes attributes;
+  uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }

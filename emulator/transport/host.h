@@ -64,6 +64,8 @@ class Host {
   virtual void CompleteSend(ib_uverbs_wc completion) = 0;
   virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
   virtual void Raise(kabi::AsyncEvent event) = 0;
+  // Asked once for each send WQE: the status that it is to fail with, unsent.
+  virtual std::optional<kabi::WcStatus> InjectedStatus() { return std::nullopt; }
   // The QP is in SQE or ERR, and has been flushed.
   virtual void OnStopped() {}
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "emulator/profile/names.h"
 
@@ -35,7 +36,10 @@ std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
 
 }  // namespace
 
-std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe) {
+std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
+  if (std::exchange(qp.last_checked, wqe.serial) != wqe.serial) {
+    if (const auto status = qp.host.InjectedStatus()) return Failure{*status, "--fault says so"};
+  }
   const Verb* verb = wqe.verb;
   if (verb == nullptr || (verb->operation_flag & OperationsOf(qp.type)) == 0) {
     return Fail(WcStatus::kLocalQpOperationError, "{} QPs have no opcode {}", Name(qp.type),

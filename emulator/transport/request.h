@@ -8,7 +8,7 @@
 
 namespace urxe::transport {
 
-std::optional<Failure> CheckRequest(const Endpoint& qp, const SendWqe& wqe);
+std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe);
 
 // Carries out the oldest WQE, which sends nothing, and completes it.
 void RunLocal(Endpoint& qp, const SendWqe& wqe);

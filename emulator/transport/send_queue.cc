@@ -86,7 +86,8 @@ Ring::Shape SendQueue::ShapeFor(uint32_t entries, uint32_t max_sge, uint32_t max
 SendWqe SendQueue::Peek(uint32_t from_oldest) const {
   const auto& entry = ring_.Peek<rxe_send_wqe>(from_oldest);
   const kabi::WrOpcode opcode{entry.wr.opcode};
-  SendWqe wqe{.wr_id = entry.wr.wr_id,
+  SendWqe wqe{.serial = gone_ + from_oldest + 1,
+              .wr_id = entry.wr.wr_id,
               .opcode = opcode,
               .verb = VerbFor(opcode),
               .flags = entry.wr.send_flags,

@@ -15,6 +15,7 @@ namespace urxe::transport {
 
 // A send WQE, read once from the ring.
 struct SendWqe {
+  uint64_t serial;  // Counts the queue's entries, from 1.
   uint64_t wr_id;
   kabi::WrOpcode opcode;
   const Verb* verb;  // Null if the opcode is unknown.
@@ -51,8 +52,14 @@ class SendQueue {
   uint32_t Size() const { return ring_.Size(); }
   uint32_t Room() const { return ring_.Room(); }
   SendWqe Peek(uint32_t from_oldest = 0) const;
-  void Pop() { ring_.Pop(); }
-  void Clear() { ring_.Clear(); }
+  void Pop() {
+    ++gone_;
+    ring_.Pop();
+  }
+  void Clear() {
+    gone_ += Size();
+    ring_.Clear();
+  }
 
   // The request must fit, and there must be room. False if its inline data cannot be read.
   [[nodiscard]] bool Push(const kabi::SendRequest& request);
@@ -60,6 +67,7 @@ class SendQueue {
  private:
   kabi::QpType type_;
   Ring ring_;
+  uint64_t gone_ = 0;
   uint32_t max_sge_;
   uint32_t max_inline_;
 };

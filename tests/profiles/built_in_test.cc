@@ -422,6 +422,38 @@ TEST(ReportTest, APlainCqWorksWithoutTheExtendedOne) {
   });
 }
 
+// kvcache-ai/Mooncake issue 3778.
+TEST(ReportTest, OnlyTheChosenCallFails) {
+  On("--fault ibv_create_cq=ENOMEM:nth=3", [](const Pd& pd) {
+    for (const int error : {0, 0, ENOMEM, 0}) EXPECT_EQ(CqError(pd), error);
+  });
+  On("--fault ibv_reg_mr=EPERM", [](const Pd& pd) {
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(MrError(pd, 0), EPERM);
+  });
+}
+
+TEST(ReportTest, OnlyTheChosenWorkRequestFails) {
+  On("--fault completion=IBV_WC_REM_ACCESS_ERR:nth=2 --fault completion=LOC_PROT_ERR:nth=4",
+     [](const Pd& pd) {
+       for (const auto& [type, status] :
+            {std::pair{kRc, IBV_WC_REM_ACCESS_ERR}, {kUd, IBV_WC_LOC_PROT_ERR}}) {
+         auto [client, server] = ModestPair(pd, pd, type);
+         const Region target = server.Register(kPage);
+         server.Receive(target);
+
+         client.PostAll({{.opcode = IBV_WR_SEND, .id = 1},
+                         {.opcode = IBV_WR_SEND, .id = 2},
+                         {.opcode = IBV_WR_SEND, .id = 3}});
+
+         EXPECT_THAT(client.NextCompletion(), Completes(1));
+         EXPECT_THAT(client.NextCompletion(), Completes(2, status));
+         EXPECT_THAT(client.NextCompletion(), Completes(3, IBV_WC_WR_FLUSH_ERR));
+       }
+       Pair later = ModestPair(pd, pd);
+       EXPECT_TRUE(Delivers(later));
+     });
+}
+
 // apache/brpc issue 3300.
 TEST(ReportTest, OptionalAccessFlagsAreIgnoredAndUnknownOnesRefused) {
   for (const char* device : {"--profile full", "--profile minimal", "--profile e810"}) {

@@ -62,6 +62,12 @@ streams_and_status_are_the_commands() {
   expect_json '[.exit_status, .opened_device, .used.limits]' '[42,false,{}]'
 }
 
+fault_shows_what_an_error_path_leaves_behind() {
+  audit 1 --fault ibv_modify_qp=ENOMEM:nth=2 -- copy
+  expect_match "$(jq -r .last_refusal report.json)" 'ibv_modify_qp refused \(ENOMEM\): --fault'
+  expect_json '.left_behind | [.pd, .cq, .qp]' '[1,1,1]'
+}
+
 refused() {
   audit "$1" "${@:3}"
   expect_one_line report.log "$2"
@@ -75,5 +81,11 @@ check peaks_cover_nested_runs
 check limit_that_is_too_low
 check what_is_refused_does_not_count
 check streams_and_status_are_the_commands
+check fault_shows_what_an_error_path_leaves_behind
+check refused 125 'nearest is ibv_create_cq' --fault ibv_creat_cq=ENOMEM -- echo ran
+check refused 125 'nearest is ENOMEM' --fault ibv_create_cq=ENOMEN -- echo ran
+check refused 125 'no error status' --fault completion=SUCCESS -- echo ran
+check refused 125 'no aim' --fault ibv_reg_mr=EIO:nth=0 -- echo ran
+check refused 125 'no outcome' --fault ibv_reg_mr -- echo ran
 check refused 127 'not found' -- no-such-program
 check refused 125 connectx-5 --profile conectx-5 -- echo ran

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tools/cli/fault_spec.h"
+
 namespace urxe::cli {
 
 void AddRunOptions(CLI::App& command, RunOptions& options) {
@@ -36,6 +38,13 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
           ->check(CLI::Range(1, 65535).description(""))
           ->type_name("N");
   command.add_flag("--isolate", options.isolate, "A private fabric on a free port")->excludes(port);
+  command.add_option("--fault", options.faults, "Make a verb or a work request fail; repeatable")
+      ->check([](const std::string& spec) {
+        const auto fault = ParseFault(spec);
+        return fault ? "" : fault.error().cause;
+      })
+      ->type_name("VERB=ERRNO|completion=STATUS[:nth=N]")
+      ->allow_extra_args(false);
   command.add_flag("--explain", options.explain,
                    "Print the cause of each refused verb and error completion");
 }

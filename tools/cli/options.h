@@ -29,6 +29,7 @@ struct RunOptions {
   std::vector<std::string> added_devices;  // NAME:PROFILE
   std::optional<std::string> netdev;
   std::optional<uint16_t> port;
+  std::vector<std::string> faults;
   bool isolate = false;
   bool explain = false;
 };

@@ -11,6 +11,7 @@
 #include "emulator/syscalls/sysfs.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/fabric_choice.h"
+#include "tools/cli/fault_spec.h"
 #include "tools/cli/port.h"
 #include "tools/cli/workspace.h"
 #include "tools/watch/enlist.h"
@@ -28,6 +29,16 @@ void Prepend(const char* variable, const std::string& item, char separator) {
   const std::string rest = value != nullptr ? value : "";
   if (rest.find(item) != std::string::npos) return;
   setenv(variable, (rest.empty() ? item : item + separator + rest).c_str(), 1);
+}
+
+Result<> AddFaults(const std::vector<std::string>& specs, device::Faults& faults) {
+  for (const std::string& spec : specs) {
+    auto fault = ParseFault(spec);
+    if (!fault) return Pass(fault);
+    if (!faults.Add(*fault))
+      return Refuse(EINVAL, "a run has at most {} faults; give fewer", device::Faults::kMost);
+  }
+  return {};
 }
 
 void SetEnvironment(const RunOptions& options, const Installation& installation,
@@ -73,6 +84,7 @@ Result<> Prepare(const RunOptions& options) {
   if (!workspace) return Pass(workspace);
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
+  if (auto added = AddFaults(options.faults, workspace->State().faults); !added) return added;
   Populate(workspace->State(), *port, *devices);
   watch::Enlist(workspace->Directory());
   if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
