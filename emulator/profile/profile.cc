@@ -25,6 +25,9 @@ Profile Profile::AsAdvertised() const {
   Profile said = *this;
   said.capabilities = (capabilities | advertised.claimed).Without(advertised.hidden);
   said.max_mw = said.Has(kWindows) ? advertised.max_mw.value_or(max_mw) : 0;
+  if (!said.Has(kRead) && !said.Has(kAtomics) && !said.Has(kFlush) && !said.Has(kAtomicWrite)) {
+    said.max_qp_rd_atom = said.max_qp_init_rd_atom = said.max_res_rd_atom = 0;
+  }
   if (!said.Has(kUd)) said.max_ah = 0;
   if (!said.Has(kSrq)) said.max_srq = said.max_srq_wr = said.max_srq_sge = 0;
   if (!said.Has(kMulticast)) said.max_mcast_grp = said.max_mcast_qp_attach = 0;

@@ -54,6 +54,19 @@ expected_failures() {
   expect_xml 'concat(count(//failure), count(//skipped))' 01
 }
 
+old_report_does_not_outlive_a_bad_profile() {
+  matrix 0 --profile full -- true
+  matrix 125 --profile ful -- true
+  [[ ! -s report.json ]]
+}
+
+orphan_of_an_earlier_child_is_spared() {
+  bash -c '(until [ -e go ]; do sleep 0.02; done; sleep 60 & echo $! >orphan) &
+    exec urxe matrix --profile full -- sh -c "touch go; while [ -e /proc/$! ] || [ ! -s orphan ]; do sleep 0.02; done"' \
+    >table.log 2>&1
+  expect_status 1 has_ended "$(<orphan)"
+}
+
 unexpected_pass() {
   matrix 1 --profile full --expect-failure full -- copy
   expect_match "$(<table.log)" 'full +passed .*UNEXPECTED.*1 unexpected pass'
@@ -190,6 +203,8 @@ check device_is_never_opened
 check hang_that_ignores_sigterm
 check leftovers_are_ended_and_runs_cleaned_up
 check earlier_children_are_spared
+check orphan_of_an_earlier_child_is_spared
+check old_report_does_not_outlive_a_bad_profile
 check stdin_is_empty
 check flood_keeps_both_ends
 check long_output_is_kept_whole

@@ -1,5 +1,6 @@
 #include "tools/cli/init.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,14 +24,18 @@ namespace {
 
 }  // namespace
 
-void StepDownIfInit() {
-  if (getpid() != 1) return;
+void StepDown() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &before);
   if (const pid_t child = fork(); child > 0) Supervise(child, all);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigprocmask(SIG_SETMASK, &before, nullptr);
+}
+
+void StepDownIfInit() {
+  if (getpid() == 1) StepDown();
 }
 
 }  // namespace urxe::cli

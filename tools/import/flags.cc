@@ -1,5 +1,6 @@
 #include "tools/import/flags.h"
 
+#include <algorithm>
 #include <array>
 
 #include "kabi/verbs.h"
@@ -65,6 +66,13 @@ std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view labe
     return closed || all_digits ? ParseNumber(field->Value()) : std::nullopt;
   }
   if (!closed) return field->Value() == "NO" ? std::optional<uint64_t>(0) : std::nullopt;
+
+  const bool elided = std::ranges::any_of(
+      field->words, [](const std::string& word) { return word.find("...") != std::string::npos; });
+  // Under a transport there is at least "NO SUPPORT", unless the listing has been filtered.
+  const Field* rc = device.Find("rc_odp_caps");
+  const bool filtered = rc != nullptr && rc->words.empty() && rc->end == Field::End::kClosed;
+  if (elided || (filtered && label.ends_with("odp_caps"))) return std::nullopt;
 
   uint64_t mask = 0;
   for (const auto& [name, bit] : kFlags)

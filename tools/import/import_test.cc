@@ -125,6 +125,20 @@ std::string WhyRefused(std::string_view listing, const Choices& choices = {}) {
   return imported ? "it was not" : imported.error().cause;
 }
 
+TEST(ImportTest, ListWithLinesLeftOutIsAGuess) {
+  const std::string head =
+      "hca_id: mlx5_0\nvendor_id: 0x02c9\nvendor_part_id: 4123\ngeneral_odp_caps:\n";
+  const std::string tail = "uc_odp_caps:\nnum_comp_vectors: 8\nmax_qp: 100\nmax_cq: 100\n";
+
+  const Loaded filtered = Load(head + "rc_odp_caps:\n" + tail);
+  EXPECT_TRUE(filtered.profile.Has(Capability::kOdp | Capability::kDeviceMemory));
+  EXPECT_THAT(filtered.guesses, Contains("odp"));
+
+  const Loaded elided = Load(head + "ODP_SUPPORT\nrc_odp_caps:\nSUPPORT_SEND\n[...]\n" + tail);
+  EXPECT_NE(elided.profile.paging.rc & kabi::kOdpWrite, 0);
+  EXPECT_THAT(elided.guesses, Contains("odp_rc"));
+}
+
 TEST(ImportTest, TakesWhatIsListed) {
   const Loaded loaded = Load(kListing);
   const Profile& device = loaded.profile;

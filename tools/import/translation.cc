@@ -82,8 +82,8 @@ class Translator {
       return Remark(name, "line {} stops at '{}', which may be cut", field->line, Excerpt(text));
 
     // ibv_devinfo prints an unsigned count of 2^31 or more as negative.
-    const bool wrapped = text.starts_with('-') && ParseNumber(text.substr(1));
-    const auto number = wrapped ? uint64_t{UINT32_MAX} : ParseNumber(text);
+    const auto negated = text.starts_with('-') ? ParseNumber(text.substr(1)) : std::nullopt;
+    const auto number = negated ? uint64_t{static_cast<uint32_t>(-*negated)} : ParseNumber(text);
     if (number == 0 && key.least != 0)
       return Remark(name, "listed as 0, so the driver left it out");
     if (!number || !Store(key, *number))
@@ -196,7 +196,7 @@ class Translator {
     if (bytes && memory.ends_with("Bytes")) {
       Show(kDeviceMemory, *bytes != 0);
       Store(KeyNamed("max_dm_size"), *bytes);
-    } else if (device_.Find("num_comp_vectors") != nullptr) {
+    } else if (device_.Find("num_comp_vectors") != nullptr && MaskOf(device_, "general_odp_caps")) {
       Show(kDeviceMemory, false);
     }
   }

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tools/cli/run.h"
+#include "tools/matrix/offspring.h"
 #include "tools/matrix/plan.h"
 #include "tools/matrix/reports.h"
 #include "tools/matrix/runner.h"
@@ -16,15 +17,16 @@ namespace {
 constexpr int kUnexpected = 1;
 
 Result<int> RunAll(const Options& options, const std::vector<std::string>& command) {
-  if (!(options.timeout > 0))
-    return Refuse(EINVAL, "--timeout {} leaves no time; give more than 0 seconds", options.timeout);
-  auto trials = Plan(options);
-  if (!trials) return Pass(trials);
-  // Now, so that no run is wasted, and no earlier report is taken for this one.
+  // First, so that no run is wasted, and no earlier report is taken for this one.
   auto junit = watch::ReportFile::Create(options.junit);
   if (!junit) return Pass(junit);
   auto json = watch::ReportFile::Create(options.json);
   if (!json) return Pass(json);
+  if (!(options.timeout > 0))
+    return Refuse(EINVAL, "--timeout {} leaves no time; give more than 0 seconds", options.timeout);
+  auto trials = Plan(options);
+  if (!trials) return Pass(trials);
+  AdoptOffspring();
   auto signals = watch::Signals::Take({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   if (!signals) return Pass(signals);
 

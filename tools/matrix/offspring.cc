@@ -1,15 +1,17 @@
 #include "tools/matrix/offspring.h"
 
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <string>
+
+#include "tools/cli/init.h"
 
 namespace urxe::matrix {
 namespace {
@@ -40,19 +42,18 @@ std::multimap<pid_t, pid_t> LivingProcesses() {
 
 }  // namespace
 
-Offspring::Offspring() {
-  inherited_ = Living();
+void AdoptOffspring() {
+  // Children that were there before, such as the tee of `urxe matrix > >(tee log)`, stay behind.
+  siginfo_t child{};
+  if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0) cli::StepDown();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-std::vector<pid_t> Offspring::Living() const {
+std::vector<pid_t> LivingOffspring() {
   std::multimap<pid_t, pid_t> children = LivingProcesses();
   std::vector<pid_t> family{getpid()};
   for (size_t i = 0; i < family.size(); ++i) {
-    while (const auto child = children.extract(family[i])) {
-      if (std::ranges::find(inherited_, child.mapped()) == inherited_.end())
-        family.push_back(child.mapped());
-    }
+    while (const auto child = children.extract(family[i])) family.push_back(child.mapped());
   }
   family.erase(family.begin());
   return family;

@@ -7,18 +7,11 @@
 
 namespace urxe::matrix {
 
-// The processes that descend from this one from now on, also those that detach themselves.
-class Offspring {
- public:
-  Offspring();
+// From now on, this process's descendants are those that it starts, also if they detach themselves.
+void AdoptOffspring();
 
-  // Less janitors and brokers, which clean up and end by themselves.
-  std::vector<pid_t> Living() const;
-
- private:
-  // Those that were there before, such as the tee of `urxe matrix > >(tee log)`.
-  std::vector<pid_t> inherited_;
-};
+// Less janitors and brokers, which clean up and end by themselves.
+std::vector<pid_t> LivingOffspring();
 
 }  // namespace urxe::matrix
 

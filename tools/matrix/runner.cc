@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tools/matrix/offspring.h"
+
 namespace urxe::matrix {
 namespace {
 
@@ -96,7 +98,7 @@ void Runner::AwaitCommand(Running& running, Trial& trial) {
 size_t Runner::EndProcesses(Running& running) {
   const auto living = [&] {
     Interruption();
-    std::vector<pid_t> processes = offspring_.Living();
+    std::vector<pid_t> processes = LivingOffspring();
     // Where /proc does not show it, the command's group stands for them all.
     if (!running.run.Reap() && processes.empty()) processes.push_back(-running.run.Pid());
     return processes;

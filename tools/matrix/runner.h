@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "tools/matrix/offspring.h"
 #include "tools/matrix/options.h"
 #include "tools/matrix/output_log.h"
 #include "tools/matrix/progress.h"
@@ -47,7 +46,6 @@ class Runner {
   const std::vector<std::string>& command_;
   const watch::Signals& signals_;
   Progress& progress_;
-  Offspring offspring_;
   std::optional<int> interruption_;
 };
 

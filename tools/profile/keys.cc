@@ -171,9 +171,10 @@ Key Odp(std::string_view name, Capability transport, uint32_t Paging::*field,
   key.get = [=](const Profile& profile) { return NamesOf(profile.paging.*field, kOdpOperations); };
   key.store = Surely([=](Profile& profile, const Value& value) {
     const auto mask = static_cast<uint32_t>(MaskOf(value, kOdpOperations));
-    // A transport that has advertised what it does goes on doing so.
-    std::optional<Paging>& said = profile.advertised.paging;
-    if (said && (*said).*field == profile.paging.*field) (*said).*field = mask;
+    // What is added or taken away is so in the queries too.
+    const uint32_t before = profile.paging.*field;
+    if (std::optional<Paging>& said = profile.advertised.paging)
+      (*said).*field = ((*said).*field & ~(before & ~mask)) | (mask & ~before);
     profile.paging.*field = mask;
   });
   key.matters = [=](const Profile& profile) {

@@ -144,6 +144,12 @@ TEST(ProfileTest, MinimalPromisesNoMoreThanAnyDeviceWithRc) {
   }
 }
 
+TEST(ProfileTest, ADeviceThatCannotReadAdvertisesNoReadsUnderWay) {
+  Profile plain = Named("e810");
+  plain.Remove(kRead);
+  EXPECT_EQ(plain.AsAdvertised().max_qp_rd_atom, 0);
+}
+
 TEST(ProfileTest, BuiltInsReportTheFlagsOfTheirListings) {
   EXPECT_EQ(Named("connectx-3").DeviceCapFlags(), 0x057e9c66);
   EXPECT_EQ(Named("connectx-5").DeviceCapFlags(), 0xed721c36);
@@ -168,7 +174,7 @@ TEST(ProfileTest, AFileExtendsAnotherBesideIt) {
 
 TEST(ProfileTest, ATransportAdvertisesWhatItDoesUnlessToldOtherwise) {
   const Profile got = Got(Adjust(Named("connectx-6"), {"odp_rc=send", "odp_uc=send,write"}, {}));
-  EXPECT_EQ(got.AsAdvertised().paging, (Paging{0x2f, 0x5, 0x1, 0x2d}));
+  EXPECT_EQ(got.AsAdvertised().paging, (Paging{0x1, 0x5, 0x1, 0x2d}));
 }
 
 TEST(ProfileTest, TakingACapabilityAwayTakesItsDependentsAndItsClaim) {
