@@ -1,21 +1,52 @@
-// To repeat a seed, or to run more: bazel run //emulator/transport/sim:simulate -- FIRST COUNT
 #include <gtest/gtest.h>
 
+#include "emulator/profile/names.h"
 #include "emulator/transport/sim/scenario.h"
 
 namespace urxe::transport::sim {
 namespace {
 
-TEST(SimulationTest, EachRequestTakesEffectOnceAndInOrderOrFailsRightly) {
-  const auto traffic = Simulate(/*first_seed=*/0, /*seeds=*/3000);
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr uint64_t kSeeds = 500;
+#else
+constexpr uint64_t kSeeds = 10'000;
+#endif
 
-  ASSERT_TRUE(traffic) << traffic.error();
+void ExpectEveryOpcodeAndFault(Tally& tally) {
+  using enum kabi::QpType;
+  for (const kabi::QpType type : {kRc, kXrcSend, kUc, kUd}) {
+    for (uint64_t operation = 1; operation != 0; operation <<= 1) {
+      if ((OperationsOf(type) & operation) == 0) continue;
+      const std::string name = fmt::format("{} {}", Name(type), OperationNames(operation));
+      EXPECT_GT(tally[name], 0) << name;
+    }
+  }
+  for (const char* name :
+       {"drop", "duplicate", "reorder", "corrupt", "delay", "overflow", "partition", "stall",
+        "slow disk", "late receive", "injected status", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"}) {
+    EXPECT_GT(tally[name], 0) << name;
+  }
+}
+
+TEST(SimulationTest, EachRequestTakesEffectOnceAndInOrderOrFailsRightly) {
+  Tally tally;
+  for (uint64_t seed = 0; seed < kSeeds; ++seed) {
+    const auto passed = Simulate(seed, tally);
+    ASSERT_TRUE(passed) << passed.error();
+  }
+
+  ExpectEveryOpcodeAndFault(tally);
   // Each seed has a loose bound of its own. Only their sum is steady enough for a tight one.
-  EXPECT_LT(traffic->sent, 2 * traffic->needed);
+  EXPECT_LT(tally["packets sent"], 2 * tally["packets needed"]);
 }
 
 TEST(SimulationTest, SeedRepeatsItsRun) {
-  EXPECT_EQ(Simulate(0, 20).value().sent, Simulate(0, 20).value().sent);
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Tally first;
+    Tally second;
+    ASSERT_TRUE(Simulate(seed, first) && Simulate(seed, second));
+    EXPECT_EQ(first, second) << "seed " << seed;
+  }
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ cc_library(
     hdrs = [
         "buffer.h",
         "clock.h",
+        "journal.h",
         "link.h",
         "node.h",
         "random.h",
@@ -27,6 +28,13 @@ cc_library(
 cc_library(
     name = "scenario",
     srcs = [
+        "effects.cc",
+        "effects.h",
+        "inbox.cc",
+        "inbox.h",
+        "list.cc",
+        "list.h",
+        "pauses.h",
         "scenario.cc",
         "script.cc",
         "script.h",

@@ -8,6 +8,15 @@
 
 namespace urxe::transport::sim {
 
+// A span of time in which something does not work. By default it is empty.
+struct Outage {
+  Time from;
+  Time until;
+
+  bool Covers(Time time) const { return from <= time && time < until; }
+  Time Postpone(Time time) const { return Covers(time) ? until : time; }
+};
+
 // Simulated time, which jumps from one event to the next.
 class Clock {
  public:

@@ -27,26 +27,49 @@ wire::Packet Datagram::Parsed() const {
 
 void Link::Send(Datagram datagram) {
   ++packets_sent_;
-  if (random_.Percent(faults_.drop)) return;
-  if (random_.Percent(faults_.duplicate)) Carry(datagram);
+  if (faults_.partition.Covers(clock_.Now())) return journal_.Note("partition");
+  if (Strikes(faults_.drop, "drop")) return;
+  if (Strikes(faults_.corrupt, "corrupt") && !SurvivesCorruption(datagram)) return;
+  if (Strikes(faults_.duplicate, "duplicate")) Carry(datagram);
   Carry(std::move(datagram));
+}
+
+bool Link::Strikes(unsigned chance, std::string_view fault) {
+  if (!random_.Percent(chance)) return false;
+  journal_.Note(fault);
+  return true;
+}
+
+// Flips a bit under the real ICRC, which other packets are spared the cost of.
+bool Link::SurvivesCorruption(Datagram& datagram) {
+  const wire::Envelope envelope{wire::Address::LoopbackV6(), wire::Address::LoopbackV6()};
+  Data& bytes = datagram.bytes;
+  bytes.resize(bytes.size() + wire::kIcrcSize);
+  wire::SealDatagram(envelope, bytes, datagram.flush_icrc);
+  const std::byte bit = std::byte{1} << random_.Between(0, 7);
+  random_.Among(bytes) ^= bit;
+  const bool accepted = wire::IcrcMatches(envelope, bytes);
+  bytes.resize(bytes.size() - wire::kIcrcSize);
+  return accepted;
 }
 
 void Link::Carry(Datagram datagram) {
   Duration delay = faults_.latency;
-  if (random_.Percent(faults_.reorder)) delay += random_.UpTo(faults_.longest_detour);
+  if (Strikes(faults_.reorder, "reorder")) delay += random_.UpTo(faults_.longest_detour);
   clock_.After(delay, [this, held = std::move(datagram)]() mutable { Arrive(std::move(held)); });
 }
 
 void Link::Arrive(Datagram datagram) {
   const size_t cost = datagram.bytes.size() + Peer::kPacketOverhead;
-  if (buffered_ + cost > faults_.socket_buffer) return;
+  if (buffered_ + cost > faults_.socket_buffer) return journal_.Note("overflow");
   if (buffered_ == 0) {
     last_read_at_ = clock_.Now();
-    if (random_.Percent(faults_.stall)) last_read_at_ += random_.UpTo(faults_.longest_stall);
+    if (Strikes(faults_.delay, "delay")) last_read_at_ += random_.UpTo(faults_.longest_delay);
   }
   buffered_ += cost;
   last_read_at_ += kTimeToRead;
+  if (faults_.stall.Covers(last_read_at_)) journal_.Note("stall");
+  last_read_at_ = faults_.stall.Postpone(last_read_at_);
   clock_.At(last_read_at_, [this, cost, held = std::move(datagram)]() mutable {
     buffered_ -= cost;
     receiver_(std::move(held));

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "emulator/transport/sim/clock.h"
+#include "emulator/transport/sim/journal.h"
 #include "emulator/transport/sim/random.h"
 
 namespace urxe::transport::sim {
@@ -29,29 +31,39 @@ using Receiver = std::function<void(Datagram)>;
 struct Faults {
   unsigned drop = 0;
   unsigned duplicate = 0;
+  unsigned corrupt = 0;
   unsigned reorder = 0;
   Duration longest_detour{};  // Of a reordered packet.
   Duration latency = std::chrono::microseconds(5);
-  unsigned stall = 0;  // The receiving process is descheduled.
-  Duration longest_stall{};
+  unsigned delay = 0;  // The socket is not read for a while.
+  Duration longest_delay{};
   size_t socket_buffer = 4 << 20;
+  Outage partition;
+  Outage stall;  // Of the receiving process.
 };
 
 // One direction of a network, and the socket at its end.
 class Link {
  public:
-  Link(Clock& clock, Random& random, const Faults& faults, Receiver receiver)
-      : clock_(clock), random_(random), faults_(faults), receiver_(std::move(receiver)) {}
+  Link(Clock& clock, Random& random, Journal& journal, const Faults& faults, Receiver receiver)
+      : clock_(clock),
+        random_(random),
+        journal_(journal),
+        faults_(faults),
+        receiver_(std::move(receiver)) {}
 
   void Send(Datagram datagram);
   uint64_t PacketsSent() const { return packets_sent_; }
 
  private:
+  bool Strikes(unsigned chance, std::string_view fault);
+  bool SurvivesCorruption(Datagram& datagram);
   void Carry(Datagram datagram);
   void Arrive(Datagram datagram);
 
   Clock& clock_;
   Random& random_;
+  Journal& journal_;
   Faults faults_;
   Receiver receiver_;
   uint64_t packets_sent_ = 0;

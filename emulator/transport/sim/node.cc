@@ -1,5 +1,6 @@
 #include "emulator/transport/sim/node.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -27,15 +28,26 @@ void Node::Send(Datagram datagram) {
 
 void Node::Defer(const wire::Packet& reply) {
   deferred_[reply.destination] = Datagram::Of(reply);
-  clock.After(ack_delay, [this] { SendDeferred(); });
+  At(clock.Now() + ack_delay, [this] { SendDeferred(); });
 }
 
 void Node::SendDeferred() {
   for (auto& [qpn, reply] : std::exchange(deferred_, {})) transmit_(std::move(reply));
 }
 
+Srq::Srq(Node& node, uint32_t depth)
+    : number_(node.srqs.size() + 1),
+      queue_(RingIn(memory_, ReceiveQueue::ShapeFor(depth, Qp::kMaxSge)), Qp::kMaxSge) {
+  node.srqs[number_] = this;
+}
+
+void Srq::Post(uint64_t wr_id, std::span<const rxe_sge> sges) {
+  queue_.Push({wr_id, sges.data(), static_cast<uint32_t>(sges.size())});
+}
+
 Qp::Qp(Node& node, const QpOptions& options)
     : node_(node),
+      srq_(options.srq),
       send_ring_(RingIn(send_memory_, SendQueue::ShapeFor(options.depth, kMaxSge, kMaxInline))),
       receive_ring_(RingIn(receive_memory_, ReceiveQueue::ShapeFor(options.depth, kMaxSge))),
       endpoint_{.host = *this,
@@ -47,6 +59,7 @@ Qp::Qp(Node& node, const QpOptions& options)
                 .domain = kDomain,
                 .send_queue{options.type, send_ring_, kMaxSge, kMaxInline},
                 .receive_queue{receive_ring_, kMaxSge},
+                .shares_receives = srq_ != nullptr || options.type == kabi::QpType::kXrcReceive,
                 .signal_all = false,
                 .attributes = {.state = kabi::QpState::kRts,
                                .access = kAllAccess,
@@ -87,7 +100,22 @@ void Qp::MoveToError() {
   RingDoorbell();
 }
 
+void Qp::OnPacket(const wire::Packet& packet) {
+  if (packet.opcode->IsResponse()) {
+    last_response_at = node_.clock.Now();
+  } else {
+    on_request(packet);
+  }
+  transport_->OnPacket({}, packet, node_.clock.Now());
+}
+
+SharedQueue* Qp::SharedQueueFor(uint32_t xrc_srq) {
+  if (Type() != kabi::QpType::kXrcReceive) return srq_;
+  return node_.srqs.contains(xrc_srq) ? node_.srqs[xrc_srq] : nullptr;
+}
+
 void Qp::Send(const wire::Route& /*route*/, size_t size, wire::FlushIcrc flush_icrc) {
+  Count(Counter::kSentPackets);
   node_.Send({{packet_.data(), packet_.data() + size}, flush_icrc});
 }
 
@@ -99,17 +127,19 @@ void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
 void Qp::CompleteSend(ib_uverbs_wc completion) {
   send_completions.push_back(completion);
   if (send_completions.size() >= overrun_at) endpoint_.attributes.state = kabi::QpState::kError;
+  on_send_completion();
 }
 
-void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t /*xrc_srq*/) {
-  receive_completions.push_back({completion, solicited});
+void Qp::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
+  receive_completions.push_back({completion, solicited, xrc_srq});
+  on_receive_completion();
 }
 
 // Like the engine, it keeps only the earliest deadline.
 void Qp::WakeAt(Time deadline) {
   if (deadline >= wake_at_) return;
   wake_at_ = deadline;
-  node_.clock.At(deadline, [this, deadline] {
+  node_.At(std::max(deadline, node_.clock.Now()), [this, deadline] {
     if (wake_at_ != deadline) return;
     wake_at_ = kNever;
     transport_->OnTimer(node_.clock.Now());
@@ -117,7 +147,7 @@ void Qp::WakeAt(Time deadline) {
 }
 
 void Qp::StartPersisting(memory::UserRange range) {
-  node_.clock.After(persist_delay(), [this, range] {
+  node_.At(node_.clock.Now() + persist_delay(), [this, range] {
     static_cast<Connection&>(*transport_).OnPersisted(persist(range), node_.clock.Now());
   });
 }

@@ -19,6 +19,7 @@
 namespace urxe::transport::sim {
 
 class Qp;
+class Srq;
 
 // A process. All its QPs lead to one other process, and so share one Peer.
 class Node {
@@ -28,6 +29,11 @@ class Node {
 
   void Add(wire::Qpn qpn, Qp& qp) { qps_[qpn] = &qp; }
   void Receive(const Datagram& datagram);
+
+  // Runs the event once the process is not stalled.
+  void At(Time when, std::function<void()> event) {
+    clock.At(stall.Postpone(when), std::move(event));
+  }
 
   void Send(Datagram datagram);
   // As in the device's outbox, a deferred reply leaves ahead of whatever is sent next or after
@@ -39,7 +45,9 @@ class Node {
   Profile profile = FullProfile();
   Usage usage{};
   memory::KeyTable keys;
+  std::map<uint32_t, Srq*> srqs;
   Duration ack_delay{};
+  Outage stall;
 
  private:
   void SendDeferred();
@@ -49,29 +57,55 @@ class Node {
   std::map<wire::Qpn, Datagram> deferred_;
 };
 
+class Srq final : public SharedQueue {
+ public:
+  Srq(Node& node, uint32_t depth);
+  Srq(const Srq&) = delete;
+
+  uint32_t Number() const { return number_; }
+  uint32_t Size() const { return queue_.Size(); }
+  uint32_t Room() const { return queue_.Capacity() - Size(); }
+  // There must be room.
+  void Post(uint64_t wr_id, std::span<const rxe_sge> sges);
+
+  memory::Domain Domain() const override { return kDomain; }
+  bool Take(ReceiveWqe& wqe) override { return queue_.Take(wqe); }
+
+ private:
+  uint32_t number_;
+  Data memory_;
+  ReceiveQueue queue_;
+};
+
 struct QpOptions {
   wire::Qpn qpn;  // At both ends.
   wire::Psn send_psn;
   wire::Psn receive_psn;
   uint32_t depth = 63;
   kabi::QpType type = kabi::QpType::kRc;
+  Srq* srq = nullptr;
 };
 
 // A QP in RTS. What its transport tells the host is kept for the test to look at.
 class Qp final : private Host {
  public:
   static constexpr uint32_t kMaxSge = 4;
-  static constexpr uint32_t kMaxInline = 300;  // More than the smallest MTU.
+  static constexpr uint32_t kMaxInline = 300;    // More than the smallest MTU.
+  static constexpr uint32_t kAddressHandle = 1;  // The only one.
 
   struct Received {
     ib_uverbs_wc completion;
     bool solicited;
+    uint32_t xrc_srq;
   };
 
   Qp(Node& node, const QpOptions& options);
 
   Node& Owner() { return node_; }
   transport::Attributes& Attributes() { return endpoint_.attributes; }
+  kabi::QpType Type() const { return endpoint_.type; }
+  bool IsReliable() const { return endpoint_.IsReliable(); }
+  wire::Psn SendPsn() const { return transport_->SendPsn(); }
   wire::Service Service() const { return endpoint_.Service(); }
   bool Failed() const { return endpoint_.Failed(); }
   uint64_t Counted(Counter counter) const { return counters_[static_cast<size_t>(counter)]; }
@@ -85,12 +119,20 @@ class Qp final : private Host {
   void Post(kabi::SendRequest request, std::span<const rxe_sge> sges);
   void PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges);
   void MoveToError();
-  void OnPacket(const wire::Packet& packet) { transport_->OnPacket({}, packet, node_.clock.Now()); }
+  void OnPacket(const wire::Packet& packet);
 
   std::deque<ib_uverbs_wc> send_completions;
   std::deque<Received> receive_completions;
   std::vector<kabi::AsyncEvent> events;
   std::string explanations;
+  Time last_response_at;
+
+  // Called at the first moment that a program could see the completion.
+  std::function<void()> on_send_completion = [] {};
+  std::function<void()> on_receive_completion = [] {};
+  // Called before the transport has the packet.
+  std::function<void(const wire::Packet&)> on_request = [](const wire::Packet&) {};
+  std::function<std::optional<kabi::WcStatus>()> inject = [] { return std::nullopt; };
 
   // As many send completions as this overrun the CQ, which fails the QP.
   size_t overrun_at = SIZE_MAX;
@@ -109,12 +151,15 @@ class Qp final : private Host {
   Time Pace(const Destination& /*destination*/, size_t /*payload_size*/, Time now) override {
     return pace(now);
   }
-  std::optional<wire::Route> RouteOf(uint32_t /*address_handle*/) override { return std::nullopt; }
-  SharedQueue* SharedQueueFor(uint32_t /*xrc_srq*/) override { return nullptr; }
+  std::optional<wire::Route> RouteOf(uint32_t address_handle) override {
+    return address_handle == kAddressHandle ? std::optional(wire::Route{}) : std::nullopt;
+  }
+  SharedQueue* SharedQueueFor(uint32_t xrc_srq) override;
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   void CompleteSend(ib_uverbs_wc completion) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
+  std::optional<kabi::WcStatus> InjectedStatus() override { return inject(); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
   void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }
@@ -123,6 +168,7 @@ class Qp final : private Host {
   }
 
   Node& node_;
+  Srq* srq_;
   Data send_memory_;
   Data receive_memory_;
   Ring send_ring_;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <random>
 #include <span>
@@ -26,11 +27,21 @@ class Random {
     return choices.begin()[Any() % choices.size()];
   }
 
+  template <typename Range>
+  auto& Among(Range& choices) {
+    return choices[Any() % choices.size()];
+  }
+
   void Fill(std::span<std::byte> bytes) {
     uint64_t state = Any();
-    for (std::byte& byte : bytes) {
+    for (size_t at = 0; at < bytes.size(); at += sizeof(state)) {
       state = state * 6364136223846793005 + 1;
-      byte = static_cast<std::byte>(state >> 56);
+      const uint64_t word = state ^ state >> 32;
+      if (bytes.size() - at >= sizeof(word)) {
+        std::memcpy(&bytes[at], &word, sizeof(word));
+      } else {
+        std::memcpy(&bytes[at], &word, bytes.size() - at);
+      }
     }
   }
 

@@ -6,16 +6,16 @@
 
 #include <tl/expected.hpp>
 
+#include "emulator/transport/sim/journal.h"
+
 namespace urxe::transport::sim {
 
-struct Traffic {
-  uint64_t sent = 0;    // Packets.
-  uint64_t needed = 0;  // If nothing were repeated.
-};
+// Joins two processes by some QPs and a faulty link, plays random scripts in both directions, and
+// adds what happened to the tally. Fails with the first broken rule.
+tl::expected<void, std::string> Simulate(uint64_t seed, Tally& tally, bool tracing = false);
 
-// For each seed, joins two processes by some QPs and a faulty link, and plays random scripts in
-// both directions. Stops at the first broken rule, and says which and under what seed.
-tl::expected<Traffic, std::string> Simulate(uint64_t first_seed, uint64_t seeds);
+// The line that reports a seed's failure, and says how to repeat it.
+std::string Complaint(uint64_t seed, std::string_view failure);
 
 }  // namespace urxe::transport::sim
 

@@ -1,26 +1,47 @@
-// Random work requests, and the model that says what must come of them.
+// Random work requests, and what must come of each.
 #ifndef URXE_EMULATOR_TRANSPORT_SIM_SCRIPT_H_
 #define URXE_EMULATOR_TRANSPORT_SIM_SCRIPT_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "emulator/transport/sim/node.h"
-#include "emulator/transport/sim/random.h"
+#include "emulator/transport/sim/inbox.h"
+#include "emulator/transport/sim/list.h"
 
 namespace urxe::transport::sim {
 
-// The one mistake that a script may contain.
-enum class Mistake { kNone, kRemoteKey, kLocalKey, kMisaligned, kShortReceive, kNoReceive };
+// The one request of a script that must fail, if there is one.
+enum class Mistake {
+  kNone,
+  kInjected,
+  kLocalKey,
+  kWindowKey,
+  // These need a reliable QP.
+  kRemoteKey,
+  kMisaligned,
+  kBrokenDisk,
+  // These need a tailored inbox too.
+  kShortReceive,
+  kNoReceive,
+};
 
-// A scatter/gather list, and the memory that it covers in some order.
-struct List {
-  std::unique_ptr<Buffer> buffer;
-  std::vector<rxe_sge> sges;
+// One direction of a pair of QPs.
+struct Path {
+  std::string name;
+  Qp& requester;
+  Qp& responder;
+  std::vector<Inbox*> inboxes;  // Only XRC has a choice.
+};
 
-  Data Contents() const { return buffer->Gather(sges); }
+// What a window shows of its MR: nothing, if it is not bound.
+struct View {
+  uint32_t key = 0;
+  uint64_t offset = 0;
+  uint64_t length = 0;
 };
 
 struct Action {
@@ -29,28 +50,36 @@ struct Action {
   uint64_t offset;  // In the target.
   uint32_t length;
   List local;
-  List receive;  // Without a buffer, if it takes none.
+  Inbox* inbox;  // Null if it takes no receive.
 
   Data stored;  // What it leaves at `offset`.
   Data found;   // What a READ or an atomic returns, a SEND delivers, or a FLUSH persists.
+  View view;    // Of the requester's own window, once the action has ended.
   kabi::WcStatus status = kabi::WcStatus::kSuccess;
-  kabi::WcStatus receive_status = kabi::WcStatus::kSuccess;
 
-  bool TakesReceive() const { return receive.buffer != nullptr; }
+  bool Has(uint32_t flag) const { return (request.flags & flag) != 0; }
+  bool Is(wire::Operation operation) const { return verb->operation == operation; }
   bool Persists() const { return (request.placement & wire::kPlacePersistent) != 0 && length > 0; }
+  std::string Text() const;
 };
 
 // What one QP asks of the other. The actions overlap in one target, so that any that is repeated
 // or out of order leaves a trace.
 struct Script {
-  static Script Write(Random& random, Qp& requester, Qp& responder, Mistake mistake);
+  static Script Write(Random& random, const Path& path, Mistake mistake);
 
+  // Throws unless the rule holds.
+  void Require(bool holds, std::string_view rule, const Action* action = nullptr) const;
+
+  std::string name;
   std::unique_ptr<Buffer> target;
-  Data initial;  // The target's contents.
+  std::unique_ptr<Buffer> viewed;  // The MR beneath the requester's own window.
   std::vector<Action> actions;
   Mistake mistake;
   size_t correct;  // How many actions come before the mistake.
 };
+
+bool Same(wire::Bytes a, wire::Bytes b);
 
 }  // namespace urxe::transport::sim
 

@@ -1,6 +1,12 @@
-// Runs more seeds than the test does, or repeats one that failed.
+// Runs more seeds than the test does, or traces one.
+#include <sys/time.h>
+#include <unistd.h>
+
 #include <charconv>
+#include <csignal>
 #include <cstdint>
+#include <cstdio>
+#include <string>
 #include <string_view>
 
 #include <fmt/core.h>
@@ -8,6 +14,18 @@
 #include "emulator/transport/sim/scenario.h"
 
 namespace {
+
+using urxe::transport::sim::Tally;
+
+constexpr uint64_t kSeedsBetweenReports = 10'000;
+constexpr itimerval kLongestSeed{.it_value = {.tv_sec = 5}};  // In processor time.
+
+std::string last_words;
+
+void SayLastWords(int /*signal*/) {
+  std::ignore = write(STDERR_FILENO, last_words.data(), last_words.size());
+  _exit(1);
+}
 
 bool ParseNumber(std::string_view text, uint64_t& number) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
@@ -23,12 +41,23 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: simulate FIRST_SEED COUNT\n");
     return 2;
   }
-  const auto traffic = urxe::transport::sim::Simulate(first, count);
-  if (!traffic) {
-    fmt::print(stderr, "{}\n", traffic.error());
-    return 1;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGPROF}) std::signal(signal, SayLastWords);
+
+  Tally tally;
+  for (uint64_t done = 0; done < count; ++done) {
+    if (done % kSeedsBetweenReports == 0 && done != 0)
+      fmt::print(stderr, "{} of {} seeds passed\n", done, count);
+    last_words = urxe::transport::sim::Complaint(first + done, "the transport crashed or hung");
+    setitimer(ITIMER_PROF, &kLongestSeed, nullptr);
+    if (const auto passed =
+            urxe::transport::sim::Simulate(first + done, tally, /*tracing=*/count == 1);
+        !passed) {
+      fmt::print(stderr, "{}", passed.error());
+      return 1;
+    }
   }
-  fmt::print("{} seeds passed, with {} packets where {} would do\n", count, traffic->sent,
-             traffic->needed);
+  for (const auto& [what, times] : tally) fmt::print("{:>12}  {}\n", times, what);
+  fmt::print("{} seeds passed\n", count);
   return 0;
 }

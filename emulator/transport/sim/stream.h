@@ -3,30 +3,32 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
+#include "emulator/transport/sim/effects.h"
+#include "emulator/transport/sim/journal.h"
+#include "emulator/transport/sim/pauses.h"
 #include "emulator/transport/sim/script.h"
 
 namespace urxe::transport::sim {
 
-// Plays a script from one QP to another, as the programs at both ends would, and checks all that
-// they see. A broken rule throws.
+// Posts a script, as the requester's program would, and checks all that it sees. A broken rule
+// throws.
 class Stream {
  public:
   struct Options {
     Mistake mistake = Mistake::kNone;
-    bool late_receives = false;
     bool lossy = false;
     // Something else may take either QP to the error state.
     bool may_be_cut_off = false;
+    bool partitioned_for_good = false;
   };
 
-  Stream(Random& random, Qp& requester, Qp& responder, const Options& options);
+  Stream(Random& random, Journal& journal, Path path, const Options& options);
   Stream(const Stream&) = delete;
 
-  // Call after every event.
-  void Step();
+  // Posts what is due, and says whether there was any.
+  bool Step();
   // Call when no event is left.
   void CheckEnd();
 
@@ -34,34 +36,25 @@ class Stream {
   uint64_t PacketsNeeded() const;
 
  private:
-  void PostSend(Action& action);
-  Time NextTurn(unsigned chance_of_pause);
+  void Post(const Action& action);
 
-  void CheckReceive(const Qp::Received& received);
   void CheckSend(const ib_uverbs_wc& completion);
-  void CheckEffect(const Action& action) const;
+  void CheckSuccess(const Action& action);
   void CheckFailure(const Action& action, kabi::WcStatus status) const;
-  void CheckPersisted(memory::UserRange range);
-  bool TargetMatchesModel();
-  void Require(bool holds, std::string_view rule, const Action* action = nullptr) const;
+  void CheckPatience(const Action& action) const;
+  void CheckWindow(const View& view, const Action& action) const;
 
   Random& random_;
-  Qp& requester_;
-  Qp& responder_;
+  Journal& journal_;
+  Path path_;
   Options options_;
   Script script_;
-  std::vector<const Action*> receives_;
-  std::vector<const Action*> persists_;
+  Effects effects_;
+  Pauses pauses_;
 
-  Time send_at_;
-  Time receive_at_;
-  size_t sends_posted_ = 0;
-  size_t sends_completed_ = 0;
-  size_t sends_succeeded_ = 0;
-  size_t receives_posted_ = 0;
-  size_t receives_completed_ = 0;
-  size_t receives_succeeded_ = 0;
-  size_t persisted_ = 0;
+  std::vector<Time> posted_at_;
+  size_t completed_ = 0;
+  size_t succeeded_ = 0;
 };
 
 }  // namespace urxe::transport::sim

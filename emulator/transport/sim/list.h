@@ -1,0 +1,26 @@
+#ifndef URXE_EMULATOR_TRANSPORT_SIM_LIST_H_
+#define URXE_EMULATOR_TRANSPORT_SIM_LIST_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "emulator/transport/sim/node.h"
+#include "emulator/transport/sim/random.h"
+
+namespace urxe::transport::sim {
+
+// A scatter/gather list, and the memory that it covers in some order.
+struct List {
+  // Cuts a buffer of noise into pieces, some of them empty, and lists them from the back.
+  static List Make(Random& random, Node& node, uint32_t length);
+
+  std::unique_ptr<Buffer> buffer;
+  std::vector<rxe_sge> sges;
+
+  Data Contents() const { return buffer->Gather(sges); }
+};
+
+}  // namespace urxe::transport::sim
+
+#endif  // URXE_EMULATOR_TRANSPORT_SIM_LIST_H_
