@@ -26,6 +26,12 @@ cc_library(
     ],
 )
 
+filegroup(
+    name = "sources",
+    srcs = glob(["*.cc"]),
+    visibility = ["//emulator/transport/sim:__pkg__"],
+)
+
 unit_test(
     name = "bad_input_test",
     deps = ["//emulator/transport/sim:bench"],

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
 package(
     default_testonly = True,
@@ -56,4 +57,14 @@ cc_library(
     srcs = ["bench.cc"],
     hdrs = ["bench.h"],
     deps = [":world"],
+)
+
+sh_test(
+    name = "planted_bugs_test",
+    size = "small",
+    srcs = ["planted_bugs_test.sh"],
+    data = [
+        "planted_bugs.sh",
+        "//emulator/transport:sources",
+    ],
 )

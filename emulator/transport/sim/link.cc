@@ -28,7 +28,10 @@ wire::Packet Datagram::Parsed() const {
 void Link::Send(Datagram datagram) {
   ++packets_sent_;
   if (faults_.partition.Covers(clock_.Now())) return journal_.Note("partition");
-  if (Strikes(faults_.drop, "drop")) return;
+  if (Strikes(faults_.drop, "drop")) {
+    ++packets_dropped_;
+    return;
+  }
   if (Strikes(faults_.corrupt, "corrupt") && !SurvivesCorruption(datagram)) return;
   if (Strikes(faults_.duplicate, "duplicate")) Carry(datagram);
   Carry(std::move(datagram));

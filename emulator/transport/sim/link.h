@@ -54,6 +54,7 @@ class Link {
 
   void Send(Datagram datagram);
   uint64_t PacketsSent() const { return packets_sent_; }
+  uint64_t PacketsDropped() const { return packets_dropped_; }
 
  private:
   bool Strikes(unsigned chance, std::string_view fault);
@@ -67,6 +68,7 @@ class Link {
   Faults faults_;
   Receiver receiver_;
   uint64_t packets_sent_ = 0;
+  uint64_t packets_dropped_ = 0;
   size_t buffered_ = 0;
   Time last_read_at_;
 };

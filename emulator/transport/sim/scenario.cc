@@ -24,6 +24,8 @@ constexpr Duration kLongestRun = 60s;
 constexpr uint64_t kMostEvents = 1'000'000;
 // Going back N repeats a whole window for each loss.
 constexpr uint64_t kMostAmplification = 30;
+// A NAK or a gap in the responses, and then a probe.
+constexpr uint64_t kMostRetriesPerDrop = 2;
 constexpr Duration kCostOfWaiting = 1ms;  // For each packet.
 
 constexpr std::array kSides = {'A', 'B'};
@@ -34,7 +36,7 @@ enum class Trouble { kNone, kSlowDisk, kStall, kPartition, kPartitionForGood };
 struct Weather {
   static Weather Pick(Random& random);
 
-  bool calm;  // Nothing goes wrong, and nothing is slow.
+  bool calm;  // Nothing is slow, and nothing goes wrong but for a rare drop.
   bool lossy;
   Trouble trouble;
   std::array<Faults, 2> faults;  // On the way to each side.
@@ -53,7 +55,10 @@ Faults PickFaults(Random& random) {
 }
 
 Weather Weather::Pick(Random& random) {
-  if (random.Percent(10)) return {.calm = true};
+  if (random.Percent(15)) {
+    const Faults faults{.drop = random.OneOf({0U, 2U})};
+    return {.calm = true, .faults = {faults, faults}};
+  }
   using enum Trouble;
   const bool faulty = random.Percent(90);
   const Faults faults = faulty ? PickFaults(random) : Faults{};
@@ -254,7 +259,10 @@ class Scenario {
     const uint64_t waits = 2 * Total(Counter::kRnrNaksSent) + clock_.Elapsed() / kCostOfWaiting;
     Require(sent <= kMostAmplification * needed + waits,
             fmt::format("{} packets were sent where {} would do", sent, needed));
-    Require(!weather_.calm || Total(Counter::kRetransmittedPackets) == 0,
+    const uint64_t drops = links_[0].PacketsDropped() + links_[1].PacketsDropped();
+    Require(!weather_.calm || Total(Counter::kRetries) <= kMostRetriesPerDrop * drops,
+            fmt::format("{} drops cost {} retries", drops, Total(Counter::kRetries)));
+    Require(!weather_.calm || drops != 0 || Total(Counter::kRetransmittedPackets) == 0,
             "packets were repeated without a cause");
     journal_.Note("packets sent", sent);
     journal_.Note("packets needed", needed);
