@@ -2,6 +2,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//bazel:rules.bzl", "unit_test")
 
 cc_library(
+    name = "journal_entry",
+    hdrs = ["journal_entry.h"],
+    visibility = ["//tools/crashtest:__pkg__"],
+)
+
+cc_library(
     name = "memory",
     srcs = glob(
         ["*.cc"],

@@ -31,10 +31,20 @@ Key KeyTable::AddWindow(Domain domain, kabi::WindowType type) {
 
 void KeyTable::Remove(Key key) {
   if (!HasIndexOf(key)) return;
+  AwaitLatecomers();
   Entry& entry = SlotOf(key);
   if (entry.window) Unbind(*entry.window);
   entry = {};
   --used_;
+}
+
+void KeyTable::Replace(Key key, const Region& region) {
+  AwaitLatecomers();
+  SlotOf(key).region = region;
+}
+
+void KeyTable::AwaitLatecomers() {
+  while (!latecomers_.empty()) latecomers_.back()->LandAccesses();
 }
 
 const Region* KeyTable::RegionOf(Key key) const {

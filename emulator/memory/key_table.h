@@ -49,6 +49,16 @@ using Granted = tl::expected<void, std::string>;
 
 class KeyTable {
  public:
+  // Has accesses in hand that keys have permitted. They land before any key loses its power.
+  class Latecomer {
+   public:
+    // Ends with Dismiss.
+    virtual void LandAccesses() = 0;
+
+   protected:
+    ~Latecomer() = default;
+  };
+
   // Keys are random: they are all that stands between a stranger and the memory.
   Key Add(const Region& region) { return Insert({.region = region}); }
   Key AddWindow(Domain domain, kabi::WindowType type);
@@ -57,7 +67,7 @@ class KeyTable {
   // Null unless the key is a region's.
   const Region* RegionOf(Key key) const;
   // These take the key of a region.
-  void Replace(Key key, const Region& region) { SlotOf(key).region = region; }
+  void Replace(Key key, const Region& region);
   uint32_t WindowsOn(Key key) const { return SlotOf(key).windows; }
 
   Resolved Resolve(Key key, const Accessor& accessor, uint32_t access, uint64_t address,
@@ -65,6 +75,11 @@ class KeyTable {
   Resolved ResolveWhole(Key key, const Accessor& accessor, uint32_t access) const;
   // Of a key that resolves.
   bool IsOnDemand(Key key) const { return SlotOf(key).region.Has(kabi::kAccessOnDemand); }
+  bool IsRelaxed(Key key) const { return SlotOf(key).region.Has(kRelaxedAccess); }
+  bool IsUnordered(Key key) const { return SlotOf(key).region.Has(kabi::kAccessUnordered); }
+
+  void Expect(Latecomer& latecomer) { latecomers_.push_back(&latecomer); }
+  void Dismiss(Latecomer& latecomer) { std::erase(latecomers_, &latecomer); }
 
   // These are in key_table_windows.cc.
   std::optional<kabi::WindowType> TypeOfWindow(Key key) const;
@@ -102,9 +117,11 @@ class KeyTable {
                                                      uint32_t access) const;
   Granted CheckBinding(const Binding& binding, Domain domain) const;
   void Unbind(Window& window);
+  void AwaitLatecomers();
 
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
+  std::vector<Latecomer*> latecomers_;
   std::random_device random_;
 };
 

@@ -58,9 +58,9 @@ Granted KeyTable::Bind(const Binding& binding, Domain domain, uint32_t qpn) {
   ++beneath.windows;
   window.bound_to = binding.region;
   window.qpn = qpn;
-  entry.region = {
-      domain, beneath.region.BytesAt(binding.address, binding.length), binding.address,
-      (binding.access & ~kabi::kAccessOnDemand) | (beneath.region.access & kabi::kAccessOnDemand)};
+  constexpr uint32_t kInherited = kabi::kAccessOnDemand | kRelaxedAccess;
+  entry.region = {domain, beneath.region.BytesAt(binding.address, binding.length), binding.address,
+                  (binding.access & ~kInherited) | (beneath.region.access & kInherited)};
   return {};
 }
 
@@ -75,6 +75,7 @@ Granted KeyTable::Invalidate(Key key, const Accessor& accessor) {
 }
 
 void KeyTable::Unbind(Window& window) {
+  AwaitLatecomers();
   const Key region = std::exchange(window.bound_to, Key{});
   // A context that closes destroys its objects in any order.
   if (RegionOf(region) != nullptr) --SlotOf(region).windows;

@@ -1,9 +1,5 @@
 #include "emulator/memory/local_buffer.h"
 
-#include <algorithm>
-
-#include "kabi/verbs.h"
-
 namespace urxe::memory {
 
 uint64_t TotalLength(std::span<const rxe_sge> sges) {
@@ -21,36 +17,16 @@ Granted LocalBuffer::CheckReadable() const {
   return {};
 }
 
-template <typename Byte, typename Copy>
-Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t access,
-                              Copy copy) const {
-  // By value: the list may lie in a ring that the program can change meanwhile.
-  for (const rxe_sge sge : sges_) {
-    if (bytes.empty()) break;
-    if (offset >= sge.length) {
-      offset -= sge.length;
-      continue;
-    }
-    // As on hardware, only the bytes that are moved must be inside the region.
-    const size_t size = std::min<uint64_t>(sge.length - offset, bytes.size());
-    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr + offset, size);
-    if (!range) return Pass(range);
-    if (!copy(range->start, bytes.first(size))) {
-      return tl::unexpected(MemoryIsGone(Key{sge.lkey}));
-    }
-    bytes = bytes.subspan(size);
-    offset = 0;
-  }
-  if (!bytes.empty()) return tl::unexpected(std::string("the list changed while it was in use"));
-  return {};
-}
-
 Granted LocalBuffer::Gather(uint64_t offset, std::span<std::byte> to) const {
-  return Transfer(offset, to, 0, Load);
+  return Transfer(offset, to, 0, [](Key /*key*/, uintptr_t from, std::span<std::byte> part) {
+    return Load(from, part);
+  });
 }
 
 Granted LocalBuffer::Scatter(uint64_t offset, std::span<const std::byte> from) const {
-  return Transfer(offset, from, kabi::kAccessLocalWrite, Store);
+  return Scatter(offset, from, [](Key /*key*/, uintptr_t to, std::span<const std::byte> part) {
+    return Store(to, part);
+  });
 }
 
 }  // namespace urxe::memory

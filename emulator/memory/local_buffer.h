@@ -1,6 +1,7 @@
 #ifndef URXE_EMULATOR_MEMORY_LOCAL_BUFFER_H_
 #define URXE_EMULATOR_MEMORY_LOCAL_BUFFER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "emulator/memory/key_table.h"
 #include "kabi/rxe.h"
+#include "kabi/verbs.h"
 
 namespace urxe::memory {
 
@@ -23,6 +25,11 @@ class LocalBuffer {
   Granted CheckReadable() const;
   Granted Gather(uint64_t offset, std::span<std::byte> to) const;
   Granted Scatter(uint64_t offset, std::span<const std::byte> from) const;
+  // `store` stands in for Store, and is given the key first.
+  template <typename Copy>
+  Granted Scatter(uint64_t offset, std::span<const std::byte> from, Copy store) const {
+    return Transfer(offset, from, kabi::kAccessLocalWrite, store);
+  }
 
  private:
   template <typename Byte, typename Copy>
@@ -32,6 +39,30 @@ class LocalBuffer {
   Accessor accessor_;
   std::span<const rxe_sge> sges_;
 };
+
+template <typename Byte, typename Copy>
+Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t access,
+                              Copy copy) const {
+  // By value: the list may lie in a ring that the program can change meanwhile.
+  for (const rxe_sge sge : sges_) {
+    if (bytes.empty()) break;
+    if (offset >= sge.length) {
+      offset -= sge.length;
+      continue;
+    }
+    // As on hardware, only the bytes that are moved must be inside the region.
+    const size_t size = std::min<uint64_t>(sge.length - offset, bytes.size());
+    auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr + offset, size);
+    if (!range) return Pass(range);
+    if (!copy(Key{sge.lkey}, range->start, bytes.first(size))) {
+      return tl::unexpected(MemoryIsGone(Key{sge.lkey}));
+    }
+    bytes = bytes.subspan(size);
+    offset = 0;
+  }
+  if (!bytes.empty()) return tl::unexpected(std::string("the list changed while it was in use"));
+  return {};
+}
 
 }  // namespace urxe::memory
 

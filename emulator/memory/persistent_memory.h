@@ -1,11 +1,24 @@
 #ifndef URXE_EMULATOR_MEMORY_PERSISTENT_MEMORY_H_
 #define URXE_EMULATOR_MEMORY_PERSISTENT_MEMORY_H_
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "emulator/memory/user_memory.h"
 
 namespace urxe::memory {
 
-// Whether all of the range is a shared mapping of files, which is what we can make persistent.
+struct FileMapping {
+  UserRange range;
+  uint64_t offset;  // In the file.
+  std::string path;
+};
+
+// This process's shared mappings of files, by address.
+std::vector<FileMapping> SharedFileMappings();
+
+// Whether all of the range is in those, which is what we can make persistent.
 bool IsFileBacked(UserRange range);
 
 }  // namespace urxe::memory

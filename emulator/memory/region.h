@@ -13,6 +13,9 @@ namespace urxe::memory {
 // A protection domain is only an identity.
 enum class Domain : uintptr_t {};
 
+// IBV_ACCESS_RELAXED_ORDERING, and the flag that implies it.
+inline constexpr uint32_t kRelaxedAccess = 1 << 20 | kabi::kAccessUnordered;
+
 struct Region {
   bool Has(uint32_t flags) const { return (access & flags) != 0; }
   // The address by which work requests know its first byte.

@@ -1,5 +1,7 @@
 #include "emulator/transport/connection.h"
 
+#include <algorithm>
+
 namespace urxe::transport {
 
 void Connection::OnPacket(const wire::Route& /*route*/, const wire::Packet& packet, Time now) {
@@ -12,6 +14,7 @@ void Connection::OnPacket(const wire::Route& /*route*/, const wire::Packet& pack
 }
 
 void Connection::OnTimer(Time now) {
+  qp_.reorderer.OnTimer(now);
   if (!qp_.Failed()) responder_.OnTimer(now);
   if (sending_ && !qp_.Failed()) sending_->completer.OnTimer(now);
   OnDoorbell(now);
@@ -45,7 +48,7 @@ void Connection::Settle(Time now) {
     qp_.host.WakeAt(completer.Deadline());
     if (flight.Size() == 0) qp_.OnSendQueueIdle();
   }
-  qp_.host.WakeAt(responder_.Deadline());
+  qp_.host.WakeAt(std::min(responder_.Deadline(), qp_.reorderer.Deadline(now)));
   if (qp_.Failed()) {
     peer_.Leave(*this);
     responder_.Stop();

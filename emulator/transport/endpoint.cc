@@ -28,6 +28,28 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
   return std::max<uint64_t>(1, (length + attributes.Mtu() - 1) / attributes.Mtu());
 }
 
+bool Endpoint::Store(memory::Key key, uintptr_t to, const Payload& payload) {
+  if (Witness* witness = host.CurrentWitness()) {
+    witness->OnStore({payload.operation,
+                      qpn,
+                      {to, payload.bytes.size()},
+                      keys.IsOnDemand(key),
+                      /*continues=*/payload.offset != 0},
+                     payload.bytes);
+  }
+  return reorderer.Store(key, to, payload.bytes, payload.ends_message);
+}
+
+memory::Granted Endpoint::Scatter(const memory::LocalBuffer& buffer, Payload payload) {
+  return buffer.Scatter(payload.offset, payload.bytes,
+                        [&](memory::Key key, uintptr_t to, wire::Bytes part) {
+                          payload.bytes = part;
+                          const bool stored = Store(key, to, payload);
+                          payload.offset += part.size();
+                          return stored;
+                        });
+}
+
 void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
@@ -38,12 +60,12 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
   if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
-  host.CompleteSend(completion);
+  reorderer.Afterwards([this, completion] { host.CompleteSend(completion); });
 }
 
 void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
+  reorderer.Land();
   // An unreliable QP goes on receiving.
-
   if (!Failed()) attributes.state = IsReliable() ? kabi::QpState::kError : kabi::QpState::kSqe;
   const std::string line =
       fmt::format("{} failed ({}): {}", wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
@@ -64,11 +86,13 @@ void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status, uint32_t xrc_
 void Endpoint::OnSendQueueIdle() {
   if (std::exchange(attributes.draining, false) && attributes.state == kabi::QpState::kSqd &&
       attributes.notify_drained) {
+    reorderer.Land();
     host.Raise(kabi::AsyncEvent::kSendQueueDrained);
   }
 }
 
 void Endpoint::FlushQueues() {
+  reorderer.Land();
   const uint32_t sends = send_queue.Size();
   const uint32_t receives = Failed() ? receive_queue.Size() : 0;
   if (sends + receives != 0) {

@@ -9,6 +9,7 @@
 #include "emulator/profile/usage.h"
 #include "emulator/transport/host.h"
 #include "emulator/transport/receive_queue.h"
+#include "emulator/transport/reorderer.h"
 #include "emulator/transport/send_queue.h"
 #include "emulator/wire/address.h"
 
@@ -46,6 +47,14 @@ struct Failure {
   bool peer_has_cause = false;
 };
 
+// Some of the bytes of a message from the peer.
+struct Payload {
+  wire::Operation operation;
+  uint64_t offset;
+  wire::Bytes bytes;
+  bool ends_message;
+};
+
 // One QP, as the parts of its transport share it. Any of them may move it to the error state.
 struct Endpoint {
   Host& host;
@@ -61,6 +70,7 @@ struct Endpoint {
   bool signal_all;
   Attributes attributes;
   uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
+  Reorderer reorderer{host, keys};
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }
@@ -73,6 +83,10 @@ struct Endpoint {
   }
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;
+
+  // Whatever the peer has sent reaches memory through these. The key must resolve.
+  [[nodiscard]] bool Store(memory::Key key, uintptr_t to, const Payload& payload);
+  memory::Granted Scatter(const memory::LocalBuffer& buffer, Payload payload);
 
   // These take the oldest send WQE off its queue.
   void CompleteSend(const SendWqe& wqe);

@@ -114,7 +114,8 @@ Verdict<> Executor::Place(const wire::Packet& request) {
   message_ = message;
 
   auto placed = opcode.operation == Operation::kSend
-                    ? Scatter(*receive, message_->placed, request.payload)
+                    ? Scatter(*receive, {Operation::kSend, message_->placed, request.payload,
+                                         opcode.IsLast()})
                     : PlaceWrite(*message_, request);
   message_->placed += request.payload.size();
   return placed && opcode.Has(wire::kIeth) ? Invalidate(request) : placed;
@@ -133,8 +134,9 @@ Verdict<> Executor::PlaceDatagram(const wire::Route& route, const wire::Packet& 
                       fmt::format("its {} bytes and the 40 of the GRH exceed the receive's {}",
                                   request.payload.size(), memory::TotalLength(receive_.sges)));
   }
-  return Scatter(*receive, 0, grh).and_then([&] {
-    return Scatter(*receive, grh.size(), request.payload);
+  return Scatter(*receive, {Operation::kSend, 0, grh, /*ends_message=*/false}).and_then([&] {
+    return Scatter(*receive,
+                   {Operation::kSend, grh.size(), request.payload, /*ends_message=*/true});
   });
 }
 
@@ -161,18 +163,17 @@ Verdict<memory::Domain> Executor::TakeReceive(uint32_t xrc_srq) {
   return taken_->domain;
 }
 
-Verdict<> Executor::Scatter(memory::Domain domain, uint64_t offset, wire::Bytes bytes) const {
+Verdict<> Executor::Scatter(memory::Domain domain, const Payload& payload) const {
   const uint64_t room =
       std::min<uint64_t>(memory::TotalLength(receive_.sges), qp_.profile.max_msg_sz);
-  if (offset + bytes.size() > room) {
+  if (payload.offset + payload.bytes.size() > room) {
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("the message is longer than the receive's {} bytes", room));
   }
   const memory::PagingUse paging =
       qp_.PagingFor(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
   auto scattered =
-      memory::LocalBuffer(qp_.keys, {.domain = domain, .paging = paging}, receive_.sges)
-          .Scatter(offset, bytes);
+      qp_.Scatter({qp_.keys, {.domain = domain, .paging = paging}, receive_.sges}, payload);
   if (!scattered)
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalProtectionError,
                       std::move(scattered.error()));
@@ -203,7 +204,10 @@ Verdict<uintptr_t> Executor::CheckWrite(const Message& message, const wire::Pack
 Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& request) const {
   auto target = CheckWrite(message, request);
   if (!target) return Pass(target);
-  if (!memory::Store(*target, request.payload)) return MemoryIsGone(message.rkey);
+  const Payload payload{Operation::kWrite, message.placed, request.payload,
+                        request.opcode->IsLast()};
+  if (message.length != 0 && !qp_.Store(Key{message.rkey}, *target, payload))
+    return MemoryIsGone(message.rkey);
   return {};
 }
 
@@ -231,13 +235,36 @@ void Executor::Finish(const wire::Packet& last) {
   }
   taken_.reset();
   qp_.host.Count(Counter::kReceivesCompleted);
-  qp_.host.CompleteReceive(completion, last.solicited, last.xrc_srq);
+  qp_.reorderer.Afterwards(
+      [&host = qp_.host, completion, solicited = last.solicited, srq = last.xrc_srq] {
+        host.CompleteReceive(completion, solicited, srq);
+      });
 }
 
 void Executor::Abandon(WcStatus status) {
+  qp_.reorderer.Land();
   if (const auto source = std::exchange(taken_, std::nullopt))
     qp_.FailReceive(receive_, status, source->xrc_srq);
   message_.reset();
+}
+
+bool Executor::WaitsForLanding(const wire::Packet& request) const {
+  return qp_.reorderer.Holding() && !VerbOf(*request.opcode).CarriesData() &&
+         !IsUnorderedRead(request);
+}
+
+bool Executor::IsUnorderedRead(const wire::Packet& request) const {
+  return request.opcode->operation == Operation::kRead &&
+         qp_.reorderer.MayReorderLoad(Key{request.rkey}) && request.length != 0 &&
+         qp_.PacketsFor(request.length) <= kReadBurstPackets;
+}
+
+Verdict<std::shared_ptr<const Reorderer::Data>> Executor::ReadUnordered(
+    const wire::Packet& request) const {
+  auto source = Resolve(request, request.length);
+  if (!source) return Pass(source);
+  if (auto bytes = qp_.reorderer.Load(*source)) return bytes;
+  return MemoryIsGone(request.rkey);
 }
 
 Verdict<> Executor::CheckRead(const wire::Packet& request) const {
@@ -261,12 +288,23 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   auto word = Resolve(request, kAtomicSize);
   if (!word) return Pass(word);
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return Pass(aligned);
+  if (Witness* witness = qp_.host.CurrentWitness()) TellOfAtomic(*witness, request, *word);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
           ? memory::FetchAdd(word->start, request.swap_add)
           : memory::CompareSwap(word->start, request.compare, request.swap_add);
   if (!original) return MemoryIsGone(request.rkey);
   return *original;
+}
+
+void Executor::TellOfAtomic(Witness& witness, const wire::Packet& request,
+                            memory::UserRange word) const {
+  uint64_t value = 0;
+  const bool adds = request.opcode->operation == Operation::kFetchAdd;
+  if (!memory::Load(word.start, std::as_writable_bytes(std::span(&value, 1)))) return;
+  if (!adds && value != request.compare) return;
+  value = adds ? value + request.swap_add : request.swap_add;
+  witness.OnStore(ReachOf(request, word), std::as_bytes(std::span(&value, 1)));
 }
 
 Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
@@ -276,6 +314,8 @@ Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
     return InvalidRequest("it is not of 8 bytes");
   }
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
+  if (Witness* witness = qp_.host.CurrentWitness())
+    witness->OnStore(ReachOf(request, *word), request.payload);
   if (!memory::Store(word->start, request.payload)) return MemoryIsGone(request.rkey);
   return {};
 }
@@ -294,7 +334,15 @@ Verdict<memory::UserRange> Executor::Flush(const wire::Packet& request) const {
   if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(*target)) return MemoryIsGone(request.rkey);
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
-  return (request.placement & wire::kPlacePersistent) != 0 ? *target : memory::UserRange{};
+  const bool persistent = (request.placement & wire::kPlacePersistent) != 0;
+  if (Witness* witness = qp_.host.CurrentWitness())
+    witness->OnFlush(ReachOf(request, *target), persistent);
+  return persistent ? *target : memory::UserRange{};
+}
+
+Reach Executor::ReachOf(const wire::Packet& request, memory::UserRange range) const {
+  return {request.opcode->operation, qp_.qpn, range, qp_.keys.IsOnDemand(Key{request.rkey}),
+          /*continues=*/false};
 }
 
 // On XRC the keys are those of the SRQ's PD.

@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_TRANSPORT_EXECUTOR_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -17,6 +18,9 @@ struct Fault {
   // Set if the receive that the message has taken is to blame, and reports it.
   std::optional<kabi::WcStatus> receive_status;
 };
+
+// Our own requester asks for no more at once. Others may ask for gigabytes, which are paced.
+inline constexpr uint32_t kReadBurstPackets = 64;
 
 template <typename T = void>
 using Verdict = tl::expected<T, Fault>;
@@ -41,6 +45,13 @@ class Executor {
   // Forgets a message that is cut off. Its receive, if it has one, waits for the next.
   void Discard() { message_.reset(); }
 
+  // Whether the request must not be carried out before the reorderer has landed what it holds.
+  bool WaitsForLanding(const wire::Packet& request) const;
+  // Whether it is a READ that is left to the reorderer.
+  bool IsUnorderedRead(const wire::Packet& request) const;
+  // As Reorderer::Load.
+  Verdict<std::shared_ptr<const Reorderer::Data>> ReadUnordered(const wire::Packet& request) const;
+
   Verdict<> CheckRead(const wire::Packet& request) const;
   Verdict<> Read(uint32_t xrc_srq, uint32_t rkey, uint64_t address, wire::MutableBytes to) const;
   // Returns the original value.
@@ -64,11 +75,13 @@ class Executor {
   Verdict<> CheckPayloadSize(const wire::Packet& request) const;
   // Returns the PD of its buffers.
   Verdict<memory::Domain> TakeReceive(uint32_t xrc_srq);
-  Verdict<> Scatter(memory::Domain domain, uint64_t offset, wire::Bytes bytes) const;
+  Verdict<> Scatter(memory::Domain domain, const Payload& payload) const;
   Verdict<> Invalidate(const wire::Packet& request) const;
   // Where the packet's payload goes.
   Verdict<uintptr_t> CheckWrite(const Message& message, const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
+  Reach ReachOf(const wire::Packet& request, memory::UserRange range) const;
+  void TellOfAtomic(Witness& witness, const wire::Packet& request, memory::UserRange word) const;
   memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;
   Verdict<memory::UserRange> Resolve(const wire::Packet& request, uint64_t length) const;
 

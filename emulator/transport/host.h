@@ -10,6 +10,7 @@
 #include "emulator/memory/user_memory.h"
 #include "emulator/transport/counter.h"
 #include "emulator/transport/receive_queue.h"
+#include "emulator/transport/witness.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
 #include "kabi/uverbs.h"
@@ -66,6 +67,10 @@ class Host {
   virtual void Raise(kabi::AsyncEvent event) = 0;
   // Asked once for each send WQE: the status that it is to fail with, unsent.
   virtual std::optional<kabi::WcStatus> InjectedStatus() { return std::nullopt; }
+  // Set while relaxed and unordered MRs are to be reordered, which can begin and end at any time.
+  virtual std::optional<uint64_t> OrderingSeed() { return std::nullopt; }
+  // Null unless what peers do to memory is being recorded.
+  virtual Witness* CurrentWitness() { return nullptr; }
   // The QP is in SQE or ERR, and has been flushed.
   virtual void OnStopped() {}
 

@@ -14,8 +14,6 @@ using wire::AckKind;
 using wire::Nak;
 using wire::Operation;
 
-// Our own requester asks for no more at once. Others may ask for gigabytes, which are paced.
-constexpr int kReadBurstPackets = 64;
 constexpr Duration kReadBurstGap = std::chrono::microseconds(100);
 // More than our requester has in flight. What is dropped beyond it is sent again.
 constexpr size_t kMostWaiting = 2048;
@@ -35,8 +33,7 @@ kabi::AsyncEvent EventFor(Nak nak) {
 void Responder::OnRequest(const wire::Packet& request, Time now) {
   if (qp_.Failed()) {
     // If the NAK was lost, the requester would otherwise blame the network.
-    if (fatal_nak_ && request.psn - fatal_nak_->psn <= 0)
-      qp_.host.Reply(*fatal_nak_, Host::Urgency::kNow);
+    if (fatal_nak_ && request.psn - fatal_nak_->psn <= 0) Reply(*fatal_nak_, Host::Urgency::kNow);
     return;
   }
   if (!std::exchange(established_, true) && qp_.attributes.state == kabi::QpState::kRtr) {
@@ -62,6 +59,10 @@ void Responder::Dispatch(const wire::Packet& request, Time now) {
     return;
   }
   nak_sent_ = false;
+  if (executor_.WaitsForLanding(request)) {
+    stalled_until_ = qp_.reorderer.Deadline(now);
+    return waiting_.push_front({request, {request.payload.begin(), request.payload.end()}});
+  }
   if (auto done = Execute(request, now); !done)
     Refuse(VerbOf(*request.opcode), request.psn, done.error());
 }
@@ -79,7 +80,7 @@ Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
   if (auto admitted = executor_.Admit(request); !admitted) return admitted;
   switch (request.opcode->operation) {
     case Operation::kRead:
-      return StartRead(request, now);
+      return executor_.IsUnorderedRead(request) ? ReadUnordered(request) : StartRead(request, now);
     case Operation::kCompareSwap:
     case Operation::kFetchAdd:
       return Atomic(request);
@@ -110,10 +111,29 @@ Verdict<> Responder::StartRead(const wire::Packet& request, Time now) {
   return {};
 }
 
+Verdict<> Responder::ReadUnordered(const wire::Packet& request) {
+  auto loaded = executor_.ReadUnordered(request);
+  if (!loaded) return Pass(loaded);
+  Consume(qp_.PacketsFor(request.length), true);
+  qp_.reorderer.Afterwards([this, first = request.psn, data = std::move(*loaded)] {
+    const uint32_t packets = qp_.PacketsFor(data->size());
+    wire::Bytes rest = *data;
+    for (uint32_t i = 0; i < packets; ++i) {
+      wire::Packet response =
+          Response(Operation::kReadResponse, first + i, wire::PositionOf(i == 0, i + 1 == packets));
+      response.payload = rest.first(std::min<size_t>(rest.size(), qp_.attributes.Mtu()));
+      rest = rest.subspan(response.payload.size());
+      qp_.host.Send(qp_.attributes.route, wire::Encode(response, qp_.host.PacketBuffer()),
+                    wire::FlushIcrc::kStandard);
+    }
+  });
+  return {};
+}
+
 void Responder::ContinueRead(Time now) {
   if (!read_) return;
   Read& read = *read_;
-  for (int i = 0; i < kReadBurstPackets; ++i) {
+  for (uint32_t i = 0; i < kReadBurstPackets; ++i) {
     const uint32_t size = std::min(read.remaining, qp_.attributes.Mtu());
     const bool last = size == read.remaining;
     wire::Packet response =
@@ -191,6 +211,7 @@ void Responder::OnPersisted(memory::Persisted result, Time now) {
 
 void Responder::OnTimer(Time now) {
   if (now < Deadline()) return;
+  if (std::exchange(stalled_until_, kNever) != kNever) qp_.reorderer.Land();
   ContinueRead(now);
   Resume(now);
 }
@@ -204,6 +225,7 @@ void Responder::Repeat(const wire::Packet& duplicate, Time now) {
       const bool seen =
           qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
       if (!seen || (qp_.attributes.access & kabi::kAccessRemoteRead) == 0) return;
+      qp_.reorderer.Land();
       read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
                duplicate.address, duplicate.length,
                /*repeated=*/true};
@@ -239,24 +261,29 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
           .msn = msn_};
 }
 
+// Any reply vouches for the requests before it.
+void Responder::Reply(const wire::Packet& reply, Host::Urgency urgency) {
+  qp_.reorderer.Afterwards([this, reply, urgency] { qp_.host.Reply(reply, urgency); });
+}
+
 void Responder::Acknowledge() {
-  qp_.host.Reply(Response(Operation::kAcknowledge, expected_.Previous()), Host::Urgency::kDeferred);
+  Reply(Response(Operation::kAcknowledge, expected_.Previous()), Host::Urgency::kDeferred);
 }
 
 void Responder::AnswerEmpty(wire::Psn psn) {
-  qp_.host.Reply(Response(Operation::kReadResponse, psn), Host::Urgency::kNow);
+  Reply(Response(Operation::kReadResponse, psn), Host::Urgency::kNow);
 }
 
 void Responder::AnswerAtomic(const AtomicResult& result) {
   wire::Packet response = Response(Operation::kAtomicAcknowledge, result.psn);
   response.original = result.original;
-  qp_.host.Reply(response, Host::Urgency::kNow);
+  Reply(response, Host::Urgency::kNow);
 }
 
 wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
   wire::Packet nak = Response(Operation::kAcknowledge, psn);
   nak.syndrome = {kind, detail};
-  qp_.host.Reply(nak, Host::Urgency::kNow);
+  Reply(nak, Host::Urgency::kNow);
   nak_sent_ = true;
   return nak;
 }
@@ -268,6 +295,7 @@ void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
     SendNak(psn, AckKind::kNotReady, qp_.attributes.min_rnr_timer);
     return;
   }
+  qp_.reorderer.Land();
   const std::string here =
       fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
   qp_.host.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
@@ -282,6 +310,7 @@ void Responder::Stop() {
   executor_.Abandon(WcStatus::kFlushed);
   read_.reset();
   persisting_key_.reset();
+  stalled_until_ = kNever;
   waiting_.clear();
 }
 

@@ -1,6 +1,7 @@
 #ifndef URXE_EMULATOR_TRANSPORT_RESPONDER_H_
 #define URXE_EMULATOR_TRANSPORT_RESPONDER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -23,7 +24,9 @@ class Responder {
   // The QP has failed: drops the work in progress.
   void Stop();
 
-  Time Deadline() const { return read_ ? read_->resume_at : kNever; }
+  Time Deadline() const {
+    return read_ ? std::min(read_->resume_at, stalled_until_) : stalled_until_;
+  }
   wire::Psn Expected() const { return expected_; }
 
  private:
@@ -50,7 +53,7 @@ class Responder {
     std::vector<std::byte> payload;
   };
 
-  bool Busy() const { return read_ || persisting_key_; }
+  bool Busy() const { return read_ || persisting_key_ || stalled_until_ != kNever; }
   void Dispatch(const wire::Packet& request, Time now);
   void Resume(Time now);
 
@@ -60,12 +63,14 @@ class Responder {
   Verdict<> Atomic(const wire::Packet& request);
   Verdict<> AtomicWrite(const wire::Packet& request);
   Verdict<> Flush(const wire::Packet& request);
+  Verdict<> ReadUnordered(const wire::Packet& request);
   void ContinueRead(Time now);
   void Repeat(const wire::Packet& duplicate, Time now);
 
   void Consume(uint32_t packets, bool ends_message);
   wire::Packet Response(wire::Operation operation, wire::Psn psn,
                         wire::Position position = wire::Position::kOnly) const;
+  void Reply(const wire::Packet& reply, Host::Urgency urgency);
   void Acknowledge();
   void AnswerEmpty(wire::Psn psn);
   void AnswerAtomic(const AtomicResult& result);
@@ -82,6 +87,8 @@ class Responder {
   std::optional<wire::Packet> fatal_nak_;
   std::optional<Read> read_;
   std::optional<memory::Key> persisting_key_;
+  // Set while the first waiting request waits for the reorderer.
+  Time stalled_until_ = kNever;
   // Not deques, which take memory while they are empty.
   std::list<Waiting> waiting_;
   std::vector<AtomicResult> atomic_results_;

@@ -5,7 +5,14 @@ namespace urxe::transport {
 void Unreliable::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   if (qp_.Failed()) return;
   receiver_.OnPacket(route, packet);
-  if (qp_.Failed()) OnDoorbell(now);
+  if (qp_.Failed()) return OnDoorbell(now);
+  if (qp_.reorderer.Holding()) qp_.host.WakeAt(qp_.reorderer.Deadline(now));
+}
+
+void Unreliable::OnTimer(Time now) {
+  qp_.reorderer.OnTimer(now);
+  qp_.host.WakeAt(qp_.reorderer.Deadline(now));
+  OnDoorbell(now);
 }
 
 void Unreliable::OnDoorbell(Time now) {

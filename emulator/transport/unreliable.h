@@ -15,7 +15,7 @@ class Unreliable final : public Transport {
 
   void StartSending(wire::Psn first) override { sender_.Start(first); }
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
-  void OnTimer(Time now) override { OnDoorbell(now); }
+  void OnTimer(Time now) override;
   void OnDoorbell(Time now) override;
   wire::Psn ReceivePsn() const override { return receiver_.Expected(); }
   wire::Psn SendPsn() const override { return sender_.Next(); }

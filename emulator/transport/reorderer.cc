@@ -1,0 +1,109 @@
+#include "emulator/transport/reorderer.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace urxe::transport {
+namespace {
+
+// An aligned word lands whole, as it does on any bus.
+constexpr size_t kWord = 8;
+constexpr size_t kMostHeld = 1 << 20;
+
+// A long hold outlasts a time slice, so that a program that shares our processor gets to look.
+constexpr Duration kLongHold = std::chrono::milliseconds(20);
+constexpr Duration kShortHold = std::chrono::microseconds(100);
+constexpr uint64_t kHoldsPerLongOne = 32;
+// A QP's first holds are long and leave nothing to chance, for programs that send little.
+constexpr uint64_t kEarlyHolds = 8;
+
+}  // namespace
+
+bool Reorderer::StoreAnyhow(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message) {
+  if (bytes.empty()) return true;
+  const bool relaxed = keys_.IsRelaxed(key) && host_.OrderingSeed();
+  if (!relaxed || cost_ > kMostHeld) Land();
+  if (!relaxed) return memory::Store(to, bytes);
+  // Now, while the request can still be refused.
+  if (!memory::FaultIn({to, bytes.size()}, /*writable=*/true)) return false;
+
+  const auto [offset, size] = ChooseLatePart(to, bytes.size(), ends_message);
+  if (const wire::Bytes late = bytes.subspan(offset, size); !late.empty()) {
+    Hold({to + offset, std::make_shared<Data>(late.begin(), late.end()), /*loads=*/false});
+    holds_ordered_store_ |= !keys_.IsUnordered(key);
+  }
+  return memory::Store(to, bytes.first(offset)) &&
+         memory::Store(to + offset + size, bytes.subspan(offset + size));
+}
+
+std::pair<size_t, size_t> Reorderer::ChooseLatePart(uintptr_t to, size_t size, bool ends_message) {
+  const size_t last_word = size - std::min(size, (to + size - 1) % kWord + 1);
+  // Programs spin on a message's last word, so that mostly comes first. A lone word that has
+  // nothing to pass waits to be passed.
+  if (IsEarlyHold() || Below(4) != 0) {
+    if (!ends_message && !Holding()) return {0, 0};
+    return {0, last_word == 0 && held_.empty() ? size : last_word};
+  }
+  const size_t drawn = Below(size);
+  const size_t cut = drawn - std::min(drawn, (to + drawn) % kWord);
+  return Below(2) == 0 ? std::pair(size_t{0}, cut) : std::pair(cut, size - cut);
+}
+
+std::shared_ptr<const Reorderer::Data> Reorderer::Load(memory::UserRange from) {
+  if (cost_ > kMostHeld) Land();
+  auto bytes = std::make_shared<Data>(from.size);
+  if (!memory::Load(from.start, *bytes)) return nullptr;
+  if (held_.empty() || (!IsEarlyHold() && Below(4) == 0)) Hold({from.start, bytes, /*loads=*/true});
+  return bytes;
+}
+
+void Reorderer::Hold(Access access) {
+  if (held_.empty()) keys_.Expect(*this);
+  cost_ += kOverhead + access.bytes->size();
+  held_.push_back(std::move(access));
+  std::swap(held_.back(), held_[Below(held_.size())]);
+}
+
+Time Reorderer::StartTimer(Time now) {
+  if (deadline_ == kNever)
+    deadline_ = now + (IsEarlyHold() || Below(kHoldsPerLongOne) == 0 ? kLongHold : kShortHold);
+  return deadline_;
+}
+
+void Reorderer::LandAccesses() {
+  if (held_.empty()) return;
+  keys_.Dismiss(*this);
+  // If the memory has gone meanwhile, hardware would have reached the pages that it had pinned.
+  for (const Access& access : std::exchange(held_, {})) {
+    std::ignore = access.loads ? memory::Load(access.address, *access.bytes)
+                               : memory::Store(access.address, *access.bytes);
+  }
+  holds_ordered_store_ = false;
+}
+
+void Reorderer::Land() {
+  if (!Holding()) return;
+  LandAccesses();
+  ++holds_;
+  const std::vector news = std::move(news_);
+  Forget();
+  for (const std::function<void()>& tell : news) tell();
+}
+
+void Reorderer::Forget() {
+  if (!held_.empty()) keys_.Dismiss(*this);
+  held_.clear();
+  news_.clear();
+  holds_ordered_store_ = false;
+  cost_ = 0;
+  deadline_ = kNever;
+}
+
+bool Reorderer::IsEarlyHold() const { return holds_ < kEarlyHolds; }
+
+uint64_t Reorderer::Below(uint64_t bound) {
+  if (!random_) random_.emplace(std::mt19937_64(host_.OrderingSeed().value_or(0))());
+  return (*random_)() % bound;
+}
+
+}  // namespace urxe::transport

@@ -1,0 +1,94 @@
+#ifndef URXE_EMULATOR_TRANSPORT_REORDERER_H_
+#define URXE_EMULATOR_TRANSPORT_REORDERER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "emulator/memory/key_table.h"
+#include "emulator/transport/host.h"
+
+namespace urxe::transport {
+
+// Takes the liberties that relaxed and unordered MRs allow, while the host has an OrderingSeed.
+// It holds some of a QP's accesses back for a moment, so that later ones pass them. Whatever would
+// vouch for those, a response or a completion, waits until they have landed.
+class Reorderer final : private memory::KeyTable::Latecomer {
+ public:
+  using Data = std::vector<std::byte>;
+
+  Reorderer(Host& host, memory::KeyTable& keys) : host_(host), keys_(keys) {}
+  Reorderer(const Reorderer&) = delete;
+  ~Reorderer() { Forget(); }
+
+  bool Holding() const { return cost_ != 0; }
+
+  // As memory::Store, through a key that resolves.
+  [[nodiscard]] bool Store(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message) {
+    if (Holding() || keys_.IsRelaxed(key)) return StoreAnyhow(key, to, bytes, ends_message);
+    return memory::Store(to, bytes);
+  }
+
+  // Whether a load through the key may pass all that is held, and be passed.
+  bool MayReorderLoad(memory::Key key) const {
+    return keys_.IsUnordered(key) && !holds_ordered_store_ && host_.OrderingSeed();
+  }
+  // Only if it may. The bytes are final when what is held has landed. Null if the memory is gone.
+  std::shared_ptr<const Data> Load(memory::UserRange from);
+
+  // Runs `news` once all that is held has landed, in the order of these calls.
+  template <typename News>
+  void Afterwards(News&& news) {
+    if (!Holding()) return news();
+    news_.emplace_back(std::forward<News>(news));
+    cost_ += kOverhead;
+  }
+
+  // When to land. A hold's time runs from the first call.
+  Time Deadline(Time now) { return Holding() ? StartTimer(now) : kNever; }
+  void OnTimer(Time now) {
+    if (now >= deadline_) Land();
+  }
+  void Land();
+  // Leaves the news for later.
+  void LandAccesses() override;
+  // Drops all that is held.
+  void Forget();
+
+ private:
+  // What each access and each piece of news counts for, besides its bytes.
+  static constexpr size_t kOverhead = 64;
+
+  struct Access {
+    uintptr_t address;
+    std::shared_ptr<Data> bytes;
+    bool loads;
+  };
+
+  bool StoreAnyhow(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message);
+  // The part of a store to hold, as an offset and a size.
+  std::pair<size_t, size_t> ChooseLatePart(uintptr_t to, size_t size, bool ends_message);
+  void Hold(Access access);
+  Time StartTimer(Time now);
+  bool IsEarlyHold() const;
+  uint64_t Below(uint64_t bound);
+
+  Host& host_;
+  memory::KeyTable& keys_;
+  size_t cost_ = 0;
+  Time deadline_ = kNever;
+  std::vector<Access> held_;
+  std::vector<std::function<void()>> news_;
+  bool holds_ordered_store_ = false;  // One that no load may pass.
+  uint64_t holds_ = 0;                // That have landed.
+  std::optional<std::minstd_rand> random_;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_REORDERER_H_
