@@ -11,7 +11,7 @@ cc_library(
         ],
     ),
     hdrs = glob(["*.h"]),
-    linkopts = ["-l:libz.a"],
+    linkopts = ["-lz"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//emulator/os",
@@ -25,5 +25,10 @@ cc_binary(
     srcs = ["main.cc"],
     linkopts = STATIC_LIBSTDCXX,
     visibility = ["//tools:__pkg__"],
+    deps = [":decode"],
+)
+
+unit_test(
+    name = "decode_test",
     deps = [":decode"],
 )

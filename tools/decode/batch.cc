@@ -58,13 +58,13 @@ bool IsRight(const Segment& segment) {
   return segment.icrc == Icrc::kRight || segment.icrc == Icrc::kLinuxRxe;
 }
 
-// One right ICRC proves a size, so damage to the other segments does not hide it. But a short last
+// One right ICRC proves a size, so damage to the other segments does not hide it. But the last
 // segment proves only where it starts.
 bool HeadersLeadToProof(const Datagram& datagram, size_t size) {
   for (size_t index = 1; index * size < datagram.captured.size(); ++index) {
     if (!StartsWithBth(datagram.captured.subspan(index * size))) continue;
-    const Segment segment = Cut(datagram, size, index);
-    if (IsRight(segment) && (segment.size == size || index == 1)) return true;
+    const bool last = (index + 1) * size >= datagram.size;
+    if (!last && IsRight(Cut(datagram, size, index))) return true;
     if (IsRight(Cut(datagram, size, index - 1))) return true;
   }
   return false;
@@ -76,9 +76,9 @@ std::optional<size_t> SegmentSize(const Datagram& datagram) {
   for (size_t size = least; size < end; size += 4) {
     if (HeadersLeadToProof(datagram, size)) return size;
   }
-  // The second header may be damaged, or not captured. This takes much longer.
+  // A header may be damaged or not captured, or the only sound packet the last. This takes longer.
   for (size_t size = least; size < end; size += 4) {
-    if (IsRight(Cut(datagram, size, 0))) return size;
+    if (IsRight(Cut(datagram, size, 0)) || IsRight(Cut(datagram, size, 1))) return size;
   }
   return std::nullopt;
 }
