@@ -60,7 +60,9 @@ Result<Membership> Membership::JoinOrFound(const Place& place, const std::string
     }
     const bool raced =
         !joined && (joined.error().error == kTryAgain || joined.error().error == ECONNRESET);
-    if (!raced || attempt == kAttempts) return joined;
+    if (raced && attempt < kAttempts) continue;
+    if (!raced || joined.error().error != kTryAgain) return joined;
+    return Refuse(EADDRINUSE, "another user or program holds a socket of the fabric's broker");
   }
 }
 
