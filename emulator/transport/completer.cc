@@ -25,13 +25,13 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (sequence >= flight_.Unsent()) return;
 
   if (acknowledge && positive) return OnAck(sequence, now);
-  if (!AcknowledgeBefore(sequence, now)) return GoBack();
+  if (!AcknowledgeBefore(sequence, now)) return GoBack(now);
   if (acknowledge) return OnNak(response.syndrome, now);
   OnAnswer(response, now);
 }
 
 void Completer::OnAck(Sequence sequence, Time now) {
-  if (!AcknowledgeBefore(sequence + 1, now) && flight_.Unanswered() >= recovered_at_) GoBack();
+  if (!AcknowledgeBefore(sequence + 1, now) && flight_.Unanswered() >= recovered_at_) GoBack(now);
 }
 
 void Completer::OnNak(wire::Syndrome syndrome, Time now) {
@@ -43,6 +43,7 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
     if (timer_.WaitingForReceiver()) return;  // The answer to a probe sent meanwhile.
     qp_.host.Count(Counter::kRnrNaksReceived);
     flight_.Rewind();
+    lap_.reset();
     holding_ = true;
     if (timer_.WaitForReceiver(now, syndrome.detail)) return;
     qp_.host.Count(Counter::kRnrRetriesExceeded);
@@ -54,7 +55,7 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
     switch (static_cast<wire::Nak>(syndrome.detail)) {
       case wire::Nak::kSequence:
         qp_.host.Count(Counter::kSequenceNaksReceived);
-        return GoBack();
+        return GoBack(now);
       case wire::Nak::kInvalidRequest:
         return refused(WcStatus::kRemoteInvalidRequest, "found the request invalid");
       case wire::Nak::kAccess:
@@ -114,6 +115,12 @@ void Completer::Advance(Sequence end, Time now) {
   if (end == work.End()) qp_.CompleteSend(work.wqe);
   flight_.Answered(end);
 
+  if (lap_ && end >= lap_->end) {
+    RoundTrip& timing = peer_.Timing();
+    lap_->probed ? timing.OnAnswerAfterProbe(now - lap_->began)
+                 : timing.OnAnswer(now - lap_->began);
+    lap_.reset();
+  }
   holding_ = gone_back_ = false;
   timer_.ForgetRnrRetries();
   if (flight_.AwaitsAnswer()) {
@@ -124,10 +131,12 @@ void Completer::Advance(Sequence end, Time now) {
 }
 
 // Costs no retry: unlike on a lossless network, the loss is likely of our own making.
-void Completer::GoBack() {
+void Completer::GoBack(Time now) {
+  peer_.Timing().OnGap(now);
   if (gone_back_ || holding_) return;
   qp_.host.Count(Counter::kRetries);
   gone_back_ = true;
+  lap_.reset();
   recovered_at_ = flight_.Unsent();
   flight_.Rewind();
   peer_.OnLoss();
@@ -142,6 +151,7 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kProbe:
       qp_.host.Count(Counter::kRetries);
       if (!holding_) peer_.OnLoss();
+      if (lap_) lap_->probed = true;
       holding_ = true;
       recovered_at_ = flight_.Unsent();
       return requester_.Probe(timer_.Probes());
@@ -162,6 +172,7 @@ void Completer::Settle(Time now) {
   if (const Work* work = flight_.Oldest(); work != nullptr && work->failure)
     return Fail(*work->failure);
   if (flight_.AwaitsAnswer() && timer_.Deadline() == kNever) timer_.Start(now);
+  if (!lap_ && !holding_ && flight_.Next() > flight_.Unanswered()) lap_ = {flight_.Next(), now};
 }
 
 void Completer::Fail(const Failure& failure) { qp_.FailSend(flight_.Oldest()->wqe, failure); }

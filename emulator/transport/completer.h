@@ -15,7 +15,11 @@ namespace urxe::transport {
 class Completer {
  public:
   Completer(Endpoint& qp, Flight& flight, Requester& requester, Peer& peer)
-      : qp_(qp), flight_(flight), requester_(requester), peer_(peer), timer_(qp.attributes) {}
+      : qp_(qp),
+        flight_(flight),
+        requester_(requester),
+        peer_(peer),
+        timer_(qp.attributes, peer.Timing()) {}
 
   void OnResponse(const wire::Packet& response, Time now);
   void OnTimer(Time now);
@@ -35,7 +39,7 @@ class Completer {
 
   bool AcknowledgeBefore(Sequence end, Time now);
   void Advance(Sequence end, Time now);
-  void GoBack();
+  void GoBack(Time now);
   void Fail(const Failure& failure);
   std::string PeerName() const;
 
@@ -44,6 +48,13 @@ class Completer {
   Requester& requester_;
   Peer& peer_;
   RetryTimer timer_;
+  // One round trip is timed at a time: that of the packets before `end`.
+  struct Lap {
+    Sequence end;
+    Time began;
+    bool probed = false;
+  };
+  std::optional<Lap> lap_;
   bool holding_ = false;
   // Until the next progress, further signs of loss are echoes of the one already acted on.
   bool gone_back_ = false;

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "emulator/transport/host.h"
+#include "emulator/transport/round_trip.h"
 
 namespace urxe::transport {
 
@@ -43,11 +44,14 @@ class Peer {
   // Gives out turns for as long as the bound allows.
   void Serve(Time now);
 
+  RoundTrip& Timing() { return round_trip_; }
+
  private:
   uint64_t ceiling_;
   uint64_t bound_;
   uint64_t in_flight_ = 0;
   std::deque<Sender*> waiting_;
+  RoundTrip round_trip_;
 };
 
 }  // namespace urxe::transport

@@ -374,7 +374,7 @@ TEST_F(RequesterTest, DeadQpHoldsUpTheOthersOnlyUntilItsFirstProbe) {
   Post(kWrite, kMemorySize);
   ASSERT_EQ(RoundTrip(/*dead=*/2)[1], 0);
 
-  clock.RunFor(RetryTimer::kFirstProbe);
+  clock.RunFor(transport::RoundTrip().Silence(Time{}));
   while (!RoundTrip(/*dead=*/2).empty()) {
   }
 

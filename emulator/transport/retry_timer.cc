@@ -32,7 +32,7 @@ Time RetryTimer::EndOfTry(Time now) const {
 void RetryTimer::Start(Time now) {
   probes_ = 0;
   retries_ = 0;
-  probe_gap_ = kFirstProbe;
+  probe_gap_ = round_trip_.Silence(now);
   probe_at_ = now + probe_gap_;
   try_ends_at_ = EndOfTry(now);
   receiver_ready_at_ = kNever;
@@ -60,7 +60,7 @@ RetryTimer::Due RetryTimer::Advance(Time now) {
     try_ends_at_ = EndOfTry(now);
   }
   ++probes_;
-  probe_gap_ = std::min(2 * probe_gap_, kLongestProbeGap);
+  probe_gap_ = std::min(2 * probe_gap_, RoundTrip::kLongestSilence);
   probe_at_ = now + probe_gap_;
   return Due::kProbe;
 }

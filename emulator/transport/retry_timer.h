@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "emulator/transport/endpoint.h"
+#include "emulator/transport/round_trip.h"
 
 namespace urxe::transport {
 
@@ -13,11 +14,10 @@ class RetryTimer {
  public:
   // A peer that is descheduled is not dead. ConnectX adapters have the same floor, 268 ms.
   static constexpr uint8_t kLowestTimeout = 16;
-  // Loss is repaired much sooner, by probes that cost no retry.
-  static constexpr Duration kFirstProbe = std::chrono::milliseconds(4);
-  static constexpr Duration kLongestProbeGap = std::chrono::milliseconds(128);
 
-  explicit RetryTimer(const Attributes& attributes) : attributes_(attributes) {}
+  // Loss is repaired much sooner, by probes that cost no retry.
+  RetryTimer(const Attributes& attributes, const RoundTrip& round_trip)
+      : attributes_(attributes), round_trip_(round_trip) {}
 
   Time Deadline() const;
   unsigned Probes() const { return probes_; }
@@ -41,6 +41,7 @@ class RetryTimer {
   Time EndOfTry(Time now) const;
 
   const Attributes& attributes_;
+  const RoundTrip& round_trip_;
   Time probe_at_ = kNever;
   Time try_ends_at_ = kNever;
   Time receiver_ready_at_ = kNever;
