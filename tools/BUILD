@@ -10,6 +10,7 @@ layout(
         "lib/urxe/liburxe-preload.so": "//emulator/syscalls/preload:liburxe-preload.so",
         "lib/urxe/liburxe-provider.so": "//provider:liburxe-provider.so",
         "lib/urxe/urxe-broker": "//emulator/broker:urxe-broker",
+        "lib/urxe/urxe-decode": "//tools/decode:urxe-decode",
         "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
         "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
     },

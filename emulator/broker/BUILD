@@ -1,17 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
 
-cc_binary(
-    name = "urxe-broker",
+cc_library(
+    name = "broker",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "main.cc",
         ],
-        exclude = ["*_test.cc"],
     ),
-    linkopts = STATIC_LIBSTDCXX,
-    visibility = ["//tools:__pkg__"],
+    hdrs = glob(["*.h"]),
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//emulator/cm",
         "//emulator/device:run_state",
@@ -19,4 +19,12 @@ cc_binary(
         "//emulator/link",
         "//emulator/os",
     ],
+)
+
+cc_binary(
+    name = "urxe-broker",
+    srcs = ["main.cc"],
+    linkopts = STATIC_LIBSTDCXX,
+    visibility = ["//tools:__pkg__"],
+    deps = [":broker"],
 )

@@ -23,8 +23,8 @@ cc_library(
     ],
 )
 
-guest_library(
-    name = "liburxe-emulator.so",
+cc_library(
+    name = "syscalls",
     srcs = glob(
         [
             "*.cc",
@@ -36,8 +36,7 @@ guest_library(
             "sysfs.*",
         ],
     ),
-    exports = "exports.lds",
-    visibility = ["//tools:__pkg__"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         ":emulator_api",
         ":sysfs",
@@ -46,4 +45,12 @@ guest_library(
         "//kabi",
         "@libnl",
     ],
+    alwayslink = True,
+)
+
+guest_library(
+    name = "liburxe-emulator.so",
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = [":syscalls"],
 )

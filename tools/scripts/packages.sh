@@ -5,7 +5,7 @@ build_packages=(
   bazel-bootstrap g++ pkg-config
   ibverbs-providers libibverbs-dev libnl-route-3-dev
   libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
-  nlohmann-json3-dev
+  libpcap-dev nlohmann-json3-dev zlib1g-dev
   valgrind # for its headers
 )
 
@@ -13,14 +13,16 @@ bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
 
 test_packages=(
   "${build_packages[@]}"
-  libgmock-dev libgtest-dev libopenmpi-dev libpcap-dev librdmacm-dev librpma-dev
+  libgmock-dev libgtest-dev libopenmpi-dev librdmacm-dev librpma-dev
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
 )
 
+fuzz_packages=("${test_packages[@]}" clang libclang-rt-dev llvm)
+
 # Network namespaces, the Debian 13 root and the guest.
 all_test_packages=(
-  "${test_packages[@]}"
+  "${fuzz_packages[@]}"
   busybox-static cpio kmod mmdebstrap nftables qemu-system-x86 tcpdump tshark xz-utils
   libfabric-bin python3-pyverbs
 )
@@ -31,4 +33,4 @@ guest_packages=(
   libasan8 librpma0 libtsan2 valgrind
 )
 
-lint_packages=("${test_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)
+lint_packages=("${fuzz_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)

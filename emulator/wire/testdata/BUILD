@@ -1,11 +1,17 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
+filegroup(
+    name = "recorded",
+    srcs = glob(["*.pcap"]),
+    visibility = ["//tests/capture:__pkg__"],
+)
+
 cc_library(
     name = "captures",
     testonly = True,
     srcs = ["captures.cc"],
     hdrs = ["captures.h"],
-    data = glob(["*.pcap"]),
+    data = [":recorded"],
     visibility = ["//emulator:__subpackages__"],
     deps = [
         "//emulator/wire",
