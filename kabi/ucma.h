@@ -28,6 +28,7 @@ enum class CmEvent : uint32_t {
   kRejected = 8,
   kEstablished = 9,
   kDisconnected = 10,
+  kDeviceRemoval = 11,
   kMulticastJoin = 12,
   kTimeWaitExit = 15,
 };

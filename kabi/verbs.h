@@ -186,11 +186,9 @@ enum class AsyncEvent : uint32_t {
   kQpAccessError = 3,
   kCommunicationEstablished = 4,
   kSendQueueDrained = 5,
-  kPortActive = 9,
-  kPortError = 10,
+  kDeviceFatal = 8,
   kSrqLimitReached = 15,
   kLastWqeReached = 16,
-  kGidChange = 18,
 };
 
 // enum ibv_mtu: 1 is 256 bytes, and each step doubles.

@@ -20,6 +20,11 @@ bool HasHungUp(const Fd& connection) {
   return poll(&watched, 1, 0) > 0;
 }
 
+void SendDeposit(int connection, uint32_t number, int file) {
+  if (!fabric::SendGrant(connection, number, file))
+    fabric::SendRefusal(connection, Cannot("pass on a descriptor").value());
+}
+
 void AddRun(const Mapping& run, std::map<device::DeviceName, device::Totals>& tallies) {
   if (run.Bytes().empty()) return;
   for (const device::DeviceState& device : run.As<device::RunState>().Devices())
@@ -62,9 +67,13 @@ bool Registry::Hear(Client& client) {
       return true;
     case kRun:
       client.run = fabric::MapDeposit(**file, sizeof(device::RunState)).value_or(Mapping());
+      client.run_file = std::move(*file);
       return true;
     case kNextLedger:
       SendLedger(*client.connection, note.number);
+      return true;
+    case kNextRun:
+      SendRun(*client.connection, note.number);
       return true;
     case kTallies:
       SendTallies(*client.connection);
@@ -87,10 +96,17 @@ void Registry::SendLedger(int connection, uint32_t first) const {
   auto next = ledgers_.lower_bound(first);
   // The asker may know of a death whose event still waits its turn here.
   while (next != ledgers_.end() && HasHungUp(next->second->connection)) ++next;
-  const bool sent = next == ledgers_.end()
-                        ? fabric::SendGrant(connection, 0, -1)
-                        : fabric::SendGrant(connection, next->first, *next->second->ledger);
-  if (!sent) fabric::SendRefusal(connection, Cannot("pass on a ledger").value());
+  if (next == ledgers_.end()) return SendDeposit(connection, 0, -1);
+  SendDeposit(connection, next->first, *next->second->ledger);
+}
+
+// A run's number is that of its connection.
+void Registry::SendRun(int connection, uint32_t first) const {
+  for (const auto& [number, client] : clients_) {
+    if (static_cast<uint32_t>(number) >= first && client.run_file && !HasHungUp(client.connection))
+      return SendDeposit(connection, number, *client.run_file);
+  }
+  SendDeposit(connection, 0, -1);
 }
 
 void Registry::SendTallies(int connection) const {

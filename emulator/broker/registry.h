@@ -25,6 +25,7 @@ class Registry {
     Fd connection;
     Fd ledger;
     std::optional<uint32_t> number;  // Of the ledger.
+    Fd run_file;
     Mapping run;
   };
 
@@ -37,6 +38,7 @@ class Registry {
   bool Hear(Client& client);
   void KeepLedger(Client& client, Fd ledger);
   void SendLedger(int connection, uint32_t first) const;
+  void SendRun(int connection, uint32_t first) const;
   void SendTallies(int connection) const;
   void Forget(int connection);
 

@@ -26,7 +26,7 @@ class Switchboard final : public link::Listener {
   void Forget(PortTable::Owner member);
 
   void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
-  void OnBadIcrc() override {}
+  void OnBadIcrc(const wire::Route& /*route*/, wire::Bytes /*packet*/) override {}
 
   // Delivers the waiting requests that have a listener by now, and rejects those that are overdue.
   void Settle(cm::Time now);

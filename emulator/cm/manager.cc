@@ -59,12 +59,21 @@ void Manager::OnTimer(Time now) {
   }
 }
 
+void Manager::Forget(CommId id) {
+  const auto entry = exchanges_.find(id);
+  if (entry == exchanges_.end()) return;
+  timers_.erase({entry->second->Deadline(), id});
+  Erase(entry);
+}
+
 void Manager::Settle(Exchanges::iterator entry) {
   const auto& [id, exchange] = *entry;
-  if (!exchange->Over()) {
-    if (exchange->Deadline() != kNever) timers_.emplace(exchange->Deadline(), id);
-    return;
-  }
+  if (exchange->Over()) return Erase(entry);
+  if (exchange->Deadline() != kNever) timers_.emplace(exchange->Deadline(), id);
+}
+
+void Manager::Erase(Exchanges::iterator entry) {
+  const auto& [id, exchange] = *entry;
   const auto known = by_requester_.find(
       {exchange->Route().destination, exchange->RemoteId(), exchange->Transaction()});
   if (known != by_requester_.end() && known->second == id) by_requester_.erase(known);

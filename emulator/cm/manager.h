@@ -40,11 +40,14 @@ class Manager {
   // False if the message is for no exchange of ours. The route leads back to its sender.
   bool OnMessage(const wire::Route& route, const wire::CmMessage& message, Time now);
   void OnTimer(Time now);
+  // Ends an exchange without a word to anyone.
+  void Forget(wire::CommId id);
 
  private:
   using Exchanges = std::map<wire::CommId, std::unique_ptr<Exchange>>;
 
   void Settle(Exchanges::iterator entry);
+  void Erase(Exchanges::iterator entry);
 
   Host& host_;
   Exchanges exchanges_;

@@ -1,27 +1,39 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//bazel:rules.bzl", "unit_test")
 
+RUN_STATE = [
+    "fault.h",
+    "faults.*",
+    "gid_table.h",
+    "last_refusal.*",
+    "outages.h",
+    "port_events.*",
+    "run_state.*",
+]
+
+CENSUS = [
+    "census.*",
+    "records.*",
+]
+
 cc_library(
     name = "run_state",
-    srcs = [
-        "faults.cc",
-        "last_refusal.cc",
-        "port_events.cc",
-        "run_state.cc",
-    ],
-    hdrs = [
-        "faults.h",
-        "gid_table.h",
-        "last_refusal.h",
-        "port_events.h",
-        "run_state.h",
-    ],
+    srcs = glob(
+        RUN_STATE,
+        exclude = ["*.h"],
+    ),
+    hdrs = glob(
+        RUN_STATE,
+        exclude = ["*.cc"],
+    ),
     visibility = [
         "//emulator/broker:__pkg__",
         "//emulator/syscalls:__pkg__",
+        "//tests/fuzz:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = [
+        "//emulator/link:frames",
         "//emulator/os",
         "//emulator/profile",
         "//emulator/transport",
@@ -30,29 +42,38 @@ cc_library(
 )
 
 cc_library(
+    name = "census",
+    srcs = glob(
+        CENSUS,
+        exclude = ["*.h"],
+    ),
+    hdrs = glob(
+        CENSUS,
+        exclude = ["*.cc"],
+    ),
+    visibility = ["//tools/ctl:__pkg__"],
+    deps = [
+        ":run_state",
+        "//emulator/fabric",
+    ],
+)
+
+cc_library(
     name = "device",
     srcs = glob(
         ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "faults.cc",
-            "last_refusal.cc",
-            "port_events.cc",
-            "run_state.cc",
-        ],
+        exclude = ["*_test.cc"] + RUN_STATE + CENSUS,
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = [
-            "faults.h",
-            "gid_table.h",
-            "last_refusal.h",
-            "port_events.h",
-            "run_state.h",
-        ],
+        exclude = RUN_STATE + CENSUS,
     ),
-    visibility = ["//emulator/syscalls:__pkg__"],
+    visibility = [
+        "//emulator/syscalls:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
+        ":census",
         ":run_state",
         "//emulator/cm",
         "//emulator/fabric",

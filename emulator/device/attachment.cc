@@ -4,8 +4,9 @@
 
 namespace urxe::device {
 
-Result<std::unique_ptr<Attachment>> Attachment::Create(const PortState& port,
-                                                       const RunDirectory& directory) {
+Result<std::unique_ptr<Attachment>> Attachment::Create(RunState& run, const RunDirectory& directory,
+                                                       Cable::Deliver to_device) {
+  const PortState& port = run.port;
   auto membership = fabric::Membership::JoinOrFound({port.netdev.data(), port.udp_port},
                                                     directory.BrokerProgram());
   if (!membership) return Pass(membership);
@@ -15,17 +16,23 @@ Result<std::unique_ptr<Attachment>> Attachment::Create(const PortState& port,
   if (!range) return Pass(range);
   auto receiver = link::UdpReceiver::Create(port.udp_port);
   if (!receiver) return Pass(receiver);
-  return std::make_unique<Attachment>(port, std::move(*membership), std::move(*testament),
-                                      std::move(*range), std::move(*receiver));
+  return std::make_unique<Attachment>(run, directory, std::move(to_device), std::move(*membership),
+                                      std::move(*testament), std::move(*range),
+                                      std::move(*receiver));
 }
 
-Attachment::Attachment(const PortState& port, fabric::Membership membership, Mapping testament,
-                       fabric::Grant range, link::UdpReceiver receiver)
+Attachment::Attachment(RunState& run, const RunDirectory& directory, Cable::Deliver to_device,
+                       fabric::Membership membership, Mapping testament, fabric::Grant range,
+                       link::UdpReceiver receiver)
     : membership_(std::move(membership)),
       testament_(std::move(testament)),
-      outbox_(link::UdpSender(*range.fd, membership_.Port()), testament_.As<fabric::Testament>()),
+      cable_(
+          run, directory, [this](const link::Frame& frame) { outbox_.Queue(frame); },
+          std::move(to_device)),
+      outbox_(link::UdpSender(*range.fd, membership_.Port()), cable_,
+              testament_.As<fabric::Testament>()),
       receiver_(std::move(receiver)),
-      groups_(port.netdev_index, membership_.Port()) {
+      groups_(run.port.netdev_index, membership_.Port()) {
   Keep(std::move(range));
 }
 

@@ -22,13 +22,15 @@ namespace urxe::device {
 // What a process has of its fabric: ranges of QPNs, their sockets, and its peers' windows.
 class Attachment {
  public:
-  static Result<std::unique_ptr<Attachment>> Create(const PortState& port,
-                                                    const RunDirectory& directory);
-
-  Attachment(const PortState& port, fabric::Membership membership, Mapping testament,
-             fabric::Grant range, link::UdpReceiver receiver);
+  // `to_device` gets the frames that come in by the cable.
+  static Result<std::unique_ptr<Attachment>> Create(RunState& run, const RunDirectory& directory,
+                                                    Cable::Deliver to_device);
+  Attachment(RunState& run, const RunDirectory& directory, Cable::Deliver to_device,
+             fabric::Membership membership, Mapping testament, fabric::Grant range,
+             link::UdpReceiver receiver);
 
   fabric::Membership& Broker() { return membership_; }
+  Cable& Wire() { return cable_; }
   Outbox& Out() { return outbox_; }
   Pacer& Pacing() { return pacer_; }
   MulticastGroups& Groups() { return groups_; }
@@ -49,6 +51,7 @@ class Attachment {
 
   fabric::Membership membership_;
   Mapping testament_;
+  Cable cable_;
   Outbox outbox_;
   link::UdpReceiver receiver_;
   std::vector<fabric::Grant> ranges_;

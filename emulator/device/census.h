@@ -13,10 +13,31 @@
 
 #include "emulator/device/records.h"
 #include "emulator/device/run_state.h"
+#include "emulator/fabric/protocol.h"
 
 namespace urxe::device {
 
-// The objects of one process.
+// A process that has objects, on whatever device.
+struct Holder {
+  pid_t pid;  // 0 if this process's namespace does not show it.
+  uint32_t ledger;
+  const LedgerHeader& header;
+  std::vector<RecordSlot::Content> contents;  // By RecordId.
+};
+
+Result<> VisitHolders(const fabric::Place& place, const std::function<void(const Holder&)>& visit);
+
+struct LiveRun {
+  RunState& State() const { return state.As<RunState>(); }
+
+  pid_t pid;  // Of its command; 0 if that has ended, or is not to be seen from here.
+  Fd file;
+  Mapping state;
+};
+
+Result<std::vector<LiveRun>> RunsOn(const fabric::Place& place);
+
+// The objects of one process on one device.
 struct Holdings {
   // Unique in the fabric, unless over 1,024 processes have objects.
   uint32_t Number(RecordId id) const { return ledger << LedgerHeader::kIdBits | id; }

@@ -28,7 +28,7 @@ CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells)
       device_(device),
       mailbox_(std::move(mailbox)),
       farewells_(std::move(farewells)) {
-  engine.AddManagement(*this, *mailbox_, [this] { return ReadMail(); });
+  engine.AddManagement(*this, *mailbox_);
 }
 
 // What is still unanswered stays in the farewells, for the broker to repeat.
@@ -103,6 +103,12 @@ void CmAgent::Release(CommId id) {
   });
 }
 
+void CmAgent::Forget(CommId id) {
+  parties_.erase(id);
+  manager_.Forget(id);
+  Bequeath(id, {}, nullptr);
+}
+
 void CmAgent::Settle() {
   SetTimer();
   // The program now waits on its channel, whatever it has polled lately.
@@ -125,13 +131,18 @@ bool CmAgent::ReadMail() {
           "the fabric's broker was killed: connections go on, but listeners get no more requests");
       return false;
     }
-    if (const auto message = wire::ParseCm(wire::Bytes(letter.packet).first(letter.size))) {
-      Deliver(letter.route, *message, letter.listener, Now());
-    } else {
-      device_.Count(Counter::kMalformedPackets);
-    }
+    const size_t length = std::min<size_t>(letter.size, letter.packet.size());
+    engine_->Receive({.route = letter.route,
+                      .packet = wire::Bytes(letter.packet).first(length),
+                      .listener = letter.listener});
   }
   return true;
+}
+
+void CmAgent::OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) {
+  const std::optional<CmMessage> message = wire::ParseCm(packet);
+  if (!message) return device_.Count(Counter::kMalformedPackets);
+  Deliver(route, *message, listener, Now());
 }
 
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {

@@ -15,7 +15,7 @@ namespace urxe::device {
 
 // A process's QP 1: joins the connection manager's state machines to the engine, the broker and
 // the program's ids. Every method needs the process's lock.
-class CmAgent final : private Engine::Client, private cm::Host {
+class CmAgent final : private Engine::Management, private cm::Host {
  public:
   class Listener {
    public:
@@ -50,6 +50,8 @@ class CmAgent final : private Engine::Client, private cm::Host {
   // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
   void Defer(const wire::Route& route, const wire::CmMessage& request);
   void Release(wire::CommId id);
+  // The peer is told nothing.
+  void Forget(wire::CommId id);
 
   cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
 
@@ -65,13 +67,14 @@ class CmAgent final : private Engine::Client, private cm::Host {
 
  private:
   Result<wire::CommId> NewId();
-  bool ReadMail();
   void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
                Time now);
   void Settle();
   void SetTimer();
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  bool ReadMail() override;
+  void OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) override;
   void OnTimer(Time now) override;
   void Orphan() override { engine_ = nullptr; }
 

@@ -9,7 +9,7 @@ namespace urxe::device {
 CmChannel::CmChannel(Process& process, Readiness readiness)
     : process_(process), readiness_(std::move(readiness)) {
   const ProcessLock::Held held(process_.Lock());
-  process_.ContextOpened();
+  process_.Opened(*this);
 }
 
 CmChannel::~CmChannel() {
@@ -17,7 +17,7 @@ CmChannel::~CmChannel() {
   const ProcessLock::Held held(process_.Lock());
 
   while (!ids_.empty()) Destroy(ids_.begin()->first);
-  engine = process_.ContextClosed();
+  engine = process_.Closed(*this);
 }
 
 uint32_t CmChannel::Add(std::unique_ptr<CmId> id) {
@@ -27,7 +27,17 @@ uint32_t CmChannel::Add(std::unique_ptr<CmId> id) {
   return handle;
 }
 
+void CmChannel::CheckDevice() {
+  for (const auto& [handle, id] : ids_) id->CheckDevice();
+}
+
 Result<CmId*> CmChannel::Find(uint32_t handle) const {
+  auto id = FindAny(handle);
+  if (id && (*id)->IsRemoved()) return Refuse(ENXIO, "the id's device has been removed");
+  return id;
+}
+
+Result<CmId*> CmChannel::FindAny(uint32_t handle) const {
   const auto entry = ids_.find(handle);
   if (entry != ids_.end()) return entry->second.get();
   return Unknown("id", handle);
@@ -39,7 +49,7 @@ tl::unexpected<Refusal> CmChannel::Unknown(std::string_view kind, uint32_t handl
 }
 
 Result<uint32_t> CmChannel::Destroy(uint32_t handle) {
-  auto id = Find(handle);
+  auto id = FindAny(handle);
   if (!id) return Pass(id);
   const uint32_t reported = (*id)->EventsReported();
   // With them go the requests that the program has not seen, which rejects those.

@@ -15,7 +15,7 @@ namespace urxe::device {
 
 // An rdma_event_channel: its ids, their groups and their events. The caller holds the process's
 // lock, except around construction and destruction.
-class CmChannel {
+class CmChannel final : private Process::User {
  public:
   struct Event {
     CmId* id;
@@ -56,6 +56,9 @@ class CmChannel {
   };
   using Memberships = std::map<uint32_t, Membership>;
 
+  void CheckDevice() override;
+  // Also one whose device has been removed.
+  Result<CmId*> FindAny(uint32_t handle) const;
   tl::unexpected<Refusal> Unknown(std::string_view kind, uint32_t handle) const;
   // All of the id's, or only those of one membership.
   std::list<Event> TakeEventsOf(const CmId* id, std::optional<uint32_t> membership = {});

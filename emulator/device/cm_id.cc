@@ -51,6 +51,18 @@ void CmId::OnEventTaken(kabi::CmEvent event) {
   if (event == kabi::CmEvent::kConnectRequest) ++backlog_room_;
 }
 
+void CmId::CheckDevice() {
+  const uint32_t failures = Own().Failures();
+  const bool failed = std::exchange(failures_before_, failures) != failures;
+  if (!failed || !path_.has_device || std::exchange(removed_, true)) return;
+  if (const auto agent = std::exchange(agent_, {}).lock()) {
+    agent->Forget(exchange_);
+    if (binding_.id != 0) agent->Unbind(binding_);
+  }
+  listing_ = {};
+  Raise(kabi::CmEvent::kDeviceRemoval);
+}
+
 void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters) {
   // Before it is accepted, the program could not tell whose event it is. The accept will fail.
   if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters});

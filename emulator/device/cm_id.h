@@ -45,6 +45,9 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   // For its channel.
   void Join(CmChannel& channel, uint32_t handle);
   void OnEventTaken(kabi::CmEvent event);
+  // If its device has had a fatal error, all that is left is to destroy it.
+  void CheckDevice();
+  bool IsRemoved() const { return removed_; }
   uint32_t Handle() const { return handle_; }
   uint64_t UserHandle() const { return user_handle_; }
   uint32_t EventsReported() const { return events_reported_; }
@@ -116,6 +119,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   uint32_t handle_ = 0;
   uint64_t user_handle_;  // 0 until a request has been accepted.
   uint32_t events_reported_ = 0;
+  uint32_t failures_before_ = Own().Failures();
+  bool removed_ = false;
   State state_ = State::kIdle;
   fabric::Binding binding_;
   bool family_chosen_ = false;

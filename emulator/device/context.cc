@@ -8,10 +8,13 @@
 namespace urxe::device {
 
 Context::Context(Owner owner, bool stock_provider)
-    : owner_(owner), stock_provider_(stock_provider) {
+    : owner_(owner), abilities_(owner.device.Abilities()) {
+  // The rxe provider has no way to ask for these.
+  if (stock_provider)
+    abilities_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps);
   const ProcessLock::Held held(owner_.process.Lock());
   listing_ = owner_.process.List(owner_.device, ContextRecord{});
-  owner_.process.ContextOpened();
+  owner_.process.Opened(*this);
   Used().opened = true;
 }
 
@@ -20,15 +23,20 @@ Context::~Context() {
   const ProcessLock::Held held(owner_.process.Lock());
   objects_.Clear();
   listing_ = {};
-  engine = owner_.process.ContextClosed();
+  device_events_.reset();
+  engine = owner_.process.Closed(*this);
 }
 
-Profile Context::Abilities() const {
-  Profile profile = owner_.device.Abilities();
-  // The rxe provider has no way to ask for these.
-  if (stock_provider_)
-    profile.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps);
-  return profile;
+void Context::CheckDevice() {
+  if (!IsDead() || std::exchange(death_reported_, true)) return;
+  owner_.device.Explain({}, "the device has failed (DEVICE_FATAL): `urxe ctl fatal` says so");
+  if (device_events_) device_events_->Raise(kabi::AsyncEvent::kDeviceFatal);
+  for (const uint32_t handle : objects_.HandlesOf(ObjectKind::kQp)) {
+    (*objects_.Get<QpHandle>(handle))
+        ->Qp()
+        .Modify(
+            {.attr_mask = kabi::kQpState, .qp_state = static_cast<uint8_t>(kabi::QpState::kError)});
+  }
 }
 
 Result<> Context::Use(Capabilities wanted) const {

@@ -25,18 +25,21 @@ struct QueueSetting {
 
 // One ibv_open_device: the objects made through it. The caller holds the process's lock, except
 // around construction and destruction.
-class Context {
+class Context final : private Process::User {
  public:
   Context(Owner owner, bool stock_provider);
   Context(const Context&) = delete;
   ~Context();
 
   // The device's, as far as this context's provider can reach them.
-  Profile Abilities() const;
+  const Profile& Abilities() const { return abilities_; }
   HandleTable& Objects() { return objects_; }
   void SendPortEventsTo(const std::shared_ptr<EventQueue>& queue) {
     port_watch_ = owner_.process.WatchPort(queue);
+    if (!device_events_) device_events_.emplace(queue, 0);
   }
+  // The device has had a fatal error since this was opened.
+  bool IsDead() const { return owner_.device.Failures() != failures_before_; }
 
   Result<uint32_t> AllocateDomain();
   Result<uint32_t> AllocateThreadDomain(const kabi::AllocThreadDomain& request);
@@ -86,6 +89,7 @@ class Context {
     return created;
   }
 
+  void CheckDevice() override;
   Result<> Use(Capabilities wanted) const;
   Usage& Used() const { return owner_.device.Used(); }
   Result<> CheckPinning(const memory::Region& region, uint64_t released) const;
@@ -97,7 +101,10 @@ class Context {
   Result<QueuePair::Relations> RelationsOf(const ib_uverbs_ex_create_qp& request) const;
 
   Owner owner_;
-  bool stock_provider_;
+  Profile abilities_;
+  uint32_t failures_before_ = owner_.device.Failures();
+  bool death_reported_ = false;
+  std::optional<AsyncSource> device_events_;
   Ledger::Entry listing_;
   std::shared_ptr<PortWatch> port_watch_;
   HandleTable objects_{Used()};

@@ -51,6 +51,13 @@ class Device {
   const Profile& Abilities() const { return state_.profile; }
   // As Profile::Require, and notes that they are used.
   Result<> Use(Capabilities wanted);
+  RunState& Run() { return run_; }
+  uint32_t Failures() const { return state_.failures; }
+  // Refuses the verb if --fault says so.
+  Result<> CheckNoFault(std::string_view verb) {
+    const std::optional<int> error = Injected().Strike(verb);
+    return error ? Refuse(*error, "--fault says so") : Result<>();
+  }
   Faults& Injected() { return run_.faults; }
   Usage& Used() { return state_.usage; }
   uint32_t Node() const { return state_.node; }

@@ -30,19 +30,20 @@ bool IsOneSided(const wire::Opcode& opcode) {
 
 Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Device& device,
                                               const RunDirectory& directory) {
-  auto attachment = Attachment::Create(device.Port(), directory);
+  auto engine = std::make_unique<Engine>(lock, device);
+  auto attachment = Attachment::Create(
+      device.Run(), directory,
+      [self = engine.get()](const link::Frame& frame) { self->Dispatch(frame); });
   if (!attachment) return Pass(attachment);
-  Fd alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-  if (!alarm) return Cannot("create a timer");
-  return std::make_unique<Engine>(lock, device, std::move(*attachment), std::move(alarm));
-}
-
-Engine::Engine(ProcessLock& lock, Device& device, std::unique_ptr<Attachment> attachment, Fd alarm)
-    : lock_(lock), device_(device), attachment_(std::move(attachment)), alarm_(std::move(alarm)) {
-  thread_ = StartQuietThread("urxe-engine", [this] { Run(); });
+  engine->attachment_ = std::move(*attachment);
+  engine->alarm_ = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  if (!engine->alarm_) return Cannot("create a timer");
+  engine->thread_ = StartQuietThread("urxe-engine", [self = engine.get()] { self->Run(); });
+  return engine;
 }
 
 Engine::~Engine() {
+  if (!thread_.joinable()) return;
   {
     const ProcessLock::Held held(lock_);
     stopping_ = true;
@@ -57,21 +58,25 @@ Result<wire::Qpn> Engine::Add(Client& client) {
   if (attachment_->Ranges().size() != sockets) Rewatch();
   while (true) {
     const wire::Qpn qpn = attachment_->PickQpn();
-    if (clients_.emplace(qpn, &client).second) return qpn;
+    if (!clients_.emplace(qpn, &client).second) continue;
+    device_.Injected().OnQpCreated(qpn);
+    return qpn;
   }
 }
 
-void Engine::AddManagement(Client& client, int mailbox, std::function<bool()> on_mail) {
-  clients_[wire::kManagementQpn] = &client;
+void Engine::AddManagement(Management& client, int mailbox) {
+  clients_[wire::kManagementQpn] = management_ = &client;
   mailbox_ = mailbox;
-  on_mail_ = std::move(on_mail);
   Rewatch();
 }
 
 void Engine::Rewatch() { SetAlarm(kAtOnce); }
 
 void Engine::Remove(wire::Qpn qpn) {
-  if (qpn == wire::kManagementQpn) mailbox_ = -1;
+  if (qpn == wire::kManagementQpn) {
+    management_ = nullptr;
+    mailbox_ = -1;
+  }
   timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
 }
 
@@ -118,7 +123,7 @@ void Engine::Flush() {
   attachment_->Out().FlushUrgent();
   for (size_t refused = attachment_->Out().TakeRefused(); refused > 0; --refused)
     device_.Count(Counter::kSendErrors);
-  if (!timers_.empty() && timers_.begin()->first < alarm_at_) SetAlarm(timers_.begin()->first);
+  if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
 
 void Engine::StayAlert(Time now) {
@@ -132,8 +137,26 @@ void Engine::AbandonInChild() {
   alarm_ = Fd();
 }
 
-void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) {
-  const std::optional<wire::Packet> packet = wire::Parse(bytes);
+void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) { Receive({route, bytes}); }
+
+void Engine::OnBadIcrc(const wire::Route& route, wire::Bytes bytes) {
+  Receive({.route = route, .packet = bytes, .damaged = true});
+}
+
+void Engine::Receive(const link::Frame& frame) {
+  Cable& cable = attachment_->Wire();
+  if (cable.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
+  cable.Receive(frame);
+}
+
+void Engine::Dispatch(const link::Frame& frame) {
+  const wire::Route& route = frame.route;
+  if (frame.damaged) return device_.Count(Counter::kIcrcErrors);
+  if (frame.listener) {
+    if (management_ != nullptr) management_->OnLetter(route, frame.packet, *frame.listener);
+    return;
+  }
+  const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
   if (!packet) return device_.Count(Counter::kMalformedPackets);
   if (route.destination.IsMulticast()) {
     for (const wire::Qpn member : attachment_->Groups().Members(route.destination)) {
@@ -148,12 +171,11 @@ void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) {
   client->second->OnPacket(route, *packet, now_);
 }
 
-void Engine::OnBadIcrc() { device_.Count(Counter::kIcrcErrors); }
-
 bool Engine::Progress() {
   now_ = Now();
   // Packets first: if it was we who were descheduled, the answers are there.
   const bool received = attachment_->Receive(*this);
+  if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
     client.wake_at_ = transport::kNever;
@@ -190,11 +212,15 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   standing_back_ = false;
   Progress();
   const bool has_mail = mailbox_ >= 0 && !watched.empty() && watched.front().revents != 0;
-  if (has_mail && !on_mail_()) mailbox_ = -1;
+  if (has_mail && !management_->ReadMail()) mailbox_ = -1;
   attachment_->Out().Flush();
-  if (stopping_) return Next::kStop;
+  if (stopping_) {
+    attachment_->Wire().Outward().OnTimer(transport::kNever);
+    attachment_->Out().Flush();
+    return Next::kStop;
+  }
 
-  if (alarm_at_ <= now_) SetAlarm(timers_.empty() ? transport::kNever : timers_.begin()->first);
+  if (alarm_at_ <= now_) SetAlarm(Deadline());
   Flush();
   standing_back_ = lock_.WasPolled() && now_ >= alert_until_;
   watched = {{mailbox_, POLLIN}, {*alarm_, POLLIN}};
@@ -202,6 +228,12 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
   watched.push_back({attachment_->Groups().Readiness(), POLLIN});
   return Next::kSleep;
+}
+
+Time Engine::Deadline() const {
+  const Time timer = timers_.empty() ? transport::kNever : timers_.begin()->first;
+  const Cable& cable = attachment_->Wire();
+  return cable.Holds() ? std::min(timer, cable.Deadline()) : timer;
 }
 
 // Setting it also silences an alarm that has rung.

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 
-#include <functional>
 #include <memory>
 #include <set>
 #include <thread>
@@ -45,17 +44,26 @@ class Engine : private link::Listener {
     Time wake_at_ = transport::kNever;
   };
 
+  // QP 1. The engine's thread has it read its mailbox when that is readable, until that fails.
+  class Management : public Client {
+   public:
+    virtual bool ReadMail() = 0;
+    virtual void OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) = 0;
+
+   protected:
+    ~Management() = default;
+  };
+
   // Packets that are for no QP are counted on `device`.
   static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Device& device,
                                                const RunDirectory& directory);
-  Engine(ProcessLock& lock, Device& device, std::unique_ptr<Attachment> attachment, Fd alarm);
+  Engine(ProcessLock& lock, Device& device) : lock_(lock), device_(device) {}
   virtual ~Engine();
 
   Attachment& Fabric() { return *attachment_; }
 
   Result<wire::Qpn> Add(Client& client);
-  // QP 1. The engine's thread also calls `on_mail` when `mailbox` is readable, until that fails.
-  void AddManagement(Client& client, int mailbox, std::function<bool()> on_mail);
+  void AddManagement(Management& client, int mailbox);
   void Remove(wire::Qpn qpn);
   // The fabric has a new descriptor for the thread to watch.
   void Rewatch();
@@ -63,6 +71,9 @@ class Engine : private link::Listener {
 
   // `done` runs under the lock.
   void Persist(memory::UserRange range, Persister::Done done);
+
+  // Takes a frame from the link or the mailbox.
+  void Receive(const link::Frame& frame);
 
   // Takes in what has arrived already.
   void CatchUp();
@@ -78,13 +89,15 @@ class Engine : private link::Listener {
 
  private:
   void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
-  void OnBadIcrc() override;
+  void OnBadIcrc(const wire::Route& route, wire::Bytes bytes) override;
+  void Dispatch(const link::Frame& frame);
 
   void Run();
   enum class Next { kSleep, kStandBack, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
   bool Progress();
+  Time Deadline() const;
   void SetAlarm(Time deadline);
 
   ProcessLock& lock_;
@@ -93,7 +106,7 @@ class Engine : private link::Listener {
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
   int mailbox_ = -1;
-  std::function<bool()> on_mail_;
+  Management* management_ = nullptr;
   Fd alarm_;
   Time alarm_at_ = transport::kNever;
   Time now_;

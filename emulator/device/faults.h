@@ -1,77 +1,78 @@
-// The failures that a run has been asked to bring about. They lie in its shared state, so the
-// calls of all its processes are counted together.
+// The faults in force. They lie in the run's shared state, so the calls and the packets of all its
+// processes are counted together.
 #ifndef URXE_EMULATOR_DEVICE_FAULTS_H_
 #define URXE_EMULATOR_DEVICE_FAULTS_H_
 
-#include <array>
 #include <atomic>
-#include <cstdint>
 #include <optional>
-#include <string_view>
+#include <span>
+#include <vector>
+
+#include "emulator/device/fault.h"
+#include "emulator/link/faulty_lane.h"
+#include "emulator/link/sent_frames.h"
 
 namespace urxe::device {
-
-// What can be made to fail: a send work request, with a status, or one of these verbs, with an
-// errno.
-inline constexpr std::string_view kCompletion = "completion";
-inline constexpr auto kFaultSubjects = std::to_array<std::string_view>({
-    kCompletion,
-    "ibv_alloc_pd",
-    "ibv_dealloc_pd",
-    "ibv_reg_mr",
-    "ibv_rereg_mr",
-    "ibv_dereg_mr",
-    "ibv_advise_mr",
-    "ibv_alloc_mw",
-    "ibv_dealloc_mw",
-    "ibv_alloc_dm",
-    "ibv_reg_dm_mr",
-    "ibv_free_dm",
-    "ibv_create_ah",
-    "ibv_destroy_ah",
-    "ibv_open_xrcd",
-    "ibv_close_xrcd",
-    "ibv_create_comp_channel",
-    "ibv_create_cq",
-    "ibv_resize_cq",
-    "ibv_req_notify_cq",
-    "ibv_destroy_cq",
-    "ibv_create_srq",
-    "ibv_modify_srq",
-    "ibv_query_srq",
-    "ibv_destroy_srq",
-    "ibv_create_qp",
-    "ibv_open_qp",
-    "ibv_modify_qp",
-    "ibv_query_qp",
-    "ibv_destroy_qp",
-    "ibv_attach_mcast",
-    "ibv_detach_mcast",
-});
-
-struct Fault {
-  size_t subject;  // In kFaultSubjects.
-  int outcome;
-  uint64_t nth;  // From 1; 0 strikes every time.
-};
 
 class Faults {
  public:
   static constexpr size_t kMost = 32;
 
-  // False if there are too many.
-  bool Add(const Fault& fault);
-  // Counts one occurrence, and returns the outcome that it is to have instead of its own.
+  struct Score {
+    Fault fault;
+    uint64_t matches;
+    uint64_t strikes;
+  };
+
+  // Replaces them, also while the run goes on. There is one caller at a time.
+  void Set(std::span<const Fault> faults, uint64_t seed);
+  std::vector<Score> Scores() const;
+  uint64_t Seed() const { return seed_.load(std::memory_order_relaxed); }
+
+  bool Ordering() const { return Has(kOnOrdering); }
+  bool AreOnPackets() const { return Has(kOnPackets); }
+
+  // Counts one call or work request, and returns the outcome that it is to have instead of its own.
   std::optional<int> Strike(std::string_view subject) {
-    return count_ == 0 ? std::nullopt : Match(subject);
+    return Has(kOnCalls) ? StrikeCall(subject) : std::nullopt;
   }
 
- private:
-  std::optional<int> Match(std::string_view subject);
+  // Counts one packet. `source` is the QP that sent it, if that is known.
+  link::Fate FateOf(wire::Bytes packet, wire::Qpn source);
+  void OnQpCreated(wire::Qpn qpn);
+  // A packet between two processes of the run meets the faults only as it leaves.
+  link::SentFrames& Sent() { return sent_; }
 
-  size_t count_;
-  std::array<Fault, kMost> faults_;
-  std::array<std::atomic<uint64_t>, kFaultSubjects.size()> seen_;
+ private:
+  enum Reach : uint32_t { kOnPackets = 1, kOnOrdering = 2, kOnCalls = 4 };
+
+  struct Slot {
+    Fault fault;
+    std::atomic<uint64_t> matches;
+    std::atomic<uint64_t> strikes;
+    std::array<std::atomic<uint32_t>, kPacketKinds> matches_by_kind;
+  };
+
+  struct Bank {
+    std::atomic<size_t> count;
+    std::array<Slot, kMost> slots;
+  };
+
+  bool Has(Reach reach) const { return (reach_.load(std::memory_order_relaxed) & reach) != 0; }
+  std::span<Slot> InForce();
+  std::optional<int> StrikeCall(std::string_view subject);
+  // Counts a match. If the fault strikes, returns random bits for its details.
+  std::optional<uint64_t> Draw(Slot& slot, size_t kind);
+  std::optional<wire::Qpn> QpOf(const Fault& fault) const;
+
+  std::atomic<uint32_t> reach_;
+  std::atomic<uint64_t> seed_;
+  // Two, so that the one in force is whole at every instant.
+  std::atomic<uint8_t> bank_;
+  std::array<Bank, 2> banks_;
+  std::atomic<uint64_t> qps_created_;
+  std::array<std::atomic<wire::Qpn>, Fault::kLastNthQp> first_qps_;
+  link::SentFrames sent_;
 };
 
 }  // namespace urxe::device

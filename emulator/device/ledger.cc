@@ -51,6 +51,8 @@ Result<Ledger::Book> Ledger::Open() const {
   Book book{.file = Fd(memfd_create("urxe-ledger", MFD_CLOEXEC))};
   if (!book.file) return Cannot("allocate shared memory");
   if (auto grown = book.Grow(); !grown) return Pass(grown);
+  book.Header().run = run_.id;
+  book.Header().pid = getpid();
   for (const DeviceState& device : run_.Devices()) book.Header().devices[device.node] = device.name;
   // A reader then learns our process id as its own namespace has it.
   fcntl(*book.file, F_SETOWN, getpid());

@@ -1,18 +1,21 @@
 #include "emulator/device/outbox.h"
 
+#include <algorithm>
+
 namespace urxe::device {
 
 bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
-                   transport::Host::Urgency urgency) {
+                   transport::Host::Urgency urgency, wire::Qpn source) {
   if (testament_.count.load(std::memory_order_relaxed) == fabric::Testament::kCapacity) Flush();
   const uint32_t index = testament_.count.load(std::memory_order_relaxed);
   fabric::Testament::Reply& entry = testament_.replies[index];
+  sources_[index] = source;
   entry.route = route;
   entry.size = wire::Encode(reply, entry.packet);
   testament_.count.store(index + 1, std::memory_order_release);
 
   if (urgency == transport::Host::Urgency::kNow) {
-    entry.QueueOn(sender_);
+    QueueReply(index);
     return true;
   }
   deferred_.set(index);
@@ -27,9 +30,27 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   return true;
 }
 
+void Outbox::Queue(const link::Frame& frame) {
+  std::ranges::copy(frame.packet, sender_.Buffer().begin());
+  sender_.Queue(frame.route, frame.packet.size(), frame.flush_icrc, frame.damaged);
+}
+
+// The packet is in the sender's buffer, which the cable may fill several times.
+void Outbox::SendByCable(link::Frame frame, wire::Qpn source) {
+  std::array<std::byte, wire::kMaxPacketSize> copy;
+  frame.packet = {copy.begin(), std::ranges::copy(frame.packet, copy.begin()).out};
+  cable_.Send(frame, source);
+}
+
+void Outbox::QueueReply(uint32_t index) {
+  const fabric::Testament::Reply& reply = testament_.replies[index];
+  if (cable_.IsPlain()) return reply.QueueOn(sender_);
+  cable_.Send({reply.route, wire::Bytes(reply.packet).first(reply.size)}, sources_[index]);
+}
+
 void Outbox::QueueDeferred() {
   for (uint32_t i = 0; deferred_.any(); ++i) {
-    if (deferred_[i]) testament_.replies[i].QueueOn(sender_);
+    if (deferred_[i]) QueueReply(i);
     deferred_.reset(i);
   }
 }
@@ -38,6 +59,26 @@ void Outbox::Flush() {
   QueueDeferred();
   if (!sender_.Empty()) sender_.Flush();
   testament_.count.store(0, std::memory_order_release);
+  if (cable_.Holds()) BequeathHeldReplies();
+}
+
+// A reply that is only late must arrive, even if the process ends meanwhile.
+void Outbox::BequeathHeldReplies() {
+  constexpr uint32_t kMostLookedAt = fabric::Testament::kCapacity / 2;
+  uint32_t looked_at = 0;
+  uint32_t count = 0;
+  cable_.Outward().VisitHeld([&](const link::Frame& frame) {
+    fabric::Testament::Reply& entry = testament_.replies[count];
+    if (!frame.damaged && frame.packet.size() <= entry.packet.size() &&
+        wire::OpcodeByCode(wire::LoadBig<1>(frame.packet.data()))->IsResponse()) {
+      entry = {frame.route, static_cast<uint8_t>(frame.packet.size())};
+      std::ranges::copy(frame.packet, entry.packet.begin());
+      ++count;
+    }
+    return ++looked_at < kMostLookedAt;
+  });
+  std::reverse(testament_.replies.begin(), testament_.replies.begin() + count);
+  testament_.count.store(count, std::memory_order_release);
 }
 
 void Outbox::FlushUrgent() {

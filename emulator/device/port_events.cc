@@ -18,7 +18,7 @@ uint32_t SleepersOfThisProcess() { return 1U << getpid() % 32; }
 void PortEvents::Announce(PortEvent event) {
   latest_[count_ % latest_.size()] = event;
   ++count_;
-  Ring(FUTEX_BITSET_MATCH_ANY);
+  RouseAll();
 }
 
 std::optional<PortEvent> PortEvents::Next(uint32_t& taken) const {
@@ -34,6 +34,8 @@ void PortEvents::Sleep(uint32_t bell) {
 }
 
 void PortEvents::RouseThisProcess() { Ring(SleepersOfThisProcess()); }
+
+void PortEvents::RouseAll() { Ring(FUTEX_BITSET_MATCH_ANY); }
 
 void PortEvents::Ring(uint32_t sleepers) {
   ++bell_;

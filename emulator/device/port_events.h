@@ -24,6 +24,7 @@ class PortEvents {
   uint32_t Bell() const { return bell_; }
   void Sleep(uint32_t bell);
   void RouseThisProcess();
+  void RouseAll();
 
  private:
   void Ring(uint32_t sleepers);

@@ -44,6 +44,7 @@ void PortWatch::Run() {
       const ProcessLock::Held held(lock_);
       if (stopping_) return;
       Deliver();
+      on_waking_();
     } catch (const std::exception&) {
       // Out of memory, which loses an event in the kernel too.
     }

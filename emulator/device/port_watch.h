@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_DEVICE_PORT_WATCH_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -18,8 +19,9 @@ namespace urxe::device {
 class PortWatch {
  public:
   // `port` outlives the queues.
-  PortWatch(ProcessLock& lock, PortEvents& events, EventQueue::Source& port)
-      : lock_(lock), events_(events), port_(port) {}
+  PortWatch(ProcessLock& lock, PortEvents& events, EventQueue::Source& port,
+            std::function<void()> on_waking)
+      : lock_(lock), events_(events), port_(port), on_waking_(std::move(on_waking)) {}
   PortWatch(const PortWatch&) = delete;
   ~PortWatch();
 
@@ -36,6 +38,7 @@ class PortWatch {
   ProcessLock& lock_;
   PortEvents& events_;
   EventQueue::Source& port_;
+  std::function<void()> on_waking_;
   std::vector<std::weak_ptr<EventQueue>> queues_;
   uint32_t delivered_ = 0;
   bool stopping_ = false;

@@ -37,15 +37,20 @@ Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
   return cm_agent_;
 }
 
-std::unique_ptr<Engine> Process::ContextClosed() {
-  if (--contexts_ > 0) return nullptr;
+std::unique_ptr<Engine> Process::Closed(User& user) {
+  users_.erase(&user);
+  if (!users_.empty()) return nullptr;
   cm_agent_.reset();
   return std::move(engine_);
 }
 
 std::shared_ptr<PortWatch> Process::WatchPort(std::weak_ptr<EventQueue> queue) {
   std::shared_ptr<PortWatch> watch = port_watch_.lock();
-  if (!watch) port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_);
+  if (!watch) {
+    port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_, [this] {
+      for (User* user : users_) user->CheckDevice();
+    });
+  }
   watch->Add(std::move(queue));
   return watch;
 }

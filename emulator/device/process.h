@@ -21,6 +21,16 @@ namespace urxe::device {
 // All that one process emulates. Unless a method says otherwise, its caller holds the lock.
 class Process {
  public:
+  // A context, or a CM channel.
+  class User {
+   public:
+    // A device may have had a fatal error.
+    virtual void CheckDevice() = 0;
+
+   protected:
+    ~User() = default;
+  };
+
   // `run` outlives it.
   Process(RunDirectory directory, RunState& run);
 
@@ -28,7 +38,7 @@ class Process {
   // That of /dev/infiniband/uverbsN, or null. Needs no lock.
   Device* DeviceBehind(uint32_t node);
 
-  // The engine starts with the first QP, and stops with the last context.
+  // The engine starts with the first QP, and stops with the last user.
   Result<Engine*> StartEngine(Device& device);
   Engine* RunningEngine() { return engine_.get(); }
   // The agent stops with the engine.
@@ -36,10 +46,9 @@ class Process {
   // rdma_cm takes the first device that has an address, and all have the same.
   Device& CmDevice() { return devices_.front(); }
   HandlePool& CmHandles() { return cm_handles_; }
-  // A CM channel counts as a context too.
-  void ContextOpened() { ++contexts_; }
+  void Opened(User& user) { users_.insert(&user); }
   // Destroy the result after the lock is released.
-  [[nodiscard]] std::unique_ptr<Engine> ContextClosed();
+  [[nodiscard]] std::unique_ptr<Engine> Closed(User& user);
 
   // Shows an object in `rdma resource` for as long as the result lives.
   [[nodiscard]] Ledger::Entry List(const Device& device, const Record& record) {
@@ -72,7 +81,7 @@ class Process {
   HandlePool cm_handles_;
   std::unordered_set<std::mutex*> side_locks_;
   std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
-  int contexts_ = 0;
+  std::unordered_set<User*> users_;
 };
 
 }  // namespace urxe::device

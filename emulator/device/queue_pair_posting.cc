@@ -35,7 +35,9 @@ Result<> QueuePair::RingDoorbell() {
 kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckCanSend().and_then([&] { return PushSends(requests, api, pushed); });
+  const Result<> all = owner_.device.CheckNoFault("ibv_post_send")
+                           .and_then([&] { return CheckCanSend(); })
+                           .and_then([&] { return PushSends(requests, api, pushed); });
   if (pushed > 0) Run();
   if (all) return {0, pushed};
   owner_.device.Explain(
@@ -81,9 +83,12 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
 kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckCanReceive().and_then([&] {
-    return PushReceives(requests, endpoint_.receive_queue, Capacities().max_recv_wr, pushed);
-  });
+  const Result<> all = owner_.device.CheckNoFault("ibv_post_recv")
+                           .and_then([&] { return CheckCanReceive(); })
+                           .and_then([&] {
+                             return PushReceives(requests, endpoint_.receive_queue,
+                                                 Capacities().max_recv_wr, pushed);
+                           });
   if (pushed > 0 && endpoint_.Failed()) Run();
   if (all) return {0, pushed};
   owner_.device.Explain(Number(), "ibv_post_recv", all.error());

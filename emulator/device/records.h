@@ -117,6 +117,8 @@ struct LedgerHeader {
 
   RecordSlot* Slots() { return reinterpret_cast<RecordSlot*>(this + 1); }
 
+  uint64_t run;                                            // Its id.
+  pid_t pid;                                               // As the process knows itself.
   std::array<DeviceName, RunState::kMostDevices> devices;  // By node.
   alignas(64) std::atomic<RecordId> last_used;
 };

@@ -12,6 +12,7 @@
 
 #include "emulator/device/faults.h"
 #include "emulator/device/last_refusal.h"
+#include "emulator/device/outages.h"
 #include "emulator/device/port_events.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
@@ -55,6 +56,7 @@ struct DeviceState {
   DeviceName name;
   uint32_t node;  // The N of /dev/infiniband/uverbsN, and the device's index in netlink.
   uint64_t guid;
+  std::atomic<uint32_t> failures;  // The fatal errors that it has had.
   Profile profile;
   Usage usage;
   Counters counters;
@@ -94,11 +96,13 @@ struct RunState {
   std::span<DeviceState> Devices() { return std::span(devices).first(device_count); }
   std::span<const DeviceState> Devices() const { return std::span(devices).first(device_count); }
 
+  uint64_t id;  // Random.
   bool explain;
   bool stock_provider;
   PortState port;
   PortEvents port_events;
   LastRefusal last_refusal;
+  Outages outages;
   Faults faults;
   uint32_t device_count;
   std::array<DeviceState, kMostDevices> devices;
@@ -107,6 +111,7 @@ struct RunState {
 // The run's directory. It stays for as long as anyone holds a shared lock on the state file.
 struct RunDirectory {
   std::string StateFile() const { return path + "/state"; }
+  std::string CaptureState() const { return path + "/capture"; }
   std::string BrokerProgram() const { return path + "/lib/urxe-broker"; }
 
   // Returns the locked file, of zeros.

@@ -50,7 +50,9 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
 kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = PushReceives(requests, queue_, MaxWr(), pushed);
+  const Result<> all = owner_.device.CheckNoFault("ibv_post_srq_recv").and_then([&] {
+    return PushReceives(requests, queue_, MaxWr(), pushed);
+  });
   if (all) return {0, pushed};
   owner_.device.Explain({}, "ibv_post_srq_recv", all.error());
   return {all.error().error, pushed};

@@ -1,5 +1,5 @@
 // The broker's second socket. Processes deposit their ledgers there, and runs their counters, and
-// `rdma` finds them. A depositor gets no answer, so it never waits for the broker.
+// `rdma` and `urxe ctl` find them. A depositor gets no answer, so it never waits for the broker.
 #ifndef URXE_EMULATOR_FABRIC_REGISTRY_H_
 #define URXE_EMULATOR_FABRIC_REGISTRY_H_
 
@@ -13,7 +13,7 @@
 namespace urxe::fabric {
 
 // Raised with every change to the notes, to a ledger or to the state of a run.
-inline constexpr int kRegistryVersion = 1;
+inline constexpr int kRegistryVersion = 2;
 
 struct Note {
   enum class Kind : uint32_t {
@@ -21,6 +21,7 @@ struct Note {
     kRun,         // Comes with the state of a run.
     kNextLedger,  // Asks for the first ledger from `number` on, and for its number.
     kTallies,     // Asks for a file with the Tally of each device.
+    kNextRun,     // As kNextLedger, for the state of a run.
   };
 
   Kind kind;

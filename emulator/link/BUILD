@@ -16,6 +16,27 @@ cc_library(
     ),
     hdrs = glob(["udp_*.h"]),
     deps = [
+        ":frames",
+        "//emulator/os",
+        "//emulator/wire",
+    ],
+)
+
+# What does not depend on how packets travel.
+cc_library(
+    name = "frames",
+    srcs = [
+        "capture.cc",
+        "faulty_lane.cc",
+        "sent_frames.cc",
+    ],
+    hdrs = [
+        "capture.h",
+        "faulty_lane.h",
+        "frame.h",
+        "sent_frames.h",
+    ],
+    deps = [
         "//emulator/os",
         "//emulator/wire",
     ],

@@ -79,7 +79,7 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
     } else if (wire::IcrcMatches(envelope, datagram)) {
       listener.OnPacket(route, datagram.first(datagram.size() - wire::kIcrcSize));
     } else {
-      listener.OnBadIcrc();
+      listener.OnBadIcrc(route, datagram.first(datagram.size() - wire::kIcrcSize));
     }
     rest = rest.subspan(datagram.size());
     ++envelope.identification;

@@ -14,7 +14,7 @@ class Listener {
  public:
   // The packet is without its ICRC, and valid only during the call.
   virtual void OnPacket(const wire::Route& route, wire::Bytes packet) = 0;
-  virtual void OnBadIcrc() = 0;
+  virtual void OnBadIcrc(const wire::Route& route, wire::Bytes packet) = 0;
 
  protected:
   ~Listener() = default;

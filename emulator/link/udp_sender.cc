@@ -91,9 +91,10 @@ UdpSender::UdpSender(int socket, uint16_t port)
   batches_.reserve(kMostBatches);
 }
 
-void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
+void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc,
+                      bool damaged) {
   size += wire::kIcrcSize;
-  Batch packet{route, wire::DestinationOf(Buffer()), flush_icrc, used_, size, size, 1};
+  Batch packet{route, wire::DestinationOf(Buffer()), flush_icrc, damaged, used_, size, size, 1};
   if (!batches_.empty() && Extends(batches_.back(), packet)) {
     batches_.back().size += size;
     ++batches_.back().segments;
@@ -114,14 +115,14 @@ bool UdpSender::Extends(const Batch& batch, const Batch& packet) const {
   const bool same_socket = RangeOf(batch.qpn) == RangeOf(packet.qpn) &&
                            batch.qpn != wire::kManagementQpn && packet.qpn != wire::kManagementQpn;
   return offload_ && same_socket && batch.flush_icrc == packet.flush_icrc &&
-         batch.segments < kMostSegments && packet.size <= batch.segment_size &&
-         batch.size == batch.segments * batch.segment_size &&
+         batch.damaged == packet.damaged && batch.segments < kMostSegments &&
+         packet.size <= batch.segment_size && batch.size == batch.segments * batch.segment_size &&
          batch.size + packet.size <= kLargestBatch && batch.route == packet.route;
 }
 
 void UdpSender::Seal(const Batch& batch, size_t offset, size_t size, uint16_t identification) {
-  wire::SealDatagram({batch.route.source, batch.route.destination, port_, port_, identification},
-                     std::span(bytes_).subspan(offset, size), batch.flush_icrc);
+  link::Seal({batch.route.source, batch.route.destination, port_, port_, identification},
+             std::span(bytes_).subspan(offset, size), batch.flush_icrc, batch.damaged);
 }
 
 void UdpSender::Flush() {

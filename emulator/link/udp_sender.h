@@ -8,8 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "emulator/wire/icrc.h"
-#include "emulator/wire/packet.h"
+#include "emulator/link/frame.h"
 
 namespace urxe::link {
 
@@ -23,7 +22,7 @@ class UdpSender {
   // Room for the next packet, which Queue then takes.
   wire::MutableBytes Buffer() { return std::span(bytes_).subspan(used_, wire::kMaxPacketSize); }
   void Queue(const wire::Route& route, size_t size,
-             wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard);
+             wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard, bool damaged = false);
 
   bool Empty() const { return batches_.empty(); }
   void Flush();
@@ -36,6 +35,7 @@ class UdpSender {
     wire::Route route;
     wire::Qpn qpn;  // Of its first packet, by which it is steered whole.
     wire::FlushIcrc flush_icrc;
+    bool damaged;
     size_t start;
     size_t size;
     size_t segment_size;

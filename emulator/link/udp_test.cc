@@ -104,7 +104,7 @@ class UdpTest : public testing::Test, private Listener {
     EXPECT_TRUE(route == route_);
     received_.emplace_back(packet.begin(), packet.end());
   }
-  void OnBadIcrc() override { ++bad_icrcs_; }
+  void OnBadIcrc(const wire::Route& /*route*/, wire::Bytes /*packet*/) override { ++bad_icrcs_; }
 
   uint32_t packets_ = 1;  // Each goes to a QP of its own, after the two special ones.
   std::array<std::vector<Data>, 2> sent_;

@@ -15,6 +15,21 @@ namespace {
 // Longer than any command's struct.
 constexpr size_t kLongestBody = 512;
 
+// --fault counts the program's calls. librdmacm itself tries an id with an AF_IB address when it
+// starts, and accepts the reply to each request.
+bool IsLibrarysOwn(uint32_t command, std::span<const std::byte> body) {
+  switch (command) {
+    case RDMA_USER_CM_CMD_CREATE_ID:
+      return memory::Padded<rdma_ucm_create_id>(body).ps == RDMA_PS_IB;
+    case RDMA_USER_CM_CMD_BIND:
+      return memory::Padded<rdma_ucm_bind>(body).addr.ss_family == AF_IB;
+    case RDMA_USER_CM_CMD_ACCEPT:
+      return memory::Padded<rdma_ucm_accept>(body).conn_param.valid == 0;
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 std::optional<UcmaFile::Method> UcmaFile::FindMethod(uint32_t number) {
@@ -85,8 +100,13 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
 
   Call call{.body = body, .room = header.out, .result = static_cast<long>(size)};
   const device::ProcessLock::Held held(process_.Lock());
-  const Result<> done =
-      CheckNotInherited().and_then([&] { return (this->*method->handler)(call); });
+  const Result<> done = CheckNotInherited()
+                            .and_then([&] {
+                              return IsLibrarysOwn(header.cmd, body)
+                                         ? Result<>()
+                                         : process_.CmDevice().CheckNoFault(method->verb);
+                            })
+                            .and_then([&] { return (this->*method->handler)(call); });
   if (done) return call.result;
   process_.CmDevice().Explain({}, method->verb, done.error());
   return -done.error().error;

@@ -13,6 +13,8 @@
 
 namespace urxe::syscalls::uverbs {
 
+inline constexpr std::string_view kUnnamedVerb = "a uverbs command";
+
 // What an open /dev/infiniband/uverbsN holds.
 struct Session {
   device::Process& process;
@@ -34,7 +36,7 @@ class Call {
   // The decoder has made sure that there is one.
   device::Context& Context() const { return *session.context; }
   Result<> CheckHasContext() const;
-  // Refuses the verb if --fault says so.
+  // Refuses the verb if --fault says so, or the device has failed.
   Result<> CheckNoFault() const;
 
   // For what takes long, and for the file table.
@@ -76,7 +78,7 @@ class Call {
   memory::UserRange driver_response;
   int async_fd = -1;  // For a new queue's events; -1 for the session's.
 
-  std::string_view verb = "a uverbs command";
+  std::string_view verb = kUnnamedVerb;
   std::optional<wire::Qpn> qp;
   // A refusal that libibverbs asks for and expects is not explained.
   bool expects_refusal = false;

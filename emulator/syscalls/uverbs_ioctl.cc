@@ -405,7 +405,7 @@ constexpr Method Row(uint16_t object, uint16_t id, std::string_view verb) {
 
 // clang-format off
 constexpr auto kMethods = std::to_array<Method>({
-    Row<InvokeWrite>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, "a uverbs command"),
+    Row<InvokeWrite>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, kUnnamedVerb),
     Row<ContextMethod<StartContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, "ibv_open_device"),
     Row<ContextMethod<JoinContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "ibv_import_device"),
     Row<HandleListing>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INFO_HANDLES, "a listing of handles"),

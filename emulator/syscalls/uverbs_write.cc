@@ -100,7 +100,7 @@ constexpr auto kCommands = std::to_array<Command>({
     Plain<AttachMcast>(IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast"),
     Plain<DetachMcast>(IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast"),
 
-    Extended<QueryDeviceEx>(IB_USER_VERBS_EX_CMD_QUERY_DEVICE, "ibv_query_device_ex",
+    Extended<QueryDeviceEx>(IB_USER_VERBS_EX_CMD_QUERY_DEVICE, "ibv_query_device",
                             sizeof(ib_uverbs_ex_query_device), offsetof(ib_uverbs_ex_query_device_resp, odp_caps)),
     Extended<CreateCqEx>(IB_USER_VERBS_EX_CMD_CREATE_CQ, "ibv_create_cq",
                          offsetof(ib_uverbs_ex_create_cq, flags), sizeof(ib_uverbs_ex_create_cq_resp)),

@@ -20,8 +20,11 @@ uint16_t Ipv4Checksum(const std::byte* header) {
 }  // namespace
 
 Grh GrhOf(const Route& route, const Packet& packet) {
-  const size_t padded = (packet.payload.size() + 3) / 4 * 4;
-  const size_t udp_length = kUdpSize + packet.opcode->HeaderSize() + padded + kIcrcSize;
+  return GrhOf(route, packet.opcode->HeaderSize() + (packet.payload.size() + 3) / 4 * 4);
+}
+
+Grh GrhOf(const Route& route, size_t packet_size) {
+  const size_t udp_length = kUdpSize + packet_size + kIcrcSize;
   Grh grh{};
   if (route.source.IsV4()) {
     std::byte* at = &grh[grh.size() - kIpv4Size];

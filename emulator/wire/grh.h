@@ -14,6 +14,7 @@ using Grh = std::array<std::byte, 40>;
 
 // An IPv4 header is at the end. A socket does not see its identification, nor IPv6's flow label,
 // so those are 0.
+Grh GrhOf(const Route& route, size_t packet_size);
 Grh GrhOf(const Route& route, const Packet& packet);
 
 }  // namespace urxe::wire

@@ -9,6 +9,7 @@ cc_library(
     testonly = True,
     srcs = ["harness.cc"],
     hdrs = ["harness.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//tests/support"],
 )
 

@@ -10,14 +10,19 @@ cc_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools:__subpackages__",
+    ],
     deps = [
         "//emulator/device:run_state",
         "//emulator/fabric",
+        "//emulator/link:frames",
         "//emulator/link:interface",
         "//emulator/profile",
         "//emulator/syscalls:emulator_api",
         "//emulator/syscalls:sysfs",
+        "//tools/import",
         "//tools/profile",
         "//tools/watch:enlist",
     ],
@@ -31,6 +36,7 @@ cc_binary(
     deps = [
         ":run",
         "//tools/audit",
+        "//tools/ctl",
         "//tools/import:command",
         "//tools/matrix",
         "//tools/profile",

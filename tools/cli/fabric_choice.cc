@@ -12,9 +12,6 @@ namespace {
 
 using fabric::Membership;
 
-// Below the ports that the kernel hands out by itself.
-uint16_t PortOfUser() { return 20000 + geteuid() % 10000; }
-
 bool IsTaken(const Result<Membership>& joined) {
   return !joined && joined.error().error == EADDRINUSE;
 }
@@ -36,6 +33,9 @@ Result<Membership> JoinDefault(const std::string& netdev, bool loopback, const s
 }
 
 }  // namespace
+
+// Below the ports that the kernel hands out by itself.
+uint16_t PortOfUser() { return 20000 + geteuid() % 10000; }
 
 std::optional<Mapping> OuterRun() {
   const char* directory = std::getenv(syscalls::kRunVariable);

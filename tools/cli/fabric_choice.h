@@ -14,6 +14,9 @@ namespace urxe::cli {
 std::optional<Mapping> OuterRun();
 std::optional<fabric::Place> OuterFabric();
 
+// Where a fabric on `lo` is when the standard port is taken.
+uint16_t PortOfUser();
+
 // Joins the fabric that the options name, else the outer run's, else the default one.
 Result<fabric::Membership> JoinFabric(const RunOptions& options,
                                       const std::optional<fabric::Place>& outer,

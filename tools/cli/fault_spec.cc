@@ -2,14 +2,50 @@
 
 #include <algorithm>
 #include <charconv>
+#include <chrono>
+#include <cmath>
 #include <cstring>
-#include <vector>
+#include <random>
 
+#include "emulator/device/faults.h"
 #include "emulator/profile/names.h"
+#include "tools/cli/packet_names.h"
+#include "tools/import/words.h"
 #include "tools/profile/nearest.h"
 
 namespace urxe::cli {
 namespace {
+
+using device::Fault;
+using device::Mishap;
+
+constexpr std::chrono::duration<double, std::nano> kLongestDelay = std::chrono::minutes(1);
+
+std::string_view Trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0, end = 0; end != text.npos; start = end + 1) {
+    end = text.find(separator, start);
+    parts.push_back(Trimmed(text.substr(start, end - start)));
+  }
+  return parts;
+}
+
+// NAME[=VALUE]
+struct Setting {
+  explicit Setting(std::string_view text) : name(Trimmed(text.substr(0, text.find('=')))) {
+    if (const size_t equals = text.find('='); equals != text.npos)
+      value = Trimmed(text.substr(equals + 1));
+  }
+
+  std::string_view name;
+  std::optional<std::string_view> value;
+};
 
 Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
                           std::span<const std::string_view> names) {
@@ -18,52 +54,143 @@ Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
   return found - names.begin();
 }
 
-// These two are by their number, from 1.
-std::vector<std::string_view> ErrnoNames() {
-  std::vector<std::string_view> names;
+Result<size_t> ParseErrno(std::string_view name) {
+  std::vector<std::string_view> names(1);
   for (int error = 1; error <= EHWPOISON; ++error)
     names.emplace_back(strerrorname_np(error) != nullptr ? strerrorname_np(error) : "");
-  return names;
+  return IndexAmong("errno", name, names);
 }
 
-std::vector<std::string_view> StatusNames() {
-  std::vector<std::string_view> names;
+Result<size_t> ParseStatus(std::string_view name) {
+  constexpr std::string_view kPrefix = "IBV_WC_";
+  if (name.starts_with(kPrefix)) name.remove_prefix(kPrefix.size());
+  std::vector<std::string_view> names(1);
   for (uint32_t status = 1; kabi::WcStatus{status} <= kabi::WcStatus::kRnrRetryExceeded; ++status)
     names.push_back(Name(kabi::WcStatus{status}));
-  return names;
+  return IndexAmong("error status", name, names);
 }
 
-Result<uint64_t> ParseAim(std::string_view aim) {
-  constexpr std::string_view kNth = "nth=";
-  uint64_t nth = 0;
-  const std::string_view digits = aim.starts_with(kNth) ? aim.substr(kNth.size()) : "";
-  if (std::from_chars(digits.begin(), digits.end(), nth).ptr != digits.end() || nth == 0) {
-    return Refuse(EINVAL, "{:?} is no aim; write nth=N, counting from 1", aim);
+struct Unit {
+  std::string_view name;
+  double size;
+};
+
+// A number with one of the units, from 0 to `most`.
+std::optional<double> ParseMeasure(std::string_view text, std::initializer_list<Unit> units,
+                                   double most) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto* unit = std::ranges::find(units, Trimmed({end, text.end()}), &Unit::name);
+  if (error != std::errc() || unit == units.end()) return std::nullopt;
+  number *= unit->size;
+  return number >= 0 && number <= most ? std::optional(number) : std::nullopt;
+}
+
+Result<> SetChance(std::string_view text, Fault& fault) {
+  const std::optional<double> chance = ParseMeasure(text, {{"", 1}, {"%", 0.01}}, 1);
+  if (!chance) return Refuse(EINVAL, "{:?} is no probability; write it like 0.05 or 5%", text);
+  fault.chance *= *chance;
+  return {};
+}
+
+Result<> SetValue(std::optional<std::string_view> value, Fault& fault) {
+  if (fault.Is(Mishap::kOrdering)) return value ? Refuse(EINVAL, "it takes no value") : Result<>();
+  if (fault.Is(Mishap::kDelay)) {
+    const auto delay =
+        ParseMeasure(value.value_or(""), {{"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}},
+                     kLongestDelay.count());
+    if (!delay)
+      return Refuse(EINVAL, "it needs a time of up to 60s with its unit, as in delay=5ms");
+    fault.outcome = std::llround(*delay);
+    return {};
   }
-  return nth;
+  if (fault.IsOnPackets()) return value ? SetChance(*value, fault) : Result<>();
+  if (!value) return Refuse(EINVAL, "it has no outcome; write it like ibv_create_cq=ENOMEM:nth=3");
+  const bool completion = device::kFaultSubjects[fault.subject] == device::kCompletion;
+  return (completion ? ParseStatus : ParseErrno)(*value).map(
+      [&](size_t outcome) { fault.outcome = outcome; });
+}
+
+Result<uint64_t> ParseCount(const Setting& aim, uint64_t most) {
+  const std::optional<uint64_t> number = importer::ParseNumber(aim.value.value_or(""));
+  if (number && *number >= 1 && *number <= most) return *number;
+  return Refuse(EINVAL, "that is no aim; write {}=N, with N from 1 to {}", aim.name, most);
+}
+
+Result<> SetAim(const Setting& aim, Fault& fault) {
+  constexpr auto kAims =
+      std::to_array<std::string_view>({"nth", "chance", "opcode", "qp", "nth-qp"});
+  if (auto known = IndexAmong("aim", aim.name, kAims); !known) return Pass(known);
+  if (fault.Is(Mishap::kOrdering)) return Refuse(EINVAL, "it takes no aim");
+  if (aim.name == "chance") return SetChance(aim.value.value_or(""), fault);
+  if (aim.name == "nth") return ParseCount(aim, UINT64_MAX).map([&](uint64_t n) { fault.nth = n; });
+
+  if (!fault.IsOnPackets()) return Refuse(EINVAL, "only a fault of packets takes {}=", aim.name);
+  if (aim.name == "opcode") {
+    return PacketsNamed(aim.value.value_or("")).map([&](auto kinds) { fault.kinds = kinds; });
+  }
+  if (fault.nth_qp != 0 || fault.qpn != wire::Qpn{}) return Refuse(EINVAL, "it names two QPs");
+  if (aim.name == "nth-qp")
+    return ParseCount(aim, Fault::kLastNthQp).map([&](uint64_t n) { fault.nth_qp = n; });
+  return ParseCount(aim, wire::kMask24).map([&](uint32_t n) { fault.qpn = wire::Qpn{n}; });
+}
+
+Result<Fault> ParseFault(std::string_view text) {
+  const std::vector<std::string_view> parts = Split(text, ':');
+  const Setting head(parts.front());
+  if (head.name.empty()) return Refuse(EINVAL, "it names nothing; write it like drop=0.05");
+  if (std::isdigit(static_cast<unsigned char>(head.name.front())) != 0)
+    return Refuse(EINVAL, "commas separate faults; write a fraction like 0.05");
+  auto subject = IndexAmong("fault", head.name, device::kFaultSubjects);
+  if (!subject) return Pass(subject);
+
+  Fault fault{*subject};
+  text.copy(fault.text.data(), fault.text.size() - 1);
+  if (auto set = SetValue(head.value, fault); !set) return Pass(set);
+  std::vector<std::string_view> aimed;
+  for (const std::string_view part : std::span(parts).subspan(1)) {
+    const Setting aim(part);
+    if (std::ranges::find(aimed, aim.name) != aimed.end())
+      return Refuse(EINVAL, "it has {}= twice; give a fault for each", aim.name);
+    if (auto set = SetAim(aim, fault); !set) return Pass(set);
+    aimed.push_back(aim.name);
+  }
+  return fault;
 }
 
 }  // namespace
 
-Result<device::Fault> ParseFault(std::string_view spec) {
-  constexpr std::string_view kStatusPrefix = "IBV_WC_";
-  const size_t colon = spec.find(':');
-  const size_t equals = spec.substr(0, colon).find('=');
-  if (equals == std::string_view::npos)
-    return Refuse(EINVAL, "{:?} has no outcome; write it like ibv_create_cq=ENOMEM:nth=3", spec);
-  const std::string_view name = spec.substr(0, equals);
-  std::string_view result = spec.substr(0, colon).substr(equals + 1);
+Result<std::vector<Fault>> ParseFaults(std::string_view spec) {
+  const std::string whole(spec);
+  return ParseFaults(std::span(&whole, 1));
+}
 
-  auto subject = IndexAmong("fault", name, device::kFaultSubjects);
-  if (!subject) return Pass(subject);
-  if (name == device::kCompletion && result.starts_with(kStatusPrefix))
-    result.remove_prefix(kStatusPrefix.size());
-  auto outcome = name == device::kCompletion ? IndexAmong("error status", result, StatusNames())
-                                             : IndexAmong("errno", result, ErrnoNames());
-  if (!outcome) return Pass(outcome);
-  auto nth = colon == std::string_view::npos ? 0 : ParseAim(spec.substr(colon + 1));
-  if (!nth) return Pass(nth);
-  return device::Fault{*subject, static_cast<int>(*outcome + 1), *nth};
+Result<std::vector<Fault>> ParseFaults(std::span<const std::string> specs) {
+  std::vector<Fault> faults;
+  for (const std::string& spec : specs) {
+    for (const std::string_view text : Split(spec, ',')) {
+      if (faults.size() == device::Faults::kMost)
+        return Refuse(EINVAL, "a run has at most {} faults; give fewer", device::Faults::kMost);
+      auto fault = ParseFault(text);
+      if (!fault) return Refuse(EINVAL, "the fault {:?}: {}", text, fault.error().cause);
+      faults.push_back(*fault);
+    }
+  }
+  return faults;
+}
+
+Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
+  const auto posting = std::ranges::find_if(faults, &Fault::IsOnPosting);
+  if (!stock_provider || posting == faults.end()) return {};
+  return Refuse(EINVAL, "{} cannot be made to fail under --provider rxe, which posts by itself",
+                device::kFaultSubjects[posting->subject]);
+}
+
+uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults) {
+  const uint64_t seed = given ? *given : std::random_device()();
+  if (std::ranges::any_of(faults, &Fault::IsRandom))
+    fmt::print(stderr, "urxe: seed {0}; --seed {0} repeats these faults\n", seed);
+  return seed;
 }
 
 }  // namespace urxe::cli

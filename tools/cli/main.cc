@@ -13,6 +13,7 @@
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
+#include "tools/ctl/command.h"
 #include "tools/import/command.h"
 #include "tools/matrix/command.h"
 #include "tools/profile/report.h"
@@ -41,7 +42,7 @@ std::string Unexpected(const CLI::App& app) {
   if (word.starts_with('-')) return fmt::format("unknown option {}", word);
   const CLI::App& chosen = Chosen(app);
   if (!chosen.get_subcommands({}).empty()) return fmt::format("unknown command '{}'", word);
-  if (app.got_subcommand("profile") || app.got_subcommand("demo"))
+  if (!chosen.get_description().ends_with("-- COMMAND..."))
     return fmt::format("'{}' is one word too many", word);
   return fmt::format("'{0}' needs -- before it, as in `{1} -- {0}`", word, Spelled(chosen));
 }
@@ -70,8 +71,15 @@ int Main(std::span<char*> arguments) {
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
   const CLI::App* audit = audit::AddCommand(app, audit_options);
+  ctl::Options ctl_options;
+  const CLI::App* ctl = ctl::AddCommand(app, ctl_options);
   const CLI::App* demo =
       app.add_subcommand("demo", "Show WRITE, FLUSH and ATOMIC_WRITE between two processes");
+  CLI::App* decode = app.add_subcommand("decode", "Print a capture of RoCEv2 as an exchange");
+  std::string capture;
+  decode->add_option("FILE", capture, "pcap or pcapng, gzipped or not; - for the standard input")
+      ->required()
+      ->type_name("");
   CLI::App* profiles = app.add_subcommand("profile", "The devices that urxe can be");
   profiles->require_subcommand(0, 1);
   std::string first;
@@ -97,6 +105,8 @@ int Main(std::span<char*> arguments) {
     return see_help(error.what());
   }
 
+  if (*ctl) return Print(ctl::Execute(*ctl, ctl_options));
+  if (*decode) return Exec({Installation::Here().Decoder(), capture});
   if (*list) return Print(profile::List());
   if (*show) return Print(profile::Show(first));
   if (*diff) return Print(profile::Diff(first, second));

@@ -3,8 +3,27 @@
 #include <CLI/CLI.hpp>
 
 #include "tools/cli/fault_spec.h"
+#include "tools/import/words.h"
 
 namespace urxe::cli {
+
+CLI::Option* AddFabricOptions(CLI::App& command, std::optional<std::string>& netdev,
+                              std::optional<uint16_t>& port) {
+  command
+      .add_option("--netdev", netdev, "The interface whose addresses are the GIDs (default: lo)")
+      ->type_name("IFACE");
+  return command.add_option("--port", port, "The UDP port of the fabric (default: 4791)")
+      ->check(CLI::Range(1, 65535).description(""))
+      ->type_name("N");
+}
+
+void AddSeedOption(CLI::App& command, std::optional<uint64_t>& seed) {
+  command.add_option("--seed", seed, "Repeat the random decisions of an earlier run")
+      ->check([](const std::string& text) {
+        return importer::ParseNumber(text) ? "" : "it must be a number from 0 to 2^64 - 1";
+      })
+      ->type_name("N");
+}
 
 void AddRunOptions(CLI::App& command, RunOptions& options) {
   command
@@ -29,22 +48,20 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
   command.add_option("--add-device", options.added_devices, "A further device; repeatable")
       ->type_name("NAME:PROFILE")
       ->allow_extra_args(false);
-  command
-      .add_option("--netdev", options.netdev,
-                  "The interface whose addresses are the GIDs (default: lo)")
-      ->type_name("IFACE");
-  auto* port =
-      command.add_option("--port", options.port, "The UDP port of the fabric (default: 4791)")
-          ->check(CLI::Range(1, 65535).description(""))
-          ->type_name("N");
+  CLI::Option* port = AddFabricOptions(command, options.netdev, options.port);
   command.add_flag("--isolate", options.isolate, "A private fabric on a free port")->excludes(port);
-  command.add_option("--fault", options.faults, "Make a verb or a work request fail; repeatable")
+  command
+      .add_option("--fault", options.faults,
+                  "As in drop=0.05, delay=5ms, ordering or ibv_reg_mr=ENOMEM:nth=3; repeatable")
       ->check([](const std::string& spec) {
-        const auto fault = ParseFault(spec);
-        return fault ? "" : fault.error().cause;
+        const auto faults = ParseFaults(spec);
+        return faults ? "" : faults.error().cause;
       })
-      ->type_name("VERB=ERRNO|completion=STATUS[:nth=N]")
+      ->type_name("SPEC")
       ->allow_extra_args(false);
+  AddSeedOption(command, options.seed);
+  command.add_option("--pcap", options.pcap, "Capture the packets of all the run's processes")
+      ->type_name("FILE");
   command.add_flag("--explain", options.explain,
                    "Print the cause of each refused verb and error completion");
 }

@@ -10,6 +10,7 @@
 
 namespace CLI {  // NOLINT(readability-identifier-naming): it is CLI11's.
 class App;
+class Option;
 }  // namespace CLI
 
 namespace urxe::cli {
@@ -29,11 +30,18 @@ struct RunOptions {
   std::vector<std::string> added_devices;  // NAME:PROFILE
   std::optional<std::string> netdev;
   std::optional<uint16_t> port;
+  // Without any, those of the outer run, and its seed.
   std::vector<std::string> faults;
+  std::optional<uint64_t> seed;
+  std::optional<std::string> pcap;  // Without one, the outer run's capture.
   bool isolate = false;
   bool explain = false;
 };
 
+// --netdev and --port; returns the latter.
+CLI::Option* AddFabricOptions(CLI::App& command, std::optional<std::string>& netdev,
+                              std::optional<uint16_t>& port);
+void AddSeedOption(CLI::App& command, std::optional<uint64_t>& seed);
 void AddRunOptions(CLI::App& command, RunOptions& options);
 
 }  // namespace urxe::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <span>
+#include <thread>
 
 #include "emulator/link/interface.h"
 #include "emulator/syscalls/sysfs.h"
@@ -44,6 +45,24 @@ int Mirror(const link::Interface& interface, PortState& port) {
   return UpdateGids(port.gids, interface.addresses);
 }
 
+void Show(link::Interface interface, const device::RunDirectory& directory, device::RunState& run) {
+  const bool unplugged = run.outages.unplugged;
+  if (unplugged) interface.carrier = false;
+  const PortState before = run.port;
+  const int gid_changes = Mirror(interface, run.port);
+  syscalls::RenderPort(directory, run, before);
+  const bool downed = before.up && !run.port.up;
+  for (device::DeviceState& device : run.Devices()) {
+    if (downed) device.counters.Add(transport::Counter::kLinkDowned, 0);
+  }
+
+  // Last, so that whoever gets an event finds its cause.
+  for (int i = 0; i < gid_changes; ++i) run.port_events.Announce(PortEvent::kGidChange);
+  if (before.up != run.port.up)
+    run.port_events.Announce(downed ? PortEvent::kError : PortEvent::kActive);
+  run.outages.port_shows_unplugged = unplugged;
+}
+
 }  // namespace
 
 Result<PortState> DescribePort(const std::string& netdev) {
@@ -66,20 +85,29 @@ Result<PortState> DescribePort(const std::string& netdev) {
 
 void FollowInterface(const device::RunDirectory& directory, device::RunState& run,
                      std::mutex& files) {
-  link::WatchInterface(run.port.netdev_index, [&](const link::Interface& interface) {
-    const std::lock_guard lock(files);
-    const PortState before = run.port;
-    const int gid_changes = Mirror(interface, run.port);
-    syscalls::RenderPort(directory, run, before);
-    const bool downed = before.up && !run.port.up;
-    for (device::DeviceState& device : run.Devices()) {
-      if (downed) device.counters.Add(transport::Counter::kLinkDowned, 0);
+  link::Interface latest{.mtu = run.port.netdev_mtu, .up = true, .carrier = run.port.up};
+  std::ranges::copy_if(run.port.gids, std::back_inserter(latest.addresses),
+                       [](const wire::Address& gid) { return !gid.IsUnspecified(); });
+  std::thread watcher;
+  try {
+    watcher = std::thread([&] {
+      link::WatchInterface(run.port.netdev_index, [&](const link::Interface& interface) {
+        const std::lock_guard lock(files);
+        latest = interface;
+        Show(latest, directory, run);
+      });
+    });
+  } catch (const std::system_error&) {
+    // A port that stands still serves better than none.
+  }
+  while (true) {
+    const uint32_t bell = run.port_events.Bell();
+    if (run.outages.unplugged != run.outages.port_shows_unplugged) {
+      const std::lock_guard lock(files);
+      Show(latest, directory, run);
     }
-    // Last, so that whoever gets an event finds its cause.
-    for (int i = 0; i < gid_changes; ++i) run.port_events.Announce(PortEvent::kGidChange);
-    if (before.up != run.port.up)
-      run.port_events.Announce(downed ? PortEvent::kError : PortEvent::kActive);
-  });
+    run.port_events.Sleep(bell);
+  }
 }
 
 }  // namespace urxe::cli

@@ -12,8 +12,8 @@ namespace urxe::cli {
 // Leaves the UDP port at 0.
 Result<device::PortState> DescribePort(const std::string& netdev);
 
-// Keeps the port, its files and its events in step with the interface, and does not return while
-// it can. It writes only under `files`.
+// Keeps the port, its files and its events in step with the interface and with `urxe ctl`, and
+// does not return. It writes only under `files`.
 void FollowInterface(const device::RunDirectory& directory, device::RunState& run,
                      std::mutex& files);
 

@@ -1,12 +1,15 @@
 #include "tools/cli/run.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <random>
 
 #include "emulator/fabric/registry.h"
+#include "emulator/link/capture.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/sysfs.h"
 #include "tools/cli/devices.h"
@@ -31,14 +34,28 @@ void Prepend(const char* variable, const std::string& item, char separator) {
   setenv(variable, (rest.empty() ? item : item + separator + rest).c_str(), 1);
 }
 
-Result<> AddFaults(const std::vector<std::string>& specs, device::Faults& faults) {
-  for (const std::string& spec : specs) {
-    auto fault = ParseFault(spec);
-    if (!fault) return Pass(fault);
-    if (!faults.Add(*fault))
-      return Refuse(EINVAL, "a run has at most {} faults; give fewer", device::Faults::kMost);
+Result<> SetFaults(const RunOptions& options, device::RunState& run) {
+  auto faults = ParseFaults(options.faults);
+  if (!faults) return Pass(faults);
+  std::optional<uint64_t> seed = options.seed;
+  if (const std::optional<Mapping> outer = OuterRun(); outer && faults->empty()) {
+    const device::Faults& inherited = outer->As<device::RunState>().faults;
+    for (const device::Faults::Score& score : inherited.Scores()) faults->push_back(score.fault);
+    seed = seed.value_or(inherited.Seed());
+  } else {
+    seed = ChooseSeed(seed, *faults);
   }
-  return {};
+  return CheckProviderFor(*faults, run.stock_provider).map([&] { run.faults.Set(*faults, *seed); });
+}
+
+// Returns a descriptor for the janitor to hold, if the capture is this run's own.
+Result<Fd> StartCapture(const RunOptions& options, const device::RunDirectory& directory) {
+  if (options.pcap) return link::Capture::Create(*options.pcap, directory.CaptureState());
+  // There is mostly none to join.
+  if (const char* outer = std::getenv(syscalls::kRunVariable))
+    std::ignore = ::link(device::RunDirectory{outer}.CaptureState().c_str(),
+                         directory.CaptureState().c_str());
+  return Fd();
 }
 
 void SetEnvironment(const RunOptions& options, const Installation& installation,
@@ -84,14 +101,20 @@ Result<> Prepare(const RunOptions& options) {
   if (!workspace) return Pass(workspace);
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
-  if (auto added = AddFaults(options.faults, workspace->State().faults); !added) return added;
+  workspace->State().id = uint64_t{std::random_device()()} << 32 | getpid();
+  const Result<Fd> capture = StartCapture(options, workspace->Directory());
+  if (!capture) return tl::unexpected(capture.error());
+  if (auto set = SetFaults(options, workspace->State()); !set) return set;
   Populate(workspace->State(), *port, *devices);
   watch::Enlist(workspace->Directory());
   if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
-  // The janitor inherits this too. Without it, only `rdma statistic` would miss the run.
+  // The janitor inherits this too. Without it, only `rdma statistic` and `urxe ctl` would miss
+  // the run.
   const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
+    // A reader then learns the command's process id as its own namespace has it.
+    fcntl(*state, F_SETOWN, getpid());
     return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
   });
   return workspace->HandOver();

@@ -14,6 +14,10 @@ cc_library(
         ["*.h"],
         exclude = ["command.h"],
     ),
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools/cli:__pkg__",
+    ],
     deps = [
         "//bazel:fmt",
         "//emulator/os",

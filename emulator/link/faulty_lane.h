@@ -1,0 +1,63 @@
+#ifndef URXE_EMULATOR_LINK_FAULTY_LANE_H_
+#define URXE_EMULATOR_LINK_FAULTY_LANE_H_
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <map>
+#include <vector>
+
+#include "emulator/link/frame.h"
+
+namespace urxe::link {
+
+// What is to become of one frame.
+struct Fate {
+  bool dropped = false;
+  bool duplicated = false;
+  std::optional<uint64_t> flipped_bit;  // Modulo the packet's size.
+  unsigned overtakers = 0;              // So many later frames go first.
+  std::chrono::nanoseconds delay{};
+};
+
+// One direction of a link that gives each frame its fate. It is told the time.
+class FaultyLane {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+  // Must not come back to this lane.
+  using Deliver = std::function<void(const Frame&)>;
+
+  // A frame waits no longer to be overtaken.
+  static constexpr auto kLongestWait = std::chrono::milliseconds(1);
+  // Further frames are dropped, as by a switch whose buffer is full.
+  static constexpr size_t kMostDelayed = 1 << 14;
+
+  explicit FaultyLane(Deliver deliver) : deliver_(std::move(deliver)) {}
+
+  void Carry(const Frame& frame, const Fate& fate, Time now);
+  Time Deadline() const;
+  void OnTimer(Time now);
+
+  bool Empty() const { return delayed_.empty() && waiting_.empty(); }
+  // The newest first, for as long as `visit` returns true.
+  void VisitHeld(const std::function<bool(const Frame&)>& visit) const;
+
+ private:
+  struct Held {
+    Frame frame;  // Points into `bytes`.
+    std::vector<std::byte> bytes;
+    unsigned overtakers;
+    Time due;
+  };
+
+  void Pass(Held held, Time now);
+  void DeliverAhead(const Frame& frame);
+
+  Deliver deliver_;
+  std::multimap<Time, Held> delayed_;
+  std::list<Held> waiting_;  // To be overtaken.
+};
+
+}  // namespace urxe::link
+
+#endif  // URXE_EMULATOR_LINK_FAULTY_LANE_H_

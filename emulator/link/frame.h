@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_LINK_FRAME_H_
+#define URXE_EMULATOR_LINK_FRAME_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/wire/icrc.h"
+#include "emulator/wire/packet.h"
+
+namespace urxe::link {
+
+// A packet on its way, whatever link carries it.
+struct Frame {
+  wire::Route route;
+  wire::Bytes packet;  // At least a base header, and without the ICRC.
+  wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard;
+  bool damaged = false;  // Then its ICRC is wrong.
+  // Set on a CM message that came by way of the broker.
+  std::optional<uint32_t> listener;
+};
+
+// As wire::SealDatagram. The ICRC of a damaged one is such that no receiver takes it.
+inline void Seal(const wire::Envelope& envelope, wire::MutableBytes datagram,
+                 wire::FlushIcrc flush_icrc, bool damaged) {
+  wire::SealDatagram(envelope, datagram, flush_icrc);
+  for (uint8_t noise = 1; damaged && wire::IcrcMatches(envelope, datagram); ++noise)
+    datagram.back() ^= std::byte{noise};
+}
+
+}  // namespace urxe::link
+
+#endif  // URXE_EMULATOR_LINK_FRAME_H_
