@@ -30,7 +30,7 @@ all_test_packages=(
 # Installed in the Debian 13 root.
 guest_packages=(
   ibverbs-providers ibverbs-utils iproute2 kmod perftest python3-pyverbs procps
-  libasan8 librpma0 libtsan2 valgrind
+  libasan8 librpma0 libtsan2 rdmacm-utils socat valgrind
 )
 
 lint_packages=("${fuzz_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)
