@@ -93,7 +93,8 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
   }
   const wire::Bytes bytes =
       verb.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
-  auto scattered = qp_.BufferOf(work.wqe).Scatter(offset, bytes);
+  auto scattered = qp_.Scatter(qp_.BufferOf(work.wqe), {verb.operation, offset, bytes,
+                                                        offset + bytes.size() >= work.wqe.length});
   if (!scattered) return Failure{WcStatus::kLocalProtectionError, std::move(scattered.error())};
   return std::nullopt;
 }

@@ -25,6 +25,9 @@ bool Requester::Ready() {
   if (work->failure) return false;
   const bool fenced = (work->wqe.flags & kabi::kSendFence) != 0 && flight_.Next() == work->first;
   if (fenced && flight_.CreditsTaken() > 0) return false;
+  // Where writes are reordered, a fence waits for those too.
+  if (fenced && qp_.host.OrderingSeed() && flight_.Unanswered() < work->first) return false;
+  if (fenced) qp_.reorderer.LandAccesses();
   return work->wqe.verb->CarriesData() || flight_.CreditsTaken() < qp_.attributes.max_rd_atomic;
 }
 
