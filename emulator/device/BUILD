@@ -59,6 +59,12 @@ cc_library(
 )
 
 cc_library(
+    name = "inode",
+    hdrs = ["inode.h"],
+    visibility = ["//tools/crashtest:__pkg__"],
+)
+
+cc_library(
     name = "device",
     srcs = glob(
         ["*.cc"],

@@ -6,6 +6,7 @@
 
 #include "emulator/device/checks.h"
 #include "emulator/device/context.h"
+#include "emulator/device/journal.h"
 
 namespace urxe::device {
 
@@ -22,6 +23,7 @@ Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) 
 }
 
 void Context::NoteUseOf(const memory::Region& region) const {
+  if (Journal* journal = Journal::OfProcess()) journal->ForgetMappings();
   Used().Note(NeededForAccess(region.access));
   if (!region.Has(kabi::kAccessUnordered)) Used().Defy(&Quirks::unordered_only);
   if (region.IsImplicit()) return Used().Note(Capability::kImplicitOdp);

@@ -35,7 +35,7 @@ class Outbox {
 
   // Returns false if it took the place of an earlier reply, which is then never sent.
   bool Reply(const wire::Route& route, const wire::Packet& reply, transport::Host::Urgency urgency,
-             wire::Qpn source = {});
+             wire::Qpn source);
 
   void Flush();
   // Leaves deferred replies waiting, unless they have company.

@@ -147,6 +147,7 @@ void QueuePair::Connect(wire::Psn receive_psn) {
 }
 
 void QueuePair::Disconnect() {
+  endpoint_.reorderer.Land();
   transport_.reset();
   const Relations& relations = parts_.relations;
   if (relations.send_cq) relations.send_cq->Purge(Number());

@@ -87,7 +87,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnTimer(Time now) override;
-  void Orphan() override { engine_ = nullptr; }
+  void Orphan() override;
 
   wire::MutableBytes PacketBuffer() override;
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
@@ -100,6 +100,8 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
   std::optional<kabi::WcStatus> InjectedStatus() override;
+  std::optional<uint64_t> OrderingSeed() override;
+  transport::Witness* CurrentWitness() override;
   void OnStopped() override { listing_.Update(Record()); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;

@@ -1,5 +1,6 @@
 // A QP between the engine and its transport.
 #include "emulator/device/address_handle.h"
+#include "emulator/device/journal.h"
 #include "emulator/device/queue_pair.h"
 #include "emulator/link/udp_socket.h"
 #include "emulator/transport/connection.h"
@@ -29,10 +30,15 @@ void QueuePair::OnTimer(Time now) {
   if (transport_) transport_->OnTimer(now);
 }
 
+void QueuePair::Orphan() {
+  engine_ = nullptr;
+  endpoint_.reorderer.Forget();
+}
+
 wire::MutableBytes QueuePair::PacketBuffer() { return engine_->Fabric().Out().Buffer(); }
 
 void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
-  engine_->Fabric().Out().Send(route, size, flush_icrc);
+  engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
   Count(Counter::kSentPackets);
 }
 
@@ -58,7 +64,7 @@ SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
 }
 
 void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
-  if (engine_->Fabric().Out().Reply(endpoint_.attributes.route, reply, urgency))
+  if (engine_->Fabric().Out().Reply(endpoint_.attributes.route, reply, urgency, Number()))
     Count(Counter::kSentPackets);
 }
 
@@ -98,14 +104,26 @@ std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
   return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
 }
 
+std::optional<uint64_t> QueuePair::OrderingSeed() {
+  const Faults& faults = owner_.device.Injected();
+  return faults.Ordering() ? std::optional(faults.Seed()) : std::nullopt;
+}
+
+transport::Witness* QueuePair::CurrentWitness() { return Journal::OfProcess(); }
+
 void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
 void QueuePair::StartPersisting(memory::UserRange range) {
-  engine_->Persist(range,
-                   [connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
-                        transport_))](memory::Persisted result) {
-                     if (const auto alive = connection.lock()) alive->OnPersisted(result, Now());
-                   });
+  engine_->Persist(
+      range,
+      [qpn = Number(), connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
+                           transport_))](memory::Persisted result) {
+        const auto alive = connection.lock();
+        if (!alive) return;
+        Journal* journal = Journal::OfProcess();
+        if (journal != nullptr && result == memory::Persisted::kYes) journal->OnPersisted(qpn);
+        alive->OnPersisted(result, Now());
+      });
 }
 
 void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }
