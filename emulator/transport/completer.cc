@@ -10,6 +10,9 @@ using kabi::WcStatus;
 using wire::AckKind;
 using wire::Operation;
 
+// A peer that is busy with a FLUSH has lost nothing, however lossy the network is.
+constexpr Duration kRespiteForDisk = std::chrono::milliseconds(4);
+
 void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (!flight_.AwaitsAnswer()) return;
   const int32_t ahead = response.psn - wire::Psn(flight_.Unanswered());
@@ -18,7 +21,7 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (ahead < 0) {
     // A responder that is still writing a FLUSH to disk answers probes with its last ACK.
     const bool flushing = flight_.Oldest()->wqe.verb->operation == Operation::kFlush;
-    if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now);
+    if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now + kRespiteForDisk);
     return;
   }
   const Sequence sequence = flight_.Unanswered() + ahead;

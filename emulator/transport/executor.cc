@@ -248,6 +248,12 @@ void Executor::Abandon(WcStatus status) {
   message_.reset();
 }
 
+void Executor::Discard() {
+  // What is held of this message must not land on the next, which gets the same receive.
+  if (taken_) qp_.reorderer.Land();
+  message_.reset();
+}
+
 bool Executor::WaitsForLanding(const wire::Packet& request) const {
   return qp_.reorderer.Holding() && !VerbOf(*request.opcode).CarriesData() &&
          !IsUnorderedRead(request);

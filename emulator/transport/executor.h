@@ -43,7 +43,7 @@ class Executor {
   void Abandon(kabi::WcStatus status);
 
   // Forgets a message that is cut off. Its receive, if it has one, waits for the next.
-  void Discard() { message_.reset(); }
+  void Discard();
 
   // Whether the request must not be carried out before the reorderer has landed what it holds.
   bool WaitsForLanding(const wire::Packet& request) const;

@@ -253,6 +253,56 @@ TEST_F(RequesterTest, ProbesBackOffAndCostNoRetry) {
   EXPECT_EQ(Completed(), "0 SUCCESS");
 }
 
+TEST_F(RequesterTest, ProbeComesEarlyAfterAGap) {
+  for (int number = 0; number < 30; ++number) {
+    Post(kWrite);
+    clock.RunFor(200us);
+    Ack(number);
+  }
+  Post(kWrite, 2 * kMtu);
+  Nak(31, wire::Nak::kSequence);
+  clock.RunFor(200us);
+  Ack(31);
+  Post(kWrite);
+  TakeSent();
+
+  const Duration silence = Wait();
+
+  EXPECT_GE(silence, 400us);
+  EXPECT_LT(silence, 401us);
+  EXPECT_EQ(Sent(), "WRITE_ONLY 32");
+}
+
+TEST(RoundTripTest, SilenceIsTwoRoundTripsWithinBounds) {
+  struct Case {
+    Duration taken, usually, after_gap;
+  };
+  for (const auto& [taken, usually, after_gap] :
+       {Case{10us, 4ms, 100us}, {1ms, 4ms, 2ms}, {10ms, 20ms, 20ms}, {1s, 128ms, 128ms}}) {
+    const Time now(1s);
+    RoundTrip timing;
+    for (int i = 0; i < 40; ++i) timing.OnAnswer(taken);
+    const auto silence = [&](Time at) {
+      return std::chrono::round<std::chrono::microseconds>(timing.Silence(at));
+    };
+
+    EXPECT_EQ(silence(now), usually);
+    timing.OnGap(now);
+    EXPECT_EQ(silence(now + 99ms), after_gap);
+    EXPECT_EQ(silence(now + 100ms), usually);
+  }
+}
+
+TEST(RoundTripTest, AnswerAfterAProbeRaisesTheEstimateSlowlyAndLowersItAtOnce) {
+  RoundTrip timing;
+  timing.OnGap(Time{});
+
+  timing.OnAnswerAfterProbe(1s);
+  EXPECT_EQ(timing.Silence(Time{}), 5ms);
+  timing.OnAnswerAfterProbe(1ms);
+  EXPECT_EQ(timing.Silence(Time{}), 2ms);
+}
+
 TEST_F(RequesterTest, ProgressRestoresTheRetries) {
   qp.Attributes().retry_count = 1;
   Post(kWrite, 3 * kMtu);
@@ -272,6 +322,17 @@ TEST_F(RequesterTest, FlushWaitsForASlowDiskAsLongAsProbesAreAnswered) {
   }
   Answer(0);
   EXPECT_EQ(Completed(), "0 SUCCESS");
+}
+
+TEST_F(RequesterTest, SlowDiskIsNotPesteredAfterAGap) {
+  node.peer.Timing().OnAnswerAfterProbe(10us);
+  node.peer.Timing().OnGap(clock.Now());
+  Post(kFlush);
+  ASSERT_EQ(Wait(), 100us);
+
+  Ack(-1);
+
+  EXPECT_GE(Wait(), 4ms);
 }
 
 TEST_F(RequesterTest, OldAcksKeepNothingElseAlive) {

@@ -21,9 +21,9 @@ void ExpectEveryOpcodeAndFault(Tally& tally) {
       EXPECT_GT(tally[name], 0) << name;
     }
   }
-  for (const char* name :
-       {"drop", "duplicate", "reorder", "corrupt", "delay", "overflow", "partition", "stall",
-        "slow disk", "late receive", "injected status", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"}) {
+  for (const char* name : {"drop", "duplicate", "reorder", "corrupt", "delay", "overflow",
+                           "partition", "stall", "slow disk", "late receive", "injected status",
+                           "ordering", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"}) {
     EXPECT_GT(tally[name], 0) << name;
   }
 }

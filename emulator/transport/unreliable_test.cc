@@ -1,6 +1,7 @@
 // UC and UD under loss, pacing and bad input, which tests through verbs cannot bring about.
 
 #include <algorithm>
+#include <array>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -47,6 +48,28 @@ TEST_F(UcTest, MessageWithAGapIsDroppedAndTheNextTakesItsReceive) {
   EXPECT_EQ(qp.receive_completions[0].completion.byte_len, 8);
   EXPECT_EQ(Received(), "7 SUCCESS");
   EXPECT_EQ(Sent(), "");
+}
+
+TEST(UcOrderingTest, CutOffMessageDoesNotLandOnTheNext) {
+  const Data next(8, std::byte{1});
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Bench bench(kabi::QpType::kUc);
+    bench.qp.ordering_seed = seed;
+    Buffer relaxed(bench.node.keys, 4 * Bench::kMtu, kAllAccess | memory::kRelaxedAccess);
+    for (int id = 0; id < 2; ++id) {
+      bench.qp.PostReceive(id, std::array{relaxed.Sge(2 * Bench::kMtu * id, 2 * Bench::kMtu)});
+    }
+    // A whole message starts a hold, which those that follow join.
+    bench.Deliver(bench.Packet(Operation::kSend, 0));
+    bench.Deliver(bench.Packet(Operation::kSend, 1, kFirst));
+    wire::Packet after_gap = bench.Packet(Operation::kSend, 3);
+    after_gap.payload = next;
+    bench.Deliver(after_gap);
+    bench.clock.RunFor(std::chrono::seconds(1));
+
+    EXPECT_EQ(bench.Received(), "0 SUCCESS, 1 SUCCESS");
+    EXPECT_EQ(relaxed.Gather(std::array{relaxed.Sge(2 * Bench::kMtu, 8)}), next) << "seed " << seed;
+  }
 }
 
 TEST_F(UcTest, WriteAfterACutOffSendLeavesItsReceiveAlone) {

@@ -15,6 +15,11 @@ using wire::Operation;
 bool TakesReceive(const Action& action) { return action.inbox != nullptr; }
 bool Persists(const Action& action) { return action.Persists(); }
 
+// For how many bytes they begin alike.
+size_t Agreement(wire::Bytes a, wire::Bytes b) {
+  return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
 }  // namespace
 
 Effects::Effects(const Path& path, const Script& script)
@@ -52,11 +57,12 @@ void Effects::OnUnreliablePacket(const wire::Packet& packet) {
   const bool follows = std::exchange(continuation_, 0) == index;
   const bool needs_receive = action.Is(Operation::kSend) || (TakesReceive(action) && piece.last);
   if (path_.responder.Failed() || (piece.offset != 0 && !follows) ||
-      (needs_receive && action.inbox->Outstanding() == 0)) {
+      (needs_receive && action.inbox->Posted() == receives_due_)) {
     return;
   }
   due_.push_back(piece);
   continuation_ = index + 1;
+  if (needs_receive && piece.last) ++receives_due_;
 }
 
 void Effects::CheckDone(const Action& action) {
@@ -69,7 +75,7 @@ void Effects::CheckDone(const Action& action) {
                   "a send succeeds only once it is received", &action);
   script_.Require(!action.Persists() || persisted_ >= end,
                   "a FLUSH succeeds only once it is on disk", &action);
-  CheckTarget(end, &action);
+  CheckTarget(end, action);
 }
 
 void Effects::CheckReceive(const Qp::Received& received) {
@@ -96,7 +102,7 @@ void Effects::CheckReceive(const Qp::Received& received) {
   script_.Require(action != nullptr && !receive_failed_, "no message arrives that is not due");
   script_.Require(action->inbox == *named, "a message goes to the SRQ that it names", action);
   CheckMessage(*action, received, *list);
-  CheckTarget(received_, action);
+  CheckTarget(received_, *action);
 }
 
 void Effects::CheckMessage(const Action& action, const Qp::Received& received,
@@ -140,22 +146,48 @@ memory::Persisted Effects::CheckPersisted(memory::UserRange range) {
   return memory::Persisted::kYes;
 }
 
-// The responder may have got further than `least` pieces, but only by whole ones.
-void Effects::CheckTarget(size_t least, const Action* action) {
+// The first `least` pieces must have landed.
+void Effects::CheckTarget(size_t least, const Action& action) {
+  if (script_.liberties != 0) return CheckRelaxedTarget(least, action);
+  CheckOrderedTarget(least, &action);
+}
+
+// The responder may have got further, but only by whole pieces.
+void Effects::CheckOrderedTarget(size_t least, const Action* action) {
   while (stored_ < least || !Same(model_, script_.target->Bytes())) {
     script_.Require(stored_ < due_.size(), "each store lands once and in order", action);
-    const auto [source, offset, last] = due_[stored_++];
-    if (source->stored.empty()) continue;
-    std::copy_n(&source->stored[offset], std::min(mtu_, source->length - offset),
-                &model_[source->offset + offset]);
+    StoreNext();
   }
+}
+
+// Any bytes of later pieces may have landed too.
+void Effects::CheckRelaxedTarget(size_t least, const Action& action) {
+  while (stored_ < least) StoreNext();
+  const wire::Bytes target = script_.target->Bytes();
+  for (size_t at = 0; at < target.size();) {
+    size_t explained = Agreement(target.subspan(at), std::span(model_).subspan(at));
+    for (size_t i = stored_; explained == 0 && i < due_.size(); ++i) {
+      const Action& later = *due_[i].action;
+      if (at < later.offset || at >= later.offset + later.stored.size()) continue;
+      explained = Agreement(target.subspan(at), std::span(later.stored).subspan(at - later.offset));
+    }
+    script_.Require(explained != 0, "a completion waits for the stores before it", &action);
+    at += explained;
+  }
+}
+
+void Effects::StoreNext() {
+  const auto [action, offset, last] = due_[stored_++];
+  if (action->stored.empty()) return;
+  std::copy_n(&action->stored[offset], std::min(mtu_, action->length - offset),
+              &model_[action->offset + offset]);
 }
 
 void Effects::CheckEnd() {
   const bool reliable = path_.responder.IsReliable();
   script_.Require(reliable || Next(received_, TakesReceive) == nullptr,
                   "a message that arrives whole and finds a receive is delivered");
-  CheckTarget(reliable ? 0 : due_.size(), nullptr);
+  CheckOrderedTarget(reliable ? 0 : due_.size(), nullptr);
   script_.Require(script_.target->CanariesLive(), "nothing lands outside the target");
 }
 

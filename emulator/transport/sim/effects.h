@@ -34,7 +34,10 @@ class Effects {
   void CheckReceive(const Qp::Received& received);
   void CheckMessage(const Action& action, const Qp::Received& received, const List& list) const;
   memory::Persisted CheckPersisted(memory::UserRange range);
-  void CheckTarget(size_t least, const Action* action);
+  void CheckTarget(size_t least, const Action& action);
+  void CheckOrderedTarget(size_t least, const Action* action);
+  void CheckRelaxedTarget(size_t least, const Action& action);
+  void StoreNext();
 
   // Moves a cursor into `due_` past the next action that is `wanted`. Null if there is none.
   const Action* Next(size_t& cursor, bool (*wanted)(const Action&)) const;
@@ -47,6 +50,7 @@ class Effects {
   std::vector<size_t> ends_;  // Of each action, in `pieces_`.
   std::vector<Piece> due_;
   size_t continuation_ = 0;  // The piece that would carry on an unreliable message.
+  size_t receives_due_ = 0;
 
   Data model_;
   size_t stored_ = 0;

@@ -28,11 +28,13 @@ class Inbox {
   // Posts what is due, and says whether there was any.
   bool Step();
 
-  size_t Outstanding() const { return posted_.size() - completed_; }
+  size_t Posted() const { return posted_.size(); }
   // The buffers of a receive that has completed. Null if it may not do so now.
   const List* Complete(uint64_t wr_id);
   // Once its QPs have failed, each receive has completed or is still in the SRQ.
-  bool IsAccountedFor() const { return Outstanding() == (srq_ != nullptr ? srq_->Size() : 0); }
+  bool IsAccountedFor() const {
+    return Posted() - completed_ == (srq_ != nullptr ? srq_->Size() : 0);
+  }
   bool CanariesLive() const;
 
  private:

@@ -2,8 +2,11 @@
 
 namespace urxe::transport::sim {
 
+uint32_t PickOrdering(Random& random) { return random.OneOf({0U, kRelaxed, kUnordered}); }
+
 List List::Make(Random& random, Node& node, uint32_t length) {
-  List list{std::make_unique<Buffer>(node.keys, length, kabi::kAccessLocalWrite)};
+  const uint32_t access = kabi::kAccessLocalWrite | PickOrdering(random);
+  List list{std::make_unique<Buffer>(node.keys, length, access)};
   random.Fill(list.buffer->Bytes());
   uint32_t end = length;
   for (uint64_t left = random.Between(length == 0 ? 0 : 1, Qp::kMaxSge); left > 0; --left) {

@@ -134,6 +134,8 @@ class Qp final : private Host {
   std::function<void(const wire::Packet&)> on_request = [](const wire::Packet&) {};
   std::function<std::optional<kabi::WcStatus>()> inject = [] { return std::nullopt; };
 
+  // Turns on the ordering fault.
+  std::optional<uint64_t> ordering_seed;
   // As many send completions as this overrun the CQ, which fails the QP.
   size_t overrun_at = SIZE_MAX;
   // When an unreliable packet may leave.
@@ -160,6 +162,7 @@ class Qp final : private Host {
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
   std::optional<kabi::WcStatus> InjectedStatus() override { return inject(); }
+  std::optional<uint64_t> OrderingSeed() override { return ordering_seed; }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::UserRange range) override;
   void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }

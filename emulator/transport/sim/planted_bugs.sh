@@ -43,6 +43,17 @@ bug 'rnr_retry allows one retry too many' retry_timer.cc \
   'rnr_retries_++ >= attributes_.rnr_retry' \
   'rnr_retries_++ > attributes_.rnr_retry'
 
+# Relaxed and unordered MRs.
+bug 'An ACK passes the stores that it vouches for' responder.cc \
+  'qp_.reorderer.Afterwards([this, reply, urgency] { qp_.host.Reply(reply, urgency); });' \
+  'qp_.host.Reply(reply, urgency);'
+bug 'An atomic passes earlier stores' executor.cc \
+  'qp_.reorderer.Holding() &&' \
+  'qp_.reorderer.Holding() && !VerbOf(*request.opcode).IsAtomic() &&'
+bug 'A cut-off UC message lands on the next' executor.cc \
+  'if (taken_) qp_.reorderer.Land();' \
+  ''
+
 # Progress.
 bug 'A lost ACK is not repeated' responder.cc \
   'duplicate.ack_request && !read_' \

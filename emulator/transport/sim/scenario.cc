@@ -80,7 +80,7 @@ Weather Weather::Pick(Random& random) {
 }
 
 std::string Describe(const wire::Packet& packet) {
-  const std::string text =
+  std::string text =
       fmt::format("qp {} {} psn {}{}", Value(packet.destination), packet.opcode->name,
                   packet.psn.Value(), packet.ack_request ? " ack_request" : "");
   if (packet.syndrome.kind == wire::AckKind::kAck) return text;
@@ -103,7 +103,9 @@ class Scenario {
         next_persist_is_slow_(weather_.trouble == Trouble::kSlowDisk) {
     for (int side : {0, 1}) {
       Node& node = nodes_[side];
-      node.ack_delay = random_.OneOf<Duration>({0us, 5us, 1ms});
+      // After a drop, a late ACK is probed for, which would pass for the cost of the drop.
+      const bool prompt = weather_.calm && weather_.faults[side].drop != 0;
+      node.ack_delay = random_.OneOf<Duration>({0us, 5us, prompt ? 5us : 1000us});
       node.profile.max_qp_rd_atom = random_.OneOf({1, 2, 16});
       node.stall = weather_.faults[side].stall;
       clock_.At(node.stall.until, [] {});
@@ -178,6 +180,11 @@ class Scenario {
              shares, punctual);
     a.qp.Attributes().path_mtu = b.qp.Attributes().path_mtu =
         random_.Between(kabi::kMtu256, kabi::kMtu4096);
+
+    if (!weather_.calm && random_.Percent(30)) {
+      a.qp.ordering_seed = random_.Any();
+      b.qp.ordering_seed = random_.Any();
+    }
 
     const bool dies = !healthy && mistake == Mistake::kNone;
     if (dies) {

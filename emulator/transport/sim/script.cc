@@ -207,18 +207,29 @@ class Author {
     return {bytes.begin(), bytes.end()};
   }
 
-  // A repeated READ may see later stores, or find its window closed, unless those are fenced.
   void FenceIfNeeded(Action& action) {
-    const uint64_t end = action.offset + action.length;
+    const View range{action.request.rkey, action.offset, action.length};
+    const auto overlaps = [&](const View& other) {
+      return range.offset < other.offset + other.length &&
+             other.offset < range.offset + range.length;
+    };
+    // A repeated READ may see later stores, or find its window closed.
     const auto disturbed = [&](const View& read) {
       if (action.request.opcode == kSendWithInvalidate) return read.key == remote_window_;
-      return !action.stored.empty() && action.offset < read.offset + read.length &&
-             read.offset < end;
+      return !action.stored.empty() && overlaps(read);
     };
-    if (std::ranges::any_of(unfenced_reads_, disturbed)) action.request.flags |= kabi::kSendFence;
+    const bool passes_writes = action.Is(Operation::kRead)
+                                   ? script_.liberties == kUnordered
+                                   : action.Is(Operation::kWrite) && script_.liberties != 0;
+    if (std::ranges::any_of(unfenced_reads_, disturbed) ||
+        (passes_writes && std::ranges::any_of(unfenced_writes_, overlaps))) {
+      action.request.flags |= kabi::kSendFence;
+    }
+
     if (action.Has(kabi::kSendFence)) unfenced_reads_.clear();
-    if (action.Is(Operation::kRead))
-      unfenced_reads_.push_back({action.request.rkey, action.offset, action.length});
+    if (action.Has(kabi::kSendFence) || action.Is(Operation::kFlush)) unfenced_writes_.clear();
+    if (action.Is(Operation::kRead)) unfenced_reads_.push_back(range);
+    if (action.Is(Operation::kWrite)) unfenced_writes_.push_back(range);
   }
 
   void Spoil(Action& action, Mistake mistake) {
@@ -267,6 +278,7 @@ class Author {
   uint32_t stale_key_ = kNoKey;
   View view_;
   std::vector<View> unfenced_reads_;
+  std::vector<View> unfenced_writes_;
   bool starved_ = false;
 };
 
@@ -282,10 +294,13 @@ Script Script::Write(Random& random, const Path& path, Mistake mistake) {
   const bool long_target = random.Percent(path.inboxes[0]->IsTailored() ? 8 : 2);
   const size_t size = path.requester.Attributes().Mtu() * (long_target ? 70 : 4);
   const uint32_t access = kAllAccess | kabi::kAccessMwBind;
+  // UC has no fence that could order overlapping WRITEs.
+  const uint32_t ordering = path.requester.IsReliable() ? PickOrdering(random) : 0;
   Script script{
       .name = path.name,
-      .target = std::make_unique<Buffer>(path.responder.Owner().keys, size, access),
+      .target = std::make_unique<Buffer>(path.responder.Owner().keys, size, access | ordering),
       .viewed = std::make_unique<Buffer>(path.requester.Owner().keys, kViewedSize, access),
+      .liberties = path.responder.ordering_seed ? ordering : 0,
       .mistake = mistake};
   random.Fill(script.target->Bytes());
 

@@ -27,6 +27,7 @@ Stream::Stream(Random& random, Journal& journal, Path path, const Options& optio
       script_(Script::Write(random, path_, options.mistake)),
       effects_(path_, script_),
       pauses_(random, path_.requester.Owner(), random.OneOf({0, 10, 10})) {
+  if (script_.liberties != 0) journal.Note("ordering");
   Qp& requester = path_.requester;
   requester.on_send_completion = [this, &requester] {
     CheckSend(requester.send_completions.back());
@@ -95,7 +96,8 @@ void Stream::CheckSend(const ib_uverbs_wc& completion) {
                           (action.Is(Operation::kFlush) ? action.request.length : action.length),
                   "a send's completion describes it", &action);
   CheckSuccess(action);
-  CheckWindow(action.view, action);
+  // Under the ordering fault a completion can be late, and later binds done by then.
+  if (!path_.requester.ordering_seed) CheckWindow(action.view, action);
 }
 
 void Stream::CheckSuccess(const Action& action) {
