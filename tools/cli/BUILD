@@ -36,6 +36,7 @@ cc_binary(
     deps = [
         ":run",
         "//tools/audit",
+        "//tools/crashtest",
         "//tools/ctl",
         "//tools/import:command",
         "//tools/matrix",

@@ -13,6 +13,7 @@
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
+#include "tools/crashtest/command.h"
 #include "tools/ctl/command.h"
 #include "tools/import/command.h"
 #include "tools/matrix/command.h"
@@ -71,6 +72,8 @@ int Main(std::span<char*> arguments) {
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
   const CLI::App* audit = audit::AddCommand(app, audit_options);
+  crashtest::Options crashtest_options;
+  const CLI::App* crashtest = crashtest::AddCommand(app, crashtest_options);
   ctl::Options ctl_options;
   const CLI::App* ctl = ctl::AddCommand(app, ctl_options);
   const CLI::App* demo =
@@ -118,7 +121,7 @@ int Main(std::span<char*> arguments) {
 
   StepDownIfInit();
   if (*demo) return Run({.isolate = true, .explain = true}, {Installation::Here().Demo()});
-  if (!*run && !*matrix && !*audit)
+  if (!*run && !*matrix && !*audit && !*crashtest)
     return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
   if (command.empty()) {
     return Fail(fmt::format("no command to run; give one after --, as in `{} -- ibv_devinfo`",
@@ -126,6 +129,7 @@ int Main(std::span<char*> arguments) {
   }
   if (*matrix) return matrix::Run(matrix_options, command);
   if (*audit) return audit::Run(audit_options, command);
+  if (*crashtest) return crashtest::Run(crashtest_options, command);
   return Run(options, command);
 }
 

@@ -6,10 +6,10 @@
 #include <CLI/CLI.hpp>
 
 #include "tools/cli/run.h"
-#include "tools/matrix/offspring.h"
 #include "tools/matrix/plan.h"
 #include "tools/matrix/reports.h"
 #include "tools/matrix/runner.h"
+#include "tools/watch/offspring.h"
 
 namespace urxe::matrix {
 namespace {
@@ -26,7 +26,7 @@ Result<int> RunAll(const Options& options, const std::vector<std::string>& comma
     return Refuse(EINVAL, "--timeout {} leaves no time; give more than 0 seconds", options.timeout);
   auto trials = Plan(options);
   if (!trials) return Pass(trials);
-  AdoptOffspring();
+  watch::AdoptOffspring();
   auto signals = watch::Signals::Take({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   if (!signals) return Pass(signals);
 

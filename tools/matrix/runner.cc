@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/matrix/offspring.h"
+#include "tools/watch/offspring.h"
 
 namespace urxe::matrix {
 namespace {
@@ -15,11 +15,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kTick{0.25};
-// Only the end of our own children wakes us.
-constexpr Seconds kTickWhileEnding{0.02};
-constexpr Seconds kPatienceAfterTerm{2};
-// For a process that we may not kill, or that is stuck in the kernel.
-constexpr Seconds kPatienceAfterKill{5};
 
 // In a session of its own, a script's `kill 0` spares us, and nothing waits for the keyboard.
 void Detach(const Fd& output) {
@@ -98,26 +93,12 @@ void Runner::AwaitCommand(Running& running, Trial& trial) {
 size_t Runner::EndProcesses(Running& running) {
   const auto living = [&] {
     Interruption();
-    std::vector<pid_t> processes = LivingOffspring();
+    std::vector<pid_t> processes = watch::LivingOffspring();
     // Where /proc does not show it, the command's group stands for them all.
     if (!running.run.Reap() && processes.empty()) processes.push_back(-running.run.Pid());
     return processes;
   };
-  std::vector<pid_t> processes = living();
-  const size_t count = processes.size();
-  for (const pid_t process : processes) {
-    kill(process, SIGTERM);
-    kill(process, SIGCONT);
-  }
-  const Clock::time_point start = Clock::now();
-  while (!processes.empty() && Clock::now() - start < kPatienceAfterTerm + kPatienceAfterKill) {
-    if (Clock::now() - start > kPatienceAfterTerm) {
-      for (const pid_t process : processes) kill(process, SIGKILL);
-    }
-    Listen(running, kTickWhileEnding);
-    processes = living();
-  }
-  return count;
+  return watch::EndProcesses(living, [&](Seconds pause) { Listen(running, pause); });
 }
 
 void Runner::Listen(Running& running, Seconds patience) {

@@ -12,18 +12,23 @@ cc_library(
     name = "watch",
     srcs = [
         "findings.cc",
+        "offspring.cc",
         "report.cc",
         "signals.cc",
+        "status_line.cc",
         "watched_run.cc",
     ],
     hdrs = [
         "findings.h",
+        "offspring.h",
         "report.h",
         "signals.h",
+        "status_line.h",
         "watched_run.h",
     ],
     visibility = [
         "//tools/audit:__pkg__",
+        "//tools/crashtest:__pkg__",
         "//tools/matrix:__pkg__",
     ],
     deps = [

@@ -14,6 +14,7 @@
 #include "emulator/syscalls/emulator_api.h"
 #include "tools/cli/run.h"
 #include "tools/watch/enlist.h"
+#include "tools/watch/offspring.h"
 
 namespace urxe::watch {
 namespace {
@@ -94,10 +95,7 @@ Result<WatchedRun> WatchedRun::Start(const cli::RunOptions& options,
 }
 
 std::optional<int> WatchedRun::Reap() {
-  int status = 0;
-  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (ended == pid_ && !status_) status_ = status;
-  }
+  if (const std::optional<int> status = ReapChildren(pid_); !status_) status_ = status;
   return status_;
 }
 

@@ -1,22 +1,35 @@
-#include "tools/matrix/offspring.h"
+#include "tools/watch/offspring.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <string>
+#include <thread>
 
 #include "tools/cli/init.h"
 
-namespace urxe::matrix {
+namespace urxe::watch {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr Seconds kTickWhileEnding{0.02};
+constexpr Seconds kPatienceAfterTerm{2};
+// For a process that we may not kill, or that is stuck in the kernel.
+constexpr Seconds kPatienceAfterKill{5};
+
+bool HasChildren() {
+  siginfo_t child{};
+  return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
 
 // By parent.
 std::multimap<pid_t, pid_t> LivingProcesses() {
@@ -44,12 +57,21 @@ std::multimap<pid_t, pid_t> LivingProcesses() {
 
 void AdoptOffspring() {
   // Children that were there before, such as the tee of `urxe matrix > >(tee log)`, stay behind.
-  siginfo_t child{};
-  if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0) cli::StepDown();
+  if (HasChildren()) cli::StepDown();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+std::optional<int> ReapChildren(pid_t child) {
+  std::optional<int> result;
+  int status = 0;
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended == child) result = status;
+  }
+  return result;
+}
+
 std::vector<pid_t> LivingOffspring() {
+  if (!HasChildren()) return {};
   std::multimap<pid_t, pid_t> children = LivingProcesses();
   std::vector<pid_t> family{getpid()};
   for (size_t i = 0; i < family.size(); ++i) {
@@ -59,4 +81,27 @@ std::vector<pid_t> LivingOffspring() {
   return family;
 }
 
-}  // namespace urxe::matrix
+size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
+                    const std::function<void(Seconds)>& pause) {
+  std::vector<pid_t> processes = living();
+  const size_t count = processes.size();
+  for (const pid_t process : processes) {
+    kill(process, SIGTERM);
+    kill(process, SIGCONT);
+  }
+  const Clock::time_point start = Clock::now();
+  while (!processes.empty() && Clock::now() - start < kPatienceAfterTerm + kPatienceAfterKill) {
+    if (Clock::now() - start > kPatienceAfterTerm) {
+      for (const pid_t process : processes) kill(process, SIGKILL);
+    }
+    pause(kTickWhileEnding);
+    processes = living();
+  }
+  return count;
+}
+
+size_t EndOffspring() {
+  return EndProcesses(LivingOffspring, [](Seconds pause) { std::this_thread::sleep_for(pause); });
+}
+
+}  // namespace urxe::watch
