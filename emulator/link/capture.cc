@@ -1,14 +1,18 @@
 #include "emulator/link/capture.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
+#include <cstddef>
 #include <cstring>
 #include <filesystem>
+#include <limits>
 #include <thread>
 
 #include <pcap/pcap.h>
@@ -31,14 +35,30 @@ struct RecordHeader {
   uint32_t size;
 };
 
-constexpr uint32_t kLongestRecord = 1 << 18;
+constexpr int kSizeBits = 18;
+constexpr uint32_t kLongestRecord = 1 << kSizeBits;
 constexpr uint8_t kUsualHopLimit = 64;
+constexpr off_t kUncut = std::numeric_limits<off_t>::max();
 
-// Unlike pwrite, it never raises SIGXFSZ.
-Result<> WriteAt(const Fd& file, wire::Bytes bytes, off_t offset) {
+// Of a record in the file.
+struct Place {
+  uint64_t offset : 64 - kSizeBits;
+  uint64_t size : kSizeBits;
+
+  uint64_t End() const { return uint64_t{offset} + size; }
+  bool operator==(const Place&) const = default;
+};
+static_assert(std::atomic<Place>::is_always_lock_free);
+
+// To make a file longer raises SIGXFSZ.
+bool IsWithinLimit(uint64_t file_size) {
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
-  if (offset + bytes.size() > limit.rlim_cur) return Refuse(EFBIG, "it has reached `ulimit -f`");
+  return file_size <= limit.rlim_cur;
+}
+
+Result<> WriteAt(const Fd& file, wire::Bytes bytes, off_t offset) {
+  if (!IsWithinLimit(offset + bytes.size())) return Refuse(EFBIG, "it has reached `ulimit -f`");
   while (!bytes.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(pwrite(*file, bytes.data(), bytes.size(), offset));
     if (written < 0) return Cannot("write it");
@@ -58,6 +78,7 @@ bool Claim(const Fd& file) {
 }
 
 Result<Fd> Begin(const std::string& path) {
+  if (path == "-") return Refuse(EINVAL, "the standard output is the command's; name a file");
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     return Refuse(EINVAL, "it is no regular file");
@@ -73,6 +94,20 @@ Result<Fd> Begin(const std::string& path) {
   return WriteAt(file, std::as_bytes(std::span(&header, 1)), 0).map([&] {
     return std::move(file);
   });
+}
+
+wire::Bytes BytesOf(const wire::Address& address) {
+  return std::as_bytes(std::span(address.bytes));
+}
+
+// Over IPv4 it may be 0. Over IPv6, Wireshark marks every packet without one as an error.
+uint16_t UdpChecksumOverIpv6(const wire::Route& route, wire::Bytes udp) {
+  uint64_t sum = IPPROTO_UDP + udp.size();
+  for (const wire::Bytes part : {BytesOf(route.source), BytesOf(route.destination), udp}) {
+    for (size_t i = 0; i < part.size(); ++i)
+      sum += std::to_integer<uint64_t>(part[i]) << (i % 2 == 0 ? 8 : 0);
+  }
+  return 0xffff - sum % 0xffff;
 }
 
 // The frame as it would be on the standard port, where Wireshark looks for RoCE.
@@ -92,6 +127,8 @@ void Compose(const Frame& frame, std::vector<std::byte>& record) {
   std::ranges::copy(frame.packet, datagram.begin());
   Seal({route.source, route.destination, wire::kRoceV2Port, wire::kRoceV2Port, 0}, datagram,
        frame.flush_icrc, frame.damaged);
+  if (!route.source.IsV4())
+    wire::StoreBig<2>(udp + 6, UdpChecksumOverIpv6(route, {udp, udp_length}));
 }
 
 void Stamp(wire::MutableBytes record) {
@@ -103,14 +140,28 @@ void Stamp(wire::MutableBytes record) {
   std::memcpy(record.data(), &header, sizeof(header));
 }
 
+// With these two fields, a reader finds the next record even if this one is never written.
+Result<> WriteSizes(const Fd& file, Place place) {
+  const auto size = static_cast<uint32_t>(place.size - sizeof(RecordHeader));
+  const std::array sizes = {size, size};
+  return WriteAt(file, std::as_bytes(std::span(sizes)),
+                 static_cast<off_t>(place.offset + offsetof(RecordHeader, captured_size)));
+}
+
+void Lower(std::atomic<off_t>& bound, off_t to) {
+  for (off_t now = bound; to < now && !bound.compare_exchange_weak(now, to);) {
+  }
+}
+
 }  // namespace
 
+// There is no lock, since a process that is stopped would hold up the others.
 struct Capture::State {
   std::array<char, PATH_MAX> path;
   std::atomic<bool> ended;
-  // These two are under a lock on the state's file, which a process that dies lets go of.
-  off_t size;
-  bool torn;  // There may be a part of a record after `size`.
+  std::atomic<Place> last_taken;
+  std::atomic<Place> last_written;
+  std::atomic<off_t> cut;  // At the first record that could not be written.
   SentFrames sent;
 };
 
@@ -123,7 +174,8 @@ Result<Fd> Capture::Create(const std::string& path, const std::string& state_pat
   if (!capture) return Pass(capture);
   State& state = capture->Shared();
   std::filesystem::canonical(path).string().copy(state.path.data(), state.path.size() - 1);
-  state.size = sizeof(pcap_file_header);
+  state.last_taken = state.last_written = Place{0, sizeof(pcap_file_header)};
+  state.cut = kUncut;
   return file;
 }
 
@@ -149,15 +201,18 @@ void Capture::OnReceived(const Frame& frame) {
 }
 
 void Capture::Record(const Frame& frame) {
-  if (Shared().ended) return;
+  State& state = Shared();
+  if (state.ended) return;
   Compose(frame, record_);
-  TEMP_FAILURE_RETRY(flock(*state_file_, LOCK_EX));
-  const Result<> appended = Shared().ended ? Result<>() : Append();
-  const bool ends = !appended && !Shared().ended.exchange(true);
-  flock(*state_file_, LOCK_UN);
-  if (!ends) return;
-  const std::string line = fmt::format("urxe: the capture {:?} ends here: {}\n",
-                                       Shared().path.data(), appended.error().cause);
+  const Result<> appended = Append();
+  // Also after a success, which may lie beyond another process's failure.
+  for (off_t done = kUncut; done != state.cut;) {
+    done = state.cut;
+    if (IsWithinLimit(done)) std::ignore = ftruncate(*file_, done);
+  }
+  if (appended || state.ended.exchange(true)) return;
+  const std::string line = fmt::format("urxe: the capture {:?} ends here: {}\n", state.path.data(),
+                                       appended.error().cause);
   std::ignore = write(STDERR_FILENO, line.data(), line.size());
 }
 
@@ -165,15 +220,24 @@ Result<> Capture::Append() {
   State& state = Shared();
   if (!file_) file_ = Fd(open(state.path.data(), O_WRONLY | O_CLOEXEC));
   if (!file_) return Cannot("open it");
-  if (std::exchange(state.torn, true)) std::ignore = ftruncate(*file_, state.size);
-  Stamp(record_);
-  if (auto written = WriteAt(file_, record_, state.size); !written) {
-    std::ignore = ftruncate(*file_, state.size);
-    return written;
-  }
-  state.size += std::ssize(record_);
-  state.torn = false;
-  return {};
+
+  Place last = state.last_taken;
+  Place own{};
+  do {
+    if (last != state.last_written.load()) {
+      if (auto written = WriteSizes(file_, last); !written) {
+        Lower(state.cut, static_cast<off_t>(last.offset));
+        return written;
+      }
+    }
+    Stamp(record_);  // Here, so that times ascend.
+    own = {last.End(), record_.size()};
+  } while (!state.last_taken.compare_exchange_strong(last, own));
+
+  const auto offset = static_cast<off_t>(own.offset);
+  return WriteAt(file_, record_, offset)
+      .map([&] { state.last_written = own; })
+      .or_else([&](const Refusal&) { Lower(state.cut, offset); });
 }
 
 }  // namespace urxe::link

@@ -104,19 +104,20 @@ Result<> Prepare(const RunOptions& options) {
   workspace->State().id = uint64_t{std::random_device()()} << 32 | getpid();
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());
+  workspace->Entrust(*capture);
   if (auto set = SetFaults(options, workspace->State()); !set) return set;
   Populate(workspace->State(), *port, *devices);
   watch::Enlist(workspace->Directory());
   if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
-  // The janitor inherits this too. Without it, only `rdma statistic` and `urxe ctl` would miss
-  // the run.
+  // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
   const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
     // A reader then learns the command's process id as its own namespace has it.
     fcntl(*state, F_SETOWN, getpid());
     return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
   });
+  if (deposit) workspace->Entrust(*deposit);
   return workspace->HandOver();
 }
 

@@ -4,9 +4,12 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
@@ -16,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/fabric/protocol.h"
 #include "tools/cli/port.h"
 
 namespace urxe::cli {
@@ -29,6 +33,9 @@ constexpr int kFirstProviderAbi = 34;
 constexpr int kLastProviderAbi = 99;
 // Out of the way of the descriptors that shell scripts choose.
 constexpr int kInheritedLockFd = 100;
+
+// To the janitor. One with a descriptor entrusts that, and one without hands over.
+using Word = std::array<std::byte, 1>;
 
 Result<std::string> MakeDirectory() {
   // Memory first: the counters are written all the time.
@@ -71,12 +78,82 @@ void StartFollowing(const device::RunDirectory& directory, const Fd& state, std:
   }
 }
 
+// False if the run fails or is killed before.
+bool AwaitHandOver(const Fd& line, std::vector<Fd>& entrusted) {
+  Word word{};
+  while (auto received = fabric::ReceiveWithFd(*line, word)) {
+    if (!*received) return true;
+    entrusted.push_back(std::move(*received));
+  }
+  return false;
+}
+
+[[noreturn]] void Janitor(const device::RunDirectory& directory, const Fd& command,
+                          const Fd& line) {
+  std::ignore = chdir("/");
+  CloseInherited();
+  std::vector<Fd> kept;
+  const bool prepared = AwaitHandOver(line, kept);
+  const Fd state = directory.OpenState().value_or(Fd());
+  std::mutex files;
+  if (prepared) StartFollowing(directory, state, files);
+  // The command may close descriptors that it does not know, so the lock alone is not enough.
+  pollfd ended{*command, POLLIN};
+  if (command) TEMP_FAILURE_RETRY(poll(&ended, 1, -1));
+  TEMP_FAILURE_RETRY(flock(*state, LOCK_EX));
+  files.lock();
+  Remove(directory);
+  _exit(0);
+}
+
+// In a child. It makes the directory only once a signal to the run's group no longer reaches it.
+Result<std::string> DetachJanitor(const Fd& command, const Fd& line) {
+  // Before the fork: `urxe matrix` spares janitors by their name.
+  prctl(PR_SET_NAME, "urxe-janitor");
+  setsid();
+  auto path = MakeDirectory();
+  if (!path) return path;
+  // Again, so that the command finds no child that it did not start.
+  const pid_t janitor = fork();
+  if (janitor == 0) Janitor({*path}, command, line);
+  if (janitor > 0) return path;
+  const auto failure = Cannot("start a process");
+  Remove({*path});
+  return failure;
+}
+
+// Returns the directory. Since the janitor makes it, the run cannot die and leave it unattended.
+Result<std::string> StartJanitor(Fd& line) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  line = Fd(pair[0]);
+  const Fd theirs(pair[1]);
+  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const pid_t child = fork();
+  if (child < 0) return Cannot("start a process");
+  if (child == 0) {
+    line = Fd();
+    const Result<std::string> path = DetachJanitor(command, theirs);
+    const std::string& answer = path ? *path : path.error().cause;
+    send(*theirs, answer.data(), answer.size(), MSG_NOSIGNAL);
+    _exit(0);
+  }
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  std::string answer(PATH_MAX, '\0');
+  const ssize_t size = recv(*line, answer.data(), answer.size(), MSG_DONTWAIT);
+  if (size <= 0) return Refuse(ECHILD, "the run's janitor was killed");
+  answer.resize(size);
+  if (!answer.starts_with('/')) return Refuse(EIO, "{}", answer);
+  return answer;
+}
+
 }  // namespace
 
 Result<Workspace> Workspace::Create(const Installation& installation) {
-  auto path = MakeDirectory();
-  if (!path) return Pass(path);
   Workspace workspace;
+  auto path = StartJanitor(workspace.janitor_);
+  if (!path) return Pass(path);
   workspace.directory_.path = *path;
   auto lock = workspace.directory_.CreateState();
   if (!lock) {
@@ -102,39 +179,16 @@ Workspace::~Workspace() {
 
 std::string Workspace::ProviderStem() const { return directory_.path + "/liburxe"; }
 
+void Workspace::Entrust(const Fd& kept) const {
+  if (kept) fabric::SendWithFd(*janitor_, Word{}, *kept);
+}
+
 Result<> Workspace::HandOver() {
-  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
-  const pid_t child = fork();
-  if (child < 0) return Cannot("start a process");
-  if (child == 0) {
-    // Before the fork: `urxe matrix` spares janitors by their name.
-    prctl(PR_SET_NAME, "urxe-janitor");
-    // Twice, so that the command finds no child that it did not start.
-    if (setsid() < 0 || fork() != 0) _exit(0);
-    Janitor(command);
-  }
-  waitpid(child, nullptr, 0);
+  if (!fabric::SendWithFd(*janitor_, Word{}, -1)) return Cannot("reach the run's janitor");
   // The command's descendants inherit the lock, and so keep the directory.
   if (fcntl(*lock_, F_DUPFD, kInheritedLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
   lock_ = Fd();
   return {};
-}
-
-void Workspace::Janitor(const Fd& command) {
-  std::ignore = chdir("/");
-  lock_ = Fd();
-  state_ = Mapping();
-  CloseInherited();
-  const Fd state = directory_.OpenState().value_or(Fd());
-  std::mutex files;
-  StartFollowing(directory_, state, files);
-  // The command may close descriptors that it does not know, so the lock alone is not enough.
-  pollfd ended{*command, POLLIN};
-  if (command) TEMP_FAILURE_RETRY(poll(&ended, 1, -1));
-  TEMP_FAILURE_RETRY(flock(*state, LOCK_EX));
-  files.lock();
-  Remove(directory_);
-  _exit(0);
 }
 
 }  // namespace urxe::cli

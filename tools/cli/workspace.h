@@ -9,6 +9,8 @@ namespace urxe::cli {
 // A run's directory, from its creation to its removal.
 class Workspace {
  public:
+  // Starts a detached janitor, which inherits this process's membership of the fabric. It removes
+  // the directory when this process and its descendants are gone, however and whenever they end.
   static Result<Workspace> Create(const Installation& installation);
 
   Workspace(Workspace&& other) noexcept = default;
@@ -20,16 +22,18 @@ class Workspace {
   // For RDMAV_DRIVERS.
   std::string ProviderStem() const;
 
-  // This process is about to become the command. A detached janitor inherits its membership of the
-  // fabric, follows the interface, and removes the directory when the command and its descendants
-  // are gone.
+  // The janitor keeps the file open until the run ends. It inherits none that is opened later than
+  // Create.
+  void Entrust(const Fd& kept) const;
+
+  // This process is about to become the command. From now on the janitor follows the interface.
   Result<> HandOver();
 
  private:
   Workspace() = default;
-  [[noreturn]] void Janitor(const Fd& command);
 
   device::RunDirectory directory_;
+  Fd janitor_;
   Fd lock_;
   Mapping state_;
 };
