@@ -1,0 +1,42 @@
+# Black-box tests of --fault and `urxe ctl`.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tests/programs:program_test.bzl", "program_test")
+load("//tests/support:defs.bzl", "verbs_test")
+
+cc_library(
+    name = "ctl",
+    testonly = True,
+    hdrs = ["ctl.h"],
+    deps = [
+        "//tests/cm",
+        "//tests/profiles:harness",
+    ],
+)
+
+verbs_test(
+    name = "packet_faults_test",
+    deps = [":ctl"],
+)
+
+verbs_test(
+    name = "call_faults_test",
+    deps = [":ctl"],
+)
+
+verbs_test(
+    name = "outages_test",
+    deps = [":ctl"],
+)
+
+verbs_test(
+    name = "soak_test",
+    options = [
+        "--fault",
+        "drop=5%,duplicate=5%,reorder=5%,corrupt=1%",
+        "--seed",
+        "1",
+    ],
+)
+
+program_test(name = "command_test")
