@@ -41,3 +41,17 @@ def layout(name, files, **kwargs):
         ]),
         **kwargs
     )
+
+def fuzz_test(name, srcs = [], deps = [], **kwargs):
+    """A libFuzzer target, from NAME.cc, for --config=fuzz. As a test it tries the same few inputs each time."""
+    cc_test(
+        name = name,
+        srcs = [name + ".cc"] + srcs,
+        # Comparisons would feed it process ids and inodes, which differ from run to run.
+        args = ["-runs=600", "-seed=1", "-use_cmp=0"],
+        deps = deps + ["//tests/fuzz:target"],
+        linkopts = ["-fsanitize=fuzzer"],
+        size = "medium",
+        tags = ["fuzz", "manual"],
+        **kwargs
+    )

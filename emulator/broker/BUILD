@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
+load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "unit_test")
 
 cc_library(
     name = "broker",
@@ -26,5 +26,10 @@ cc_binary(
     srcs = ["main.cc"],
     linkopts = STATIC_LIBSTDCXX,
     visibility = ["//tools:__pkg__"],
+    deps = [":broker"],
+)
+
+unit_test(
+    name = "broker_test",
     deps = [":broker"],
 )

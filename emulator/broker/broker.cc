@@ -54,6 +54,14 @@ Result<uint16_t> FindPortFree(const fabric::Place& place) {
   return port;
 }
 
+// They came as bytes, and reading any other as a bool is undefined.
+bool HasSoundFlags(const fabric::Binding& binding) {
+  return std::ranges::all_of(
+      std::array{&binding.reuse_address, &binding.family_only, &binding.family_only_chosen,
+                 &binding.listening},
+      [](const bool* flag) { return *reinterpret_cast<const unsigned char*>(flag) <= 1; });
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Broker>> Broker::Open(fabric::Place place) {
@@ -161,6 +169,7 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
         return fabric::Grant{0, std::move(mailbox)};
       });
     case kBind:
+      if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return switchboard_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
         return fabric::Grant{port};
       });

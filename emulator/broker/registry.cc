@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <span>
 
@@ -27,7 +28,10 @@ void SendDeposit(int connection, uint32_t number, int file) {
 
 void AddRun(const Mapping& run, std::map<device::DeviceName, device::Totals>& tallies) {
   if (run.Bytes().empty()) return;
-  for (const device::DeviceState& device : run.As<device::RunState>().Devices())
+  // Any of the run's programs can overwrite the count.
+  const auto& state = run.As<device::RunState>();
+  const size_t count = std::min(size_t{state.device_count}, state.devices.size());
+  for (const device::DeviceState& device : std::span(state.devices).first(count))
     device::Accumulate(tallies[device.name], device.counters.All());
 }
 

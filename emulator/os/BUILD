@@ -12,6 +12,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//emulator:__subpackages__",
+        "//tests/fuzz:__pkg__",
         "//tools:__subpackages__",
     ],
     deps = ["//bazel:fmt"],

@@ -3,18 +3,34 @@ load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
 
 exports_files(["valgrind.supp"])
 
+FAULT_SPEC = [
+    "fault_spec",
+    "packet_names",
+]
+
+cc_library(
+    name = "fault_spec",
+    srcs = [name + ".cc" for name in FAULT_SPEC],
+    hdrs = [name + ".h" for name in FAULT_SPEC],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [
+        "//emulator/device:run_state",
+        "//emulator/profile",
+        "//tools/import",
+        "//tools/profile",
+    ],
+)
+
 cc_library(
     name = "run",
     srcs = glob(
         ["*.cc"],
-        exclude = ["main.cc"],
+        exclude = ["main.cc"] + [name + ".cc" for name in FAULT_SPEC],
     ),
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//tests/fuzz:__pkg__",
-        "//tools:__subpackages__",
-    ],
+    visibility = ["//tools:__subpackages__"],
     deps = [
+        ":fault_spec",
         "//emulator/device:run_state",
         "//emulator/fabric",
         "//emulator/link:frames",

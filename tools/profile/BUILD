@@ -35,7 +35,6 @@ cc_library(
     srcs = [
         "built_ins.inc",
         "document.cc",
-        "document.h",
         "keys.cc",
         "load.cc",
         "nearest.cc",
@@ -43,6 +42,7 @@ cc_library(
         "settings.cc",
     ],
     hdrs = [
+        "document.h",
         "keys.h",
         "load.h",
         "nearest.h",

@@ -18,7 +18,7 @@ test_packages=(
   jq libxml2-utils patch
 )
 
-fuzz_packages=("${test_packages[@]}" clang libclang-rt-dev llvm)
+fuzz_packages=("${test_packages[@]}" clang libclang-rt-dev lld llvm)
 
 # Network namespaces, the Debian 13 root and the guest.
 all_test_packages=(

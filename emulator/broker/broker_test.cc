@@ -1,0 +1,79 @@
+// A member that is broken must not take its fabric's broker with it.
+#include "emulator/broker/broker.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cstring>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+#include "emulator/device/run_state.h"
+#include "emulator/fabric/registry.h"
+
+namespace urxe::broker {
+namespace {
+
+class BrokerTest : public testing::Test {
+ protected:
+  BrokerTest() {
+    std::array<int, 2> pair{};
+    socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair.data());
+    member_ = Fd(pair[0]);
+    serving_ = std::thread(
+        [broker = Broker::Open(place_).value(), first = pair[1]] { broker->Serve(Fd(first)); });
+    place_.port = fabric::ReceiveAnswer(*member_).value().value;
+  }
+  ~BrokerTest() override {
+    member_ = Fd();
+    serving_.join();
+  }
+
+  Result<fabric::Grant> Ask(const fabric::Request& request) {
+    fabric::SendWithFd(*member_, std::as_bytes(std::span(&request, 1)), -1);
+    return fabric::ReceiveAnswer(*member_);
+  }
+
+  fabric::Place place_{"lo", 0};
+
+ private:
+  Fd member_;
+  std::thread serving_;
+};
+
+TEST_F(BrokerTest, RefusesABindingWhoseFlagIsNeitherTrueNorFalse) {
+  using fabric::Binding;
+  const fabric::Request sound{fabric::Request::Kind::kBind, {.id = 1, .port = 7471}};
+  for (const auto flag : {&Binding::reuse_address, &Binding::family_only,
+                          &Binding::family_only_chosen, &Binding::listening}) {
+    fabric::Request request = sound;
+    std::memset(&(request.binding.*flag), 2, 1);
+
+    const auto answer = Ask(request);
+
+    ASSERT_FALSE(answer);
+    EXPECT_EQ(answer.error().error, EINVAL);
+  }
+  EXPECT_TRUE(Ask(sound));
+}
+
+TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
+  using Kind = fabric::Note::Kind;
+  const Fd file(memfd_create("run", 0));
+  ASSERT_TRUE(Resize(*file, sizeof(device::RunState)));
+  const Mapping state = Mapping::Shared(*file, 0, sizeof(device::RunState)).value();
+  auto& run = state.As<device::RunState>();
+  run.devices[0].counters.Add(transport::Counter::kSentPackets, 0);
+  run.device_count = UINT32_MAX;
+  const Fd deposit = fabric::Deposit(place_, Kind::kRun, *file).value();
+
+  const fabric::Grant tallies = fabric::Inquiry::Open(place_).value().Ask({Kind::kTallies}).value();
+
+  device::Tally tally{};
+  ASSERT_EQ(pread(*tallies.fd, &tally, sizeof(tally), 0), sizeof(tally));
+  EXPECT_EQ(tally.totals, run.devices[0].counters.All());
+}
+
+}  // namespace
+}  // namespace urxe::broker

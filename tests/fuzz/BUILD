@@ -1,0 +1,174 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "fuzz_test")
+
+# All of this needs --config=fuzz, so wildcards leave it out.
+package(default_testonly = True)
+
+cc_library(
+    name = "target",
+    srcs = ["target.cc"],
+    hdrs = [
+        "input.h",
+        "target.h",
+    ],
+    tags = ["manual"],
+    deps = ["//emulator/os"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "host",
+    srcs = [
+        "arena.cc",
+        "host.cc",
+        "lockstep.cc",
+        "peer.cc",
+    ],
+    hdrs = [
+        "arena.h",
+        "host.h",
+        "lockstep.h",
+        "peer.h",
+    ],
+    linkopts = ["-Wl,--wrap=" + symbol for symbol in [
+        "poll",
+        "ppoll",
+        "recvmsg",
+        "sched_yield",
+        "__cxa_begin_catch",
+        "_ZN4urxe16StartQuietThreadEPKcSt8functionIFvvEE",
+        "_ZNSt13random_device9_M_getvalEv",
+        "_ZNSt6chrono3_V212steady_clock3nowEv",
+    ]],
+    tags = ["manual"],
+    deps = [
+        ":target",
+        "//emulator/broker",
+        "//emulator/syscalls",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "station",
+    srcs = [
+        "station.cc",
+        "verbs.cc",
+        "work.cc",
+        "zones.cc",
+    ],
+    hdrs = [
+        "station.h",
+        "verbs.h",
+        "work.h",
+        "zones.h",
+    ],
+    tags = ["manual"],
+    deps = [":host"],
+)
+
+fuzz_test(
+    name = "packets",
+    deps = [":station"],
+)
+
+fuzz_test(
+    name = "rings",
+    deps = [":station"],
+)
+
+fuzz_test(
+    name = "uverbs",
+    srcs = [
+        "uverbs_commands.cc",
+        "uverbs_commands.h",
+        "uverbs_methods.cc",
+    ],
+    deps = [":station"],
+)
+
+cc_library(
+    name = "cm",
+    srcs = [
+        "cm_messages.cc",
+        "cm_program.cc",
+    ],
+    hdrs = [
+        "cm_messages.h",
+        "cm_program.h",
+    ],
+    tags = ["manual"],
+    deps = [":host"],
+)
+
+cc_library(
+    name = "nldev_requests",
+    srcs = ["nldev_requests.cc"],
+    hdrs = ["nldev_requests.h"],
+    tags = ["manual"],
+    deps = [":host"],
+)
+
+fuzz_test(
+    name = "mads",
+    deps = [":cm"],
+)
+
+fuzz_test(
+    name = "ucma",
+    deps = [":cm"],
+)
+
+fuzz_test(
+    name = "netlink",
+    deps = [
+        ":nldev_requests",
+        ":station",
+    ],
+)
+
+fuzz_test(
+    name = "broker",
+    deps = [
+        ":cm",
+        ":nldev_requests",
+    ],
+)
+
+fuzz_test(
+    name = "listings",
+    deps = [
+        "//tools/import",
+        "//tools/profile",
+    ],
+)
+
+fuzz_test(
+    name = "fault_specs",
+    deps = [
+        "//emulator/device:run_state",
+        "//tools/cli:fault_spec",
+    ],
+)
+
+fuzz_test(
+    name = "captures",
+    deps = ["//tools/decode"],
+)
+
+test_suite(
+    name = "fuzz",
+    tags = ["manual"],
+    tests = [
+        ":broker",
+        ":captures",
+        ":fault_specs",
+        ":listings",
+        ":mads",
+        ":netlink",
+        ":packets",
+        ":rings",
+        ":ucma",
+        ":uverbs",
+    ],
+)

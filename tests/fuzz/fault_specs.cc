@@ -1,0 +1,74 @@
+// The text of --fault. What it yields is then put in force, and meets packets and calls.
+#include <algorithm>
+#include <memory>
+
+#include "emulator/device/faults.h"
+#include "emulator/transport/counter.h"
+#include "tests/fuzz/target.h"
+#include "tools/cli/fault_spec.h"
+
+namespace urxe::fuzz::fault_specs_target {
+namespace {
+
+using device::Fault;
+
+auto MeaningOf(const Fault& fault) {
+  return std::tie(fault.subject, fault.outcome, fault.chance, fault.nth, fault.kinds, fault.qpn,
+                  fault.nth_qp);
+}
+
+void Check(const Fault& fault) {
+  Require(fault.subject < device::kFaultSubjects.size() && fault.outcome >= 0 &&
+              fault.chance >= 0 && fault.chance <= 1 && fault.kinds.any() &&
+              fault.nth_qp <= Fault::kLastNthQp && fault.text.back() == 0,
+          "a fault is out of range");
+  // `urxe ctl` shows this text, which a user may give again unless it was cut.
+  const std::string_view text = fault.text.data();
+  if (text.size() + 1 == fault.text.size()) return;
+  const std::vector<Fault> again = Must(cli::ParseFaults(text));
+  Require(again.size() == 1 && MeaningOf(again[0]) == MeaningOf(fault),
+          "a fault's text means something else");
+}
+
+void Apply(std::span<const Fault> faults) {
+  static const auto in_force = std::make_unique<device::Faults>();
+  in_force->Set(faults, /*seed=*/1);
+  std::array<std::byte, wire::kCmPacketSize> packet{};
+  in_force->FateOf(packet, wire::Qpn{2});
+  wire::EncodeCm({.kind = wire::CmKind::kRtu}, wire::Psn(), packet);
+  in_force->FateOf(packet, wire::kManagementQpn);
+  for (const Fault& fault : faults) in_force->Strike(device::kFaultSubjects[fault.subject]);
+  for (const device::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
+}
+
+Start Prepare() {
+  Start start{.longest_input = 256,
+              .seeds = {"drop=0.05,duplicate=5%:nth-qp=2", "delay=1.5ms:qp=0x2:chance=1e-1",
+                        "ordering", "reorder:opcode=write_last", "corrupt:opcode=cm:nth=1",
+                        "ibv_create_cq=ENOMEM:nth=3", "completion=IBV_WC_REM_ACCESS_ERR"},
+              .words = {":nth=", ":chance=", ":opcode=", ":qp=", ":nth-qp=", "µs", "nan", "inf",
+                        "1e309", "-0", "18446744073709551615", "\xef\xbb\xbf", "\r\n"},
+              .goals = {"faults", "refusals", "strikes"}};
+  start.words.insert(start.words.end(), device::kFaultSubjects.begin(),
+                     device::kFaultSubjects.end());
+  start.words.insert(start.words.end(), transport::kCmMessageNames.begin(),
+                     transport::kCmMessageNames.end());
+  return start;
+}
+
+void Fuzz(Input& input) {
+  const auto faults = cli::ParseFaults(input.Rest());
+  if (!faults) {
+    const std::string& cause = faults.error().cause;
+    Require(!cause.empty() && std::ranges::count(cause, '\n') == 0, "a refusal is not one line");
+    return Count("refusals");
+  }
+  Count("faults", faults->size());
+  std::ranges::for_each(*faults, Check);
+  Apply(*faults);
+}
+
+const Target kTarget(Prepare, Fuzz);
+
+}  // namespace
+}  // namespace urxe::fuzz::fault_specs_target

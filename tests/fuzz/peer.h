@@ -1,0 +1,35 @@
+#ifndef URXE_TESTS_FUZZ_PEER_H_
+#define URXE_TESTS_FUZZ_PEER_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/fabric/membership.h"
+#include "emulator/wire/address.h"
+#include "tests/fuzz/input.h"
+
+namespace urxe::fuzz {
+
+// Another member of the fabric, which the fuzzer plays datagram by datagram.
+class Peer {
+ public:
+  Peer();
+
+  fabric::Membership& Broker() { return membership_; }
+  // Of QPNs and of communication ids.
+  uint32_t Range() const { return range_.value; }
+
+  // To a loopback address, and mostly with the right ICRC.
+  void Send(Input& input, Data packet, const wire::Address& to);
+  // Not what it has sent itself.
+  std::optional<Data> Receive();
+
+ private:
+  fabric::Membership membership_;
+  fabric::Grant range_;
+  Fd sender_;
+};
+
+}  // namespace urxe::fuzz
+
+#endif  // URXE_TESTS_FUZZ_PEER_H_
