@@ -1,18 +1,30 @@
 load("//bazel:rules.bzl", "layout")
 
+FILES = {
+    "bin/urxe": "//tools/cli:urxe",
+    "include/infiniband/urxedv.h": "//provider:urxedv.h",
+    "lib/urxe/liburxe-emulator.so": "//emulator/syscalls:liburxe-emulator.so",
+    "lib/urxe/liburxe-preload.so": "//emulator/syscalls/preload:liburxe-preload.so",
+    "lib/urxe/liburxe-provider.so": "//provider:liburxe-provider.so",
+    "lib/urxe/urxe-broker": "//emulator/broker:urxe-broker",
+    "lib/urxe/urxe-decode": "//tools/decode:urxe-decode",
+    "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
+    "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
+}
+
 # An installation. Every part finds the others relative to itself, so it can be moved.
 layout(
     name = "dist",
-    files = {
-        "bin/urxe": "//tools/cli:urxe",
-        "include/infiniband/urxedv.h": "//provider:urxedv.h",
-        "lib/urxe/liburxe-emulator.so": "//emulator/syscalls:liburxe-emulator.so",
-        "lib/urxe/liburxe-preload.so": "//emulator/syscalls/preload:liburxe-preload.so",
-        "lib/urxe/liburxe-provider.so": "//provider:liburxe-provider.so",
-        "lib/urxe/urxe-broker": "//emulator/broker:urxe-broker",
-        "lib/urxe/urxe-decode": "//tools/decode:urxe-decode",
-        "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
-        "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
-    },
+    files = FILES,
+    visibility = ["//visibility:public"],
+)
+
+# With the conformance suite, which takes as long to compile as all the rest.
+layout(
+    name = "complete",
+    files = dict(FILES.items() + {
+        "lib/urxe/urxe-conform": "//tools/conform:urxe-conform",
+        "share/urxe/deviations/linux-6.12-rxe.toml": "//tools/conform:deviations/linux-6.12-rxe.toml",
+    }.items()),
     visibility = ["//visibility:public"],
 )

@@ -9,17 +9,6 @@ cc_library(
     testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    deps = [
-        "//provider:urxedv",
-        "@gtest",
-    ],
-)
-
-# For building the harness against other releases of rdma-core.
-filegroup(
-    name = "sources",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    deps = ["//tools/conform/harness"],
+    alwayslink = True,
 )

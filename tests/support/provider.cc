@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "tests/support/posix.h"
+#include "tools/conform/harness/posix.h"
+#include "tools/conform/harness/subject.h"
 
 namespace urxe::test {
 namespace {
@@ -21,6 +22,12 @@ int LoadedRelease() {
   }
   return release;
 }
+
+// Keeps the harness from asking for FLUSH on every QP.
+[[maybe_unused]] const bool kSubjectKnows = [] {
+  subject.Set(Ability::kFlush, !ProviderLacksFlush());
+  return true;
+}();
 
 }  // namespace
 

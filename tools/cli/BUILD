@@ -52,6 +52,7 @@ cc_binary(
     deps = [
         ":run",
         "//tools/audit",
+        "//tools/conform:command",
         "//tools/crashtest",
         "//tools/ctl",
         "//tools/import:command",

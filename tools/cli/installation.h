@@ -16,6 +16,7 @@ struct Installation {
   static constexpr const char* kProvider = "liburxe-provider.so";
 
   std::string Broker() const { return libraries / "urxe-broker"; }
+  std::string Conform() const { return libraries / "urxe-conform"; }
   std::string Decoder() const { return libraries / "urxe-decode"; }
   std::string Demo() const { return libraries / "urxe-demo"; }
 

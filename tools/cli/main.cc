@@ -13,6 +13,7 @@
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
 #include "tools/cli/run.h"
+#include "tools/conform/command.h"
 #include "tools/crashtest/command.h"
 #include "tools/ctl/command.h"
 #include "tools/import/command.h"
@@ -74,6 +75,8 @@ int Main(std::span<char*> arguments) {
   const CLI::App* audit = audit::AddCommand(app, audit_options);
   crashtest::Options crashtest_options;
   const CLI::App* crashtest = crashtest::AddCommand(app, crashtest_options);
+  conform::CommandOptions conform_options;
+  const CLI::App* conform = conform::AddCommand(app, conform_options);
   ctl::Options ctl_options;
   const CLI::App* ctl = ctl::AddCommand(app, ctl_options);
   const CLI::App* demo =
@@ -109,6 +112,7 @@ int Main(std::span<char*> arguments) {
   }
 
   if (*ctl) return Print(ctl::Execute(*ctl, ctl_options));
+  if (*conform) return Exec(conform::CommandLine(Installation::Here().Conform(), arguments));
   if (*decode) return Exec({Installation::Here().Decoder(), capture});
   if (*list) return Print(profile::List());
   if (*show) return Print(profile::Show(first));

@@ -7,7 +7,6 @@ cc_library(
     visibility = ["//tools/cli:__pkg__"],
     deps = [
         "//bazel:json",
-        "//bazel:pugixml",
         "//emulator/profile",
         "//tools/cli:run",
         "//tools/profile",

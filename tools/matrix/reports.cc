@@ -4,11 +4,10 @@
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <pugixml.hpp>
-#include <sstream>
 
 #include <fmt/format.h>
 
+#include "tools/watch/junit.h"
 #include "tools/watch/report.h"
 #include "tools/watch/signals.h"
 
@@ -73,10 +72,6 @@ ordered_json TextOrNull(std::string_view text) {
   return text.empty() ? ordered_json() : ordered_json(AsText(text));
 }
 
-void Set(pugi::xml_node node, const char* attribute, const auto& value) {
-  node.append_attribute(attribute) = fmt::to_string(value).c_str();
-}
-
 // The element that marks a test case that did not simply pass, or null.
 const char* Verdict(const Trial& trial) {
   if (trial.outcome == Outcome::kUnfinished) return "error";
@@ -84,21 +79,18 @@ const char* Verdict(const Trial& trial) {
   return trial.Failed() ? "skipped" : nullptr;
 }
 
-void AddTestCase(pugi::xml_node suite, const Trial& trial, const std::string& program) {
-  pugi::xml_node test = suite.append_child("testcase");
-  Set(test, "classname", program);
-  Set(test, "name", AsText(trial.name));
-  Set(test, "time", fmt::format("{:.3f}", trial.time.count()));
-  if (const char* element = Verdict(trial)) {
-    pugi::xml_node verdict = test.append_child(element);
-    const std::string message =
-        fmt::format("{}: {}", Name(trial.outcome),
-                    Joined({Notes(trial), trial.Failed() ? trial.Cause() : ""}, "; "));
-    Set(verdict, "message", message);
-    if (!trial.AsExpected()) Set(verdict, "type", Name(trial.outcome));
-    verdict.text() = message.c_str();
-  }
-  test.append_child("system-out").text() = Output(trial).c_str();
+watch::JunitCase AsTestCase(const Trial& trial, const std::string& program) {
+  const std::string message =
+      fmt::format("{}: {}", Name(trial.outcome),
+                  Joined({Notes(trial), trial.Failed() ? trial.Cause() : ""}, "; "));
+  return {.classname = program,
+          .name = trial.name,
+          .seconds = trial.time.count(),
+          .verdict = Verdict(trial),
+          .type = std::string(trial.AsExpected() ? "" : Name(trial.outcome)),
+          .message = message,
+          .details = message,
+          .output = trial.output_tail};
 }
 
 }  // namespace
@@ -152,23 +144,10 @@ std::string Json(const std::vector<Trial>& trials, const std::vector<std::string
 }
 
 std::string Junit(const std::vector<Trial>& trials, const std::vector<std::string>& command) {
-  pugi::xml_document document;
-  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
-  Set(suite, "name", "urxe matrix -- " + AsText(Joined(command, " ")));
-  const std::string program = AsText(std::filesystem::path(command.front()).filename().native());
-  Seconds time{};
-  for (const Trial& trial : trials) {
-    AddTestCase(suite, trial, program);
-    time += trial.time;
-  }
-  Set(suite, "tests", trials.size());
-  Set(suite, "failures", suite.select_nodes("testcase/failure").size());
-  Set(suite, "errors", suite.select_nodes("testcase/error").size());
-  Set(suite, "skipped", suite.select_nodes("testcase/skipped").size());
-  Set(suite, "time", fmt::format("{:.3f}", time.count()));
-  std::ostringstream text;
-  document.save(text, "  ");
-  return text.str();
+  watch::JunitSuite suite{"urxe matrix -- " + Joined(command, " ")};
+  const std::string program = std::filesystem::path(command.front()).filename();
+  for (const Trial& trial : trials) suite.cases.push_back(AsTestCase(trial, program));
+  return watch::Junit({suite});
 }
 
 }  // namespace urxe::matrix

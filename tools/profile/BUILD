@@ -31,6 +31,23 @@ genrule(
 )
 
 cc_library(
+    name = "files",
+    srcs = [
+        "small_file.cc",
+        "toml_file.cc",
+    ],
+    hdrs = [
+        "small_file.h",
+        "toml_file.h",
+    ],
+    visibility = ["//tools/conform:__pkg__"],
+    deps = [
+        "//bazel:toml",
+        "//emulator/os",
+    ],
+)
+
+cc_library(
     name = "profile",
     srcs = [
         "built_ins.inc",
@@ -54,7 +71,7 @@ cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        "//bazel:toml",
+        ":files",
         "//emulator/os",
         "//emulator/profile",
     ],

@@ -1,13 +1,12 @@
 #include "tools/profile/document.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "tools/profile/load.h"
 #include "tools/profile/nearest.h"
+#include "tools/profile/toml_file.h"
 
 namespace urxe::profile {
 namespace {
@@ -15,24 +14,6 @@ namespace {
 constexpr auto kHeadKeys =
     std::to_array<std::string_view>({"version", "extends", "inherit_capabilities", "description",
                                      "sources", "guesses", "not_modelled"});
-
-// toml++ limits the nesting of values, but recurses without limit over the parts of a dotted key.
-Result<> CheckText(std::string_view text, const std::string& origin) {
-  constexpr size_t kMostDots = 256;
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return Refuse(EINVAL, "{}:1: this is UTF-16; save it as UTF-8", origin);
-  size_t line = 1;
-  size_t dots = 0;
-  for (const char c : text) {
-    if (c == '\n') {
-      ++line;
-      dots = 0;
-    } else if (c == '.' && ++dots > kMostDots) {
-      return Refuse(EINVAL, "{}:{}: a line has at most {} dots", origin, line, kMostDots);
-    }
-  }
-  return {};
-}
 
 // Empty for what no key takes.
 std::optional<Value> ValueOf(const toml::node& node) {
@@ -63,7 +44,6 @@ class Reader {
   explicit Reader(std::string origin) : origin_(std::move(origin)) {}
 
   Result<Document> Read(const toml::table& root) {
-    if (auto known = CheckVersion(root); !known) return Pass(known);
     for (const auto& [name, node] : root) {
       if (auto read = ReadEntry(name.str(), node); !read) return Pass(read);
     }
@@ -71,29 +51,11 @@ class Reader {
   }
 
  private:
-  std::string Where(const toml::node& node) const {
-    return fmt::format("{}:{}", origin_, node.source().begin.line);
-  }
+  std::string Where(const toml::node& node) const { return profile::Where(origin_, node); }
 
   Result<> At(const toml::node& node, const Result<>& result) const {
     if (result) return {};
     return Refuse(EINVAL, "{}: {}", Where(node), result.error().cause);
-  }
-
-  // First of all: a newer file's keys are not this release's to judge.
-  Result<> CheckVersion(const toml::table& root) const {
-    const toml::node* node = root.get("version");
-    if (node == nullptr) {
-      return Refuse(EINVAL, "{}:1: no format version; begin the profile with version = {}", origin_,
-                    kFormatVersion);
-    }
-    const int64_t version = node->value_exact<int64_t>().value_or(0);
-    if (version < 1)
-      return At(*node,
-                Refuse(EINVAL, "version takes an integer, as in version = {}", kFormatVersion));
-    if (version <= kFormatVersion) return {};
-    return At(*node, Refuse(EINVAL, "format version {} is newer than this urxe's {}; update urxe",
-                            version, kFormatVersion));
   }
 
   Result<> ReadEntry(std::string_view name, const toml::node& node) {
@@ -156,15 +118,9 @@ class Reader {
 }  // namespace
 
 Result<Document> Document::Parse(std::string_view text, const std::string& origin) {
-  if (auto fit = CheckText(text, origin); !fit) return Pass(fit);
-  const toml::parse_result parsed = toml::parse(text);
-  if (!parsed) {
-    // It may quote the end of a line.
-    std::string cause(parsed.error().description());
-    std::erase_if(cause, [](unsigned char c) { return c < ' '; });
-    return Refuse(EINVAL, "{}:{}: not TOML: {}", origin, parsed.error().source().begin.line, cause);
-  }
-  return Reader(origin).Read(parsed.table());
+  auto root = ParseVersioned(text, origin, "profile", kFormatVersion);
+  if (!root) return Pass(root);
+  return Reader(origin).Read(*root);
 }
 
 }  // namespace urxe::profile

@@ -1,24 +1,20 @@
 #include "tools/profile/load.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <filesystem>
 #include <utility>
 
-#include "emulator/os/fd.h"
 #include "tools/profile/document.h"
 #include "tools/profile/nearest.h"
+#include "tools/profile/small_file.h"
 
 namespace urxe::profile {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLargestFile = 1 << 20;
 constexpr size_t kLongestChain = 32;
 
 struct BuiltIn {
@@ -37,19 +33,7 @@ struct Source {
 };
 
 Result<std::string> ReadFile(const fs::path& path) {
-  const std::string action = "read the profile " + Quoted(path.string());
-  // Opening a FIFO that nobody writes would block.
-  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file || fcntl(*file, F_SETFL, 0) != 0) return Cannot(action);
-  std::string text;
-  std::array<char, 4096> block{};
-  while (text.size() <= kLargestFile) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(*file, block.data(), block.size()));
-    if (got < 0) return Cannot(action);
-    if (got == 0) return text;
-    text.append(block.data(), got);
-  }
-  return Refuse(EFBIG, "cannot {}: it is larger than 1 MiB", action);
+  return ReadSmallFile(path, "read the profile " + Quoted(path.string()));
 }
 
 Result<Source> Find(const std::string& name, const fs::path& folder) {

@@ -5,15 +5,16 @@ build_packages=(
   bazel-bootstrap g++ pkg-config
   ibverbs-providers libibverbs-dev libnl-route-3-dev
   libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
+  libgmock-dev libgtest-dev librdmacm-dev
   libpcap-dev nlohmann-json3-dev zlib1g-dev
   valgrind # for its headers
 )
 
-bench_packages=("${build_packages[@]}" librdmacm-dev perftest)
+bench_packages=("${build_packages[@]}" perftest)
 
 test_packages=(
   "${build_packages[@]}"
-  libgmock-dev libgtest-dev libopenmpi-dev librdmacm-dev librpma-dev
+  libopenmpi-dev librpma-dev
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
 )

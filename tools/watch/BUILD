@@ -9,20 +9,35 @@ cc_library(
 )
 
 cc_library(
+    name = "report",
+    srcs = [
+        "junit.cc",
+        "report.cc",
+        "signals.cc",
+    ],
+    hdrs = [
+        "junit.h",
+        "report.h",
+        "signals.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        "//bazel:pugixml",
+        "//emulator/os",
+    ],
+)
+
+cc_library(
     name = "watch",
     srcs = [
         "findings.cc",
         "offspring.cc",
-        "report.cc",
-        "signals.cc",
         "status_line.cc",
         "watched_run.cc",
     ],
     hdrs = [
         "findings.h",
         "offspring.h",
-        "report.h",
-        "signals.h",
         "status_line.h",
         "watched_run.h",
     ],
@@ -33,6 +48,7 @@ cc_library(
     ],
     deps = [
         ":enlist",
+        ":report",
         "//emulator/device:run_state",
         "//emulator/syscalls:emulator_api",
         "//tools/cli:run",

@@ -2,6 +2,8 @@
 
 load("//tests/support:defs.bzl", "verbs_test")
 
+verbs_test(name = "commands_test")
+
 verbs_test(
     name = "loopback_test",
     options = ["--explain"],

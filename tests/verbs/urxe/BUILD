@@ -15,6 +15,12 @@ verbs_test(
 
 verbs_test(name = "features_test")
 
+verbs_test(
+    name = "huge_test",
+    # Two at once would need twice the memory.
+    tags = ["exclusive"],
+)
+
 verbs_test(name = "ioctl_test")
 
 verbs_test(name = "memory_test")

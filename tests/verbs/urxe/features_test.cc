@@ -104,6 +104,38 @@ Region UntouchedRegion(const Pd& pd, size_t size) {
   return {pd, std::move(pages), kOnDemand};
 }
 
+TEST(FlushTest, NeedsAReadBudgetAtTheRequester) {
+  SKIP_WITHOUT_FLUSH();
+  auto [client, server] = ConnectedPair({.max_rd_atomic = 0}, {});
+  const Region target = server.Register(kPage, kReadWrite | IBV_ACCESS_FLUSH_GLOBAL);
+
+  client.Flush(target, IBV_FLUSH_GLOBAL);
+
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
+}
+
+TEST(AtomicWriteTest, NeedsAReadBudgetAtTheRequester) {
+  auto [client, server] = ConnectedPair({.max_rd_atomic = 0}, {});
+  const Region target = server.Register(8);
+
+  client.AtomicWrite(target, kWord);
+
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
+}
+
+TEST(FeatureTest, TheSendersCompletionHasTheLengthToo) {
+  auto [client, server] = ConnectedPair();
+  const Region source = client.Register(2501);
+  const Region target = server.Register(kPage);
+  server.Receive(target);
+
+  client.Send(source);
+  client.Write(source, target);
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded(IBV_WC_SEND, source.size));
+  EXPECT_THAT(client.NextCompletion(), Succeeded(IBV_WC_RDMA_WRITE, source.size));
+}
+
 TEST(PagingTest, OnlyAnAccessFetchesAPage) {
   auto [client, server] = ConnectedPair();
   const Region source = client.RegisterFilled(8);

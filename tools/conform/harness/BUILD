@@ -1,0 +1,34 @@
+# Black-box tests through libibverbs and librdmacm: those of the suite, and those under //tests.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools/conform:__subpackages__",
+])
+
+cc_library(
+    name = "harness",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["cm.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["cm.h"],
+    ),
+    deps = [
+        "//provider:urxedv",
+        "@gtest",
+    ],
+)
+
+cc_library(
+    name = "cm",
+    srcs = ["cm.cc"],
+    hdrs = ["cm.h"],
+    deps = [
+        ":harness",
+        "@rdmacm",
+    ],
+)

@@ -1,0 +1,17 @@
+#ifndef URXE_TOOLS_CONFORM_SURVEY_H_
+#define URXE_TOOLS_CONFORM_SURVEY_H_
+
+#include <optional>
+#include <string>
+
+#include "emulator/os/result.h"
+#include "tools/conform/isolated.h"
+
+namespace urxe::conform {
+
+// Finds the device, or the first, and fills in test::subject with what it has. Returns its name.
+Result<std::string> Survey(const std::optional<std::string>& device, Seconds limit);
+
+}  // namespace urxe::conform
+
+#endif  // URXE_TOOLS_CONFORM_SURVEY_H_
