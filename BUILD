@@ -7,3 +7,17 @@ exports_files(
     ["docs/testing-a-library.md"],
     visibility = ["//tests/tools:__pkg__"],
 )
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
+    visibility = [
+        "//tests/packaging:__pkg__",
+        "//tests/setup:__pkg__",
+    ],
+)
+
+exports_files(
+    ["Containerfile"],
+    visibility = ["//tests/packaging:__pkg__"],
+)

@@ -2,6 +2,8 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["offline.bzl"])
+
 # System libraries that are linked so that an installation does not need them.
 
 cc_library(

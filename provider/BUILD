@@ -13,6 +13,12 @@ cc_library(
     deps = ["@ibverbs"],
 )
 
+cc_library(
+    name = "release",
+    hdrs = ["release.h"],
+    visibility = ["//tools/doctor:__pkg__"],
+)
+
 guest_library(
     name = "liburxe-provider.so",
     srcs = glob(

@@ -1,19 +1,16 @@
 #include "provider/rdma_core.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
-#include <optional>
+
+#include "provider/release.h"
 
 namespace urxe::provider {
 namespace {
 
-constexpr int kOldestRelease = 44;
-constexpr int kNewestRelease = 65;
 constexpr size_t kContextRoom = 2048;
 constexpr size_t kMostOperations = 128;
 constexpr uint32_t kUnknownDriver = 0;
@@ -37,19 +34,6 @@ bool Find(void* handle, const char* name, Function*& function) {
   return function != nullptr;
 }
 
-// The real file is libibverbs.so.1.MINOR.RELEASE.PATCH. Symbols alone do not tell, since a new
-// release can move operations and keep the symbols.
-std::optional<int> ReleaseOf(void* handle) {
-  link_map* map = nullptr;
-  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return std::nullopt;
-  const std::unique_ptr<char, decltype(&std::free)> path(realpath(map->l_name, nullptr), std::free);
-  const char* version = path ? std::strstr(basename(path.get()), ".so.1.") : nullptr;
-  int release = 0;
-  if (version == nullptr || std::sscanf(version, ".so.1.%*u.%5d.", &release) != 1)
-    return std::nullopt;
-  return release;
-}
-
 void Put(VerbsQp& qp, size_t slot, uint64_t value) {
   std::memcpy(reinterpret_cast<std::byte*>(&qp) + kAfterAtomicWrite + slot * sizeof(void*), &value,
               sizeof(value));
@@ -59,8 +43,7 @@ using RegisterDriver = void(const DeviceOps* ops);
 
 // Null if this libibverbs is not one that we know.
 RegisterDriver* Learn(void* handle) {
-  const int release = ReleaseOf(handle).value_or(kNewestRelease);
-  if (release < kOldestRelease || release > kNewestRelease) return nullptr;
+  if (!IsKnown(ReleaseOf(handle))) return nullptr;
   RegisterDriver* register_driver = nullptr;
   if (Find(handle, "verbs_register_driver_34", register_driver) ||
       Find(handle, "verbs_register_driver_57", register_driver)) {

@@ -10,6 +10,9 @@ FILES = {
     "lib/urxe/urxe-decode": "//tools/decode:urxe-decode",
     "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
     "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
+    "share/bash-completion/completions/urxe": "//tools/packaging:completion.bash",
+    "share/man/man1/urxe.1": "//tools/packaging:urxe.1",
+    "share/pkgconfig/urxe.pc": "//tools/packaging:urxe.pc",
 }
 
 # An installation. Every part finds the others relative to itself, so it can be moved.

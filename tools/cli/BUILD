@@ -48,13 +48,17 @@ cc_binary(
     name = "urxe",
     srcs = ["main.cc"],
     linkopts = STATIC_LIBSTDCXX,
-    visibility = ["//tools:__pkg__"],
+    visibility = [
+        "//tools:__pkg__",
+        "//tools/packaging:__pkg__",
+    ],
     deps = [
         ":run",
         "//tools/audit",
         "//tools/conform:command",
         "//tools/crashtest",
         "//tools/ctl",
+        "//tools/doctor",
         "//tools/import:command",
         "//tools/matrix",
         "//tools/profile",

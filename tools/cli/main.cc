@@ -9,13 +9,17 @@
 #include <fmt/core.h>
 
 #include "tools/audit/command.h"
+#include "tools/cli/env.h"
 #include "tools/cli/init.h"
 #include "tools/cli/installation.h"
 #include "tools/cli/options.h"
+#include "tools/cli/reference.h"
 #include "tools/cli/run.h"
+#include "tools/cli/version.h"
 #include "tools/conform/command.h"
 #include "tools/crashtest/command.h"
 #include "tools/ctl/command.h"
+#include "tools/doctor/doctor.h"
 #include "tools/import/command.h"
 #include "tools/matrix/command.h"
 #include "tools/profile/report.h"
@@ -30,22 +34,13 @@ const CLI::App& Chosen(const CLI::App& app) {
   return *chosen;
 }
 
-// As in "urxe profile show".
-std::string Spelled(const CLI::App& command) {
-  std::string words = command.get_name();
-  for (const CLI::App* outer = command.get_parent(); outer != nullptr; outer = outer->get_parent())
-    words.insert(0, outer->get_name() + " ");
-  return words;
-}
-
 // CLI11 would list every word that it could not place, which is mostly the command.
 std::string Unexpected(const CLI::App& app) {
   const std::string word = app.remaining(/*recurse=*/true).front();
   if (word.starts_with('-')) return fmt::format("unknown option {}", word);
   const CLI::App& chosen = Chosen(app);
   if (!chosen.get_subcommands({}).empty()) return fmt::format("unknown command '{}'", word);
-  if (!chosen.get_description().ends_with("-- COMMAND..."))
-    return fmt::format("'{}' is one word too many", word);
+  if (!TakesCommand(chosen)) return fmt::format("'{}' is one word too many", word);
   return fmt::format("'{0}' needs -- before it, as in `{1} -- {0}`", word, Spelled(chosen));
 }
 
@@ -65,10 +60,14 @@ int Main(std::span<char*> arguments) {
 
   CLI::App app("An RDMA device in user space.", "urxe");
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", fmt::format("urxe {}", kVersion), "Print the version and exit");
   RunOptions options;
   CLI::App* run =
       app.add_subcommand("run", "Run a command with the device: urxe run [OPTIONS] -- COMMAND...");
   AddRunOptions(*run, options);
+  EnvOptions env_options;
+  CLI::App* env = app.add_subcommand("env", "Start a run for the caller, and print its variables");
+  AddEnvOptions(*env, env_options);
   matrix::Options matrix_options;
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
@@ -81,6 +80,11 @@ int Main(std::span<char*> arguments) {
   const CLI::App* ctl = ctl::AddCommand(app, ctl_options);
   const CLI::App* demo =
       app.add_subcommand("demo", "Show WRITE, FLUSH and ATOMIC_WRITE between two processes");
+  doctor::Options doctor_options;
+  CLI::App* doctor = app.add_subcommand("doctor", "Check this machine, and give remedies");
+  AddFabricOptions(*doctor, doctor_options.netdev, doctor_options.port);
+  doctor->add_option("PROGRAM", doctor_options.programs, "Check too that it gets the device")
+      ->type_name("");
   CLI::App* decode = app.add_subcommand("decode", "Print a capture of RoCEv2 as an exchange");
   std::string capture;
   decode->add_option("FILE", capture, "pcap or pcapng, gzipped or not; - for the standard input")
@@ -98,7 +102,11 @@ int Main(std::span<char*> arguments) {
   diff->add_option("B", second, "Another")->required()->type_name("");
   importer::Options importing;
   const CLI::App* import_listing = importer::AddCommand(*profiles, importing);
+  // For the build, and hidden.
+  CLI::App* reference = app.add_subcommand("reference")->group("");
+  reference->add_option("PART", first)->required()->check(CLI::IsMember({"manual", "completions"}));
   const auto see_help = [&](std::string_view cause) {
+    if (*env) MakeEvalFail(env_options);
     return Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
   };
   try {
@@ -111,6 +119,17 @@ int Main(std::span<char*> arguments) {
     return see_help(error.what());
   }
 
+  if (*reference) return Print(first == "manual" ? ManualOf(app) : CompletionsOf(app));
+  if (*env) {
+    if (!command.empty()) return see_help("`urxe env` takes no command, but `urxe run` does");
+    const Result<std::string> variables = StartEnv(env_options);
+    if (!variables) MakeEvalFail(env_options);
+    return Print(variables);
+  }
+  if (*doctor) {
+    if (!command.empty()) doctor_options.programs.push_back(command.front());
+    return doctor::Run(doctor_options);
+  }
   if (*ctl) return Print(ctl::Execute(*ctl, ctl_options));
   if (*conform) return Exec(conform::CommandLine(Installation::Here().Conform(), arguments));
   if (*decode) return Exec({Installation::Here().Decoder(), capture});

@@ -66,4 +66,17 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
                    "Print the cause of each refused verb and error completion");
 }
 
+void AddEnvOptions(CLI::App& command, EnvOptions& options) {
+  command.add_option("--format", options.format, "Commands for eval, or NAME=VALUE lines")
+      ->check(CLI::IsMember({"sh", "plain"}))
+      ->type_name("")
+      ->capture_default_str();
+  command
+      .add_option("--owner", options.run.owner,
+                  "The process that the run lasts for (default: the caller)")
+      ->check(CLI::Range(1, INT32_MAX).description(""))
+      ->type_name("PID");
+  AddRunOptions(command, options.run);
+}
+
 }  // namespace urxe::cli

@@ -1,6 +1,8 @@
 #ifndef URXE_TOOLS_CLI_OPTIONS_H_
 #define URXE_TOOLS_CLI_OPTIONS_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,6 +38,13 @@ struct RunOptions {
   std::optional<std::string> pcap;  // Without one, the outer run's capture.
   bool isolate = false;
   bool explain = false;
+  // The process that the run lasts for, if not the one that prepares it.
+  std::optional<pid_t> owner;
+};
+
+struct EnvOptions {
+  RunOptions run;
+  std::string format = "sh";
 };
 
 // --netdev and --port; returns the latter.
@@ -43,6 +52,7 @@ CLI::Option* AddFabricOptions(CLI::App& command, std::optional<std::string>& net
                               std::optional<uint16_t>& port);
 void AddSeedOption(CLI::App& command, std::optional<uint64_t>& seed);
 void AddRunOptions(CLI::App& command, RunOptions& options);
+void AddEnvOptions(CLI::App& command, EnvOptions& options);
 
 }  // namespace urxe::cli
 

@@ -97,7 +97,8 @@ Result<> Prepare(const RunOptions& options) {
   if (!membership) return Pass(membership);
   port->udp_port = membership->Port();
 
-  auto workspace = Workspace::Create(installation);
+  const pid_t owner = options.owner.value_or(getpid());
+  auto workspace = Workspace::Create(installation, owner);
   if (!workspace) return Pass(workspace);
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
@@ -114,7 +115,7 @@ Result<> Prepare(const RunOptions& options) {
   // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
   const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
     // A reader then learns the command's process id as its own namespace has it.
-    fcntl(*state, F_SETOWN, getpid());
+    fcntl(*state, F_SETOWN, owner);
     return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
   });
   if (deposit) workspace->Entrust(*deposit);

@@ -1,6 +1,7 @@
 #ifndef URXE_TOOLS_CLI_RUN_H_
 #define URXE_TOOLS_CLI_RUN_H_
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,13 @@
 
 namespace urxe::cli {
 
-// Sets the run up, and this process's environment with it. It must then become the command.
+// Every variable that Prepare may set.
+inline constexpr std::array kRunVariables{"URXE_RUN",      "URXE_PORT",    "LD_PRELOAD",
+                                          "RDMAV_DRIVERS", "ASAN_OPTIONS", "VALGRIND_OPTS",
+                                          "SYSFS_PATH"};
+
+// Sets the run up, and this process's environment with it. Unless the options name an owner, it
+// must then become the command.
 Result<> Prepare(const RunOptions& options);
 
 // Becomes the command, so that its signals and its exit status are ours. Returns only on failure,

@@ -123,13 +123,13 @@ Result<std::string> DetachJanitor(const Fd& command, const Fd& line) {
 }
 
 // Returns the directory. Since the janitor makes it, the run cannot die and leave it unattended.
-Result<std::string> StartJanitor(Fd& line) {
+Result<std::string> StartJanitor(pid_t owner, Fd& line) {
   std::array<int, 2> pair{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
     return Cannot("open a socket");
   line = Fd(pair[0]);
   const Fd theirs(pair[1]);
-  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, owner, 0)));
   const pid_t child = fork();
   if (child < 0) return Cannot("start a process");
   if (child == 0) {
@@ -150,9 +150,9 @@ Result<std::string> StartJanitor(Fd& line) {
 
 }  // namespace
 
-Result<Workspace> Workspace::Create(const Installation& installation) {
+Result<Workspace> Workspace::Create(const Installation& installation, pid_t owner) {
   Workspace workspace;
-  auto path = StartJanitor(workspace.janitor_);
+  auto path = StartJanitor(owner, workspace.janitor_);
   if (!path) return Pass(path);
   workspace.directory_.path = *path;
   auto lock = workspace.directory_.CreateState();

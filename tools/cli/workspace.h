@@ -1,6 +1,8 @@
 #ifndef URXE_TOOLS_CLI_WORKSPACE_H_
 #define URXE_TOOLS_CLI_WORKSPACE_H_
 
+#include <sys/types.h>
+
 #include "emulator/device/run_state.h"
 #include "tools/cli/installation.h"
 
@@ -10,8 +12,8 @@ namespace urxe::cli {
 class Workspace {
  public:
   // Starts a detached janitor, which inherits this process's membership of the fabric. It removes
-  // the directory when this process and its descendants are gone, however and whenever they end.
-  static Result<Workspace> Create(const Installation& installation);
+  // the directory when the owner, this process and its descendants are gone, however they end.
+  static Result<Workspace> Create(const Installation& installation, pid_t owner);
 
   Workspace(Workspace&& other) noexcept = default;
   // Removes the directory, unless it has been handed over.

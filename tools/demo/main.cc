@@ -113,16 +113,17 @@ void Append(int server, int file) {
 
 void Main() {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  FILE* file = std::tmpfile();
-  Require(file != nullptr && ftruncate(fileno(file), sizeof(Log)) == 0,
-          "creating a temporary file");
+  FILE* temporary = std::tmpfile();
+  // A container may have no /tmp to write to.
+  const int file = temporary != nullptr ? fileno(temporary) : memfd_create("log", 0);
+  Require(file >= 0 && ftruncate(file, sizeof(Log)) == 0, "creating a temporary file");
   std::array<int, 2> sockets{};
   Require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets.data()) == 0, "socketpair");
   const pid_t server = fork();
   Require(server >= 0, "fork");
   close(sockets[server == 0 ? 1 : 0]);
-  if (server == 0) return Serve(sockets[0], fileno(file));
-  Append(sockets[1], fileno(file));
+  if (server == 0) return Serve(sockets[0], file);
+  Append(sockets[1], file);
   close(sockets[1]);
   waitpid(server, nullptr, 0);
 }

@@ -1,4 +1,7 @@
 exports_files(
-    ["ports.sh"],
+    [
+        "layout.sh",
+        "ports.sh",
+    ],
     visibility = ["//tests:__subpackages__"],
 )

@@ -36,3 +36,29 @@ debian_13_guest() {
   recipe="${guest_packages[*]} $(cat "$checkout"/tests/guest/{prepare,init} | sha256sum)"
   cached guest "$recipe" "$checkout/tests/guest/prepare" "${guest_packages[*]}"
 }
+
+# Makes the root or tarball TARGET of the Debian RELEASE with `mmdebstrap OPTION...`, from the
+# mirror that this machine uses.
+bootstrap_debian() {
+  local mirror
+  # shellcheck disable=SC2016 # apt expands it.
+  local ask=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
+  [[ $("${ask[@]}") ]] || apt-get update
+  mirror=$("${ask[@]}" | sed -n 1p)
+  mmdebstrap --variant=apt "${@:3}" "$1" "$2" "$mirror"
+}
+
+# It has no sources of packages, so that an image builds on it without a network.
+create_container_base() {
+  mkdir "$1"
+  # shellcheck disable=SC2016 # The hook's argument.
+  bootstrap_debian bookworm "$1/root.tar" --include="${container_packages[*]}" \
+    --customize-hook='rm "$1/etc/apt/sources.list"'
+}
+
+# Prints the tarball of a Debian 12 root, which stands in for the image of that name.
+container_base() {
+  local directory
+  directory=$(cached container-base "${container_packages[*]}" create_container_base) &&
+    echo "$directory/root.tar"
+}

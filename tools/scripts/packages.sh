@@ -10,6 +10,8 @@ build_packages=(
   valgrind # for its headers
 )
 
+packaging_packages=("${build_packages[@]}" dpkg-dev)
+
 bench_packages=("${build_packages[@]}" perftest)
 
 test_packages=(
@@ -17,6 +19,7 @@ test_packages=(
   libopenmpi-dev librpma-dev
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
+  cmake dpkg-dev groff-base make man-db
 )
 
 fuzz_packages=("${test_packages[@]}" clang libclang-rt-dev lld llvm)
@@ -26,6 +29,7 @@ all_test_packages=(
   "${fuzz_packages[@]}"
   busybox-static cpio kmod mmdebstrap nftables qemu-system-x86 tcpdump tshark xz-utils
   libfabric-bin python3-pyverbs
+  iptables libcap2-bin netavark podman runc
 )
 
 # Installed in the Debian 13 root.
@@ -33,5 +37,8 @@ guest_packages=(
   ibverbs-providers ibverbs-utils iproute2 kmod perftest python3-pyverbs procps
   libasan8 librpma0 libtsan2 rdmacm-utils socat valgrind
 )
+
+# Installed in the base of the tests' container.
+container_packages=(ibverbs-providers ibverbs-utils libpcap0.8 rdmacm-utils)
 
 lint_packages=("${fuzz_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)

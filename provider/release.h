@@ -1,0 +1,39 @@
+// The releases of rdma-core whose libibverbs the provider knows.
+#ifndef URXE_PROVIDER_RELEASE_H_
+#define URXE_PROVIDER_RELEASE_H_
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <optional>
+
+namespace urxe::provider {
+
+inline constexpr int kOldestRelease = 44;
+inline constexpr int kNewestRelease = 65;
+
+// The real file is libibverbs.so.1.MINOR.RELEASE.PATCH. Symbols alone do not tell, since a new
+// release can move operations and keep the symbols.
+inline std::optional<int> ReleaseOf(void* handle) {
+  link_map* map = nullptr;
+  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return std::nullopt;
+  const std::unique_ptr<char, decltype(&std::free)> path(realpath(map->l_name, nullptr), std::free);
+  const char* version = path ? std::strstr(basename(path.get()), ".so.1.") : nullptr;
+  int release = 0;
+  if (version == nullptr || std::sscanf(version, ".so.1.%*u.%5d.", &release) != 1)
+    return std::nullopt;
+  return release;
+}
+
+// A library whose name does not tell is taken for one that we know.
+inline bool IsKnown(std::optional<int> release) {
+  return !release || (*release >= kOldestRelease && *release <= kNewestRelease);
+}
+
+}  // namespace urxe::provider
+
+#endif  // URXE_PROVIDER_RELEASE_H_

@@ -1,0 +1,24 @@
+load("//tests/programs:program_test.bzl", "program_test")
+
+PACKING = [
+    "//tests/setup:recipes",
+    "//tools/packaging:pack",
+    "//tools/scripts:layout.sh",
+]
+
+program_test(
+    name = "container_test",
+    data = PACKING + ["//:Containerfile"],
+    tags = ["all"],
+)
+
+program_test(
+    name = "packages_test",
+    cpus = 1,
+    data = PACKING,
+)
+
+program_test(
+    name = "reference_test",
+    cpus = 1,
+)

@@ -1,0 +1,26 @@
+// The parts of the man page and of the bash completion that follow the command line.
+#ifndef URXE_TOOLS_CLI_REFERENCE_H_
+#define URXE_TOOLS_CLI_REFERENCE_H_
+
+#include <string>
+
+#include "tools/cli/options.h"
+
+namespace urxe::cli {
+
+// As in "urxe profile show".
+std::string Spelled(const CLI::App& command);
+
+// Whether it runs a command that follows "--".
+bool TakesCommand(const CLI::App& command);
+
+// A subsection in roff for each command.
+std::string ManualOf(const CLI::App& app);
+
+// Entries of an associative array of bash. "urxe ctl" maps to the words that may follow it,
+// "urxe ctl --pid" to the kind of that option's value, and "urxe ctl port *" to that of an operand.
+std::string CompletionsOf(const CLI::App& app);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_CLI_REFERENCE_H_
