@@ -9,7 +9,8 @@ def program_test(
         tags = [],
         cpus = 2,
         in_debian_13 = False,
-        in_guest = False):
+        in_guest = False,
+        beside_guest = False):
     """The cases of a shell script.
 
     Args:
@@ -20,6 +21,7 @@ def program_test(
       cpus: that it keeps busy. A server and a client that both spin need two.
       in_debian_13: run in the Debian 13 root, on this machine's kernel.
       in_guest: run in that root under QEMU.
+      beside_guest: run in that root, in a network namespace that a tap joins to the guest.
     """
     script = script or name + ".sh"
     launcher = None
@@ -27,6 +29,10 @@ def program_test(
         launcher = "//tests/guest:in_debian_13"
     if in_guest:
         launcher = "//tests/guest:run_test"
+    if beside_guest:
+        launcher = "//tests/guest:beside_guest"
+    if in_guest or beside_guest:
+        data = data + ["//tests/guest:scripts"]
     sh_test(
         name = name,
         srcs = [launcher or script],
