@@ -1,4 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tests/programs:program_test.bzl", "program_test")
+
+DEVIATIONS = glob(["deviations/*.toml"])
 
 cc_binary(
     name = "rigged",
@@ -9,4 +12,51 @@ cc_binary(
         "-U_FORTIFY_SOURCE",
     ],
     deps = ["//tools/conform"],
+)
+
+program_test(
+    name = "command_test",
+    cpus = 1,
+    data = [
+        ":rigged",
+        "//tests/setup:recipes",
+        "//tools:complete",
+    ],
+)
+
+program_test(
+    name = "profiles_test",
+    size = "large",
+    cpus = 1,
+    data = DEVIATIONS + ["//tools:complete"],
+)
+
+program_test(
+    name = "providers_test",
+    cpus = 1,
+    data = DEVIATIONS + [
+        "providers.sh",
+        "//tools:complete",
+    ],
+)
+
+program_test(
+    name = "rdma_core_releases_test",
+    size = "large",
+    cpus = 1,
+    data = DEVIATIONS + [
+        "plain_verbs_test.cc",
+        "providers.sh",
+        "//tools:complete",
+        "//tools/conform/harness:sources",
+    ],
+    tags = ["all"],
+)
+
+# Also as a target, for the lint.
+cc_binary(
+    name = "plain_verbs",
+    testonly = True,
+    srcs = ["plain_verbs_test.cc"],
+    deps = ["//tools/conform/harness"],
 )

@@ -1,37 +1,31 @@
 #!/bin/bash
-# Usage: rdma_core_releases_test.sh UNDER_URXE URXE SOURCE BINARY...
-#
-# For each rdma-core in $URXE_TEST_RDMA_CORE (prefixes, separated by colons), and under both
-# providers: builds SOURCE against that release's plain verbs.h and runs it, then runs each BINARY
-# on that release's libibverbs.
-set -euo pipefail
+# Later releases of rdma-core: the suite on their libraries, and a program built with their headers.
+source tests/programs/harness.sh
+source tests/conform/providers.sh
 
-under_urxe=$1 urxe=$2 source=$3
-shift 3
 IFS=: read -ra prefixes <<<"${URXE_TEST_RDMA_CORE:?is not set; run tools/test --all}"
-read -ra gtest <<<"$(pkg-config --cflags --libs gmock_main)"
-scratch=$(mktemp -d -p "${TEST_TMPDIR:-/tmp}")
-trap 'rm -rf "$scratch"' EXIT
 
-# As one translation unit, GoogleTest's headers are parsed once.
-printf '#include "%s"\n' tests/support/*.cc "$source" >"$scratch/all.cc"
+conforms_on() {
+  local system
+  system=$(loaded_release)
+  export LD_LIBRARY_PATH=$1/lib
+  expect_at_least "$(loaded_release)" $((system + 1))
+  conforms
+}
 
-status=0
-for prefix in "${prefixes[@]}"; do
-  "${CXX:-g++}" -std=c++20 -DURXE_TEST_PLAIN_VERBS -I. -isystem "$prefix/include" \
-    "$scratch/all.cc" -o "$scratch/rebuilt_test" "${gtest[@]}" \
-    "$prefix/lib/libibverbs.so" -Wl,-rpath-link,"$prefix/lib"
-
-  for binary in "$scratch/rebuilt_test" "$@"; do
-    if [[ $(LD_LIBRARY_PATH=$prefix/lib ldd "$binary") != *"$prefix/lib/libibverbs.so"* ]]; then
-      echo "$binary does not load the libibverbs of $prefix" >&2
-      exit 1
-    fi
-    for provider in urxe rxe; do
-      echo "== ${binary##*/}, provider $provider, $prefix"
-      LD_LIBRARY_PATH=$prefix/lib "$under_urxe" "$urxe" "$provider" -- "$binary" --gtest_brief=1 ||
-        status=1
-    done
+plain_verbs_suffice() {
+  local gtest
+  read -ra gtest <<<"$(pkg-config --cflags --libs gmock_main)"
+  # As one translation unit, GoogleTest's headers are parsed once.
+  printf '#include "%s"\n' "$stage"/tools/conform/harness/*.cc tests/conform/plain_verbs_test.cc |
+    g++ -std=c++20 -DURXE_TEST_PLAIN_VERBS -I"$stage" -isystem "$1/include" -xc++ - -xnone \
+      "${gtest[@]}" "$1/lib/libibverbs.so" -Wl,-rpath-link,"$1/lib"
+  for provider in urxe rxe; do
+    LD_LIBRARY_PATH=$1/lib urxe run --isolate --provider $provider -- ./a.out
   done
+}
+
+for prefix in "${prefixes[@]}"; do
+  check_each_provider conforms_on "$prefix"
+  check plain_verbs_suffice "$prefix"
 done
-exit "$status"

@@ -2,6 +2,7 @@ load("//tests/programs:program_test.bzl", "program_test")
 
 PACKING = [
     "//tests/setup:recipes",
+    "//tools:complete",
     "//tools/packaging:pack",
     "//tools/scripts:layout.sh",
 ]

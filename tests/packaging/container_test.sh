@@ -33,7 +33,7 @@ build_image() {
   local build
   cd "$stage"
   mkdir packages
-  tools/packaging/pack tools/dist packages
+  tools/packaging/pack tools/complete packages
   podman import --quiet "$URXE_TEST_CONTAINER_BASE" base
   build=$(recipe containers 'The image' 1 | grep '^podman build')
   ${build/build/build --build-arg BASE=base --network none --pull-never --ulimit nofile=4096:4096}
@@ -61,6 +61,11 @@ has_no_privilege() {
 
 doctor_is_content() { expect_match "$(confined urxe doctor rping)" 'ok +device.*ok +program'; }
 
+conforms() {
+  confined urxe run -- urxe conform >out.log
+  expect_match "$(<out.log)" '[0-9]{3} passed, 0 failed, 0 known to fail, 0 skipped'
+}
+
 documented_run() {
   bash -ec "$(recipe containers 'The image' 2)" >out.log
   expect_match "$(<out.log)" 'ATOMIC_WRITE'
@@ -85,6 +90,7 @@ two_containers() {
 
 check has_no_privilege
 check doctor_is_content
+check conforms
 check documented_run
 check run_spans_the_steps_of_a_job
 check two_containers

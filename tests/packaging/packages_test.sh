@@ -3,7 +3,7 @@
 source tests/programs/harness.sh
 source tests/setup/recipes.sh
 
-layout=tools/dist
+layout=tools/complete
 version=$(urxe --version | cut -d ' ' -f 2)
 mkdir "$stage/packages"
 (cd "$stage" && umask 077 && tools/packaging/pack $layout packages) || exit

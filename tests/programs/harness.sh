@@ -14,6 +14,7 @@ patience_seconds=20
 stage=$(mktemp -d /tmp/urxe-test.XXXXXX) || exit
 cp -RL ./* "$stage"
 installation=$stage/tools/dist
+[[ ! -d tools/complete ]] || installation=$stage/tools/complete
 
 as_user=(env)
 ((EUID != 0)) || as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)

@@ -8,6 +8,7 @@ def program_test(
         data = [],
         tags = [],
         cpus = 2,
+        size = "medium",
         in_debian_13 = False,
         in_guest = False,
         beside_guest = False):
@@ -19,6 +20,7 @@ def program_test(
       data: files besides the harness.
       tags: of the test.
       cpus: that it keeps busy. A server and a client that both spin need two.
+      size: of the test, which sets its timeout.
       in_debian_13: run in the Debian 13 root, on this machine's kernel.
       in_guest: run in that root under QEMU.
       beside_guest: run in that root, in a network namespace that a tap joins to the guest.
@@ -38,7 +40,7 @@ def program_test(
         srcs = [launcher or script],
         args = ["$(rootpath %s)" % script] if launcher else [],
         data = data + [script, "//tests/programs:harness"],
-        size = "medium",
+        size = size,
         # The sandbox has one user only, so root could not become an ordinary one in it.
         tags = tags + ["no-sandbox", "cpu:%d" % cpus],
     )

@@ -7,7 +7,7 @@ filegroup(
         "recipes.sh",
         "//:manual",
     ],
-    visibility = ["//tests/packaging:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 cc_binary(

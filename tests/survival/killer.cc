@@ -21,8 +21,8 @@
 #include <utility>
 #include <vector>
 
-#include "tests/support/posix.h"
 #include "tests/survival/phase.h"
+#include "tools/conform/harness/posix.h"
 
 namespace urxe::test {
 namespace {

@@ -16,6 +16,7 @@
 #include "tools/cli/fabric_choice.h"
 #include "tools/cli/fault_spec.h"
 #include "tools/cli/port.h"
+#include "tools/cli/preloading.h"
 #include "tools/cli/workspace.h"
 #include "tools/watch/enlist.h"
 
@@ -123,6 +124,10 @@ Result<> Prepare(const RunOptions& options) {
 }
 
 int Exec(std::vector<std::string> command) {
+  if (const std::optional<std::string> program = FindProgram(command[0])) {
+    if (const Result<> preloadable = CheckPreloadable(*program); !preloadable)
+      fmt::print(stderr, "urxe: warning: {}\n", preloadable.error().cause);
+  }
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (std::string& word : command) arguments.push_back(word.data());

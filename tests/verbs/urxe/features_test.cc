@@ -118,7 +118,7 @@ TEST(AtomicWriteTest, NeedsAReadBudgetAtTheRequester) {
   auto [client, server] = ConnectedPair({.max_rd_atomic = 0}, {});
   const Region target = server.Register(8);
 
-  client.AtomicWrite(target, kWord);
+  client.AtomicWrite(target, 1);
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
 }

@@ -197,6 +197,7 @@ CASE(QueryTest, ReturnsWhatWasSet, "ibv_query_qp(3)",
 
 CASE(QueryTest, ReturnsWhatTheQpWasCreatedWith, "ibv_query_qp(3)",
      "A query gives the attributes with which the QP was created.") {
+  Needs(Ability::kQueryQp);
   const Endpoint endpoint({.signal_all = true});
   ibv_qp_attr current = {};
   ibv_qp_init_attr initial = {};

@@ -23,6 +23,18 @@ cc_library(
     ],
 )
 
+# For building it against other releases of rdma-core.
+filegroup(
+    name = "sources",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["cm.*"],
+    ),
+)
+
 cc_library(
     name = "cm",
     srcs = ["cm.cc"],

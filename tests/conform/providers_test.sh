@@ -1,0 +1,5 @@
+#!/bin/bash
+source tests/programs/harness.sh
+source tests/conform/providers.sh
+
+check_each_provider conforms
