@@ -60,3 +60,13 @@ cc_binary(
     srcs = ["plain_verbs_test.cc"],
     deps = ["//tools/conform/harness"],
 )
+
+# Emulated, it takes several minutes.
+program_test(
+    name = "linux_rxe_test",
+    size = "large",
+    cpus = 1,
+    data = ["//tools:complete"],
+    in_guest = True,
+    tags = ["manual"],
+)

@@ -134,8 +134,11 @@ ib_uverbs_modify_qp Station::StepTo(QpState state, const Qp& qp, uint32_t peer,
 
 void Station::Connect(Input& input, uint32_t peer_of_sender, uint32_t peer_of_receiver) {
   const auto connect = [&](const Qp& qp, uint32_t peer) {
-    for (const QpState state : {QpState::kReset, QpState::kInit, QpState::kRtr, QpState::kRts})
+    for (const QpState state : {QpState::kReset, QpState::kInit, QpState::kRtr})
       verbs_.Do<char>(IB_USER_VERBS_CMD_MODIFY_QP, StepTo(state, qp, peer, input));
+    // A late packet of the last connection may have failed it by now.
+    if (!verbs_.Try(IB_USER_VERBS_CMD_MODIFY_QP, StepTo(QpState::kRts, qp, peer, input)))
+      Require(QpState{Query(qp).qp_state} == QpState::kError, "a QP in RTR does not go to RTS");
   };
   connect(sender, peer_of_sender);
   if (service == Service::kXrc) connect(receiver, peer_of_receiver);

@@ -14,7 +14,7 @@ at() (
 logged_at() {
   local report=()
   # shellcheck disable=SC2016 # The inner shell's arguments.
-  [[ $1 == linux ]] || report=(counted.sh sh -c '"$@" && tools/dist/bin/urxe ctl --pid $$' -)
+  [[ $1 == linux ]] || report=(counted.sh sh -c '"$@" && tools/dist/bin/urxe ctl' -)
   at "$1" "${report[@]}" "${@:2}" >>"$1.log" 2>&1
 }
 

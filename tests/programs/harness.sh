@@ -23,6 +23,8 @@ printf '#!/bin/sh\nexec %s "$@"\n' "${as_user[*]} $installation/bin/urxe" >"$sta
 chmod -R u+w,a+rx "$stage"
 export PATH=$stage:$stage/tests/programs:/usr/bin:/bin:/usr/sbin:/sbin
 export HOME=$stage TMPDIR=/tmp LC_ALL=C
+# A GoogleTest that a case runs would take these for its own.
+export -n XML_OUTPUT_FILE TEST_PREMATURE_EXIT_FILE
 
 provider=
 group= # The processes of the case that is running.

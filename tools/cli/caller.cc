@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <string>
@@ -30,12 +31,21 @@ std::optional<Process> Describe(pid_t pid) {
   return Process{parent, (flags & kForkedWithoutExec) != 0};
 }
 
+// For `COMMAND >FILE`, these shells redirect their own output until the command has ended.
+bool RedirectsItself(pid_t pid) {
+  std::error_code ignored;
+  const std::filesystem::path program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).filename();
+  return program == "dash" || program == "busybox";
+}
+
 bool PassesOurOutputOn(pid_t pid) {
   struct stat ours {};
   struct stat theirs {};
   return isatty(STDOUT_FILENO) == 0 && fstat(STDOUT_FILENO, &ours) == 0 &&
          stat(fmt::format("/proc/{}/fd/1", pid).c_str(), &theirs) == 0 &&
-         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
+         !(S_ISREG(ours.st_mode) && RedirectsItself(pid));
 }
 
 }  // namespace

@@ -236,6 +236,7 @@ TEST_F(ChangedMrTest, ItIsBusyWithAWindow) {
             IBV_REREG_MR_ERR_CMD);
 
   EXPECT_EQ(errno, EBUSY);
+  EXPECT_EQ(ibv_dereg_mr(region_.mr()), EBUSY);
   ExpectThatItStillWorks();
 }
 

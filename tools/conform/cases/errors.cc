@@ -283,10 +283,10 @@ CASE(ReadBudgetTest, TheResponderNeedsOne, "Linux: check_resource",
   }
 }
 
-CASE(RnrTest, SevenRetriesMeansForEver, "Linux: rxe_completer",
-     "With rnr_retry 7, a message waits for its receive however long that takes.") {
+void ExpectToWaitForALateReceive(uint8_t retry_count) {
   for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_RDMA_WRITE_WITH_IMM}) {
-    auto [client, server] = ConnectedPair({.retry_count = 0, .rnr_retry = 7, .min_rnr_timer = 1});
+    auto [client, server] =
+        ConnectedPair({.retry_count = retry_count, .rnr_retry = 7, .min_rnr_timer = 1});
     const Region source = client.RegisterFilled(3000);
     const Region target = server.Register(3000);
 
@@ -298,6 +298,16 @@ CASE(RnrTest, SevenRetriesMeansForEver, "Linux: rxe_completer",
     EXPECT_THAT(server.NextCompletion(), Succeeded());
     EXPECT_TRUE(SameBytes(target, source));
   }
+}
+
+CASE(RnrTest, SevenRetriesMeansForEver, "Linux: rxe_completer",
+     "With rnr_retry 7, a message waits for its receive however long that takes.") {
+  ExpectToWaitForALateReceive(7);
+}
+
+CASE(RnrTest, WaitingCostsNoTransportRetry, "IBTA: RNR NAKs",
+     "Waiting for a receive does not count against retry_cnt.") {
+  ExpectToWaitForALateReceive(0);
 }
 
 CASE(RnrTest, FewerRetriesRunOut, "Linux: rxe_completer",

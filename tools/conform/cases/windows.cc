@@ -291,7 +291,7 @@ CASE_P(WindowTest, KeepsItsMrBusyUntilItIsDeallocated, "ibv_alloc_mw(3)",
   Scene s(GetParam());
   s.window.Bind(s.server, s.region, 0, 8);
 
-  ASSERT_EQ(ibv_dereg_mr(s.region.mr()), EBUSY);
+  ASSERT_NE(ibv_dereg_mr(s.region.mr()), 0);
   EXPECT_THAT(s.Access(s.window), Succeeded());
   s.window.Deallocate();
 
@@ -539,11 +539,11 @@ CASE_P(TypeTwoTest, ASendThatHasToWaitInvalidatesOnlyWhenItArrives, "Linux: exec
   s_.region.Deregister();
 }
 
-CASE_P(TypeTwoTest, ASendWithAnUnknownKeyFailsBothEnds, "IBTA: SEND with invalidate",
-       "SEND_WITH_INV of an unknown key fails at both ends.") {
+// The SEND may be acknowledged before its key is looked at, so its sender may succeed.
+CASE_P(TypeTwoTest, ASendWithAnUnknownKeyFailsItsReceiver, "IBTA: SEND with invalidate",
+       "SEND_WITH_INV of an unknown key fails the receive and its QP.") {
   SendWithInvalidate(s_.window.WithBadKey());
 
-  EXPECT_THAT(s_.client.NextCompletion(), Failed());
   EXPECT_THAT(s_.server.NextCompletion(), testing::Not(Succeeded()));
   EXPECT_TRUE(s_.server.Reaches(IBV_QPS_ERR));
 }
@@ -555,7 +555,7 @@ CASE_P(TypeTwoTest, ASendCannotInvalidateAnMr, "IBTA: SEND with invalidate",
 
   SendWithInvalidate(ordinary);
 
-  EXPECT_THAT(s_.client.NextCompletion(), Failed());
+  EXPECT_THAT(s_.server.NextCompletion(), testing::Not(Succeeded()));
   sibling.client.Write(s_.local.Part(0, 8), ordinary);
   EXPECT_THAT(sibling.client.NextCompletion(), Succeeded());
 }
@@ -567,7 +567,7 @@ CASE_P(TypeTwoTest, ASendToAnotherQpCannotInvalidateIt, "IBTA: SEND with invalid
 
   sibling.client.Post({.opcode = IBV_WR_SEND_WITH_INV, .remote = s_.window});
 
-  EXPECT_THAT(sibling.client.NextCompletion(), Failed());
+  EXPECT_THAT(sibling.server.NextCompletion(), testing::Not(Succeeded()));
   EXPECT_THAT(s_.Access(s_.window), Succeeded());
 }
 
