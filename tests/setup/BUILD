@@ -39,6 +39,12 @@ program_test(
 )
 
 program_test(
+    name = "getting_started_test",
+    cpus = 1,
+    data = [":recipes"],
+)
+
+program_test(
     name = "runners_test",
     cpus = 1,
     data = [
