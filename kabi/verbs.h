@@ -109,6 +109,7 @@ enum class WcStatus : uint32_t {
   kRemoteOperationError = 11,
   kRetryExceeded = 12,
   kRnrRetryExceeded = 13,
+  kGeneralError = 21,
 };
 
 enum class WcOpcode : uint32_t {

@@ -118,12 +118,17 @@ TEST_F(DeviceTest, CqsAreLimitedByTheProfile) {
   profile_.max_cqe = 10;
   profile_.num_comp_vectors = 2;
   profile_.Remove(Capability::kExtendedCq);
+  // A context keeps the profile that it was opened with.
+  Context later({process_, device_}, /*stock_provider=*/false);
+  const auto error_for = [&](ib_uverbs_ex_create_cq request, kabi::CreateCqCommand extension = {}) {
+    return ErrorOf(later.CreateCq(request, extension, channel_, setting_));
+  };
 
-  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 10, .comp_vector = 1})), 0);
-  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 11})), EINVAL);
-  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 0})), EINVAL);
-  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 1, .comp_vector = 2})), EINVAL);
-  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 1}, {.extended = 1})), EOPNOTSUPP);
+  EXPECT_EQ(error_for({.cqe = 10, .comp_vector = 1}), 0);
+  EXPECT_EQ(error_for({.cqe = 11}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 0}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 1, .comp_vector = 2}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 1}, {.extended = 1}), EOPNOTSUPP);
 }
 
 TEST_F(DeviceTest, QpCapacitiesReachTheProfilesLimitsAndNoFurther) {

@@ -32,6 +32,15 @@ Kind KindOfStore(Operation operation) {
   }
 }
 
+// The path counts too: on overlayfs and btrfs, the numbers in /proc/self/maps are not those of
+// stat.
+bool Maps(const memory::FileMapping& mapping, const struct stat& file) {
+  struct stat named {};
+  return (mapping.device == file.st_dev && mapping.inode == file.st_ino) ||
+         (stat(mapping.path.c_str(), &named) == 0 && named.st_dev == file.st_dev &&
+          named.st_ino == file.st_ino);
+}
+
 // Beyond `ulimit -f`, a write would kill the program.
 bool MayGrow(const Fd& file, size_t size) {
   rlimit limit{};
@@ -79,18 +88,16 @@ void Journal::OnPersisted(wire::Qpn qpn) {
   if (persisting_.erase(qpn) != 0) Append({.kind = Kind::kPersisted, .qpn = Value(qpn)});
 }
 
-// By path: on overlayfs and btrfs, the numbers in /proc/self/maps are not those of stat.
 void Journal::FindMappings(bool afresh) {
   const uint64_t inode = InodeAt(file_);
   if (std::exchange(mapped_inode_, inode) == inode && !afresh) return;
   struct stat file {};
   stat(file_.c_str(), &file);
-  mappings_ = memory::SharedFileMappings();
-  std::erase_if(mappings_, [&](const memory::FileMapping& mapping) {
-    struct stat mapped {};
-    return stat(mapping.path.c_str(), &mapped) != 0 || mapped.st_dev != file.st_dev ||
-           mapped.st_ino != file.st_ino;
-  });
+  auto all = memory::SharedFileMappings();
+  if (!all) return Spoil();
+  mappings_ = std::move(*all);
+  std::erase_if(mappings_,
+                [&](const memory::FileMapping& mapping) { return !Maps(mapping, file); });
 }
 
 std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind kind) {
@@ -123,10 +130,13 @@ void Journal::Append(memory::JournalEntry entry, wire::Bytes bytes, wire::Bytes 
   std::vector<std::byte> all;
   for (const wire::Bytes part : {wire::Bytes(std::as_bytes(std::span(&entry, 1))), bytes, replaced})
     all.insert(all.end(), part.begin(), part.end());
-  if (MayGrow(journal_, all.size()) && write(*journal_, all.data(), all.size()) == std::ssize(all))
-    return;
-  unlink(path_.c_str());
-  journal_ = Fd();
+  if (!MayGrow(journal_, all.size()) ||
+      write(*journal_, all.data(), all.size()) != std::ssize(all)) {
+    Spoil();
+    journal_ = Fd();
+  }
 }
+
+void Journal::Spoil() const { unlink(path_.c_str()); }
 
 }  // namespace urxe::device

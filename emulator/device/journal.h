@@ -41,6 +41,8 @@ class Journal final : public transport::Witness {
   void FindMappings(bool afresh);
   std::vector<Part> PartsOf(const transport::Reach& reach, memory::JournalEntry::Kind kind);
   void Append(memory::JournalEntry entry, wire::Bytes bytes = {}, wire::Bytes replaced = {});
+  // A journal that lacks something must give no verdict.
+  void Spoil() const;
 
   std::string path_;
   std::string file_;

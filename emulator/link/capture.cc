@@ -77,8 +77,14 @@ bool Claim(const Fd& file) {
   return false;
 }
 
+bool IsOutput(const std::string& path) {
+  std::error_code ignored;
+  return path == "-" || std::filesystem::equivalent(path, "/proc/self/fd/1", ignored) ||
+         std::filesystem::equivalent(path, "/proc/self/fd/2", ignored);
+}
+
 Result<Fd> Begin(const std::string& path) {
-  if (path == "-") return Refuse(EINVAL, "the standard output is the command's; name a file");
+  if (IsOutput(path)) return Refuse(EINVAL, "the standard output is the command's; name a file");
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     return Refuse(EINVAL, "it is no regular file");

@@ -41,7 +41,9 @@ std::pair<size_t, size_t> Reorderer::ChooseLatePart(uintptr_t to, size_t size, b
   // Programs spin on a message's last word, so that mostly comes first. A lone word that has
   // nothing to pass waits to be passed.
   if (IsEarlyHold() || Below(4) != 0) {
-    if (!ends_message && !Holding()) return {0, 0};
+    // A hold that begins early in a long message is over before its end, so they take turns.
+    const bool may_begin = ends_message || (IsEarlyHold() && holds_ % 2 == 0);
+    if (!may_begin && !Holding()) return {0, 0};
     return {0, last_word == 0 && held_.empty() ? size : last_word};
   }
   const size_t drawn = Below(size);

@@ -114,6 +114,8 @@ standard_output_is_refused() {
   expect_status 125 urxe run --isolate --pcap - -- true 2>errors.log
   expect_one_line errors.log 'standard output'
   test ! -e ./-
+  expect_status 125 urxe run --isolate --pcap /dev/stdout -- true >out 2>errors.log
+  expect_one_line errors.log 'standard output'
 }
 
 file_of_a_running_capture_is_refused() {

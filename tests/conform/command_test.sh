@@ -86,7 +86,18 @@ refuses() {
 all_skipped_is_no_pass() {
   expect_status 1 urxe run --isolate --without windows -- \
     "$installation/bin/urxe" conform --filter 'windows.*' >out.log 2>errors.log
-  expect_one_line errors.log 'every case was skipped'
+  expect_one_line errors.log 'none passed'
+}
+
+a_filter_does_not_hide_a_broken_capability() {
+  expect_status 1 urxe run --isolate --without atomics --set claimed=atomics -- \
+    "$installation/bin/urxe" conform --filter 'access.*' >out.log
+  expect_match "$(<out.log)" 'FAILED capabilities.WorksOrIsRefused.Atomics'
+}
+
+follows_low_limits() {
+  urxe run --isolate --set max_qp_rd_atom=2 --set max_qp_wr=40 -- \
+    "$installation/bin/urxe" conform --filter 'objects.*' --filter 'states.Query.*'
 }
 
 checks_the_chosen_device() {
@@ -119,7 +130,10 @@ check refuses 'no case matches "nosuch"' --filter nosuch
 check refuses 'no case matches "flush"; try "\*flush\*"' --filter flush
 check refuses 'no RDMA device "nosuch"; choose from urxe0' --device nosuch
 check refuses '/nowhere/report.xml' --junit /nowhere/report.xml
+check refuses 'would overwrite' --deviations known.toml --junit ./known.toml
 check refuses 'more than 0 seconds' --timeout 0
 check all_skipped_is_no_pass
+check a_filter_does_not_hide_a_broken_capability
+check follows_low_limits
 check checks_the_chosen_device
 [[ -d /sys/class/infiniband ]] || check says_how_to_get_a_device

@@ -154,6 +154,20 @@ journal_that_does_not_fit_is_no_pass() {
   says 'the journal did not fit'
 }
 
+unrecorded_write_is_no_pass() {
+  crashtest 125 --file f --check 'true {}' -- scribe f map=0,8 write=0,a starve write=1,b
+  says 'no descriptor'
+}
+
+file_that_lost_its_first_name_is_recorded() {
+  cd "$(mktemp -d -p /dev/shm)" # There, the numbers in /proc/self/maps are those of stat.
+  chmod 777 .
+  local seen
+  seen=$(images -- scribe draft map=0,8 rename write=0,a)
+  rm -r "$PWD"
+  expect_equal "$seen" ' a'
+}
+
 strays_are_ended() {
   images -- sh -c 'setsid sleep 100 & echo $! >pid; scribe f map=0,8 write=0,a'
   has_ended "$(<pid)"
@@ -219,11 +233,14 @@ check is_refused 'another --keep' --file urxe-crashtest/image --check 'true {}'
 check is_refused 'cannot keep .*Not a directory' --file f --check 'true {}' --keep case.log
 check is_refused 'cannot keep .*Permission denied' --file f --check 'true {}' --keep ../new/kept
 check is_refused 'cannot read --file' --file case.log/f --check 'true {}'
+check is_refused 'would overwrite' --file f --check 'true {}' --pcap ./f
 check is_refused 'leaves no time' --file f --check 'true {}' --timeout 0
 check is_refused 'images.* 2 to' --file f --check 'true {}' --images -1
 check is_refused 'file is required' --check 'true {}'
 check missing_command_is_named
 check journal_that_does_not_fit_is_no_pass
+check unrecorded_write_is_no_pass
+check file_that_lost_its_first_name_is_recorded
 
 check strays_are_ended
 check interrupt_leaves_nothing 'true {}' 'echo $$ >pid; exec sleep 100'

@@ -7,10 +7,13 @@
 //   write=AT,TEXT  send=AT,TEXT  read=AT,TEXT  own=AT,TEXT  atomic-write=AT,TEXT  add=AT,NUMBER
 //   fill=AT,SIZE        one WRITE of x's
 //   flush=AT,SIZE  flush-mr=0,0
+//   rename              gives the file, which has been opened as FILE, the sole name f
+//   starve              leaves no descriptor to spare
 //   fork                goes on in a child, in which all the parent's descriptors are the file's
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -116,6 +119,15 @@ int main(int argc, char** argv) try {
       urxe::test::GoOnInChild(argv[1]);
       std::ignore = scribe.release();  // Its descriptors are gone.
       scribe = std::make_unique<urxe::test::Scribe>(argv[1]);
+      continue;
+    }
+    if (step == "rename") {
+      urxe::test::Check(link(argv[1], "f") == 0 && unlink(argv[1]) == 0, "link");
+      continue;
+    }
+    if (step == "starve") {
+      const rlimit none = {};
+      urxe::test::Check(setrlimit(RLIMIT_NOFILE, &none) == 0, "setrlimit");
       continue;
     }
     const size_t equals = step.find('=');

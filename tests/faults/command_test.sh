@@ -87,6 +87,9 @@ rping_hears_of_a_fatal_error() {
   eventually grep 'device removal' client.log
 }
 
+accepts() { urxe run --isolate --fault "$1" -- true; }
+
+check accepts completion=GENERAL_ERR,completion=IBV_WC_FATAL_ERR,ibv_reg_mr=ENOTSUP
 check bad_spec drop=2 '"2" is no probability'
 check bad_spec drop=-0.1 'no probability'
 check bad_spec drop=nan 'no probability'

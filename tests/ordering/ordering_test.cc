@@ -127,6 +127,22 @@ TEST_F(OrderingTest, LastByteOfALongUnorderedWriteComesEarly) {
   EXPECT_GT(MisledByLastByte(server_.Register(kMiB / 2, kUnordered)), 0);
 }
 
+TEST_F(OrderingTest, AFlagInAPacketOfItsOwnPassesTheFirstMessagesHeader) {
+  const Region source = client_.Register(kPage + 8);
+  const Region target = server_.Register(source.size, kRelaxed);
+  int misled = 0;
+
+  // All the holds of these are long.
+  for (int round = 1; round <= 8; ++round) {
+    Set(source, round);
+    client_.Write(source, target);
+    misled += SpinnerIsMisled(target.Part(0, 8), LastByte(target), round) ? 1 : 0;
+    Complete();
+  }
+
+  EXPECT_GT(misled, 0);
+}
+
 TEST_F(OrderingTest, LastByteOfAnOrdinaryWriteComesLast) {
   EXPECT_EQ(MisledByLastByte(ordinary_), 0);
 }

@@ -134,6 +134,13 @@ script_that_is_its_own_interpreter() {
   expect_status 126 urxe run --isolate -- ./script
 }
 
+script_from_windows() {
+  printf '#!/bin/sh\r\n' >script
+  chmod +x script
+  finds FAILED program '/bin/sh.r", which cannot be run' 'first line' doctor ./script
+}
+
+check script_from_windows
 check all_is_well
 check buffers_follow_the_hosts_limits
 check outer_run_is_not_the_machine

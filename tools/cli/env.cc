@@ -11,16 +11,11 @@
 
 #include "emulator/os/fd.h"
 #include "tools/cli/caller.h"
+#include "tools/cli/quoting.h"
 #include "tools/cli/run.h"
 
 namespace urxe::cli {
 namespace {
-
-std::string ShellQuoted(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
-}
 
 // The janitor would end the run at once if it could not wait for the owner.
 Result<> CheckOwner(pid_t owner) {

@@ -55,6 +55,8 @@ Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
 }
 
 Result<size_t> ParseErrno(std::string_view name) {
+  if (name == "ENOTSUP") return ENOTSUP;
+  if (name == "EWOULDBLOCK") return EWOULDBLOCK;
   std::vector<std::string_view> names(1);
   for (int error = 1; error <= EHWPOISON; ++error)
     names.emplace_back(strerrorname_np(error) != nullptr ? strerrorname_np(error) : "");
@@ -65,7 +67,7 @@ Result<size_t> ParseStatus(std::string_view name) {
   constexpr std::string_view kPrefix = "IBV_WC_";
   if (name.starts_with(kPrefix)) name.remove_prefix(kPrefix.size());
   std::vector<std::string_view> names(1);
-  for (uint32_t status = 1; kabi::WcStatus{status} <= kabi::WcStatus::kRnrRetryExceeded; ++status)
+  for (uint32_t status = 1; kabi::WcStatus{status} <= kabi::WcStatus::kGeneralError; ++status)
     names.push_back(Name(kabi::WcStatus{status}));
   return IndexAmong("error status", name, names);
 }

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -49,9 +50,9 @@ std::string TextAt(const Fd& file, off_t offset) {
 std::optional<std::string> InterpreterOf(const std::string& script) {
   const std::string start = TextAt(Open(script), 0);
   if (!start.starts_with("#!")) return std::nullopt;
-  std::string interpreter;
-  std::istringstream(start.substr(2)) >> interpreter;
-  return interpreter;
+  // To Linux, a carriage return is part of the name.
+  const size_t first = std::min(start.find_first_not_of(" \t", 2), start.size());
+  return start.substr(first, start.find_first_of(" \t\n", first) - first);
 }
 
 bool GrantsCapabilities(const std::string& path) {
@@ -135,8 +136,12 @@ Result<> CheckPreloadable(const std::string& path) {
   std::string program = path;
   for (int depth = 0; depth < kMostInterpreters; ++depth) {
     const std::optional<std::string> interpreter = InterpreterOf(program);
-    if (!interpreter) break;
-    if (!IsExecutable(*interpreter)) return {};
+    if (!interpreter || interpreter->empty()) break;
+    if (!IsExecutable(*interpreter)) {
+      return Refuse(ENOENT,
+                    "{:?} names the interpreter {:?}, which cannot be run; mend its first line",
+                    program, *interpreter);
+    }
     program = *interpreter;
   }
   return CheckPrivileges(program).and_then([&] { return CheckLinking(program); });

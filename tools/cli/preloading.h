@@ -13,7 +13,7 @@ namespace urxe::cli {
 std::optional<std::string> FindProgram(const std::string& name);
 
 // Refuses a program that is known to ignore LD_PRELOAD when this process starts it. A script is
-// judged by its interpreter.
+// judged by its interpreter, and gives ENOENT if it has none that can run.
 Result<> CheckPreloadable(const std::string& path);
 
 }  // namespace urxe::cli

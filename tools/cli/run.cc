@@ -125,8 +125,11 @@ Result<> Prepare(const RunOptions& options) {
 
 int Exec(std::vector<std::string> command) {
   if (const std::optional<std::string> program = FindProgram(command[0])) {
-    if (const Result<> preloadable = CheckPreloadable(*program); !preloadable)
-      fmt::print(stderr, "urxe: warning: {}\n", preloadable.error().cause);
+    if (const Result<> preloadable = CheckPreloadable(*program); !preloadable) {
+      const bool hopeless = preloadable.error().error == ENOENT;
+      fmt::print(stderr, "urxe: {}{}\n", hopeless ? "" : "warning: ", preloadable.error().cause);
+      if (hopeless) return kNotFound;
+    }
   }
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

@@ -23,6 +23,9 @@ struct Attempt {
 };
 
 struct Capability {
+  // Of the case that each has.
+  static constexpr const char* kSuite = "WorksOrIsRefused";
+
   // Empty if no query tells.
   std::optional<bool> IsClaimed() const;
   Attempt Try() const;

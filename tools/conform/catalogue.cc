@@ -48,6 +48,7 @@ void StartGoogleTest() {
   GTEST_FLAG_SET(repeat, 1);
   GTEST_FLAG_SET(list_tests, false);
   GTEST_FLAG_SET(catch_exceptions, true);
+  GTEST_FLAG_SET(break_on_failure, false);
   testing::InitGoogleTest();
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());

@@ -31,14 +31,28 @@ int StatusOf(std::span<const Finding> findings) {
     return std::ranges::count(findings, verdict, &Finding::Judge);
   };
   if (count(Verdict::kFailed) > 0) return kDoesNotConform;
-  if (count(Verdict::kSkipped) < std::ssize(findings)) return 0;
-  return Complain(
-      "every case was skipped, so nothing was checked; widen --filter, or choose another --device",
-      kDoesNotConform);
+  if (count(Verdict::kPassed) > 0 || count(Verdict::kSkipped) == 0) return 0;
+  return Complain("cases were skipped and none passed; widen --filter, or choose another --device",
+                  kDoesNotConform);
+}
+
+// Otherwise a filter would turn a broken capability into mere skips.
+void AddReportsOfFailedProbes(std::span<const Case> all, std::vector<Case>& chosen) {
+  for (const std::string& test : TestsOfFailedProbes()) {
+    const auto report = std::ranges::find(all, test, &Case::test);
+    if (report != all.end() && std::ranges::count(chosen, test, &Case::test) == 0)
+      chosen.push_back(*report);
+  }
+  std::ranges::stable_sort(chosen, {}, &Case::area);
 }
 
 Result<int> Conform(const CommandOptions& options) {
-  // First, so that no run is wasted, and no earlier report is taken for this one.
+  for (const std::string& file : options.deviations) {
+    if (options.junit && watch::IsSameFile(file, *options.junit))
+      return Refuse(EINVAL, "--junit would overwrite the deviations {:?}; choose another file",
+                    file);
+  }
+  // Early, so that no run is wasted, and no earlier report is taken for this one.
   auto junit = watch::ReportFile::Create(options.list ? std::nullopt : options.junit);
   if (!junit) return Pass(junit);
   if (!(options.timeout > 0 && options.timeout <= kLongestTimeout))
@@ -47,7 +61,7 @@ Result<int> Conform(const CommandOptions& options) {
   if (!all) return Pass(all);
   auto deviations = LoadDeviations(options.deviations, *all);
   if (!deviations) return Pass(deviations);
-  auto cases = Select(std::move(*all), options.filters);
+  auto cases = Select(*all, options.filters);
   if (!cases) return Pass(cases);
   if (options.list) {
     Print(Listing(*cases));
@@ -57,6 +71,7 @@ Result<int> Conform(const CommandOptions& options) {
   const Seconds limit(options.timeout);
   auto device = Survey(options.device, limit);
   if (!device) return Pass(device);
+  AddReportsOfFailedProbes(*all, *cases);
   Print(fmt::format("Checking {} with {} case{}.\n\n", watch::AsText(*device), cases->size(),
                     cases->size() == 1 ? "" : "s"));
   const std::vector<Finding> findings =

@@ -19,6 +19,7 @@ using test::subject;
 constexpr int kWaitsInALimit = 3;
 
 std::map<Ability, std::string> why_lacking;
+std::vector<std::string> failed_probes;
 
 struct Found {
   test::Subject subject;
@@ -85,9 +86,12 @@ void Probe(const Capability& capability, Seconds limit) {
   };
   const Ending ending = Isolated(probe, limit).Wait();
   subject.Set(capability.ability, ending.outcome == Outcome::kPassed);
-  why_lacking[capability.ability] = ending.outcome == Outcome::kSkipped
-                                        ? ending.cause
-                                        : fmt::format("the device fails at {}", capability.noun);
+  if (ending.outcome == Outcome::kSkipped) {
+    why_lacking[capability.ability] = ending.cause;
+  } else if (ending.outcome != Outcome::kPassed) {
+    why_lacking[capability.ability] = fmt::format("the device fails at {}", capability.noun);
+    failed_probes.push_back(fmt::format("{}.{}", Capability::kSuite, capability.name));
+  }
 }
 
 }  // namespace
@@ -109,5 +113,7 @@ Result<std::string> Survey(const std::optional<std::string>& device, Seconds lim
   subject.capacity.max_inline_data = subject.Has(Ability::kInline) ? test::kInlineBytes : 0;
   return found->name;
 }
+
+const std::vector<std::string>& TestsOfFailedProbes() { return failed_probes; }
 
 }  // namespace urxe::conform

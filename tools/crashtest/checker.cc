@@ -10,6 +10,7 @@
 #include <cctype>
 #include <chrono>
 
+#include "tools/cli/quoting.h"
 #include "tools/watch/offspring.h"
 
 namespace urxe::crashtest {
@@ -23,9 +24,7 @@ constexpr int kTickMilliseconds = 100;
 // `quote` is the one that is open at that place, if any.
 std::string Quoted(const std::string& path, std::string_view quote) {
   if (std::ranges::all_of(path, IsPlain)) return path;
-  std::string quoted;
-  for (const char character : path) quoted += character == '\'' ? "'\\''" : std::string{character};
-  return fmt::format("{0}'{1}'{0}", quote, quoted);
+  return fmt::format("{0}{1}{0}", quote, cli::ShellQuoted(path));
 }
 
 // In a session of its own, its `kill 0` spares us. Unlike fork, this costs the same after a long

@@ -45,12 +45,12 @@ Result<> CheckOptions(const Options& options) {
   if (options.file.empty() || (fs::exists(options.file) && !fs::is_regular_file(options.file)))
     return Refuse(EINVAL, "--file {:?} is no regular file", options.file);
   if (auto usable = CheckKeep(options.keep); !usable) return usable;
-  for (const fs::path& kept : {options.KeptImage(), options.KeptReport()}) {
-    if (fs::weakly_canonical(fs::absolute(kept)) ==
-        fs::weakly_canonical(fs::absolute(options.file)))
-      return Refuse(EINVAL, "--file {:?} is where a failure would be kept; choose another --keep",
-                    options.file);
-  }
+  if (watch::IsSameFile(options.file, options.KeptImage()) ||
+      watch::IsSameFile(options.file, options.KeptReport()))
+    return Refuse(EINVAL, "--file {:?} is where a failure would be kept; choose another --keep",
+                  options.file);
+  if (options.run.pcap && watch::IsSameFile(options.file, *options.run.pcap))
+    return Refuse(EINVAL, "--pcap would overwrite --file {:?}; choose another", options.file);
   return {};
 }
 

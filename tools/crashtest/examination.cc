@@ -148,8 +148,9 @@ Result<Mapping> MapJournal(const fs::path& scratch) {
   const Fd journal(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!journal) {
     return Refuse(ENOSPC,
-                  "the journal did not fit in {:?}, or within `ulimit -f`; set TMPDIR to a place "
-                  "with more room",
+                  "the journal did not fit in {:?}, or within `ulimit -f`, or a process had no "
+                  "descriptor for it; "
+                  "set TMPDIR to a place with more room, or raise the limits",
                   scratch.parent_path().string());
   }
   const size_t size = fs::file_size(path);

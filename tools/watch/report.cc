@@ -54,6 +54,14 @@ std::vector<std::string> AsTexts(const std::vector<std::string>& words) {
   return texts;
 }
 
+bool IsSameFile(const std::filesystem::path& one, const std::filesystem::path& other) {
+  std::error_code unknown;
+  const auto resolved = [&](const std::filesystem::path& path) {
+    return weakly_canonical(absolute(path, unknown), unknown);
+  };
+  return equivalent(one, other, unknown) || (resolved(one) == resolved(other) && !unknown);
+}
+
 Result<ReportFile> ReportFile::Create(const std::optional<std::filesystem::path>& path) {
   ReportFile report;
   if (!path) return report;

@@ -18,6 +18,9 @@ namespace urxe::watch {
 std::string AsText(std::string_view bytes, std::string_view kept = "");
 std::vector<std::string> AsTexts(const std::vector<std::string>& words);
 
+// Also if it does not exist yet.
+bool IsSameFile(const std::filesystem::path& one, const std::filesystem::path& other);
+
 class ReportFile {
  public:
   // Empty, and with the directories above it. Without a path, what is written goes nowhere.

@@ -256,6 +256,41 @@ TEST(ReceiveTest, OnlyTheBytesThatArriveMustBeInsideTheMr) {
   EXPECT_TRUE(target.Part(8, 8).IsZero());
 }
 
+TEST(DeviceMemoryTest, EachRefusalHasItsErrno) {
+  SKIP_IF(IsStockProvider(), "the rxe provider has no device memory");
+  const Device device;
+  const size_t limit = device.Attributes().max_dm_size;
+  const auto allocate = [&](size_t length, uint32_t log_alignment = 0) {
+    ibv_alloc_dm_attr attributes = {.length = length, .log_align_req = log_alignment};
+    return ibv_alloc_dm(device.get(), &attributes);
+  };
+  const Owned<ibv_dm> some(CheckCreated(allocate(kPage), "ibv_alloc_dm"));
+  uint64_t word = 0;
+
+  EXPECT_EQ(CreationError(allocate(0)), EINVAL);
+  EXPECT_EQ(CreationError(allocate(limit + 1)), EINVAL);
+  EXPECT_EQ(CreationError(allocate(8, 64)), EINVAL);
+  EXPECT_EQ(CreationError(allocate(limit)), ENOMEM);
+  EXPECT_EQ(ibv_memcpy_to_dm(some.get(), UINT64_MAX - 3, &word, 8), EFAULT);
+  EXPECT_EQ(ibv_memcpy_from_dm(&word, some.get(), UINT64_MAX - 3, 8), EFAULT);
+}
+
+TEST(FeatureTest, AReceiveOfRcHasNoGrh) {
+  auto [client, server] = ConnectedPair();
+  ASSERT_EQ(server.TryReceive({}), 0);
+
+  client.Post({IBV_WR_SEND});
+
+  EXPECT_EQ(server.NextCompletion().wc_flags & IBV_WC_GRH, 0);
+}
+
+TEST(FeatureTest, TooManySgesAreInvalid) {
+  auto [client, server] = ConnectedPair();
+  const std::vector<Slice> too_many(client.capacity().max_send_sge + 1);
+
+  EXPECT_EQ(client.TryPost({{IBV_WR_RDMA_WRITE, too_many}}), EINVAL);
+}
+
 TEST(InvalidationTest, AKeyThatIsNoWindowsIsAMemoryManagementError) {
   Pair local = ConnectedPair();
   Pair remote = ConnectedPair({}, {.pd = local.client.pd()});

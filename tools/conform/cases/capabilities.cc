@@ -36,7 +36,7 @@ void ExpectAsAdvertised(const Capability& capability) {
                                        refusal + "."
                                  : std::string("A device has ") + capability.noun +
                                        ", or refuses at once with " + refusal + ".";
-    AddCase("WorksOrIsRefused", capability.name, {capability.source, rule},
+    AddCase(Capability::kSuite, capability.name, {capability.source, rule},
             [&capability] { ExpectAsAdvertised(capability); });
   }
   return true;
@@ -135,7 +135,7 @@ void ExpectPagingAsAdvertised(const PagedOperation& operation, ibv_qp_type type)
   return true;
 }();
 
-CASE(ClaimsTest, WindowsHaveALimit, "ibv_query_device(3)",
+CASE(ClaimsTest, WindowsHaveALimit, "IBTA: the attributes of an HCA",
      "max_mw is above 0 just if the flags promise windows.") {
   constexpr unsigned kAnyType =
       IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;

@@ -269,7 +269,7 @@ CASE_F(BacklogTest, TheRestGetInOnceRequestsAreRead, "Linux: ucma_connect_event_
   for (const Id& client : clients_) EXPECT_THAT(client.Next(), Established());
 }
 
-CASE(DisconnectTest, EitherSideMayStart, "rdma_disconnect(3)",
+CASE(DisconnectTest, EitherSideMayStart, "rdma_get_cm_event(3)",
      "A disconnect moves the caller's QP to ERR, and both ends get DISCONNECTED and "
      "TIMEWAIT_EXIT.") {
   for (const bool client_starts : {true, false}) {

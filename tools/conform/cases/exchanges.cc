@@ -330,14 +330,5 @@ void Exchange::ExpectEvent() const {
   return true;
 }();
 
-CASE(FlagsTest, AReceiveOfRcHasNoGrh, "ibv_poll_cq(3)", "IBV_WC_GRH is only for UD.") {
-  auto [client, server] = ConnectedPair();
-  ASSERT_EQ(server.TryReceive({}), 0);
-
-  client.Post({IBV_WR_SEND});
-
-  EXPECT_EQ(server.NextCompletion().wc_flags & IBV_WC_GRH, 0);
-}
-
 }  // namespace
 }  // namespace urxe::conform

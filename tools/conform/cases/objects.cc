@@ -19,7 +19,7 @@ int RegistrationError(int access) {
   return RegistrationError(Pd(), page.data(), kPage, access);
 }
 
-CASE(DeviceTest, IsAChannelAdapterWithAGuid, "ibv_get_device_guid(3)",
+CASE(DeviceTest, IsAChannelAdapterWithAGuid, "Linux: copy_query_dev_fields",
      "A RoCE device is a channel adapter, and both queries give the same GUID.") {
   const Device device;
 
@@ -67,7 +67,7 @@ CASE(PortTest, NumbersRunFromOneToThePortCount, "Linux: ib_query_port",
   EXPECT_EQ(ibv_query_port(device.get(), device.Limits().phys_port_cnt + 1, &port), EINVAL);
 }
 
-CASE(PortTest, HasTheDefaultPartitionKey, "ibv_query_pkey(3)",
+CASE(PortTest, HasTheDefaultPartitionKey, "Linux: rxe_query_pkey",
      "The P_Key table has the default key first, and ends at pkey_tbl_len.") {
   const Device device;
   __be16 pkey = 0;
@@ -245,7 +245,7 @@ CASE(LifetimeTest, ObjectsOfAnotherContextAreUnknown, "Linux: rdma_lookup_get_uo
   EXPECT_EQ(CreationError(ibv_create_qp(pd.get(), &attributes)), EINVAL);
 }
 
-CASE(LimitTest, CqSize, "ibv_create_cq(3)",
+CASE(LimitTest, CqSize, "Linux: rxe_cq_chk_attr",
      "A CQ has at least the size asked for, which is from 1 to max_cqe.") {
   const Device device;
   const int limit = device.Limits().max_cqe;
@@ -291,11 +291,14 @@ CASE(LimitTest, AQpGetsAtLeastWhatItAskedFor, "ibv_create_qp(3)",
      "A QP gets at least the capacity that it asks for.") {
   const uint32_t sges = std::min(subject.capacity.max_send_sge, 3U);
   const uint32_t bytes = std::min(subject.capacity.max_inline_data, 30U);
+  const uint32_t sends = std::min(subject.capacity.max_send_wr, 50U);
+  const uint32_t receives = std::min(subject.capacity.max_recv_wr, 25U);
 
-  const ibv_qp_cap granted = Endpoint({.capacity = {100, 50, sges, sges, bytes}}).capacity();
+  const ibv_qp_cap granted =
+      Endpoint({.capacity = {sends, receives, sges, sges, bytes}}).capacity();
 
-  EXPECT_GE(granted.max_send_wr, 100);
-  EXPECT_GE(granted.max_recv_wr, 50);
+  EXPECT_GE(granted.max_send_wr, sends);
+  EXPECT_GE(granted.max_recv_wr, receives);
   EXPECT_GE(granted.max_send_sge, sges);
   EXPECT_GE(granted.max_recv_sge, sges);
   EXPECT_GE(granted.max_inline_data, bytes);

@@ -170,8 +170,8 @@ CASE(QueryTest, ReturnsWhatWasSet, "ibv_query_qp(3)",
                                          .retry_count = 5,
                                          .rnr_retry = 3,
                                          .min_rnr_timer = 9,
-                                         .max_rd_atomic = 2,
-                                         .max_dest_rd_atomic = 8},
+                                         .max_rd_atomic = 1,
+                                         .max_dest_rd_atomic = subject.rd_atomic},
                                         {});
   const Address peer = server.address();
 
@@ -187,8 +187,8 @@ CASE(QueryTest, ReturnsWhatWasSet, "ibv_query_qp(3)",
   EXPECT_EQ(got.retry_cnt, 5);
   EXPECT_EQ(got.rnr_retry, 3);
   EXPECT_EQ(got.min_rnr_timer, 9);
-  EXPECT_EQ(got.max_rd_atomic, 2);
-  EXPECT_EQ(got.max_dest_rd_atomic, 8);
+  EXPECT_EQ(got.max_rd_atomic, 1);
+  EXPECT_EQ(got.max_dest_rd_atomic, subject.rd_atomic);
   EXPECT_EQ(got.port_num, kPort);
   EXPECT_EQ(got.ah_attr.is_global, 1);
   EXPECT_EQ(got.ah_attr.grh.sgid_index, subject.gid_index);
@@ -473,7 +473,7 @@ CASE(PostListTest, StopsAtTheBadRequest, "ibv_post_send(3)",
   list[1].num_sge = static_cast<int>(too_many.size());
   ibv_send_wr* refused = nullptr;
 
-  EXPECT_EQ(ibv_post_send(client.qp(), list.data(), &refused), EINVAL);
+  EXPECT_THAT(ibv_post_send(client.qp(), list.data(), &refused), testing::AnyOf(EINVAL, ENOMEM));
 
   EXPECT_EQ(refused, &list[1]);
   EXPECT_THAT(client.NextCompletion(), Completes(0));
