@@ -4,6 +4,11 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(["offline.bzl"])
 
+config_setting(
+    name = "x86_64",
+    values = {"cpu": "k8"},
+)
+
 # System libraries that are linked so that an installation does not need them.
 
 cc_library(

@@ -5,6 +5,13 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 # Loads faster than the shared one, and cannot clash with the host program's.
 STATIC_LIBSTDCXX = ["-l:libstdc++.a", "-Wl,--as-needed"]
 
+# For the code that each packet runs through, which is many small functions in many files. Under its
+# generic tuning, gcc clears a struct with `rep stos`, which takes longer than to parse a packet.
+PER_PACKET = ["-flto=auto"] + select({
+    "//bazel:x86_64": ["-mtune=skylake"],
+    "//conditions:default": [],
+})
+
 def unit_test(name, deps, **kwargs):
     """A GoogleTest of one component, from NAME.cc. CI also runs it under the sanitizers."""
     cc_test(

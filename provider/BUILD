@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "guest_library")
+load("//bazel:rules.bzl", "PER_PACKET", "guest_library")
 
 exports_files(["urxedv.h"])
 
@@ -28,6 +28,7 @@ guest_library(
         ],
         exclude = ["urxedv.h"],
     ),
+    copts = PER_PACKET,
     exports = "exports.lds",
     visibility = ["//tools:__pkg__"],
     deps = ["//kabi"],

@@ -1,13 +1,13 @@
 #include "emulator/broker/broker.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <span>
 #include <utility>
 
+#include "emulator/broker/shared_memory.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
@@ -22,16 +22,7 @@ int TimeoutUntil(Executor::Time deadline) {
       std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(deadline - Now()).count()));
 }
 
-// Keeps a mapping of the memory that it grants.
-Result<fabric::Grant> ShareMemory(size_t size, Mapping& kept) {
-  Fd memory(memfd_create("urxe", 0));
-  if (!memory) return Cannot("allocate shared memory");
-  if (auto sized = Resize(*memory, static_cast<off_t>(size)); !sized) return Pass(sized);
-  auto mapping = Mapping::Shared(*memory, 0, size);
-  if (!mapping) return Pass(mapping);
-  kept = std::move(*mapping);
-  return fabric::Grant{0, std::move(memory)};
-}
+fabric::Grant Granted(Fd descriptor) { return {0, std::move(descriptor)}; }
 
 Result<Fd> Listen(const fabric::BrokerAddress& address) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
@@ -158,16 +149,15 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       auto range = pool_.Lend();
       if (!range) return Pass(range);
       member.ranges.push_back(*range);
+      if (member.has_directory) member.tenant = rings_.Enter(member.tenant, *range);
       return fabric::Grant{*range, Fd(dup(pool_.Socket(*range)))};
     }
     case kTestament:
-      return ShareMemory(sizeof(fabric::Testament), member.testament);
+      return ShareMemory("urxe", sizeof(fabric::Testament), member.testament).map(Granted);
     case kFarewells:
-      return ShareMemory(sizeof(fabric::Farewells), member.farewells);
+      return ShareMemory("urxe", sizeof(fabric::Farewells), member.farewells).map(Granted);
     case kMailbox:
-      return switchboard_.OpenMailbox(owner).map([](Fd mailbox) {
-        return fabric::Grant{0, std::move(mailbox)};
-      });
+      return switchboard_.OpenMailbox(owner).map(Granted);
     case kBind:
       if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return switchboard_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
@@ -181,6 +171,15 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       if (!pool_.Has(range)) return Refuse(ENOENT, "the fabric has no range {}", range);
       return fabric::Grant{range, Fd(dup(pool_.Socket(range)))};
     }
+    case kDirectory:
+      return rings_.OpenDirectory().map([&](Fd directory) {
+        member.has_directory = true;
+        return Granted(std::move(directory));
+      });
+    case kOfferRing:
+      return rings_.Offer(member.tenant, fabric::Tenant{request.binding.id}).map(Granted);
+    case kFetchRing:
+      return rings_.Fetch(member.tenant);
   }
   return Refuse(EINVAL, "the broker knows no such request");
 }
@@ -190,6 +189,7 @@ void Broker::Bury(const Member& member) {
     executor_.Execute(member.testament.As<fabric::Testament>());
   if (!member.farewells.Bytes().empty())
     executor_.Execute(member.farewells.As<fabric::Farewells>(), Now());
+  if (member.tenant != fabric::Tenant::kNone) rings_.Remove(member.tenant);
   switchboard_.Forget(*member.connection);
   for (const uint32_t range : member.ranges) pool_.TakeBack(range);
 }

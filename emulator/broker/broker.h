@@ -10,6 +10,7 @@
 
 #include "emulator/broker/executor.h"
 #include "emulator/broker/registry.h"
+#include "emulator/broker/ring_exchange.h"
 #include "emulator/broker/socket_pool.h"
 #include "emulator/broker/switchboard.h"
 #include "emulator/fabric/protocol.h"
@@ -34,6 +35,8 @@ class Broker {
     std::vector<uint32_t> ranges;
     Mapping testament;
     Mapping farewells;
+    bool has_directory = false;
+    fabric::Tenant tenant = fabric::Tenant::kNone;
   };
 
   void Wait(std::vector<pollfd>& watched) const;
@@ -51,6 +54,7 @@ class Broker {
   link::UdpReceiver receiver_;
   Switchboard switchboard_{sender_};
   Executor executor_{sender_};
+  RingExchange rings_;
   std::list<Member> members_;
 };
 

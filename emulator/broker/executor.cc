@@ -16,7 +16,7 @@ constexpr auto kSpacing = std::chrono::microseconds(20);
 
 void Executor::Execute(const fabric::Testament& testament) {
   const uint32_t count = std::min(testament.count.load(), fabric::Testament::kCapacity);
-  for (uint32_t i = 0; i < count; ++i) testament.replies[i].QueueOn(sender_);
+  for (uint32_t i = 0; i < count; ++i) sender_.Queue(testament.replies[i].AsFrame());
 }
 
 void Executor::Execute(const fabric::Farewells& farewells, Time now) {

@@ -44,8 +44,12 @@ void Switchboard::Forget(PortTable::Owner member) {
     std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
 }
 
-void Switchboard::OnPacket(const wire::Route& route, wire::Bytes bytes) {
-  if (bytes.size() < wire::kBthSize || wire::DestinationOf(bytes) != wire::kManagementQpn) return;
+void Switchboard::OnFrame(const link::Frame& frame) {
+  const wire::Route& route = frame.route;
+  const wire::Bytes bytes = frame.packet;
+  if (frame.damaged || bytes.size() < wire::kBthSize ||
+      wire::DestinationOf(bytes) != wire::kManagementQpn)
+    return;
   const std::optional<wire::CmMessage> message = wire::ParseCm(bytes);
 
   if (message && message->IsRequest()) {

@@ -25,8 +25,7 @@ class Switchboard final : public link::Listener {
   Result<Fd> OpenMailbox(PortTable::Owner member);
   void Forget(PortTable::Owner member);
 
-  void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
-  void OnBadIcrc(const wire::Route& /*route*/, wire::Bytes /*packet*/) override {}
+  void OnFrame(const link::Frame& frame) override;
 
   // Delivers the waiting requests that have a listener by now, and rejects those that are overdue.
   void Settle(cm::Time now);

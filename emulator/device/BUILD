@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
 
 RUN_STATE = [
     "fault.h",
@@ -74,6 +74,7 @@ cc_library(
         ["*.h"],
         exclude = RUN_STATE + CENSUS,
     ),
+    copts = PER_PACKET,
     visibility = [
         "//emulator/syscalls:__pkg__",
         "//tests/fuzz:__pkg__",
@@ -103,4 +104,9 @@ unit_test(
         "//emulator/cm",
         "//emulator/wire/testdata:captures",
     ],
+)
+
+unit_test(
+    name = "lingering_test",
+    deps = [":device"],
 )

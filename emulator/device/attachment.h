@@ -7,36 +7,30 @@
 #include <memory>
 #include <random>
 #include <utility>
-#include <vector>
 
-#include "emulator/device/multicast_groups.h"
+#include "emulator/device/links.h"
 #include "emulator/device/outbox.h"
 #include "emulator/device/pacer.h"
-#include "emulator/device/run_state.h"
-#include "emulator/fabric/membership.h"
-#include "emulator/link/udp_receiver.h"
 #include "emulator/transport/peer.h"
 
 namespace urxe::device {
 
-// What a process has of its fabric: ranges of QPNs, their sockets, and its peers' windows.
+// What a process has of its fabric: its QPNs, its way to the links, and its peers' windows.
 class Attachment {
  public:
   // `to_device` gets the frames that come in by the cable.
   static Result<std::unique_ptr<Attachment>> Create(RunState& run, const RunDirectory& directory,
                                                     Cable::Deliver to_device);
   Attachment(RunState& run, const RunDirectory& directory, Cable::Deliver to_device,
-             fabric::Membership membership, Mapping testament, fabric::Grant range,
-             link::UdpReceiver receiver);
+             Links::Parts links, Mapping testament);
 
-  fabric::Membership& Broker() { return membership_; }
+  Links& Network() { return links_; }
+  fabric::Membership& Broker() { return links_.Broker(); }
+  MulticastGroups& Groups() { return links_.Groups(); }
+  const std::vector<fabric::Grant>& Ranges() const { return links_.Ranges(); }
   Cable& Wire() { return cable_; }
   Outbox& Out() { return outbox_; }
   Pacer& Pacing() { return pacer_; }
-  MulticastGroups& Groups() { return groups_; }
-  // Takes a few batches from each socket, and returns whether there were any.
-  bool Receive(link::Listener& listener);
-  const std::vector<fabric::Grant>& Ranges() const { return ranges_; }
 
   // Borrows another range if these many QPs would make a free number hard to find.
   Result<> MakeRoomFor(size_t qps);
@@ -46,18 +40,14 @@ class Attachment {
   std::shared_ptr<transport::Peer> PeerAt(const wire::Address& address, wire::Qpn qpn);
 
  private:
-  void Keep(fabric::Grant range);
-  std::optional<link::Backlog> BacklogOf(uint32_t range);
-
-  fabric::Membership membership_;
+  Links links_;
   Mapping testament_;
   Cable cable_;
   Outbox outbox_;
-  link::UdpReceiver receiver_;
-  std::vector<fabric::Grant> ranges_;
-  MulticastGroups groups_;
-  Pacer pacer_{[this](uint32_t range) { return BacklogOf(range); }};
-  std::map<uint32_t, Fd> gauged_;  // The sockets of a few ranges.
+  Pacer pacer_{[this](uint32_t range) {
+    outbox_.Flush();
+    return links_.BacklogOf(range);
+  }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
   std::random_device random_;
 };

@@ -132,7 +132,7 @@ bool CmAgent::ReadMail() {
       return false;
     }
     const size_t length = std::min<size_t>(letter.size, letter.packet.size());
-    engine_->Receive({.route = letter.route,
+    engine_->OnFrame({.route = letter.route,
                       .packet = wire::Bytes(letter.packet).first(length),
                       .listener = letter.listener});
   }
@@ -176,8 +176,9 @@ void CmAgent::OnTimer(Time now) {
 
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
   Outbox& outbox = engine_->Fabric().Out();
-  outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), outbox.Buffer()),
-              wire::FlushIcrc::kStandard);
+  const wire::MutableBytes buffer = outbox.Buffer(route, wire::kManagementQpn);
+  outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
+              wire::FlushIcrc::kStandard, wire::kManagementQpn);
   device_.Count(Counter::kSentPackets);
   Count(CmTraffic::kSent, message.kind);
 }

@@ -68,7 +68,9 @@ class Device {
   ib_uverbs_ex_query_device_resp Describe(const Profile& profile) const;
   Result<ib_uverbs_query_port_resp> QueryPort(uint8_t port) const;
 
-  void Count(transport::Counter counter) { state_.counters.Add(counter, stripe_); }
+  void Count(transport::Counter counter, uint64_t amount = 1) {
+    state_.counters.Add(counter, stripe_, amount);
+  }
 
   // With --explain these print a line. A remark is about the consequence of an earlier cause.
   void Remark(std::optional<wire::Qpn> qp, std::string_view text) const;

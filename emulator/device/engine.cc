@@ -112,7 +112,7 @@ void Engine::CatchUp() {
 bool Engine::Poll() {
   // The program came back without a reply for the deferred ACKs to join.
   attachment_->Out().Flush();
-  idle_polls_ = Progress() ? 0 : idle_polls_ + 1;
+  idle_polls_ = Progress(/*hasty=*/true) ? 0 : idle_polls_ + 1;
   // An ACK may wait only while the thread is sure to look again soon.
   if (!standing_back_) attachment_->Out().Flush();
   Flush();
@@ -120,9 +120,11 @@ bool Engine::Poll() {
 }
 
 void Engine::Flush() {
+  PublishSent();
   attachment_->Out().FlushUrgent();
-  for (size_t refused = attachment_->Out().TakeRefused(); refused > 0; --refused)
-    device_.Count(Counter::kSendErrors);
+  const Links::Tally tally = attachment_->Network().TakeTally();
+  if (tally.refused != 0) device_.Count(Counter::kSendErrors, tally.refused);
+  if (tally.through_rings != 0) device_.Count(Counter::kSharedMemoryPackets, tally.through_rings);
   if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
 
@@ -137,13 +139,7 @@ void Engine::AbandonInChild() {
   alarm_ = Fd();
 }
 
-void Engine::OnPacket(const wire::Route& route, wire::Bytes bytes) { Receive({route, bytes}); }
-
-void Engine::OnBadIcrc(const wire::Route& route, wire::Bytes bytes) {
-  Receive({.route = route, .packet = bytes, .damaged = true});
-}
-
-void Engine::Receive(const link::Frame& frame) {
+void Engine::OnFrame(const link::Frame& frame) {
   Cable& cable = attachment_->Wire();
   if (cable.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
   cable.Receive(frame);
@@ -171,10 +167,10 @@ void Engine::Dispatch(const link::Frame& frame) {
   client->second->OnPacket(route, *packet, now_);
 }
 
-bool Engine::Progress() {
+bool Engine::Progress(bool hasty) {
   now_ = Now();
   // Packets first: if it was we who were descheduled, the answers are there.
-  const bool received = attachment_->Receive(*this);
+  const bool received = attachment_->Network().Receive(*this, now_, hasty);
   if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
@@ -186,7 +182,12 @@ bool Engine::Progress() {
     unpersisted_.pop_back();
     done(memory::Persist(range));
   }
+  PublishSent();
   return received;
+}
+
+void Engine::PublishSent() {
+  if (sent_ != 0) sender_->Count(Counter::kSentPackets, std::exchange(sent_, 0));
 }
 
 void Engine::Run() {
@@ -199,6 +200,7 @@ void Engine::Run() {
       // Out of memory or threads. To the peer that is a lost packet, which it sends again.
       continue;
     }
+    if (next == Next::kGoOn) poll(watched.data(), 1, 0);
     if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
     while (next == Next::kStandBack &&
            ppoll(watched.data(), watched.size(), &kStandBackPeriod, nullptr) == 0 &&
@@ -210,7 +212,8 @@ void Engine::Run() {
 Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   standing_back_ = false;
-  Progress();
+  attachment_->Network().WakeUp();
+  const bool found = Progress();
   const bool has_mail = mailbox_ >= 0 && !watched.empty() && watched.front().revents != 0;
   if (has_mail && !management_->ReadMail()) mailbox_ = -1;
   attachment_->Out().Flush();
@@ -222,12 +225,14 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
 
   if (alarm_at_ <= now_) SetAlarm(Deadline());
   Flush();
-  standing_back_ = lock_.WasPolled() && now_ >= alert_until_;
+  const bool polled = lock_.WasPolled();
+  standing_back_ = polled && now_ >= alert_until_;
   watched = {{mailbox_, POLLIN}, {*alarm_, POLLIN}};
   if (standing_back_) return Next::kStandBack;
+  if (!polled && lingering_.GoesOn(found)) return Next::kGoOn;
   for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
   watched.push_back({attachment_->Groups().Readiness(), POLLIN});
-  return Next::kSleep;
+  return attachment_->Network().Sleep() ? Next::kSleep : Next::kGoOn;
 }
 
 Time Engine::Deadline() const {

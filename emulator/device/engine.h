@@ -12,6 +12,7 @@
 
 #include "emulator/device/attachment.h"
 #include "emulator/device/device.h"
+#include "emulator/device/lingering.h"
 #include "emulator/device/persister.h"
 #include "emulator/device/process_lock.h"
 
@@ -72,8 +73,16 @@ class Engine : private link::Listener {
   // `done` runs under the lock.
   void Persist(memory::UserRange range, Persister::Done done);
 
+  // Counts a packet, by the end of the pass or verb. An atomic addition for each would wait until
+  // its bytes have reached a ring.
+  void CountSent(Device& device) {
+    if (&device != sender_) PublishSent();
+    sender_ = &device;
+    ++sent_;
+  }
+
   // Takes a frame from the link or the mailbox.
-  void Receive(const link::Frame& frame);
+  void OnFrame(const link::Frame& frame) override;
 
   // Takes in what has arrived already.
   void CatchUp();
@@ -88,15 +97,14 @@ class Engine : private link::Listener {
   void AbandonInChild();
 
  private:
-  void OnPacket(const wire::Route& route, wire::Bytes bytes) override;
-  void OnBadIcrc(const wire::Route& route, wire::Bytes bytes) override;
   void Dispatch(const link::Frame& frame);
 
   void Run();
-  enum class Next { kSleep, kStandBack, kStop };
+  enum class Next { kGoOn, kSleep, kStandBack, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
-  bool Progress();
+  bool Progress(bool hasty = false);
+  void PublishSent();
   Time Deadline() const;
   void SetAlarm(Time deadline);
 
@@ -112,6 +120,9 @@ class Engine : private link::Listener {
   Time now_;
   Time alert_until_;
   unsigned idle_polls_ = 0;
+  Lingering lingering_;
+  Device* sender_ = nullptr;
+  uint64_t sent_ = 0;
   bool standing_back_ = false;
   bool stopping_ = false;
   std::thread thread_;

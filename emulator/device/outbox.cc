@@ -30,22 +30,11 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   return true;
 }
 
-void Outbox::Queue(const link::Frame& frame) {
-  std::ranges::copy(frame.packet, sender_.Buffer().begin());
-  sender_.Queue(frame.route, frame.packet.size(), frame.flush_icrc, frame.damaged);
-}
-
-// The packet is in the sender's buffer, which the cable may fill several times.
+// The packet may be in a link's buffer, which the cable may fill several times.
 void Outbox::SendByCable(link::Frame frame, wire::Qpn source) {
   std::array<std::byte, wire::kMaxPacketSize> copy;
   frame.packet = {copy.begin(), std::ranges::copy(frame.packet, copy.begin()).out};
   cable_.Send(frame, source);
-}
-
-void Outbox::QueueReply(uint32_t index) {
-  const fabric::Testament::Reply& reply = testament_.replies[index];
-  if (cable_.IsPlain()) return reply.QueueOn(sender_);
-  cable_.Send({reply.route, wire::Bytes(reply.packet).first(reply.size)}, sources_[index]);
 }
 
 void Outbox::QueueDeferred() {
@@ -57,7 +46,7 @@ void Outbox::QueueDeferred() {
 
 void Outbox::Flush() {
   QueueDeferred();
-  if (!sender_.Empty()) sender_.Flush();
+  links_.Flush();
   testament_.count.store(0, std::memory_order_release);
   if (cable_.Holds()) BequeathHeldReplies();
 }
@@ -82,7 +71,7 @@ void Outbox::BequeathHeldReplies() {
 }
 
 void Outbox::FlushUrgent() {
-  if (!sender_.Empty()) Flush();
+  if (!links_.Empty()) Flush();
 }
 
 }  // namespace urxe::device

@@ -6,8 +6,8 @@
 #include <cstddef>
 
 #include "emulator/device/cable.h"
+#include "emulator/device/links.h"
 #include "emulator/fabric/testament.h"
-#include "emulator/link/udp_sender.h"
 #include "emulator/transport/host.h"
 
 namespace urxe::device {
@@ -16,22 +16,19 @@ namespace urxe::device {
 // own reply, doubles the latency of an exchange. So it can wait here, safe in the testament.
 class Outbox {
  public:
-  Outbox(link::UdpSender sender, Cable& cable, fabric::Testament& testament)
-      : sender_(std::move(sender)), cable_(cable), testament_(testament) {}
+  Outbox(Links& links, Cable& cable, fabric::Testament& testament)
+      : links_(links), cable_(cable), testament_(testament) {}
 
-  // Deferred replies go first. On hardware a request completes before its answer arrives, and
-  // programs count on that order.
-  wire::MutableBytes Buffer() {
+  // As Links::Buffer. Deferred replies go first: on hardware a request completes before its answer
+  // arrives, and programs count on that order.
+  wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
     QueueDeferred();
-    return sender_.Buffer();
+    return buffer_ = links_.Buffer(route, destination);
   }
-  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc,
-            wire::Qpn source = wire::kManagementQpn) {
-    if (cable_.IsPlain()) return sender_.Queue(route, size, flush_icrc);
-    SendByCable({route, sender_.Buffer().first(size), flush_icrc}, source);
+  // What has been written there.
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
+    Send({route, buffer_.first(size), flush_icrc}, source);
   }
-  // For what comes out of the cable.
-  void Queue(const link::Frame& frame);
 
   // Returns false if it took the place of an earlier reply, which is then never sent.
   bool Reply(const wire::Route& route, const wire::Packet& reply, transport::Host::Urgency urgency,
@@ -40,14 +37,18 @@ class Outbox {
   void Flush();
   // Leaves deferred replies waiting, unless they have company.
   void FlushUrgent();
-  size_t TakeRefused() { return sender_.TakeRefused(); }
 
  private:
+  void Send(const link::Frame& frame, wire::Qpn source) {
+    cable_.IsPlain() ? links_.Queue(frame) : SendByCable(frame, source);
+  }
   void SendByCable(link::Frame frame, wire::Qpn source);
-  void QueueReply(uint32_t index);
+  void QueueReply(uint32_t index) { Send(testament_.replies[index].AsFrame(), sources_[index]); }
   void QueueDeferred();
   void BequeathHeldReplies();
-  link::UdpSender sender_;
+
+  Links& links_;
+  wire::MutableBytes buffer_;
   Cable& cable_;
   fabric::Testament& testament_;
   std::array<wire::Qpn, fabric::Testament::kCapacity> sources_{};

@@ -35,18 +35,19 @@ void QueuePair::Orphan() {
   endpoint_.reorderer.Forget();
 }
 
-wire::MutableBytes QueuePair::PacketBuffer() { return engine_->Fabric().Out().Buffer(); }
+wire::MutableBytes QueuePair::PacketBuffer() {
+  return engine_->Fabric().Out().Buffer(endpoint_.attributes.route, endpoint_.attributes.peer_qpn);
+}
 
 void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
   engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
-  Count(Counter::kSentPackets);
+  engine_->CountSent(owner_.device);
 }
 
 void QueuePair::Release() { engine_->Fabric().Out().Flush(); }
 
 Time QueuePair::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
-  const wire::Address& address = destination.route.destination;
-  const bool local = address.IsLoopback() || owner_.device.Port().GidIndex(address);
+  const bool local = owner_.device.Port().Has(destination.route.destination);
   return engine_->Fabric().Pacing().Book(
       local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt, payload_size, now);
 }

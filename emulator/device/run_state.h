@@ -38,9 +38,9 @@ struct Tally {
 class Counters {
  public:
   // Processes mostly count on different stripes, and so on different cache lines.
-  void Add(transport::Counter counter, size_t stripe) {
+  void Add(transport::Counter counter, size_t stripe, uint64_t amount = 1) {
     stripes_[stripe % stripes_.size()].values[static_cast<size_t>(counter)].fetch_add(
-        1, std::memory_order_relaxed);
+        amount, std::memory_order_relaxed);
   }
   uint64_t Total(transport::Counter counter) const;
   Totals All() const;
@@ -78,6 +78,10 @@ struct PortState {
 
   // The first index that has the address.
   std::optional<uint8_t> GidIndex(const wire::Address& address) const;
+  // Whether packets to the address stay on this host.
+  bool Has(const wire::Address& address) const {
+    return (loopback && address.IsLoopback()) || GidIndex(address);
+  }
 
   std::array<char, 16> netdev;
   int netdev_index;
@@ -99,6 +103,7 @@ struct RunState {
   uint64_t id;  // Random.
   bool explain;
   bool stock_provider;
+  bool shm_link;
   PortState port;
   PortEvents port_events;
   LastRefusal last_refusal;

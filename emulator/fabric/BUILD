@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "PER_PACKET")
 
 cc_library(
     name = "fabric",
@@ -7,6 +8,7 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    copts = PER_PACKET,
     visibility = [
         "//emulator/broker:__pkg__",
         "//emulator/device:__pkg__",

@@ -10,6 +10,7 @@
 
 #include "emulator/fabric/farewells.h"
 #include "emulator/fabric/testament.h"
+#include "emulator/link/shm_ring.h"
 
 namespace urxe::fabric {
 namespace {
@@ -87,22 +88,41 @@ Result<Grant> Membership::Ask(const Request& request) {
   return answer;
 }
 
-Result<Mapping> Membership::AskForMemory(Request::Kind kind, size_t size) {
-  auto memory = Ask({kind});
+Result<Mapping> Membership::AskForMemory(const Request& request, size_t size) {
+  auto memory = Ask(request);
   if (!memory) return Pass(memory);
   return Mapping::Shared(*memory->fd, 0, size);
 }
 
 Result<Mapping> Membership::OpenTestament() {
-  return AskForMemory(Request::Kind::kTestament, sizeof(Testament));
+  return AskForMemory({Request::Kind::kTestament}, sizeof(Testament));
 }
 
 Result<Mapping> Membership::OpenFarewells() {
-  return AskForMemory(Request::Kind::kFarewells, sizeof(Farewells));
+  return AskForMemory({Request::Kind::kFarewells}, sizeof(Farewells));
 }
 
 Result<Fd> Membership::OpenMailbox() {
   return Ask({Request::Kind::kMailbox}).map([](Grant mailbox) { return std::move(mailbox.fd); });
+}
+
+Result<Mapping> Membership::OpenDirectory() {
+  return Ask({Request::Kind::kDirectory}).and_then([](const Grant& directory) {
+    return Mapping::View(*directory.fd, sizeof(Directory));
+  });
+}
+
+Result<Mapping> Membership::OfferRing(Tenant reader) {
+  return AskForMemory({Request::Kind::kOfferRing, {.id = static_cast<uint32_t>(reader)}},
+                      sizeof(link::ShmRing));
+}
+
+Result<Membership::Offer> Membership::FetchRing() {
+  auto ring = Ask({Request::Kind::kFetchRing});
+  if (!ring) return Pass(ring);
+  return Mapping::Shared(*ring->fd, 0, sizeof(link::ShmRing)).map([&](Mapping memory) {
+    return Offer{Tenant{ring->value}, std::move(memory)};
+  });
 }
 
 Result<Fd> Membership::SocketOf(uint32_t range) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "emulator/fabric/directory.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
@@ -30,6 +31,16 @@ class Membership {
   Result<Mapping> OpenFarewells();
   Result<Fd> OpenMailbox();
 
+  // Holds the Directory, and makes this process a tenant. It must come before the first range.
+  Result<Mapping> OpenDirectory();
+  // These hold a link::ShmRing.
+  Result<Mapping> OfferRing(Tenant reader);
+  struct Offer {
+    Tenant writer;
+    Mapping memory;
+  };
+  Result<Offer> FetchRing();
+
   // Returns the port.
   Result<uint16_t> Bind(const Binding& binding);
   void Unbind(const Binding& binding) { Ask({Request::Kind::kUnbind, binding}); }
@@ -37,7 +48,7 @@ class Membership {
  private:
   static Result<Membership> Greet(Fd connection);
   Result<Grant> Ask(const Request& request);
-  Result<Mapping> AskForMemory(Request::Kind kind, size_t size);
+  Result<Mapping> AskForMemory(const Request& request, size_t size);
 
   Fd connection_;
   Fd vault_;

@@ -20,7 +20,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to the testament. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 
 // Within a network namespace and for a user, this names a fabric.
 struct Place {
@@ -40,7 +40,10 @@ struct Request {
     kMailbox,    // A socket on which Letters arrive.
     kBind,       // The port. A binding whose id is known is changed.
     kUnbind,
-    kSocket,  // The socket of the range whose number is `binding.id`.
+    kSocket,     // The socket of the range whose number is `binding.id`.
+    kDirectory,  // The memory of the Directory. Whoever borrows a range after this is a tenant.
+    kOfferRing,  // The memory of a new ring to the tenant `binding.id`.
+    kFetchRing,  // That of a ring from another tenant, and which that is.
   };
 
   Kind kind;

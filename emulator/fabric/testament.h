@@ -1,12 +1,13 @@
 #ifndef URXE_EMULATOR_FABRIC_TESTAMENT_H_
 #define URXE_EMULATOR_FABRIC_TESTAMENT_H_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "emulator/link/udp_sender.h"
+#include "emulator/link/frame.h"
 
 namespace urxe::fabric {
 
@@ -16,7 +17,10 @@ struct Testament {
   static constexpr uint32_t kCapacity = 64;
 
   struct Reply {
-    void QueueOn(link::UdpSender& sender) const;
+    link::Frame AsFrame() const {
+      return {route,
+              std::span(packet).first(std::clamp<size_t>(size, wire::kBthSize, packet.size()))};
+    }
 
     wire::Route route;
     uint8_t size;

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
 
 package(default_visibility = [
     "//emulator/broker:__pkg__",
@@ -11,10 +11,17 @@ package(default_visibility = [
 cc_library(
     name = "link",
     srcs = glob(
-        ["udp_*.cc"],
+        [
+            "shm_*.cc",
+            "udp_*.cc",
+        ],
         exclude = ["*_test.cc"],
     ),
-    hdrs = glob(["udp_*.h"]),
+    hdrs = glob([
+        "shm_*.h",
+        "udp_*.h",
+    ]),
+    copts = PER_PACKET,
     deps = [
         ":frames",
         "//emulator/os",
@@ -59,6 +66,11 @@ cc_library(
         "//emulator/wire",
         "@libnl",
     ],
+)
+
+unit_test(
+    name = "shm_ring_test",
+    deps = [":link"],
 )
 
 unit_test(

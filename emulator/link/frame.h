@@ -19,6 +19,21 @@ struct Frame {
   std::optional<uint32_t> listener;
 };
 
+class Listener {
+ public:
+  // The packet is valid only during the call. It may be too short to be one.
+  virtual void OnFrame(const Frame& frame) = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+// The bytes that wait for a receiver, as its link counts them.
+struct Backlog {
+  uint32_t used;
+  uint32_t capacity;
+};
+
 // As wire::SealDatagram. The ICRC of a damaged one is such that no receiver takes it.
 inline void Seal(const wire::Envelope& envelope, wire::MutableBytes datagram,
                  wire::FlushIcrc flush_icrc, bool damaged) {

@@ -75,11 +75,11 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
   do {
     const wire::Bytes datagram = rest.first(std::min(segment_size, rest.size()));
     if (datagram.size() < wire::kBthSize + wire::kIcrcSize) {
-      listener.OnPacket(route, {});  // It has no ICRC to be wrong: it is malformed.
-    } else if (wire::IcrcMatches(envelope, datagram)) {
-      listener.OnPacket(route, datagram.first(datagram.size() - wire::kIcrcSize));
+      listener.OnFrame({route});  // It has no ICRC to be wrong: it is malformed.
     } else {
-      listener.OnBadIcrc(route, datagram.first(datagram.size() - wire::kIcrcSize));
+      listener.OnFrame({.route = route,
+                        .packet = datagram.first(datagram.size() - wire::kIcrcSize),
+                        .damaged = !wire::IcrcMatches(envelope, datagram)});
     }
     rest = rest.subspan(datagram.size());
     ++envelope.identification;
@@ -112,7 +112,9 @@ Result<UdpReceiver> UdpReceiver::Create(uint16_t port) {
 bool UdpReceiver::Receive(int socket, Listener& listener) {
   std::array<Message, kBatchesAtOnce> messages;
   std::array<mmsghdr, kBatchesAtOnce> headers;
-  for (size_t i = 0; i < kBatchesAtOnce; ++i) {
+  // Asking for a second batch in vain would delay the first.
+  const size_t wanted = streaming_ ? kBatchesAtOnce : 1;
+  for (size_t i = 0; i < wanted; ++i) {
     Message& message = messages[i];
     message.data = {&buffers_.Bytes()[i * kBufferSize], kBufferSize};
     headers[i] = {{.msg_name = &message.source,
@@ -122,7 +124,8 @@ bool UdpReceiver::Receive(int socket, Listener& listener) {
                    .msg_control = message.control.data(),
                    .msg_controllen = message.control.size()}};
   }
-  const int count = recvmmsg(socket, headers.data(), headers.size(), MSG_DONTWAIT, nullptr);
+  const int count = recvmmsg(socket, headers.data(), wanted, MSG_DONTWAIT, nullptr);
+  streaming_ = count > 0;
   for (int i = 0; i < count; ++i) Deliver(messages[i], headers[i], port_, listener);
   return count > 0;
 }

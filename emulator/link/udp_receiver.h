@@ -4,30 +4,14 @@
 #include <cstdint>
 #include <optional>
 
+#include "emulator/link/frame.h"
 #include "emulator/os/mapping.h"
-#include "emulator/wire/address.h"
-#include "emulator/wire/bytes.h"
 
 namespace urxe::link {
-
-class Listener {
- public:
-  // The packet is without its ICRC, and valid only during the call.
-  virtual void OnPacket(const wire::Route& route, wire::Bytes packet) = 0;
-  virtual void OnBadIcrc(const wire::Route& route, wire::Bytes packet) = 0;
-
- protected:
-  ~Listener() = default;
-};
 
 // Makes the routes of a socket's packets tell their traffic class and hop limit.
 void AskForHeaderFields(int socket);
 
-// The bytes of a socket's receive buffer, as the kernel counts them.
-struct Backlog {
-  uint32_t used;
-  uint32_t capacity;
-};
 std::optional<Backlog> BacklogOf(int socket);
 
 // Receives batches, splits them into packets and checks their ICRC.
@@ -43,6 +27,7 @@ class UdpReceiver {
 
   uint16_t port_;
   Mapping buffers_;
+  bool streaming_ = false;
 };
 
 }  // namespace urxe::link

@@ -111,6 +111,11 @@ void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flu
   used_ += size;
 }
 
+void UdpSender::Queue(const Frame& frame) {
+  if (frame.packet.data() != Buffer().data()) std::ranges::copy(frame.packet, Buffer().begin());
+  Queue(frame.route, frame.packet.size(), frame.flush_icrc, frame.damaged);
+}
+
 bool UdpSender::Extends(const Batch& batch, const Batch& packet) const {
   const bool same_socket = RangeOf(batch.qpn) == RangeOf(packet.qpn) &&
                            batch.qpn != wire::kManagementQpn && packet.qpn != wire::kManagementQpn;

@@ -23,6 +23,8 @@ class UdpSender {
   wire::MutableBytes Buffer() { return std::span(bytes_).subspan(used_, wire::kMaxPacketSize); }
   void Queue(const wire::Route& route, size_t size,
              wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard, bool damaged = false);
+  // The packet may be in the buffer already.
+  void Queue(const Frame& frame);
 
   bool Empty() const { return batches_.empty(); }
   void Flush();

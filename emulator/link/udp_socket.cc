@@ -70,6 +70,17 @@ bool SteerByQpn(const Fd& socket) {
 
 }  // namespace
 
+uint32_t RangeOf(wire::Bytes packet) {
+  const wire::Qpn qpn = wire::DestinationOf(packet);
+  if (qpn != wire::kManagementQpn) return RangeOf(qpn);
+  if (packet.size() < wire::kCmPacketSize) return 0;
+  const auto kind = static_cast<wire::CmKind>(wire::LoadBig<2>(&packet[wire::kCmKindOffset]));
+  if (kind == wire::CmKind::kReq || kind == wire::CmKind::kSidrReq) return 0;
+  const size_t id =
+      kind == wire::CmKind::kSidrRep ? wire::kSidrRequestIdOffset : wire::kCmRemoteIdOffset;
+  return RangeOf(static_cast<wire::CommId>(wire::LoadBig<4>(&packet[id])));
+}
+
 Result<uint16_t> FindPortFree(const std::string& netdev, uint16_t port) {
   auto probe = Bind(netdev, port, /*shared=*/false);
   if (!probe) return Pass(probe);

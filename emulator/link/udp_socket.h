@@ -25,6 +25,9 @@ inline constexpr int kCommIdBits = 32 - (24 - kRangeBits);
 
 constexpr uint32_t RangeOf(wire::CommId id) { return static_cast<uint32_t>(id) >> kCommIdBits; }
 
+// The range whose socket the kernel gives this packet to. It has at least a base header.
+uint32_t RangeOf(wire::Bytes packet);
+
 // Returns the port, or a free one for 0. EADDRINUSE if anything is bound to it, even a group
 // that a new socket would silently join.
 Result<uint16_t> FindPortFree(const std::string& netdev, uint16_t port);

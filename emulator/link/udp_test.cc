@@ -96,15 +96,14 @@ class UdpTest : public testing::Test, private Listener {
   int runts_ = 0;
 
  private:
-  void OnPacket(const wire::Route& route, wire::Bytes packet) override {
-    if (packet.empty()) {
-      ++runts_;
+  void OnFrame(const Frame& frame) override {
+    if (frame.damaged || frame.packet.empty()) {
+      ++(frame.damaged ? bad_icrcs_ : runts_);
       return;
     }
-    EXPECT_TRUE(route == route_);
-    received_.emplace_back(packet.begin(), packet.end());
+    EXPECT_TRUE(frame.route == route_);
+    received_.emplace_back(frame.packet.begin(), frame.packet.end());
   }
-  void OnBadIcrc(const wire::Route& /*route*/, wire::Bytes /*packet*/) override { ++bad_icrcs_; }
 
   uint32_t packets_ = 1;  // Each goes to a QP of its own, after the two special ones.
   std::array<std::vector<Data>, 2> sent_;

@@ -11,15 +11,19 @@
 namespace urxe {
 
 Result<Mapping> Mapping::Private(size_t size) {
-  return Map(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, size);
+  return Map(PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, size);
 }
 
 Result<Mapping> Mapping::Shared(int fd, off_t offset, size_t size) {
-  return Map(MAP_SHARED, fd, offset, size);
+  return Map(PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset, size);
 }
 
-Result<Mapping> Mapping::Map(int flags, int fd, off_t offset, size_t size) {
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+Result<Mapping> Mapping::View(int fd, size_t size) {
+  return Map(PROT_READ, MAP_SHARED, fd, 0, size);
+}
+
+Result<Mapping> Mapping::Map(int access, int flags, int fd, off_t offset, size_t size) {
+  void* start = mmap(nullptr, size, access, flags, fd, offset);
   if (start == MAP_FAILED && errno == EAGAIN)
     return Refuse(ENOMEM, "after mlockall, {} more bytes exceed `ulimit -l`; raise it", size);
   if (start == MAP_FAILED) return Cannot("map memory");

@@ -16,6 +16,8 @@ class Mapping {
  public:
   static Result<Mapping> Private(size_t size);
   static Result<Mapping> Shared(int fd, off_t offset, size_t size);
+  // These cannot be written.
+  static Result<Mapping> View(int fd, size_t size);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
@@ -32,7 +34,7 @@ class Mapping {
   }
 
  private:
-  static Result<Mapping> Map(int flags, int fd, off_t offset, size_t size);
+  static Result<Mapping> Map(int access, int flags, int fd, off_t offset, size_t size);
 
   std::span<std::byte> bytes_;
 };

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "guest_library")
+load("//bazel:rules.bzl", "PER_PACKET", "guest_library")
 
 cc_library(
     name = "emulator_api",
@@ -36,6 +36,7 @@ cc_library(
             "sysfs.*",
         ],
     ),
+    copts = PER_PACKET,
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         ":emulator_api",

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
 
 cc_library(
     name = "counter",
@@ -14,6 +14,7 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    copts = PER_PACKET,
     visibility = [
         "//emulator/device:__pkg__",
         "//emulator/transport:__subpackages__",

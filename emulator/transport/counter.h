@@ -32,6 +32,7 @@ enum class Counter {
   kStrayPackets,
   kQkeyViolations,
   kOutOfBuffer,
+  kSharedMemoryPackets,
   kFirstOfCm,  // See CmCounter.
 };
 
@@ -48,7 +49,7 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "sent_flushes",        "sent_atomic_writes",
     "malformed_pkts",      "icrc_err",
     "stray_pkts",          "qkey_violations",
-    "out_of_buffer",
+    "out_of_buffer",       "sent_shm_pkts",
 });
 
 static_assert(kCounterNames.size() == static_cast<size_t>(Counter::kFirstOfCm));

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
 
 cc_library(
     name = "wire",
@@ -8,6 +8,7 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    copts = PER_PACKET,
     visibility = [
         "//emulator/broker:__pkg__",
         "//emulator/cm:__pkg__",

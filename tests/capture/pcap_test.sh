@@ -110,6 +110,16 @@ unwritable_file_stops_the_run() {
 
 read_only_file() { mkdir -m 777 place && install -m 444 /dev/null place/file; }
 
+packets_through_rings_are_captured() {
+  capture_both_sides --link shm
+  server_run=("${client_run[@]/client.pcap/server.pcap}")
+  pingpong_packets -g 0
+
+  expect_at_least "$(counter client sent_shm_pkts)" 100
+  expect_sound client.pcap
+  expect_equal "$(count client.pcap)" $(($(counter client sent_pkts) + $(counter client rcvd_pkts)))
+}
+
 standard_output_is_refused() {
   expect_status 125 urxe run --isolate --pcap - -- true 2>errors.log
   expect_one_line errors.log 'standard output'
@@ -145,6 +155,7 @@ check_each_provider separate_runs_each_have_both_directions
 check separate_runs_each_have_the_whole_connection
 check flush_and_atomic_write_are_captured
 check damaged_packets_stay_damaged
+check packets_through_rings_are_captured
 check capture_is_readable_after_sigkill
 check stopped_or_killed_process_does_not_harm_the_others
 check unwritable_file_stops_the_run 'No such file or directory' true

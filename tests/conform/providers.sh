@@ -8,7 +8,7 @@ loaded_release() {
 }
 
 conform() {
-  urxe run --isolate --provider "$provider" -- "$installation/bin/urxe" conform "$@" >out.log
+  urxe run --isolate --provider "$provider" --link "${link:-udp}" -- "$installation/bin/urxe" conform "$@" >out.log
 }
 
 conforms() {

@@ -29,13 +29,22 @@ verbs_test(
     deps = [":ctl"],
 )
 
+BAD_NETWORK = ["--fault drop=5%,duplicate=5%,reorder=5%,corrupt=1% --seed 1"]
+
 verbs_test(
     name = "soak_test",
-    options = [
-        "--fault",
-        "drop=5%,duplicate=5%,reorder=5%,corrupt=1%",
-        "--seed",
-        "1",
+    options = BAD_NETWORK,
+)
+
+sh_test(
+    name = "soak_test_shm",
+    srcs = ["//tests/support:under_urxe.sh"],
+    args = ["$(location //tools:dist/bin/urxe) urxe --link shm"] + BAD_NETWORK +
+           ["-- $(location :soak_test)"],
+    data = [
+        ":soak_test",
+        "//tools:dist",
+        "//tools:dist/bin/urxe",
     ],
 )
 

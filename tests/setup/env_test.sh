@@ -60,8 +60,9 @@ steady() { sed -E 's/urxe\.[[:alnum:]]{6}/urxe.X/; s/^(URXE_PORT=).*/\1/' | sort
 
 variables_are_those_of_run() {
   local scrubbed=(user env -i SYSFS_PATH=/elsewhere "$installation/bin/urxe")
+  mkdir -m 777 elsewhere # For its own capture.
   diff <("${scrubbed[@]}" run --isolate "$@" -- /usr/bin/env | steady) \
-    <("${scrubbed[@]}" env --isolate "$@" --format plain | steady)
+    <(cd elsewhere && "${scrubbed[@]}" env --isolate "$@" --format plain | steady)
 }
 
 options_apply() {

@@ -26,6 +26,21 @@ cc_binary(
 )
 
 cc_binary(
+    name = "copy",
+    srcs = ["copy.cc"],
+    deps = [":program"],
+)
+
+cc_binary(
+    name = "round_trips",
+    srcs = ["round_trips.cc"],
+    deps = [
+        ":program",
+        "//tools/demo:endpoint",
+    ],
+)
+
+cc_binary(
     name = "scaling",
     srcs = ["scaling.cc"],
     visibility = ["//tests/programs:__pkg__"],

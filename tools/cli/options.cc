@@ -50,6 +50,9 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
       ->allow_extra_args(false);
   CLI::Option* port = AddFabricOptions(command, options.netdev, options.port);
   command.add_flag("--isolate", options.isolate, "A private fabric on a free port")->excludes(port);
+  command.add_option("--link", options.link, "How packets travel within a fabric (default: udp)")
+      ->check(CLI::IsMember({"udp", "shm"}))
+      ->type_name("");
   command
       .add_option("--fault", options.faults,
                   "As in drop=0.05, delay=5ms, ordering or ibv_reg_mr=ENOMEM:nth=3; repeatable")

@@ -35,7 +35,9 @@ struct RunOptions {
   // Without any, those of the outer run, and its seed.
   std::vector<std::string> faults;
   std::optional<uint64_t> seed;
-  std::optional<std::string> pcap;  // Without one, the outer run's capture.
+  // Without these, the outer run's.
+  std::optional<std::string> pcap;
+  std::optional<std::string> link;
   bool isolate = false;
   bool explain = false;
   // The process that the run lasts for, if not the one that prepares it.

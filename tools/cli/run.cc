@@ -49,6 +49,12 @@ Result<> SetFaults(const RunOptions& options, device::RunState& run) {
   return CheckProviderFor(*faults, run.stock_provider).map([&] { run.faults.Set(*faults, *seed); });
 }
 
+bool WantsShm(const RunOptions& options) {
+  if (options.link) return options.link == "shm";
+  const std::optional<Mapping> outer = OuterRun();
+  return outer && outer->As<device::RunState>().shm_link;
+}
+
 // Returns a descriptor for the janitor to hold, if the capture is this run's own.
 Result<Fd> StartCapture(const RunOptions& options, const device::RunDirectory& directory) {
   if (options.pcap) return link::Capture::Create(*options.pcap, directory.CaptureState());
@@ -103,6 +109,7 @@ Result<> Prepare(const RunOptions& options) {
   if (!workspace) return Pass(workspace);
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
+  workspace->State().shm_link = WantsShm(options);
   workspace->State().id = uint64_t{std::random_device()()} << 32 | getpid();
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());

@@ -12,7 +12,7 @@ build_packages=(
 
 packaging_packages=("${build_packages[@]}" dpkg-dev)
 
-bench_packages=("${build_packages[@]}" perftest)
+bench_packages=("${build_packages[@]}" gnuplot-nox ibverbs-utils perftest ucx-utils)
 
 test_packages=(
   "${build_packages[@]}"

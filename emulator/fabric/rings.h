@@ -1,0 +1,78 @@
+#ifndef URXE_EMULATOR_FABRIC_RINGS_H_
+#define URXE_EMULATOR_FABRIC_RINGS_H_
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/fabric/directory.h"
+#include "emulator/fabric/membership.h"
+#include "emulator/link/shm_ring.h"
+#include "emulator/link/udp_sender.h"
+
+namespace urxe::fabric {
+
+// A tenant's rings to and from the others. A ring is made for the first packet that could take
+// it, and used once its reader has it. Until then, and wherever that fails, packets go by UDP.
+//
+// A sleeping reader waits on its socket, so what wakes it is a datagram: a knock.
+class Rings {
+ public:
+  static bool IsKnock(wire::Bytes packet);
+
+  Rings(Membership& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp);
+
+  bool IsTenant(uint32_t range) const { return TenantOf(range) != Tenant::kNone; }
+  std::optional<link::Backlog> BacklogOf(uint32_t range) const;
+
+  // The ring to the process that has the range, or null. The route must end on this host.
+  link::RingWriter* To(uint32_t range, const wire::Route& route);
+  bool OwesKnocks() const { return !visited_.empty(); }
+  // Queues a knock for each reader that needs one.
+  void Knock();
+
+  // Takes a little from each ring, and returns whether there was any. Before a ring's first packet
+  // it calls `read_sockets`, for what the writer sent earlier.
+  bool Receive(link::Listener& listener, const std::function<void()>& read_sockets);
+  // Takes all that the rings in use hold.
+  void Drain(link::Listener& listener);
+  bool AnyToRead() const { return !inward_.empty(); }
+  // Asks for knocks. False if something has come already.
+  bool Sleep();
+  void WakeUp();
+
+ private:
+  struct Outward {
+    std::optional<link::RingWriter> ring;
+    Tenant reader;
+    wire::Route route;  // For knocks.
+    bool in_use = false;
+    bool visited = false;
+  };
+  struct Inward {
+    link::RingReader ring;
+    Tenant writer;
+    bool in_use = false;
+  };
+
+  const Directory& Listed() const { return directory_.As<Directory>(); }
+  Tenant TenantOf(uint32_t range) const { return Listed().tenants[range]; }
+  Outward& Open(Tenant reader, const wire::Route& route);
+  void Visit(Outward& outward);
+  void Review();
+
+  Membership& broker_;
+  Mapping directory_;
+  uint32_t first_range_;
+  link::UdpSender& udp_;
+  std::unordered_map<Tenant, Outward> outward_;
+  Outward* latest_ = nullptr;
+  std::vector<Outward*> visited_;  // Since the last knocks.
+  std::vector<Inward> inward_;
+  std::optional<uint32_t> changes_reviewed_;
+};
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_RINGS_H_

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# What tools/bench measures. Each function calls `ACTION LINKS NAME UNIT BASELINES COMMAND...` for
+# its rows. COMMAND is one of measures.sh, and runs once for each of LINKS. BASELINES are the names
+# of earlier rows, separated by semicolons.
+
+both='udp shm'
+sizes=(16 256 4096 65536 1048576)
+
+rows() {
+  local stream='bare UDP' ucx_stream='UCX over TCP' ping='bare UDP ping-pong'
+  local ucx_ping='UCX ping-pong' ucx_rate='UCX, 8-byte puts' write='WRITE' send='SEND, 2 bytes' verb
+  "$1" udp "$stream" GB/s '' program bare_udp bandwidth 1
+  "$1" udp "$ucx_stream" GB/s '' ucx_bandwidth 65536 15000
+  for verb in WRITE READ SEND; do
+    "$1" "$both" $verb GB/s "$stream;$ucx_stream" bandwidth "ib_${verb,,}_bw" 65536 20000
+    "$1" "$both" "$verb, MTU 1024" GB/s $verb bandwidth "ib_${verb,,}_bw" 65536 15000 --mtu 1024
+  done
+  "$1" "$both" 'WRITE, 1,000 QPs' GB/s $write bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
+  "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000
+  "$1" "$both" 'WRITE, stock provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
+  "$1" "$both" 'WRITE, one CPU' GB/s $write one_cpu bandwidth ib_write_bw 65536 10000
+  "$1" udp memcpy GB/s '' program copy
+  "$1" "$both" 'WRITE, 1 GiB' GB/s "$write;memcpy" bandwidth ib_write_bw 1073741824 5
+  "$1" udp "$ucx_rate" M/s '' ucx_rate
+  "$1" "$both" 'WRITE, 8 bytes' M/s "$ucx_rate" rate ib_write_bw 8 960000 --post_list 32
+
+  "$1" udp "$ping" µs '' program bare_udp latency 0.5
+  "$1" udp "$ucx_ping" µs '' ucx_latency 2 30000
+  "$1" "$both" "$send" µs "$ping;$ucx_ping" latency ib_send_lat 2 30000
+  "$1" "$both" 'SEND, by events' µs "$send" latency ib_send_lat 2 3000 --events
+  "$1" "$both" 'SEND, stock provider' µs "$send" stock latency ib_send_lat 2 300
+  "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
+  "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 300
+  "$1" "$both" 'READ, 2 bytes' µs "$send" latency ib_read_lat 2 10000
+  "$1" "$both" ATOMIC_WRITE µs "$send" isolated round_trips atomic-write
+  "$1" "$both" FLUSH µs "$send" isolated round_trips flush
+
+  "$1" udp ibv_devinfo ms '' start_up
+  "$1" udp 'connections, one at a time' 1000/s '' connections 1
+  "$1" udp 'connections, 16 at a time' 1000/s '' connections 16
+  few_and_many "$1" 'a QP' qp
+  few_and_many "$1" 'an MR' mr
+  few_and_many "$1" 'random keys' key
+  "$1" udp 'an idle QP' bytes '' isolated scaling memory 10000 1
+}
+
+# The two rows of a measurement of `scaling`: ACTION NAME MEASUREMENT.
+few_and_many() {
+  "$1" udp "$2, among few" µs '' isolated scaling "$3" 100 100
+  "$1" udp "$2, among many" µs "$2, among few" isolated scaling "$3" 10000 100000
+}
+
+guest_rows() {
+  local stream="guest: Linux's WRITE" ping="guest: Linux's SEND"
+  "$1" udp "$stream" MB/s '' thousands linux bandwidth ib_write_bw 65536 300
+  "$1" "$both" 'guest: WRITE' MB/s "$stream" thousands bandwidth ib_write_bw 65536 300
+  "$1" udp "$ping" µs '' linux latency ib_send_lat 2 300
+  "$1" "$both" 'guest: SEND' µs "$ping" latency ib_send_lat 2 300
+}
+
+size_rows() {
+  local size many few
+  for size in "${sizes[@]}"; do
+    many=$((500000000 / (size + 4000))) few=$((100000000 / (size + 10000)))
+    "$1" udp "UCX bandwidth $size" GB/s '' ucx_bandwidth "$size" $many
+    "$1" "$both" "bandwidth $size" GB/s '' bandwidth ib_write_bw "$size" $many
+    "$1" udp "UCX latency $size" µs '' ucx_latency "$size" $few
+    "$1" "$both" "latency $size" µs '' latency ib_send_lat "$size" $few
+  done
+}
