@@ -7,7 +7,7 @@ export NESTED=$installation/bin/urxe
 
 # Runs `urxe crashtest ARG...`, which must end with STATUS and clean up.
 crashtest() {
-  mkdir -p -m 777 "${scratch:=$PWD/tmp}"
+  install -d -m 777 "${scratch:=$PWD/tmp}"
   TMPDIR=$scratch expect_status "$1" urxe crashtest --isolate "${@:2}" >out.log 2>err.log
   expect_equal "$(ls -A "$scratch")" ''
 }

@@ -15,9 +15,9 @@ as_stranger() { on "$host" setpriv --reuid=65533 --regid=65533 --clear-groups "$
 start_run() {
   new_host
   umask 0
-  on "$host" urxe run -- sh -c 'echo $$ "$URXE_RUN" >run; exec sleep 100' &
-  eventually test -s run
-  read -r run directory <run
+  on "$host" urxe run -- sh -c 'echo $$ "$URXE_RUN" >started; exec sleep 100' &
+  eventually test -s started
+  read -r run directory <started
 }
 
 # The abstract sockets that listen on the host. The shortest name comes first: the broker's own.
@@ -84,7 +84,7 @@ another_user_cannot_have_the_port() {
 }
 
 another_user_cannot_reach_the_runs_files() {
-  local file files
+  local files
   start_run
   # The run's own descriptors lead to its state as well.
   mapfile -t files < <(find "$directory" "/proc/$run/fd" -not -lname 'lib/*' -not -name lib)
