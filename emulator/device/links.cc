@@ -9,8 +9,8 @@ constexpr auto kQuietSocketPeriod = std::chrono::microseconds(25);
 constexpr auto kBusySocketSpell = std::chrono::milliseconds(1);
 // A ring carries its writer's requests, and the answers to its reader's.
 constexpr size_t kRoomInRing = link::ShmRing::kCapacity * 3 / 4;
-// Peers may still be sending.
-constexpr int kMostPassesToCatchUp = 256;
+// What the shortest datagram takes of a socket's buffer, at least.
+constexpr size_t kLeastPerDatagram = 512;
 
 // Puts what is in the rings before each datagram. The broker's may be the last words of a writer,
 // and whoever takes a knock from the sleeper must do its work.
@@ -78,17 +78,21 @@ link::RingWriter* Links::RingTo(uint32_t range, const wire::Route& route) {
 }
 
 wire::MutableBytes Links::Buffer(const wire::Route& route, wire::Qpn destination) {
-  if (link::RingWriter* ring = RingTo(link::RangeOf(destination), route)) {
-    if (const wire::MutableBytes room = ring->Buffer(); !room.empty()) return room;
-  }
-  return udp_.Buffer();
+  const uint32_t range = link::RangeOf(destination);
+  link::RingWriter* ring = RingTo(range, route);
+  const wire::MutableBytes room = ring != nullptr ? ring->Buffer() : wire::MutableBytes();
+  lent_ = {room.data(), range};
+  return room.empty() ? udp_.Buffer() : room;
 }
 
 void Links::Queue(const link::Frame& frame) {
-  link::RingWriter* ring = rings_ ? RingTo(link::RangeOf(frame.packet), frame.route) : nullptr;
+  if (!rings_) return udp_.Queue(frame);
+  // A ring's reader could alter the destination that a packet there names.
+  const uint32_t range =
+      frame.packet.data() == lent_.room ? lent_.range : link::RangeOf(frame.packet);
+  link::RingWriter* ring = RingTo(range, frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
-  ring->Write(frame);
-  ++through_rings_;
+  if (ring->Write(frame)) ++through_rings_;
 }
 
 void Links::Flush() {
@@ -103,8 +107,16 @@ size_t Links::RoomAt(uint32_t range) const {
 }
 
 std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
+  const link::RingWriter* ring = rings_ ? rings_->InUse(range) : nullptr;
+  if (ring == nullptr) return BacklogOfSocket(range);
+  const link::Backlog in_ring = ring->Waiting();
+  // Knocks fill the socket of a reader that does not wake up.
+  const auto knocks = ring->MustWake() ? BacklogOfSocket(range) : std::nullopt;
+  return knocks && knocks->IsFullerThan(in_ring) ? knocks : in_ring;
+}
+
+std::optional<link::Backlog> Links::BacklogOfSocket(uint32_t range) {
   constexpr size_t kMostGauged = 16;
-  if (const auto in_ring = rings_ ? rings_->BacklogOf(range) : std::nullopt) return in_ring;
   if (!gauged_.contains(range)) {
     auto socket = membership_.SocketOf(range);
     if (!socket) return std::nullopt;
@@ -124,7 +136,9 @@ bool Links::Receive(link::Listener& listener, transport::Time now, bool hasty) {
     sockets_due_at_ = now + kQuietSocketPeriod;
   }
   any |= rings_->Receive(listener, [this, &behind] {
-    for (int i = 0; i < kMostPassesToCatchUp && ReadSockets(behind); ++i) {
+    // Bounded, because other peers may still be sending.
+    const size_t most = link::ReceiveBufferOf(*ranges_.front().fd) / kLeastPerDatagram;
+    for (size_t i = 0; i < most && ReadSockets(behind); ++i) {
     }
   });
   if (behind.Any()) sockets_busy_until_ = now + kBusySocketSpell;

@@ -63,6 +63,7 @@ class Links {
  private:
   void Keep(fabric::Grant range);
   link::RingWriter* RingTo(uint32_t range, const wire::Route& route);
+  std::optional<link::Backlog> BacklogOfSocket(uint32_t range);
   bool ReadSockets(link::Listener& listener);
 
   const PortState& port_;
@@ -72,6 +73,10 @@ class Links {
   std::vector<fabric::Grant> ranges_;
   MulticastGroups groups_;
   std::optional<fabric::Rings> rings_;
+  struct {
+    const std::byte* room;
+    uint32_t range;
+  } lent_{};  // The latest buffer, if it is in a ring.
   size_t through_rings_ = 0;
   transport::Time sockets_busy_until_;
   transport::Time sockets_due_at_;

@@ -30,11 +30,9 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   return true;
 }
 
-// The packet may be in a link's buffer, which the cable may fill several times.
-void Outbox::SendByCable(link::Frame frame, wire::Qpn source) {
-  std::array<std::byte, wire::kMaxPacketSize> copy;
-  frame.packet = {copy.begin(), std::ranges::copy(frame.packet, copy.begin()).out};
-  cable_.Send(frame, source);
+void Outbox::QueueReply(uint32_t index) {
+  const link::Frame frame = testament_.replies[index].AsFrame();
+  cable_.IsPlain() ? links_.Queue(frame) : cable_.Send(frame, sources_[index]);
 }
 
 void Outbox::QueueDeferred() {

@@ -23,11 +23,12 @@ class Outbox {
   // arrives, and programs count on that order.
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
     QueueDeferred();
-    return buffer_ = links_.Buffer(route, destination);
+    return buffer_ = cable_.IsPlain() ? links_.Buffer(route, destination) : for_cable_;
   }
   // What has been written there.
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
-    Send({route, buffer_.first(size), flush_icrc}, source);
+    const link::Frame frame{route, buffer_.first(size), flush_icrc};
+    buffer_.data() == for_cable_.data() ? cable_.Send(frame, source) : links_.Queue(frame);
   }
 
   // Returns false if it took the place of an earlier reply, which is then never sent.
@@ -39,16 +40,14 @@ class Outbox {
   void FlushUrgent();
 
  private:
-  void Send(const link::Frame& frame, wire::Qpn source) {
-    cable_.IsPlain() ? links_.Queue(frame) : SendByCable(frame, source);
-  }
-  void SendByCable(link::Frame frame, wire::Qpn source);
-  void QueueReply(uint32_t index) { Send(testament_.replies[index].AsFrame(), sources_[index]); }
+  void QueueReply(uint32_t index);
   void QueueDeferred();
   void BequeathHeldReplies();
 
   Links& links_;
   wire::MutableBytes buffer_;
+  // Not a link's buffer, which the cable may fill several times, and a peer may write to.
+  std::array<std::byte, wire::kMaxPacketSize> for_cable_;
   Cable& cable_;
   fabric::Testament& testament_;
   std::array<wire::Qpn, fabric::Testament::kCapacity> sources_{};

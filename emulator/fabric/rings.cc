@@ -20,10 +20,9 @@ bool Rings::IsKnock(wire::Bytes packet) {
 Rings::Rings(Membership& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp)
     : broker_(broker), directory_(std::move(directory)), first_range_(first_range), udp_(udp) {}
 
-std::optional<link::Backlog> Rings::BacklogOf(uint32_t range) const {
+const link::RingWriter* Rings::InUse(uint32_t range) const {
   const auto found = outward_.find(TenantOf(range));
-  if (found == outward_.end() || !found->second.in_use) return std::nullopt;
-  return found->second.ring->Waiting();
+  return found != outward_.end() && found->second.in_use ? &*found->second.ring : nullptr;
 }
 
 link::RingWriter* Rings::To(uint32_t range, const wire::Route& route) {
@@ -75,14 +74,17 @@ void Rings::Knock() {
 bool Rings::Receive(link::Listener& listener, const std::function<void()>& read_sockets) {
   if (changes_reviewed_ != Listed().changes) Review();
   bool any = false;
-  for (Inward& inward : inward_) {
-    if (inward.ring.Empty()) continue;
-    if (!inward.in_use) read_sockets();
-    // All at first, since Drain has passed it over.
-    const bool first = !std::exchange(inward.in_use, true);
-    any |= inward.ring.Read(listener, first ? link::ShmRing::kCapacity : kBytesAtOnce);
+  for (Inward& inward : inward_) any |= inward.in_use && inward.ring.Read(listener, kBytesAtOnce);
+  // From the start each time: the sockets may have held the knock for a ring that seemed empty.
+  const auto has_begun = [](const Inward& each) { return !each.in_use && !each.ring.Empty(); };
+  while (true) {
+    const auto begun = std::ranges::find_if(inward_, has_begun);
+    if (begun == inward_.end()) return any;
+    read_sockets();
+    begun->in_use = true;
+    // All of it, since Drain has passed it over.
+    any |= begun->ring.Read(listener, link::ShmRing::kCapacity);
   }
-  return any;
 }
 
 void Rings::Drain(link::Listener& listener) {
@@ -92,11 +94,13 @@ void Rings::Drain(link::Listener& listener) {
 }
 
 bool Rings::Sleep() {
+  asleep_ = true;
   return changes_reviewed_ == Listed().changes &&
          std::ranges::all_of(inward_, [](Inward& inward) { return inward.ring.Sleep(); });
 }
 
 void Rings::WakeUp() {
+  asleep_ = false;
   for (Inward& inward : inward_) inward.ring.WakeUp();
 }
 
@@ -107,6 +111,7 @@ void Rings::Review() {
     auto offer = broker_.FetchRing();
     if (!offer) break;
     inward_.push_back({link::RingReader(std::move(offer->memory)), offer->writer});
+    if (!asleep_) inward_.back().ring.WakeUp();
   }
   Knock();
   latest_ = nullptr;

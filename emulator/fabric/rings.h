@@ -24,7 +24,8 @@ class Rings {
   Rings(Membership& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp);
 
   bool IsTenant(uint32_t range) const { return TenantOf(range) != Tenant::kNone; }
-  std::optional<link::Backlog> BacklogOf(uint32_t range) const;
+  // The ring that packets to the range are taking, or null.
+  const link::RingWriter* InUse(uint32_t range) const;
 
   // The ring to the process that has the range, or null. The route must end on this host.
   link::RingWriter* To(uint32_t range, const wire::Route& route);
@@ -71,6 +72,7 @@ class Rings {
   std::vector<Outward*> visited_;  // Since the last knocks.
   std::vector<Inward> inward_;
   std::optional<uint32_t> changes_reviewed_;
+  bool asleep_ = true;
 };
 
 }  // namespace urxe::fabric

@@ -30,6 +30,10 @@ class Listener {
 
 // The bytes that wait for a receiver, as its link counts them.
 struct Backlog {
+  bool IsFullerThan(Backlog other) const {
+    return uint64_t{used} * other.capacity > uint64_t{other.used} * capacity;
+  }
+
   uint32_t used;
   uint32_t capacity;
 };

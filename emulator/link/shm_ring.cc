@@ -22,9 +22,9 @@ wire::MutableBytes RingWriter::Buffer() {
   return Ring().At(written_).packet;
 }
 
-void RingWriter::Write(const Frame& frame) {
+bool RingWriter::Write(const Frame& frame) {
   const wire::MutableBytes buffer = Buffer();
-  if (buffer.empty()) return;
+  if (buffer.empty()) return false;
   if (frame.packet.data() != buffer.data()) std::ranges::copy(frame.packet, buffer.begin());
   ShmRing::Record& record = Ring().At(written_);
   record.route = frame.route;
@@ -33,6 +33,7 @@ void RingWriter::Write(const Frame& frame) {
   record.damaged = frame.damaged ? 1 : 0;
   record.stamp.store(written_ ^ salt_, std::memory_order_release);
   written_ += RecordSize(frame.packet.size());
+  return true;
 }
 
 bool RingWriter::MustWake() const {

@@ -46,8 +46,9 @@ class RingWriter {
 
   // Room for the next packet. Empty while the ring is full.
   wire::MutableBytes Buffer();
-  // The packet may be in the buffer already. If there is no room it is lost, as in a full socket.
-  void Write(const Frame& frame);
+  // The packet may be in the buffer already. If there is no room it is lost, as in a full socket,
+  // and the result is false.
+  bool Write(const Frame& frame);
   // Whether the reader needs waking to see what has been written. Only the reader says when
   // that is over, since a call may be lost.
   bool MustWake() const;

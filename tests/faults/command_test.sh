@@ -46,7 +46,7 @@ nested_run_inherits_unless_it_has_its_own() {
 rping_survives() {
   use_own_fabric
   client_run=("${client_run[@]::${#client_run[@]}-1}" --seed 3 --fault "$1" --)
-  rping_works
+  rping_pair 0.0.0.0 "$server_address"
   expect_at_least $(($(counter client retransmitted_pkts) + $(counter client duplicate_request))) 1
 }
 

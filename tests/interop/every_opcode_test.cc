@@ -65,8 +65,7 @@ std::vector<Slice> Messages(const Slice& memory) {
 
 Slice WordOf(const Slice& memory, size_t index) { return memory.Part(8 * index, 8); }
 
-class OpcodeTest : public testing::Test {
- protected:
+struct OpcodeTest : testing::Test {
   OpcodeTest() {
     qp.Connect(Swap(qp.address()));
     remote = Swap<Slice>(memory);

@@ -114,29 +114,67 @@ TEST(ShmTest, UdpTakesOverForAPeerThatCannotTakeTheRing) {
   EXPECT_EQ(near.device().Counter(kThroughRings), before);
 }
 
-TEST(ShmTest, DatagramsKeepTheirOrderWhileTheRingIsMade) {
-  constexpr uint32_t kCount = 2000;
-  const Options datagrams{
-      .type = IBV_QPT_UD,
-      .capacity = {.max_send_wr = 4, .max_recv_wr = kCount, .max_send_sge = 1, .max_recv_sge = 1}};
-  Child child([&](Channel& parent) {
-    Endpoint far(datagrams);
-    const Region buffer = far.Register(kPage);
-    parent.Connect(far);
-    for (uint32_t i = 0; i < kCount; ++i) far.Receive(buffer);
-    parent.Meet();
-    for (uint32_t i = 0; i < kCount; ++i) ASSERT_EQ(be32toh(far.NextCompletion().imm_data), i);
-  });
-  Endpoint near(datagrams);
-  child.Connect(near);
-  child.Meet();
+// A process that receives our numbered datagrams, and has `check` look at them.
+struct Counting {
+  static constexpr uint32_t kCount = 2500;
+  static Options Datagrams() {
+    return {.type = IBV_QPT_UD,
+            .capacity = {
+                .max_send_wr = 4, .max_recv_wr = kCount, .max_send_sge = 1, .max_recv_sge = 1}};
+  }
+  static uint32_t NextNumber(Endpoint& far) { return be32toh(far.NextCompletion().imm_data); }
 
-  for (uint32_t i = 0; i < kCount; ++i) {
-    near.Post({.opcode = IBV_WR_SEND_WITH_IMM, .immediate = i});
-    ASSERT_THAT(near.NextCompletion(), Succeeded());
+  explicit Counting(const std::function<void(Endpoint&)>& check)
+      : child([check](Channel& parent) {
+          Endpoint far(Datagrams());
+          const Region buffer = far.Register(kPage);
+          parent.Connect(far);
+          for (uint32_t i = 0; i < kCount; ++i) far.Receive(buffer);
+          parent.Meet();
+          check(far);
+        }) {
+    child.Connect(near);
+    child.Meet();
   }
 
-  EXPECT_EQ(child.Wait(), 0);
+  void SendUpTo(uint32_t end) {
+    for (; next < end; ++next) {
+      near.Post({.opcode = IBV_WR_SEND_WITH_IMM, .immediate = next});
+      ASSERT_THAT(near.NextCompletion(), Succeeded());
+    }
+  }
+
+  Child child;
+  Endpoint near{Datagrams()};
+  uint32_t next = 0;
+};
+
+TEST(ShmTest, DatagramsKeepTheirOrderWhileTheRingIsMade) {
+  Counting peer([](Endpoint& far) {
+    for (uint32_t i = 0; i < Counting::kCount; ++i) ASSERT_EQ(Counting::NextNumber(far), i);
+  });
+
+  peer.SendUpTo(Counting::kCount);
+
+  EXPECT_EQ(peer.child.Wait(), 0);
+}
+
+// Where sockets are small, the stopped reader loses some.
+TEST(ShmTest, RingDoesNotOvertakeALongQueueAtTheSocket) {
+  Counting peer([](Endpoint& far) {
+    for (uint32_t least = 0; least < Counting::kCount;) {
+      const uint32_t number = Counting::NextNumber(far);
+      ASSERT_GE(number, least);
+      least = number + 1;
+    }
+  });
+  peer.child.Stop();
+  peer.SendUpTo(Counting::kCount - 500);
+
+  peer.child.Signal(SIGCONT);
+  peer.SendUpTo(Counting::kCount);
+
+  EXPECT_EQ(peer.child.Wait(), 0);
 }
 
 // Its polls take the knocks that were meant for its sleeping engine.

@@ -50,8 +50,10 @@ ucx() {
   meet
 }
 
-# From the rate of messages, which has more digits.
-bandwidth() { perftest "$@" --noPeak | awk '{ print $1 * $5 / 1000 }'; }
+# From perftest's MiB or its millions of messages a second, whichever has more digits.
+bandwidth() {
+  perftest "$@" --noPeak | awk '{ print ($1 > 10000 ? $4 * 1.048576 : $1 * $5) / 1000 }'
+}
 rate() { perftest "$@" --noPeak | awk '{ print $5 }'; }
 latency() { perftest "$@" | awk '{ print $5 }'; }
 ucx_bandwidth() { ucx tag_bw "$@" | awk -v size="$1" '{ print size * $8 / 1e9 }'; }

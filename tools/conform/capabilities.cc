@@ -164,7 +164,7 @@ bool HasOdp(const Attributes& device) {
 
 const std::vector<Capability>& Capabilities() {
   // clang-format off
-  static const std::vector<Capability> kAll = {
+  static const std::vector<Capability> all = {
     {kOrderedMemory, "OrderedMemory", "registration without the ordering flags", "ibv_reg_mr(3)",
      [](const Attributes&) { return true; }, [] { RegisterAPage(kReadWrite); }},
     {kRc, "Rc", "RC", "ibv_create_qp(3)",
@@ -242,7 +242,7 @@ const std::vector<Capability>& Capabilities() {
      nullptr, [] { Id().Bind(DeviceAddress()); }, ENODEV},
   };
   // clang-format on
-  return kAll;
+  return all;
 }
 
 Attempt Attempt::Of(const std::function<void()>& use) {

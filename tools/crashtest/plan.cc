@@ -11,6 +11,7 @@ namespace {
 // Moments that are alike. Each shape gets its share of a sample, so that the one odd commit in a
 // long history is not lost among the rest.
 struct Shape {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
   auto operator<=>(const Shape&) const = default;
 
   bool Suits(Pattern pattern) const {

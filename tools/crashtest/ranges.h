@@ -11,6 +11,7 @@ namespace urxe::crashtest {
 
 // Offsets in the file.
 struct Range {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
   auto operator<=>(const Range&) const = default;
 
   bool Empty() const { return begin >= end; }

@@ -12,6 +12,7 @@ namespace urxe::crashtest {
 
 // A part of a store.
 struct Piece {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
   auto operator<=>(const Piece&) const = default;
 
   size_t store;

@@ -23,7 +23,7 @@ std::string FateOfStore(const Replay& replay, size_t index, Range lost) {
   const auto at_risk = replay.AtRisk().find(index);
   if (at_risk == replay.AtRisk().end()) return "present, flushed";
   if (lost.Empty()) return "present";
-  const std::string fate =
+  std::string fate =
       lost == range ? "MISSING" : fmt::format("TORN: lacks {} to {}", lost.begin, lost.end - 1);
   if (at_risk->second == range.Size()) return fate;
   return fmt::format("{}, but for {} flushed bytes", fate, range.Size() - at_risk->second);
