@@ -1,5 +1,6 @@
 // The largest message that there is. It takes 2 GiB of memory.
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <cstring>
 #include <utility>
@@ -11,11 +12,22 @@ namespace {
 
 constexpr size_t kLargest = 2 * kGiB;
 
+size_t PeakResidentBytes() {
+  rusage usage{};
+  Check(getrusage(RUSAGE_SELF, &usage) == 0, "getrusage");
+  return usage.ru_maxrss * size_t{1024};
+}
+
 class HugeTest : public testing::Test {
  protected:
+  // The destination and the source's marks: the device holds no copy.
+  void TearDown() override { EXPECT_LT(PeakResidentBytes(), kLargest + 64 * kMiB); }
+
   // Untouched pages cost nothing, so the message is zero but for a mark in each megabyte.
   static Region Message(const Endpoint& endpoint) {
-    Region message = endpoint.Register(kLargest, IBV_ACCESS_REMOTE_READ);
+    Mapping mapping(kLargest);
+    madvise(mapping.data(), kLargest, MADV_NOHUGEPAGE);
+    Region message(endpoint.pd(), std::move(mapping), IBV_ACCESS_REMOTE_READ);
     for (size_t i = 0; i < kLargest / kMiB; ++i) message.Part(i * kMiB + i, 16).Fill(i);
     message.Part(kLargest - 16, 16).Fill();
     return message;

@@ -256,6 +256,33 @@ TEST(ScaleTest, AThousandConnectionsFitInTheUsualDescriptorLimit) {
 
 TEST(ScaleTest, MoreQpsThanOneRangeOfNumbersHolds) { ExpectAllWorkAtOnce(16'384 / 2 + 100); }
 
+TEST(ScaleTest, NoneOfAThousandBusyQpsStarves) {
+  constexpr size_t kQps = 1000;
+  constexpr size_t kFairShare = 10;
+  const Pd pd;
+  const Cq cq(pd.device(), 2 * kQps);
+  std::vector<Pair> pairs;
+  pairs.reserve(kQps);
+  for (size_t i = 0; i < kQps; ++i) pairs.push_back(ConnectedPair({.pd = pd, .cq = cq}));
+  const Region memory = pairs.front().client.Register(kMiB / 8);
+  const auto write = [&](size_t qp) {
+    pairs[qp].client.Post(
+        {IBV_WR_RDMA_WRITE, {memory.Part(0, kMiB / 16)}, memory.Part(kMiB / 16, kMiB / 16), qp});
+  };
+  for (size_t i = 0; i < 2 * kQps; ++i) write(i / 2);
+
+  std::vector<size_t> completed(kQps);
+  for (size_t i = 0; i < kFairShare * kQps; ++i) {
+    const ibv_wc completion = cq.Next();
+    ASSERT_THAT(completion, Succeeded());
+    ++completed.at(completion.wr_id);
+    write(completion.wr_id);
+  }
+
+  EXPECT_GE(std::ranges::min(completed), kFairShare / 2);
+  for (size_t i = 0; i < 2 * kQps; ++i) ASSERT_THAT(cq.Next(), Succeeded());
+}
+
 TEST(ScaleTest, RegistrationLocksNoMemory) {
   Child child([](Channel&) {
     SetLimit(RLIMIT_MEMLOCK, 64 * 1024);
