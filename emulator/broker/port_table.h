@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "emulator/fabric/binding.h"
+#include "emulator/os/entropy.h"
 #include "emulator/os/result.h"
 
 namespace urxe::broker {
@@ -38,7 +39,7 @@ class PortTable {
   const Claim* Find(uint64_t service_id, Matches matches) const;
 
   Claims claims_;  // By service id.
-  std::minstd_rand random_{std::random_device()()};
+  std::minstd_rand random_{Entropy()()};
 };
 
 }  // namespace urxe::broker

@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 
-#include <random>
-
 #include "emulator/broker/shared_memory.h"
 #include "emulator/link/shm_ring.h"
+#include "emulator/os/entropy.h"
 
 namespace urxe::broker {
 
@@ -42,7 +41,7 @@ Result<Fd> RingExchange::Offer(Tenant writer, Tenant reader) {
   Mapping ring;
   auto file = ShareMemory("urxe-ring", sizeof(link::ShmRing), ring);
   if (!file) return file;
-  std::random_device random;
+  Entropy random;
   ring.As<link::ShmRing>().salt = uint64_t{random()} << 32 | random() | 1;
   offers_[{reader, writer}] = Fd(dup(**file));
   Directory().has_offers[FirstRangeOf(reader)] = true;

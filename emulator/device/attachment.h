@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <random>
 #include <utility>
 
 #include "emulator/device/links.h"
 #include "emulator/device/outbox.h"
 #include "emulator/device/pacer.h"
+#include "emulator/os/entropy.h"
 #include "emulator/transport/peer.h"
 
 namespace urxe::device {
@@ -49,7 +49,7 @@ class Attachment {
     return links_.BacklogOf(range);
   }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
-  std::random_device random_;
+  Entropy random_;
 };
 
 }  // namespace urxe::device

@@ -3,13 +3,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <random>
 #include <unordered_map>
 #include <vector>
 
 #include "emulator/cm/manager.h"
 #include "emulator/device/engine.h"
 #include "emulator/fabric/farewells.h"
+#include "emulator/os/entropy.h"
 
 namespace urxe::device {
 
@@ -96,7 +96,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
   std::vector<uint32_t> free_farewell_slots_;
   uint32_t last_binding_ = 0;
   wire::Psn psn_;
-  std::random_device random_;
+  Entropy random_;
 };
 
 }  // namespace urxe::device

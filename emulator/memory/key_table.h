@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <optional>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "emulator/memory/region.h"
+#include "emulator/os/entropy.h"
 
 namespace urxe::memory {
 
@@ -122,7 +122,7 @@ class KeyTable {
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
   std::vector<Latecomer*> latecomers_;
-  std::random_device random_;
+  Entropy random_;
 };
 
 // The cause to give when an access that the key permits faults.

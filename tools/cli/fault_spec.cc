@@ -5,9 +5,9 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
-#include <random>
 
 #include "emulator/device/faults.h"
+#include "emulator/os/entropy.h"
 #include "emulator/profile/names.h"
 #include "tools/cli/packet_names.h"
 #include "tools/import/words.h"
@@ -189,7 +189,7 @@ Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
 }
 
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults) {
-  const uint64_t seed = given ? *given : std::random_device()();
+  const uint64_t seed = given ? *given : Entropy()();
   if (std::ranges::any_of(faults, &Fault::IsRandom))
     fmt::print(stderr, "urxe: seed {0}; --seed {0} repeats these faults\n", seed);
   return seed;

@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <random>
 
 #include "emulator/fabric/registry.h"
 #include "emulator/link/capture.h"
+#include "emulator/os/entropy.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/sysfs.h"
 #include "tools/cli/devices.h"
@@ -110,7 +110,7 @@ Result<> Prepare(const RunOptions& options) {
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
   workspace->State().shm_link = WantsShm(options);
-  workspace->State().id = uint64_t{std::random_device()()} << 32 | getpid();
+  workspace->State().id = uint64_t{Entropy()()} << 32 | getpid();
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());
   workspace->Entrust(*capture);

@@ -7,11 +7,11 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <random>
 
 #include <CLI/CLI.hpp>
 
 #include "emulator/memory/journal_entry.h"
+#include "emulator/os/entropy.h"
 #include "tools/cli/run.h"
 #include "tools/crashtest/checker.h"
 #include "tools/crashtest/examination.h"
@@ -61,7 +61,7 @@ class Supervisor {
   Supervisor(const Options& options, watch::Signals signals)
       : options_(options),
         signals_(std::move(signals)),
-        seed_(options.run.seed.value_or(std::random_device()())) {}
+        seed_(options.run.seed.value_or(Entropy()())) {}
   Supervisor(const Supervisor&) = delete;
   ~Supervisor() {
     watch::EndOffspring();
