@@ -110,3 +110,8 @@ unit_test(
     name = "lingering_test",
     deps = [":device"],
 )
+
+unit_test(
+    name = "patience_test",
+    deps = [":device"],
+)

@@ -16,7 +16,6 @@ using Purpose = ProcessLock::Purpose;
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
 constexpr timespec kStandBackPeriod{.tv_nsec = 500'000};
 constexpr auto kAlertPeriod = std::chrono::milliseconds(10);
-constexpr unsigned kIdlePollsBeforeYield = 64;
 // Any time in the past rings the alarm at once, except zero, which turns it off.
 constexpr Time kAtOnce{std::chrono::nanoseconds(1)};
 
@@ -112,11 +111,11 @@ void Engine::CatchUp() {
 bool Engine::Poll() {
   // The program came back without a reply for the deferred ACKs to join.
   attachment_->Out().Flush();
-  idle_polls_ = Progress(/*hasty=*/true) ? 0 : idle_polls_ + 1;
+  const bool found = Progress(/*hasty=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
   if (!standing_back_) attachment_->Out().Flush();
   Flush();
-  return idle_polls_ < kIdlePollsBeforeYield;
+  return patience_.Lasts(found);
 }
 
 void Engine::Flush() {

@@ -13,6 +13,7 @@
 #include "emulator/device/attachment.h"
 #include "emulator/device/device.h"
 #include "emulator/device/lingering.h"
+#include "emulator/device/patience.h"
 #include "emulator/device/persister.h"
 #include "emulator/device/process_lock.h"
 
@@ -86,7 +87,7 @@ class Engine : private link::Listener {
 
   // Takes in what has arrived already.
   void CatchUp();
-  // One pass, on the thread of a poll. False if that thread has long found nothing.
+  // One pass, on the thread of a poll. False if that thread should yield.
   bool Poll();
   // Ends a verb: sends what it queued, and sets the alarm.
   void Flush();
@@ -119,7 +120,7 @@ class Engine : private link::Listener {
   Time alarm_at_ = transport::kNever;
   Time now_;
   Time alert_until_;
-  unsigned idle_polls_ = 0;
+  Patience patience_;
   Lingering lingering_;
   Device* sender_ = nullptr;
   uint64_t sent_ = 0;
