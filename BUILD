@@ -10,7 +10,7 @@ exports_files(
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
+    srcs = ["README.md"] + glob(["docs/*"]),
     visibility = [
         "//tests/packaging:__pkg__",
         "//tests/setup:__pkg__",

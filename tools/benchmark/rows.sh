@@ -31,9 +31,9 @@ rows() {
   "$1" "$both" 'SEND, stock provider' µs "$send" stock latency ib_send_lat 2 300
   "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
   "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 300
-  "$1" "$both" 'READ, 2 bytes' µs "$send" latency ib_read_lat 2 10000
-  "$1" "$both" ATOMIC_WRITE µs "$send" isolated round_trips atomic-write
-  "$1" "$both" FLUSH µs "$send" isolated round_trips flush
+  "$1" "$both" 'READ, round trip' µs "$send" latency ib_read_lat 2 10000
+  "$1" "$both" 'ATOMIC_WRITE, round trip' µs "$send" isolated round_trips atomic-write
+  "$1" "$both" 'FLUSH, round trip' µs "$send" isolated round_trips flush
 
   "$1" udp ibv_devinfo ms '' start_up
   "$1" udp 'connections, one at a time' 1000/s '' connections 1
