@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/os/annotations.h"
+
 namespace urxe::syscalls {
 
 // Here and below, raw system calls: libc's are intercepted, and would come back to this table.
@@ -17,6 +19,13 @@ FileTable::Identity FileTable::Identity::Of(int fd) {
   struct stat status {};
   syscall(SYS_fstat, fd, &status);
   return {status.st_dev, status.st_ino};
+}
+
+// Race detectors do not understand reference counts: to them, whichever thread is the last to let
+// go of a file races with the others.
+FileTable::Entry::~Entry() {
+  const UnreportedByValgrind unreported;
+  file.reset();
 }
 
 FileTable::FileTable(Mark* marks) : marks_(marks), owner_(getpid()) {}
@@ -29,14 +38,15 @@ Result<int> FileTable::Add(Fd fd, std::shared_ptr<File> file) {
 }
 
 std::shared_ptr<File> FileTable::Find(int fd) {
-  Entry found;
+  const auto found = std::make_shared<Entry>();
   {
     const std::lock_guard lock(mutex_);
     const auto entry = entries_.find(fd);
     if (entry == entries_.end()) return nullptr;
-    found = entry->second;
+    *found = entry->second;
   }
-  return found.identity == Identity::Of(fd) ? found.file : nullptr;
+  if (found->identity != Identity::Of(fd)) return nullptr;
+  return {found, found->file.get()};  // So the caller, too, lets go through ~Entry.
 }
 
 void FileTable::Duplicated(int from, int to) {
@@ -52,7 +62,7 @@ void FileTable::Remove(unsigned first, unsigned last) {
        entry != entries_.end() && static_cast<unsigned>(entry->first) <= last;
        entry = entries_.erase(entry)) {
     marks_[entry->first] = 0;
-    removed.push_back(std::move(entry->second));
+    removed.push_back(entry->second);
   }
 }
 

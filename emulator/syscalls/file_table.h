@@ -41,6 +41,8 @@ class FileTable {
   };
 
   struct Entry {
+    ~Entry();
+
     std::shared_ptr<File> file;
     Identity identity;
   };

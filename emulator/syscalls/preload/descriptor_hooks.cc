@@ -5,7 +5,6 @@
 
 #include <linux/close_range.h>
 
-#include "emulator/os/annotations.h"
 #include "emulator/syscalls/preload/hook.h"
 #include "emulator/syscalls/preload/loader.h"
 #include "emulator/syscalls/preload/transfer.h"
@@ -53,10 +52,7 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
 }
 
 URXE_HOOK(int, close, (int fd)) {
-  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) {
-    HappensAfter(emulator);
-    emulator->closing(fd, fd);
-  }
+  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd, fd);
   return next_close(fd);
 }
 

@@ -7,7 +7,6 @@
 
 #include <cerrno>
 
-#include "emulator/os/annotations.h"
 #include "emulator/syscalls/preload/loader.h"
 
 namespace urxe::preload {
@@ -24,7 +23,6 @@ ssize_t Transfer(int fd, Emulated emulated, Real real) {
   if (emulator == nullptr) return real();
   for (bool waited = false; MarkOf(fd) == mark || !waited; waited = true) {
     const long result = emulated(*emulator);
-    HappensBefore(emulator);  // It has dropped its reference to the file, as `close` will.
     if (result == syscalls::kNotOurs && !waited) return real();
     if (result == syscalls::kNotOurs) break;
     if (result != syscalls::kWouldBlock) return AsLibcResult(result);
