@@ -15,8 +15,10 @@ constexpr auto kSpacing = std::chrono::microseconds(20);
 }  // namespace
 
 void Executor::Execute(const fabric::Testament& testament) {
-  const uint32_t count = std::min(testament.count.load(), fabric::Testament::kCapacity);
-  for (uint32_t i = 0; i < count; ++i) sender_.Queue(testament.replies[i].AsFrame());
+  for (const fabric::Testament::Page& page : testament.pages) {
+    const uint32_t count = std::min(page.count.load(), fabric::Testament::kCapacity);
+    for (uint32_t i = 0; i < count; ++i) sender_.Queue(page.replies[i].AsFrame());
+  }
 }
 
 void Executor::Execute(const fabric::Farewells& farewells, Time now) {

@@ -6,13 +6,13 @@ namespace urxe::device {
 
 bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
                    transport::Host::Urgency urgency, wire::Qpn source) {
-  if (testament_.count.load(std::memory_order_relaxed) == fabric::Testament::kCapacity) Flush();
-  const uint32_t index = testament_.count.load(std::memory_order_relaxed);
-  fabric::Testament::Reply& entry = testament_.replies[index];
+  if (page_->count.load(std::memory_order_relaxed) == fabric::Testament::kCapacity) Flush();
+  const uint32_t index = page_->count.load(std::memory_order_relaxed);
+  fabric::Testament::Reply& entry = page_->replies[index];
   sources_[index] = source;
   entry.route = route;
   entry.size = wire::Encode(reply, entry.packet);
-  testament_.count.store(index + 1, std::memory_order_release);
+  page_->count.store(index + 1, std::memory_order_release);
 
   if (urgency == transport::Host::Urgency::kNow) {
     QueueReply(index);
@@ -20,7 +20,7 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   }
   deferred_.set(index);
   for (uint32_t i = index; i-- > 0;) {
-    const fabric::Testament::Reply& earlier = testament_.replies[i];
+    const fabric::Testament::Reply& earlier = page_->replies[i];
     if (deferred_[i] && wire::DestinationOf(earlier.packet) == reply.destination &&
         earlier.route == route) {
       deferred_.reset(i);
@@ -31,7 +31,7 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
 }
 
 void Outbox::QueueReply(uint32_t index) {
-  const link::Frame frame = testament_.replies[index].AsFrame();
+  const link::Frame frame = page_->replies[index].AsFrame();
   cable_.IsPlain() ? links_.Queue(frame) : cable_.Send(frame, sources_[index]);
 }
 
@@ -45,8 +45,12 @@ void Outbox::QueueDeferred() {
 void Outbox::Flush() {
   QueueDeferred();
   links_.Flush();
-  testament_.count.store(0, std::memory_order_release);
-  if (cable_.Holds()) BequeathHeldReplies();
+  fabric::Testament::Page& finished = *page_;
+  if (cable_.Holds()) {
+    std::swap(page_, spare_);
+    BequeathHeldReplies();
+  }
+  finished.count.store(0, std::memory_order_release);
 }
 
 // A reply that is only late must arrive, even if the process ends meanwhile.
@@ -55,7 +59,7 @@ void Outbox::BequeathHeldReplies() {
   uint32_t looked_at = 0;
   uint32_t count = 0;
   cable_.Outward().VisitHeld([&](const link::Frame& frame) {
-    fabric::Testament::Reply& entry = testament_.replies[count];
+    fabric::Testament::Reply& entry = page_->replies[count];
     if (!frame.damaged && frame.packet.size() <= entry.packet.size() &&
         wire::OpcodeByCode(wire::LoadBig<1>(frame.packet.data()))->IsResponse()) {
       entry = {frame.route, static_cast<uint8_t>(frame.packet.size())};
@@ -64,8 +68,8 @@ void Outbox::BequeathHeldReplies() {
     }
     return ++looked_at < kMostLookedAt;
   });
-  std::reverse(testament_.replies.begin(), testament_.replies.begin() + count);
-  testament_.count.store(count, std::memory_order_release);
+  std::reverse(page_->replies.begin(), page_->replies.begin() + count);
+  page_->count.store(count, std::memory_order_release);
 }
 
 void Outbox::FlushUrgent() {

@@ -17,7 +17,7 @@ namespace urxe::device {
 class Outbox {
  public:
   Outbox(Links& links, Cable& cable, fabric::Testament& testament)
-      : links_(links), cable_(cable), testament_(testament) {}
+      : links_(links), cable_(cable), page_(&testament.pages[0]), spare_(&testament.pages[1]) {}
 
   // As Links::Buffer. Deferred replies go first: on hardware a request completes before its answer
   // arrives, and programs count on that order.
@@ -49,7 +49,8 @@ class Outbox {
   // Not a link's buffer, which the cable may fill several times, and a peer may write to.
   std::array<std::byte, wire::kMaxPacketSize> for_cable_;
   Cable& cable_;
-  fabric::Testament& testament_;
+  fabric::Testament::Page* page_;
+  fabric::Testament::Page* spare_;
   std::array<wire::Qpn, fabric::Testament::kCapacity> sources_{};
   std::bitset<fabric::Testament::kCapacity> deferred_;
 };

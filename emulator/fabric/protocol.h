@@ -20,7 +20,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to the testament. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 3;
+inline constexpr int kProtocolVersion = 4;
 
 // Within a network namespace and for a user, this names a fabric.
 struct Place {

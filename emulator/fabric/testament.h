@@ -27,9 +27,14 @@ struct Testament {
     std::array<std::byte, 24> packet;
   };
 
-  // A reply counts only once it is written whole.
-  std::atomic<uint32_t> count;
-  std::array<Reply, kCapacity> replies;
+  struct Page {
+    // A reply counts only once it is written whole.
+    std::atomic<uint32_t> count;
+    std::array<Reply, kCapacity> replies;
+  };
+
+  // Both count. The second lets a list be replaced with no moment in which a reply is on neither.
+  std::array<Page, 2> pages;
 };
 
 }  // namespace urxe::fabric

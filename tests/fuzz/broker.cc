@@ -29,9 +29,11 @@ void ScribbleOn(Input& input, T& shared) {
 wire::Route PickRoute(Input& input) { return {wire::Address::LoopbackV4(), PickAddress(input)}; }
 
 void Fill(Input& input, fabric::Testament& testament) {
-  testament.count = input.Near(1U);
-  testament.replies[0] = {PickRoute(input), input.Near<uint8_t>(16)};
-  ScribbleOn(input, testament.replies[0]);
+  for (fabric::Testament::Page& page : testament.pages) {
+    page.count = input.Near(1U);
+    page.replies[0] = {PickRoute(input), input.Near<uint8_t>(16)};
+    ScribbleOn(input, page.replies[0]);
+  }
 }
 
 void Fill(Input& input, fabric::Farewells& farewells) {
