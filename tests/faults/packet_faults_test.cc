@@ -122,7 +122,9 @@ TEST_F(PacketFaultTest, DelayedAckOutlivesItsSender) {
     const Region buffer = server.Register(kPage);
     parent.Connect(server);
     server.Receive(buffer);
-    _exit(server.NextCompletion().status);
+    const bool received = server.NextCompletion().status == IBV_WC_SUCCESS;
+    // These two see the ACK off. Left to the broker, it would meet the fault at the client.
+    _exit(received && !server.HasCompletion() && server.State() == IBV_QPS_RTS ? 0 : 1);
   });
   Endpoint client;
   child.Connect(client);
