@@ -51,13 +51,11 @@ Result<Fd> RingExchange::Offer(Tenant writer, Tenant reader) {
 
 Result<fabric::Grant> RingExchange::Fetch(Tenant reader) {
   if (reader == Tenant::kNone) return Refuse(ENOENT, "no ring is waiting");
-  Result<fabric::Grant> ring = Refuse(ENOENT, "no ring is waiting");
-  if (const auto offer = FirstOfferTo(reader); offer != offers_.end()) {
-    ring = fabric::Grant{static_cast<uint32_t>(offer->first.second), std::move(offer->second)};
-    offers_.erase(offer);
-  }
+  const auto first = FirstOfferTo(reader);
+  auto offer = first == offers_.end() ? Offers::node_type() : offers_.extract(first);
   Directory().has_offers[FirstRangeOf(reader)] = FirstOfferTo(reader) != offers_.end();
-  return ring;
+  if (!offer) return Refuse(ENOENT, "no ring is waiting");
+  return fabric::Grant{static_cast<uint32_t>(offer.key().second), std::move(offer.mapped())};
 }
 
 RingExchange::Offers::iterator RingExchange::FirstOfferTo(Tenant reader) {
