@@ -512,7 +512,11 @@ CASE(ReceiveTest, IsInvalidInResetAndWaitsFromInitOn, "IBTA: QP states",
 
 CASE(ReceiveTest, InErrFlushes, "IBTA: the error state",
      "A receive that is posted in ERR is flushed.") {
-  Endpoint endpoint = EndpointIn(IBV_QPS_ERR);
+  Endpoint endpoint = EndpointIn(IBV_QPS_RTS);
+  // The move to ERR may flush late, which would take the second receive along.
+  ASSERT_EQ(endpoint.TryReceive({}, 6), 0);
+  endpoint.MoveTo(IBV_QPS_ERR);
+  ASSERT_THAT(endpoint.NextCompletion(), Completes(6, IBV_WC_WR_FLUSH_ERR));
 
   ASSERT_EQ(endpoint.TryReceive({}, 7), 0);
 
