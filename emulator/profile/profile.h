@@ -36,6 +36,12 @@ struct Quirks {
   bool unordered_only;
   // Registered pages count against `ulimit -l`, even for root. More gives ENOMEM.
   bool memlock_limit;
+  // So they do against a limit that was lowered inside the run, without CAP_IPC_LOCK.
+  bool lowered_memlock_limit;
+  // A writable MR on a shared mapping of an ordinary file gives EFAULT, as since Linux 6.5.
+  bool no_writable_file_pins;
+  // ibv_rereg_mr gives the MR new keys.
+  bool rereg_changes_keys;
   // An unsignalled request keeps its place in the send queue until a later one has a completion.
   bool unsignalled_keep_slots;
   // A QP with max_send_wr 0 gives EINVAL.
@@ -108,7 +114,8 @@ struct Profile {
   uint32_t max_mcast_qp_attach;
   uint32_t max_dm_size;
   uint32_t num_comp_vectors;
-  uint8_t max_mtu;  // As enum ibv_mtu.
+  uint8_t max_mtu;      // As enum ibv_mtu.
+  uint8_t min_timeout;  // A QP's lower timeout counts as this one.
 
   GidLayout gid_layout;
   uint32_t gid_tbl_len;  // From 1 to kMostGids.

@@ -313,6 +313,7 @@ std::vector<Key> MakeKeys() {
       LimitOf(kDeviceMemory, "max_dm_size", &P::max_dm_size, UINT32_MAX, "Bytes of device memory"),
       Limit("num_comp_vectors", &P::num_comp_vectors, 1, kMostInt, "Completion vectors"),
       Mtu(),
+      Integer("limits", "min_timeout", &P::min_timeout, 0, 31, "A QP's lower timeout counts as this one"),
   };
   for (const CapabilityInfo& info : kCapabilities) keys.push_back(Switch(info));
   keys.insert(keys.end(), {
@@ -329,6 +330,9 @@ std::vector<Key> MakeKeys() {
       Quirk("flush-needs-persistent-memory", &Quirks::flush_needs_persistent_memory, "FLUSH_PERSISTENT needs a mapped file"),
       Quirk("unordered-only", &Quirks::unordered_only, "Strongly ordered MRs are refused"),
       Quirk("memlock-limit", &Quirks::memlock_limit, "MRs count against ulimit -l"),
+      Quirk("lowered-memlock-limit", &Quirks::lowered_memlock_limit, "So they do once the run has lowered it"),
+      Quirk("no-writable-file-pins", &Quirks::no_writable_file_pins, "A writable MR of a shared file is refused"),
+      Quirk("rereg-changes-keys", &Quirks::rereg_changes_keys, "ibv_rereg_mr gives new keys"),
       Quirk("unsignalled-keep-slots", &Quirks::unsignalled_keep_slots, "Only a completion frees send slots"),
       Quirk("needs-send-queue", &Quirks::needs_send_queue, "max_send_wr 0 is refused"),
       Quirk("hns-wqe-sizing", &Quirks::hns_wqe_sizing, "Inline data and SGEs round as on hns"),
