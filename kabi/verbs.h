@@ -59,6 +59,9 @@ enum class WindowType : uint8_t { kOne = 1, kTwo = 2 };
 inline constexpr uint32_t kSrqMaxWr = 1 << 0;
 inline constexpr uint32_t kSrqLimit = 1 << 1;
 
+// The attribute mask of modify_cq.
+inline constexpr uint32_t kCqModerate = 1 << 0;
+
 enum class WrOpcode : uint32_t {
   kWrite = 0,
   kWriteWithImm = 1,
@@ -135,8 +138,14 @@ inline constexpr uint32_t kWcWithInvalidate = 1 << 3;
 inline constexpr uint8_t kWcOverIpv6 = 1;
 inline constexpr uint8_t kWcOverIpv4 = 2;
 
-// The fields that every extended CQ can report: byte_len, imm, qp_num, src_qp, slid, sl and
-// dlid_path_bits.
+// wc_flags of an extended CQ. Every one can report the standard fields.
+inline constexpr uint64_t kWcByteLength = 1 << 0;
+inline constexpr uint64_t kWcImmediate = 1 << 1;
+inline constexpr uint64_t kWcQpNumber = 1 << 2;
+inline constexpr uint64_t kWcSourceQp = 1 << 3;
+inline constexpr uint64_t kWcSourceLid = 1 << 4;
+inline constexpr uint64_t kWcServiceLevel = 1 << 5;
+inline constexpr uint64_t kWcPathBits = 1 << 6;
 inline constexpr uint64_t kWcStandardFields = 0x7f;
 inline constexpr uint64_t kWcTimestamp = 1 << 7;
 inline constexpr uint64_t kWcWallClock = 1 << 11;
@@ -198,6 +207,7 @@ inline constexpr uint8_t kMtu4096 = 5;
 
 inline constexpr uint8_t kAtomicNone = 0;
 inline constexpr uint8_t kAtomicHca = 1;
+inline constexpr uint8_t kAtomicGlobal = 2;
 
 inline constexpr uint8_t kPortDown = 1;
 inline constexpr uint8_t kPortActive = 4;

@@ -54,13 +54,13 @@ Result<> QueuePair::CheckNext(const kabi::SendRequest& request, kabi::PostApi ap
   const size_t taken = endpoint_.send_queue.Size() + ahead;
   if (taken >= places) return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", places);
   if (taken + endpoint_.attributes.unreported_sends < places) return {};
-  if (owner_.device.Abilities().quirks.unsignalled_keep_slots) {
+  if (owner_.device.Abilities().quirks.slots_freed_at_poll) {
     return Refuse(ENOMEM,
                   "the send queue is full: max_send_wr is {}, and unsignalled requests keep their "
                   "places until a later one completes",
                   places);
   }
-  owner_.device.Used().Defy(&Quirks::unsignalled_keep_slots);
+  owner_.device.Used().Defy(&Quirks::slots_freed_at_poll);
   return {};
 }
 

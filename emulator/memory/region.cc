@@ -43,11 +43,7 @@ Result<> CheckAccess(uint32_t access, const Profile& profile) {
   if (profile.quirks.unordered_only && (access & kabi::kAccessUnordered) == 0) {
     return Refuse(EOPNOTSUPP, "the device lacks ordered MRs; add IBV_ACCESS_UNORDERED");
   }
-  Result<> able = profile.Require(NeededForAccess(access));
-  if (profile.quirks.odp_flag_invalid && (access & kabi::kAccessOnDemand) != 0 &&
-      !profile.Has(Capability::kOdp))
-    able.error().error = EINVAL;
-  return able;
+  return profile.RequireForAccess(access);
 }
 
 Result<> Admit(const Region& region, const Profile& profile) {

@@ -44,6 +44,7 @@ enum class Capability : uint8_t {
   kParentDomains,
   kQueryQp,
   kSqd,
+  kModifyCq,
 };
 
 struct CapabilityInfo {
@@ -86,6 +87,7 @@ inline constexpr auto kCapabilities = std::to_array<CapabilityInfo>({
     {Capability::kParentDomains,   "parent-domains",   "parent and thread domains"},
     {Capability::kQueryQp,         "query-qp",         "ibv_query_qp"},
     {Capability::kSqd,             "sqd",              "the SQD state"},
+    {Capability::kModifyCq,        "modify-cq",        "ibv_modify_cq"},
 });
 // clang-format on
 

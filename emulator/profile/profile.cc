@@ -1,5 +1,10 @@
 #include "emulator/profile/profile.h"
 
+#include <algorithm>
+#include <bit>
+
+#include "emulator/profile/names.h"
+
 namespace urxe {
 
 using enum Capability;
@@ -13,6 +18,18 @@ uint32_t Paging::*Paging::Of(kabi::QpType type) {
 Result<> Profile::Require(Capabilities wanted) const {
   if (Has(wanted)) return {};
   return Refuse(EOPNOTSUPP, "the device lacks {}", (wanted - capabilities).Text());
+}
+
+Result<> Profile::RequireForAccess(uint32_t access) const {
+  const uint32_t unusable = access & (kabi::kAccessRemoteAtomic | kabi::kAccessMwBind);
+  if (quirks.no_atomic_or_bind_access && unusable != 0) {
+    return Refuse(quirks.atomic_or_bind_access_invalid ? EINVAL : EOPNOTSUPP,
+                  "the device lacks MRs with {}", AccessNames(unusable));
+  }
+  Result<> able = Require(NeededForAccess(access));
+  if (quirks.odp_flag_invalid && (access & kabi::kAccessOnDemand) != 0 && !Has(kOdp))
+    able.error().error = EINVAL;
+  return able;
 }
 
 void Profile::Remove(Capabilities removed) {
@@ -32,6 +49,8 @@ Profile Profile::AsAdvertised() const {
   if (!said.Has(kSrq)) said.max_srq = said.max_srq_wr = said.max_srq_sge = 0;
   if (!said.Has(kMulticast)) said.max_mcast_grp = said.max_mcast_qp_attach = 0;
   if (!said.Has(kDeviceMemory)) said.max_dm_size = 0;
+  if (!said.Has(kModifyCq)) said.max_cq_period = 0;
+  if (!said.Has(kTimestamps)) said.hca_core_clock = 0;
 
   const auto unless = [&](Capability capability, uint32_t operations) {
     return said.Has(capability) ? 0 : operations;
@@ -74,17 +93,25 @@ std::string Profile::FirmwareText() const {
   return fmt::format("{}.{}.{}", fw_ver >> 32 & 0xffff, fw_ver >> 16 & 0xffff, fw_ver & 0xffff);
 }
 
+uint32_t Profile::Granted(uint32_t asked, uint32_t most) const {
+  if (asked == 0 || queue_rounding == QueueRounding::kNone) return asked;
+  const uint64_t spare = queue_rounding == QueueRounding::kPowerOfTwoLessOne ? 1 : 0;
+  return std::min<uint64_t>(std::bit_ceil(asked + spare) - spare, most);
+}
+
 Profile FullProfile() {
   constexpr uint32_t kDatagramPaging = kabi::kOdpSend | kabi::kOdpReceive | kabi::kOdpSrqReceive;
   constexpr uint32_t kReliablePaging = kDatagramPaging | kabi::kOdpWrite | kabi::kOdpRead |
                                        kabi::kOdpAtomic | kabi::kOdpFlush | kabi::kOdpAtomicWrite;
   return {
       .vendor_id = 0xffffff,  // Assigned to nobody.
+      .hca_core_clock = 1'000'000,
       .max_pd = 1 << 20,
       .max_mr = 1 << 20,
       .max_mr_size = UINT64_MAX,
       .max_cq = 1 << 20,
       .max_cqe = (1 << 22) - 1,
+      .max_cq_period = UINT16_MAX,
       .max_qp = 1 << 18,
       .max_qp_wr = 1 << 20,
       .max_sge = 32,
@@ -105,6 +132,12 @@ Profile FullProfile() {
       .max_dm_size = 1 << 20,
       .num_comp_vectors = 4,
       .max_mtu = kabi::kMtu4096,
+      .queue_rounding = QueueRounding::kNone,
+      .link_mtu = UINT16_MAX,
+      .active_speed = 32,  // 4X EDR is 100 Gb/s. Programs want some figure.
+      .active_width = 2,
+      .max_pkeys = 1,
+      .pkey_tbl_len = 1,
       .gid_layout = GidLayout::kPlain,
       .gid_tbl_len = 32,
       .capabilities = Capabilities::All(),

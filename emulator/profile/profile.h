@@ -32,6 +32,10 @@ struct Quirks {
   // IBV_ACCESS_FLUSH_PERSISTENT gives EINVAL outside persistent memory, for which a shared mapping
   // of a file stands in.
   bool flush_needs_persistent_memory;
+  // An MR with IBV_ACCESS_REMOTE_ATOMIC or IBV_ACCESS_MW_BIND gives EOPNOTSUPP.
+  bool no_atomic_or_bind_access;
+  // With that, the errno is EINVAL.
+  bool atomic_or_bind_access_invalid;
   // An MR without IBV_ACCESS_UNORDERED gives EOPNOTSUPP.
   bool unordered_only;
   // Registered pages count against `ulimit -l`, even for root. More gives ENOMEM.
@@ -42,10 +46,35 @@ struct Quirks {
   bool no_writable_file_pins;
   // ibv_rereg_mr gives the MR new keys.
   bool rereg_changes_keys;
-  // An unsignalled request keeps its place in the send queue until a later one has a completion.
-  bool unsignalled_keep_slots;
+  // A request keeps its slot until its completion has been polled; an unsignalled one, until a
+  // later one's has. Without this, the slot is free as soon as the request has ended.
+  bool slots_freed_at_poll;
+  // A QP's completions stay in its CQs when it is reset or destroyed.
+  bool completions_outlive_qp;
+  // The fields of a completion that verbs leave undefined hold junk.
+  bool junk_in_undefined_fields;
   // A QP with max_send_wr 0 gives EINVAL.
   bool needs_send_queue;
+  // A receive with no SGE gives EINVAL.
+  bool needs_receive_sge;
+  // A send that is unsignalled, solicited or fenced gives EINVAL.
+  bool plain_sends_only;
+  // Posting to a QP that the program has moved to ERR gives EINVAL. Others flush the request.
+  bool no_posting_in_error;
+  // LOCAL_INV is refused, though SEND_WITH_INV works.
+  bool no_local_invalidate;
+  // A READ with IBV_SEND_FENCE completes with LOC_QP_OP_ERR.
+  bool no_fenced_read;
+  // A READ with IBV_SEND_INLINE gives EINVAL, where others complete it in error.
+  bool inline_read_invalid;
+  // Inline data beyond the path MTU gives EINVAL.
+  bool inline_within_mtu;
+  // The connection manager does not use the device.
+  bool no_connection_manager;
+  // SGEs and inline data share their place in a WQE, so the larger sets both limits.
+  bool rxe_wqe_sizing;
+  // A QP's queues are sized as ConnectX's are. max_qp_wr then counts a send queue's 64-byte blocks.
+  bool mlx5_wqe_sizing;
   // Inline data and SGEs are rounded as HiSilicon's driver does.
   bool hns_wqe_sizing;
   // With that, only the SGEs size a WQE, and an inline send that does not fit gives EINVAL.
@@ -60,7 +89,11 @@ struct Advertised {
   Capabilities hidden;   // Though it has them.
   std::optional<Paging> paging;
   std::optional<uint32_t> max_mw;
+  bool atomic_glob;  // ATOMIC_GLOB in place of ATOMIC_HCA.
 };
+
+// What a queue holds, given what was asked for.
+enum class QueueRounding : uint8_t { kNone, kPowerOfTwo, kPowerOfTwoLessOne };
 
 enum class GidLayout : uint8_t {
   kPlain,   // One RoCE v2 entry for each of the port's.
@@ -75,6 +108,8 @@ struct Profile {
   bool Has(Capabilities wanted) const { return capabilities.Has(wanted); }
   // EOPNOTSUPP unless it has them all.
   Result<> Require(Capabilities wanted) const;
+  // The same for the access flags of an MR, with the errno that the quirks give.
+  Result<> RequireForAccess(uint32_t access) const;
   // With what depends on them, and from what is advertised too.
   void Remove(Capabilities removed);
 
@@ -83,18 +118,22 @@ struct Profile {
   // Of that.
   uint64_t DeviceCapFlags() const;
   std::string FirmwareText() const;
+  // The entries of a queue for which `asked` were asked, and which has at most `most`.
+  uint32_t Granted(uint32_t asked, uint32_t most) const;
 
   uint32_t vendor_id;
   uint32_t vendor_part_id;
   uint32_t hw_ver;
   uint64_t fw_ver;  // Three parts of 16 bits.
   uint16_t lid;
+  uint32_t hca_core_clock;  // In kHz. Completion timestamps count its ticks.
 
   uint32_t max_pd;
   uint32_t max_mr;
   uint64_t max_mr_size;
   uint32_t max_cq;
   uint32_t max_cqe;
+  uint32_t max_cq_period;  // Of ibv_modify_cq, in microseconds.
   uint32_t max_qp;
   uint32_t max_qp_wr;
   uint32_t max_sge;
@@ -116,6 +155,14 @@ struct Profile {
   uint32_t num_comp_vectors;
   uint8_t max_mtu;      // As enum ibv_mtu.
   uint8_t min_timeout;  // A QP's lower timeout counts as this one.
+
+  QueueRounding queue_rounding;
+
+  uint16_t link_mtu;      // The longest IP packet, if the interface's MTU is not lower.
+  uint16_t active_speed;  // These two are as ibv_port_attr has them: one bit each.
+  uint8_t active_width;
+  uint16_t max_pkeys;
+  uint16_t pkey_tbl_len;  // Only the first entry is in use.
 
   GidLayout gid_layout;
   uint32_t gid_tbl_len;  // From 1 to kMostGids.

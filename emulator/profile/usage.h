@@ -40,7 +40,8 @@ struct Usage {
   void Note(Capabilities used) { Include(needed.capabilities.bits, used.bits); }
   // A call has worked that this quirk would have refused.
   void Defy(bool Quirks::*quirk) {
-    std::atomic_ref(needed.quirks.*quirk).store(true, std::memory_order_relaxed);
+    const std::atomic_ref defied(needed.quirks.*quirk);
+    if (!defied.load(std::memory_order_relaxed)) defied.store(true, std::memory_order_relaxed);
   }
   template <typename T>
   void Reach(T Profile::*limit, uint64_t value) {

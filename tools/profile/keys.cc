@@ -21,6 +21,10 @@ constexpr uint64_t kMostReads = UINT8_MAX;
 constexpr uint64_t kMostSges = 1024;
 constexpr uint64_t kMostInline = 16 * kMostSges;
 constexpr uint64_t kLongestMessage = uint64_t{1} << 31;
+// IPv4's least.
+constexpr uint64_t kShortestLink = 576;
+// Each is a file in sysfs.
+constexpr uint64_t kMostPkeys = 1024;
 
 // In the order of the bits kabi::kOdp*.
 constexpr auto kOdpOperations = std::to_array<std::string_view>(
@@ -200,22 +204,32 @@ Key AdvertisedOdp(std::string_view name, uint32_t Paging::*field, std::string_vi
   return key;
 }
 
-Key Layout() {
-  // In the order of GidLayout.
-  static constexpr auto kNames = std::to_array<std::string_view>({"plain", "paired"});
-  return {.section = "gids",
-          .name = "gid_layout",
-          .meaning = "paired lists each GID as RoCE v1, then as v2",
+// The names are in the order of the enum.
+template <typename Enum>
+Key Choice(std::string_view section, std::string_view name, Enum Profile::*field,
+           const std::vector<std::string_view>& names, std::string_view meaning) {
+  return {.section = section,
+          .name = name,
+          .meaning = meaning,
           .type = Type::kString,
-          .choices = {kNames.begin(), kNames.end()},
+          .choices = names,
           .get =
-              [](const Profile& profile) {
-                return std::string(kNames.at(static_cast<size_t>(profile.gid_layout)));
+              [=](const Profile& profile) {
+                return std::string(names.at(static_cast<size_t>(profile.*field)));
               },
-          .store = Surely([](Profile& profile, const Value& value) {
-            const auto* name = std::ranges::find(kNames, std::get<std::string>(value));
-            profile.gid_layout = static_cast<GidLayout>(name - kNames.begin());
+          .store = Surely([=](Profile& profile, const Value& value) {
+            const auto chosen = std::ranges::find(names, std::get<std::string>(value));
+            profile.*field = static_cast<Enum>(chosen - names.begin());
           })};
+}
+
+// For the codes of ibv_port_attr.
+Key OneBit(Key key) {
+  key.store = [name = key.name, store = key.store](Profile& profile, const Value& value) {
+    if (std::has_single_bit(std::get<uint64_t>(value))) return store(profile, value);
+    return Result<>(Refuse(EINVAL, "{} takes a power of two, as ibv_port_attr has it", name));
+  };
+  return key;
 }
 
 Key Quirk(std::string_view name, bool Quirks::*field, std::string_view meaning) {
@@ -278,6 +292,18 @@ Key AdvertisedWindows() {
               }};
 }
 
+Key AtomicGlob() {
+  return {.section = "advertised",
+          .name = "atomic_glob",
+          .meaning = "atomic_cap is ATOMIC_GLOB, not ATOMIC_HCA",
+          .type = Type::kBoolean,
+          .get = [](const Profile& profile) { return profile.advertised.atomic_glob; },
+          .store = Surely([](Profile& profile, const Value& value) {
+            profile.advertised.atomic_glob = std::get<bool>(value);
+          }),
+          .matters = [](const Profile& profile) { return HasOrClaims(profile, kAtomics); }};
+}
+
 // clang-format off
 std::vector<Key> MakeKeys() {
   using P = Profile;
@@ -287,12 +313,14 @@ std::vector<Key> MakeKeys() {
       Hexadecimal(Integer("identity", "hw_ver", &P::hw_ver, 0, UINT32_MAX, "The hardware's version")),
       Firmware(),
       Integer("identity", "lid", &P::lid, 0, UINT16_MAX, "The LID that the port reports"),
+      OnlyWith(kTimestamps, Integer("identity", "hca_core_clock", &P::hca_core_clock, 1, kMostInt, "The timestamps' clock, in kHz")),
 
       Limit("max_pd", &P::max_pd, 1, kMostInt, "PDs"),
       Limit("max_mr", &P::max_mr, 1, kMostInt, "MRs"),
       Hexadecimal(Integer("limits", "max_mr_size", &P::max_mr_size, 1, UINT64_MAX, "Bytes in an MR")),
       Limit("max_cq", &P::max_cq, 1, kMostInt, "CQs"),
       Limit("max_cqe", &P::max_cqe, 1, kMostInt, "Entries in a CQ"),
+      LimitOf(kModifyCq, "max_cq_period", &P::max_cq_period, UINT16_MAX, "Microseconds that a CQ's event is held back"),
       Limit("max_qp", &P::max_qp, 1, kMostInt, "QPs"),
       Limit("max_qp_wr", &P::max_qp_wr, 1, kMostInt, "Requests in a queue of a QP"),
       Limit("max_sge", &P::max_sge, 1, kMostSges, "SGEs in a request"),
@@ -322,19 +350,41 @@ std::vector<Key> MakeKeys() {
       Odp("odp_ud", kUd, &Paging::ud, "What UD can do on ODP memory"),
       Odp("odp_xrc", kXrc, &Paging::xrc, "What XRC can do on ODP memory"),
 
-      Layout(),
+      Choice("queues", "queue_rounding", &P::queue_rounding, {"none", "power-of-two", "power-of-two-less-one"}, "How a queue's size is rounded up"),
+
+      Integer("port", "link_mtu", &P::link_mtu, kShortestLink, UINT16_MAX, "The longest IP packet"),
+      OneBit(Integer("port", "active_speed", &P::active_speed, 1, 256, "A lane's speed, as ibv_port_attr has it")),
+      OneBit(Integer("port", "active_width", &P::active_width, 1, 16, "The lanes, as ibv_port_attr has them")),
+      Integer("port", "max_pkeys", &P::max_pkeys, 0, UINT16_MAX, "The P_Keys that the device reports"),
+      Integer("port", "pkey_tbl_len", &P::pkey_tbl_len, 1, kMostPkeys, "Entries in the P_Key table"),
+
+      Choice("gids", "gid_layout", &P::gid_layout, {"plain", "paired"}, "paired lists each GID as RoCE v1, then as v2"),
       Integer("gids", "gid_tbl_len", &P::gid_tbl_len, 1, P::kMostGids, "Entries in the GID table"),
 
       Quirk("late-operation-check", &Quirks::late_operation_check, "A missing operation fails on completion"),
       Quirk("odp-flag-invalid", &Quirks::odp_flag_invalid, "Without odp, an ODP MR gives EINVAL"),
       Quirk("flush-needs-persistent-memory", &Quirks::flush_needs_persistent_memory, "FLUSH_PERSISTENT needs a mapped file"),
+      Quirk("no-atomic-or-bind-access", &Quirks::no_atomic_or_bind_access, "MRs take neither REMOTE_ATOMIC nor MW_BIND"),
+      Quirk("atomic-or-bind-access-invalid", &Quirks::atomic_or_bind_access_invalid, "With that, they give EINVAL"),
       Quirk("unordered-only", &Quirks::unordered_only, "Strongly ordered MRs are refused"),
       Quirk("memlock-limit", &Quirks::memlock_limit, "MRs count against ulimit -l"),
       Quirk("lowered-memlock-limit", &Quirks::lowered_memlock_limit, "So they do once the run has lowered it"),
       Quirk("no-writable-file-pins", &Quirks::no_writable_file_pins, "A writable MR of a shared file is refused"),
       Quirk("rereg-changes-keys", &Quirks::rereg_changes_keys, "ibv_rereg_mr gives new keys"),
-      Quirk("unsignalled-keep-slots", &Quirks::unsignalled_keep_slots, "Only a completion frees send slots"),
+      Quirk("slots-freed-at-poll", &Quirks::slots_freed_at_poll, "Only polling frees a queue's slots"),
+      Quirk("completions-outlive-qp", &Quirks::completions_outlive_qp, "A destroyed QP's completions stay"),
+      Quirk("junk-in-undefined-fields", &Quirks::junk_in_undefined_fields, "A completion's undefined fields are junk"),
       Quirk("needs-send-queue", &Quirks::needs_send_queue, "max_send_wr 0 is refused"),
+      Quirk("needs-receive-sge", &Quirks::needs_receive_sge, "A receive with no SGE is refused"),
+      Quirk("plain-sends-only", &Quirks::plain_sends_only, "Sends are signalled, unsolicited and unfenced"),
+      Quirk("no-posting-in-error", &Quirks::no_posting_in_error, "A QP that was moved to ERR refuses work"),
+      Quirk("no-local-invalidate", &Quirks::no_local_invalidate, "LOCAL_INV is refused"),
+      Quirk("no-fenced-read", &Quirks::no_fenced_read, "A READ with IBV_SEND_FENCE fails"),
+      Quirk("inline-read-invalid", &Quirks::inline_read_invalid, "An inline READ fails when it is posted"),
+      Quirk("inline-within-mtu", &Quirks::inline_within_mtu, "Inline data must fit the path MTU"),
+      Quirk("no-connection-manager", &Quirks::no_connection_manager, "librdmacm cannot use the device"),
+      Quirk("rxe-wqe-sizing", &Quirks::rxe_wqe_sizing, "Inline data and SGEs share their room"),
+      Quirk("mlx5-wqe-sizing", &Quirks::mlx5_wqe_sizing, "A QP's queues are sized as on ConnectX"),
       Quirk("hns-wqe-sizing", &Quirks::hns_wqe_sizing, "Inline data and SGEs round as on hns"),
       Quirk("inline-ignored-in-wqe-size", &Quirks::inline_ignored_in_wqe_size, "With that, only SGEs size a WQE"),
 
@@ -342,6 +392,7 @@ std::vector<Key> MakeKeys() {
       CapabilityList("claimed", &Advertised::claimed, "Reported, though missing"),
       CapabilityList("hidden", &Advertised::hidden, "Working, though not reported"),
       AdvertisedWindows(),
+      AtomicGlob(),
       AdvertisedOdp("advertised_odp_rc", &Paging::rc, "Reported in place of odp_rc"),
       AdvertisedOdp("advertised_odp_uc", &Paging::uc, "Reported in place of odp_uc"),
       AdvertisedOdp("advertised_odp_ud", &Paging::ud, "Reported in place of odp_ud"),
@@ -401,7 +452,9 @@ std::span<const Key> Keys() {
 
 Result<const Key*> FindKey(std::string_view name) {
   const size_t dot = name.find('.');
-  const std::string_view bare = dot == std::string_view::npos ? name : name.substr(dot + 1);
+  std::string_view bare = dot == std::string_view::npos ? name : name.substr(dot + 1);
+  // Stored files have this name for it.
+  if (bare == "unsignalled-keep-slots") bare = "slots-freed-at-poll";
   const auto key = std::ranges::find(Keys(), bare, &Key::name);
   if (key == Keys().end()) {
     std::vector<std::string_view> names;
