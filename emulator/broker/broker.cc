@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "emulator/broker/shared_memory.h"
+#include "emulator/broker/unread_messages.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
@@ -48,7 +49,7 @@ Result<uint16_t> FindPortFree(const fabric::Place& place) {
 // They came as bytes, and reading any other as a bool is undefined.
 bool HasSoundFlags(const fabric::Binding& binding) {
   return std::ranges::all_of(
-      std::array{&binding.reuse_address, &binding.family_only, &binding.family_only_chosen,
+      std::array{&binding.reuse_address, &binding.family_only, &binding.on_device,
                  &binding.listening},
       [](const bool* flag) { return *reinterpret_cast<const unsigned char*>(flag) <= 1; });
 }
@@ -158,6 +159,11 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       return ShareMemory("urxe", sizeof(fabric::Farewells), member.farewells).map(Granted);
     case kMailbox:
       return switchboard_.OpenMailbox(owner).map(Granted);
+    case kRemoteQps:
+      return switchboard_.OpenRemoteQps().map(Granted);
+    case kStale:
+      switchboard_.TellStale(wire::CommId{request.binding.id});
+      return fabric::Grant{};
     case kBind:
       if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return switchboard_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
@@ -187,10 +193,14 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
 void Broker::Bury(const Member& member) {
   if (!member.testament.Bytes().empty())
     executor_.Execute(member.testament.As<fabric::Testament>());
-  if (!member.farewells.Bytes().empty())
-    executor_.Execute(member.farewells.As<fabric::Farewells>(), Now());
   if (member.tenant != fabric::Tenant::kNone) rings_.Remove(member.tenant);
-  switchboard_.Forget(*member.connection);
+  switchboard_.Forget(*member.connection, member.ranges);
+  if (!member.farewells.Bytes().empty()) {
+    auto& farewells = member.farewells.As<fabric::Farewells>();
+    if (!member.ranges.empty())
+      UpdateFarewells(farewells, pool_.Socket(member.ranges.front()), receiver_, switchboard_);
+    executor_.Execute(farewells, Now());
+  }
   for (const uint32_t range : member.ranges) pool_.TakeBack(range);
 }
 

@@ -45,8 +45,8 @@ class BrokerTest : public testing::Test {
 TEST_F(BrokerTest, RefusesABindingWhoseFlagIsNeitherTrueNorFalse) {
   using fabric::Binding;
   const fabric::Request sound{fabric::Request::Kind::kBind, {.id = 1, .port = 7471}};
-  for (const auto flag : {&Binding::reuse_address, &Binding::family_only,
-                          &Binding::family_only_chosen, &Binding::listening}) {
+  for (const auto flag :
+       {&Binding::reuse_address, &Binding::family_only, &Binding::on_device, &Binding::listening}) {
     fabric::Request request = sound;
     std::memset(&(request.binding.*flag), 2, 1);
 

@@ -25,7 +25,8 @@ bool Covers(const Binding& binding, const wire::Address& address) {
 
 bool Conflict(const Binding& a, const Binding& b) {
   if (a.reuse_address && b.reuse_address && !a.listening && !b.listening) return false;
-  return Covers(a, b.address) || Covers(b, a.address);
+  if (a.family_only && b.family_only && a.address.IsV4() != b.address.IsV4()) return false;
+  return !a.on_device || !b.on_device || a.address == b.address;
 }
 
 }  // namespace
@@ -44,12 +45,18 @@ Result<uint16_t> PortTable::Bind(Owner owner, Binding binding) {
     if (!port) return port;
     binding.port = *port;
   }
+  const auto is_own = [&](const Claim& claim) {
+    return claim.owner == owner && claim.binding.id == binding.id;
+  };
+  // As on Linux, a claim that stands is checked again only when it stops sharing its port.
+  const bool checked =
+      Find(ServiceOf(binding), is_own) == nullptr || (binding.listening && binding.reuse_address);
   const Claim* rival = Find(ServiceOf(binding), [&](const Claim& claim) {
-    return (claim.owner != owner || claim.binding.id != binding.id) &&
-           Conflict(claim.binding, binding);
+    return checked && !is_own(claim) && Conflict(claim.binding, binding);
   });
   if (rival != nullptr) {
-    return Refuse(EADDRINUSE, "port {} is bound to {} by {} process of the fabric", binding.port,
+    return Refuse(binding.on_device && rival->binding.on_device ? EADDRINUSE : EADDRNOTAVAIL,
+                  "port {} is bound to {} by {} process of the fabric", binding.port,
                   rival->binding.address.Text(), rival->owner == owner ? "this" : "another");
   }
   Unbind(owner, binding);
@@ -78,16 +85,14 @@ Result<uint16_t> PortTable::FreePort(uint16_t port_space) {
   return Refuse(EADDRNOTAVAIL, "all {} ephemeral ports of the fabric are in use", kEphemeralPorts);
 }
 
+bool PortTable::HasListener(uint64_t service_id) const {
+  return Find(service_id, [](const Claim& claim) { return claim.binding.listening; }) != nullptr;
+}
+
 const PortTable::Claim* PortTable::ListenerFor(uint64_t service_id,
                                                const wire::Address& destination) const {
-  const Claim* listener = Find(service_id, [&](const Claim& claim) {
+  return Find(service_id, [&](const Claim& claim) {
     return claim.binding.listening && Covers(claim.binding, destination);
-  });
-  if (listener != nullptr || destination.IsV4() || !destination.IsLoopback()) return listener;
-  // `localhost` is often ::1 first, and RDMA programs try only the first address.
-  return Find(service_id, [](const Claim& claim) {
-    return claim.binding.listening && !claim.binding.family_only_chosen &&
-           Covers(claim.binding, wire::Address::LoopbackV4());
   });
 }
 

@@ -28,6 +28,7 @@ class PortTable {
   void Unbind(Owner owner, const fabric::Binding& binding);
   void UnbindAll(Owner owner);
 
+  bool HasListener(uint64_t service_id) const;
   // Null if nobody listens there.
   const Claim* ListenerFor(uint64_t service_id, const wire::Address& destination) const;
 

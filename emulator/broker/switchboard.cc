@@ -4,7 +4,9 @@
 #include <array>
 #include <climits>
 
+#include "emulator/broker/shared_memory.h"
 #include "emulator/cm/answers.h"
+#include "emulator/fabric/remote_qps.h"
 
 namespace urxe::broker {
 namespace {
@@ -38,10 +40,24 @@ Result<Fd> Switchboard::OpenMailbox(PortTable::Owner member) {
   return Fd(pair[1]);
 }
 
-void Switchboard::Forget(PortTable::Owner member) {
+Result<Fd> Switchboard::OpenRemoteQps() {
+  if (!remote_qps_file_) {
+    auto file = ShareMemory("urxe-remote-qps", sizeof(fabric::RemoteQps), remote_qps_);
+    if (!file) return file;
+    remote_qps_file_ = std::move(*file);
+  }
+  return Fd(dup(*remote_qps_file_));
+}
+
+void Switchboard::TellStale(wire::CommId id) const {
+  for (const auto& [member, mailbox] : mailboxes_) Post(mailbox, {.stale = id});
+}
+
+void Switchboard::Forget(PortTable::Owner member, std::span<const uint32_t> ranges) {
   ports_.UnbindAll(member);
-  if (mailboxes_.erase(member) > 0)
-    std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
+  if (mailboxes_.erase(member) == 0) return;
+  std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
+  if (remote_qps_file_) remote_qps_.As<fabric::RemoteQps>().EraseRanges(ranges);
 }
 
 void Switchboard::OnFrame(const link::Frame& frame) {
@@ -74,9 +90,7 @@ void Switchboard::Settle(cm::Time now) {
   for (auto request = waiting_.begin(); request != waiting_.end();) {
     const bool overdue = request->reject_at <= now || waiting_.size() > kMostWaiting;
     const bool delivered = Deliver(*request);
-    if (!delivered && overdue)
-      Answer(request->letter.route,
-             cm::Rejection(request->message, wire::RejectReason::kInvalidServiceId));
+    if (!delivered && overdue) Reject(*request);
     request = delivered || overdue ? waiting_.erase(request) : request + 1;
   }
 }
@@ -95,12 +109,32 @@ bool Switchboard::Deliver(Request& request) {
     }
     taker = takers_.emplace(requester, listener->owner).first;
     takers_by_age_.push_back(requester);
+  } else if (request.message.kind == wire::CmKind::kReq) {
+    // The taker may be stopped, which would not keep Linux from asking the requester to wait.
+    Answer(request.letter.route,
+           cm::PleaseWait(request.message, request.message.remote_response_timeout));
   }
   // The taker rejects what is no repeat after all, unless it has the listener.
   request.letter.listener =
       listener != nullptr && listener->owner == taker->second ? listener->binding.id : 0;
   Post(mailboxes_.at(taker->second), request.letter);
   return true;
+}
+
+// In the order in which Linux looks.
+void Switchboard::Reject(const Request& request) {
+  using enum wire::RejectReason;
+  const wire::CmMessage& message = request.message;
+  const wire::CommId stale = remote_qps_file_ && message.IsOffer()
+                                 ? remote_qps_.As<fabric::RemoteQps>().Find(message)
+                                 : wire::CommId{};
+  wire::RejectReason reason =
+      ports_.HasListener(message.service_id) ? kConsumer : kInvalidServiceId;
+  if (stale != wire::CommId{}) {
+    reason = kStaleConnection;
+    TellStale(stale);
+  }
+  Answer(request.letter.route, cm::Rejection(message, reason));
 }
 
 void Switchboard::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) {

@@ -4,12 +4,14 @@
 #include <chrono>
 #include <deque>
 #include <map>
+#include <span>
 
 #include "emulator/broker/port_table.h"
 #include "emulator/cm/host.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/link/udp_receiver.h"
 #include "emulator/link/udp_sender.h"
+#include "emulator/os/mapping.h"
 
 namespace urxe::broker {
 
@@ -23,7 +25,10 @@ class Switchboard final : public link::Listener {
 
   // Returns the member's end.
   Result<Fd> OpenMailbox(PortTable::Owner member);
-  void Forget(PortTable::Owner member);
+  // Holds the fabric::RemoteQps.
+  Result<Fd> OpenRemoteQps();
+  void TellStale(wire::CommId id) const;
+  void Forget(PortTable::Owner member, std::span<const uint32_t> ranges);
 
   void OnFrame(const link::Frame& frame) override;
 
@@ -39,11 +44,14 @@ class Switchboard final : public link::Listener {
   };
 
   bool Deliver(Request& request);
+  void Reject(const Request& request);
   void Answer(const wire::Route& arrived_by, const wire::CmMessage& answer);
 
   link::UdpSender& sender_;
   PortTable ports_;
   std::map<PortTable::Owner, Fd> mailboxes_;
+  Fd remote_qps_file_;
+  Mapping remote_qps_;
   std::deque<Request> waiting_;
   // Who was given each recent request. Its repeats go there, even if the listener has gone.
   std::map<wire::Requester, PortTable::Owner> takers_;

@@ -17,6 +17,10 @@ wire::CmMessage PleaseWait(const wire::CmMessage& message, uint8_t service_timeo
 // Spares the peer of a connection that has gone its timeouts. Empty if no answer is due.
 std::optional<wire::CmMessage> AnswerToUnknown(const wire::CmMessage& message);
 
+// The farewell of a process that died with this message unread, if that changes it. On Linux the
+// kernel has taken the message by then. `peer_qpn` is that of the connection.
+std::optional<wire::CmMessage> FarewellAfter(const wire::CmMessage& unread, wire::Qpn peer_qpn);
+
 }  // namespace urxe::cm
 
 #endif  // URXE_EMULATOR_CM_ANSWERS_H_

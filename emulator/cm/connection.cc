@@ -22,12 +22,14 @@ Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
                        const CmMessage& request, Time now)
     : Exchange(host, id, route, request.transaction), guid_(request.guid) {
   Enter(State::kRequestSent);
-  SendUntilAnswered(Addressed(CmKind::kReq, request), now);
+  SendUntilAnswered(Addressed(CmKind::kReq, request), now, kPatience);
 }
 
 Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
                        const CmMessage& request)
-    : Exchange(host, id, route, request.transaction), remote_qpn_(request.qpn) {
+    : Exchange(host, id, route, request.transaction),
+      remote_qpn_(request.qpn),
+      xrc_target_(request.transport == wire::CmTransport::kExtended) {
   Meet(request);
   Enter(State::kRequestReceived);
 }
@@ -36,16 +38,15 @@ bool Connection::Accept(CmMessage reply, Time now) {
   if (state_ != State::kRequestReceived) return false;
   guid_ = reply.guid;
   Enter(State::kReplySent);
-  SendUntilAnswered(Addressed(CmKind::kRep, reply), now);
+  SendUntilAnswered(Addressed(CmKind::kRep, reply), now, kLongPatience);
   return true;
 }
 
-bool Connection::Confirm() {
-  // The peer left while the program was busy. It is told so next.
-  if (state_ == State::kDisconnectReceived) return true;
+bool Connection::Confirm(Time now) {
   if (state_ != State::kReplyReceived) return false;
   Enter(State::kEstablished);
   Send(Addressed(CmKind::kRtu));
+  if (disconnect_waits_) TakeDisconnect(now);
   return true;
 }
 
@@ -71,10 +72,16 @@ void Connection::Disconnect(Time now) {
   if (state_ == State::kDisconnectReceived) return AnswerDisconnect(now);
   if (state_ != State::kEstablished) return;
   Enter(State::kDisconnectSent);
-  SendUntilAnswered(DisconnectRequest(), now);
+  SendUntilAnswered(DisconnectRequest(), now, kPatience);
+}
+
+void Connection::OnStale(Time now) {
+  if (state_ == State::kEstablished) Disconnect(now);
 }
 
 void Connection::SayFarewell(Time now) {
+  ReleaseRemoteQp();
+  if (xrc_target_ && state_ == State::kEstablished) return Enter(State::kOver);
   const RejectReason reason =
       state_ == State::kRequestSent ? RejectReason::kTimeout : RejectReason::kConsumer;
   if (!Reject({.reason = reason}, now)) Disconnect(now);
@@ -96,9 +103,7 @@ void Connection::OnMessage(const CmMessage& message, Time now) {
     case CmKind::kDreq:
       return OnDisconnectRequest(message, now);
     case CmKind::kDrep:
-      if (state_ != State::kDisconnectSent) return;
-      Enter(State::kTimeWait, now + kTimeWait);
-      return Report(Event::kDisconnected);
+      return OnDisconnectReply(now);
     case CmKind::kSidrReq:
     case CmKind::kSidrRep:
       return;
@@ -115,6 +120,9 @@ void Connection::OnRequestAgain(const CmMessage& request) {
 
 void Connection::OnReply(const CmMessage& reply) {
   if (state_ == State::kRequestSent) {
+    // As on Linux, the request stays open.
+    if (!ClaimRemoteQp(reply))
+      return SendAside(cm::Rejection(reply, RejectReason::kStaleConnection));
     Meet(reply);
     remote_qpn_ = reply.SenderQpn();
     Enter(State::kReplyReceived);
@@ -137,9 +145,7 @@ void Connection::OnReceipt(const CmMessage& receipt, Time now) {
 }
 
 void Connection::OnRejection(const CmMessage& rejection, Time now) {
-  if (state_ > State::kEstablished) return;
-  // It has crossed our RTU. Had the peer been a moment later, it would have sent a DREQ.
-  if (state_ == State::kEstablished) return OnDisconnectRequest(rejection, now);
+  if (state_ > State::kDisconnectSent) return;
   Enter(State::kRefused, now + kPatience);
   Report(Event::kRejected, &rejection);
 }
@@ -149,14 +155,21 @@ void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
       state_ == State::kDisconnectReceived)
     return;
   disconnect_transaction_ = request.transaction;
-  if (state_ >= State::kTimeWait) return SendAside(DisconnectReply());
-  if (state_ == State::kDisconnectSent) {
-    AnswerDisconnect(now);
+  if (state_ >= State::kTimeWait) {
+    SendAside(DisconnectReply());
+  } else if (state_ == State::kReplyReceived) {
+    // Linux drops it and takes a repeat, which a peer of ours may have stopped sending by then.
+    disconnect_waits_ = true;
   } else {
-    // As on Linux, the DREP waits for the program to disconnect too.
-    Enter(State::kDisconnectReceived);
+    TakeDisconnect(now);
   }
-  Report(Event::kDisconnected);
+}
+
+void Connection::OnDisconnectReply(Time now) {
+  if (state_ != State::kDisconnectSent && state_ != State::kDisconnectReceived) return;
+  const bool is_news = state_ == State::kDisconnectSent;
+  Enter(State::kTimeWait, now + kTimeWait);
+  if (is_news) Report(Event::kDisconnected);
 }
 
 void Connection::GiveUp(Time now) {
@@ -199,13 +212,15 @@ CmMessage Connection::DisconnectReply() const {
 }
 
 std::optional<CmMessage> Connection::Farewell() const {
+  if (xrc_target_ && state_ == State::kEstablished) return std::nullopt;
   switch (state_) {
     case State::kRequestSent:
       return Rejection({.reason = RejectReason::kTimeout});
     case State::kRequestReceived:
     case State::kReplySent:
     case State::kReplyReceived:
-      return Rejection({.reason = RejectReason::kConsumer});
+      // A REJ has no QPN. This one is for the DREQ that may have to take its place.
+      return Rejection({.qpn = remote_qpn_, .reason = RejectReason::kConsumer});
     case State::kEstablished:
     case State::kDisconnectSent:
       return DisconnectRequest();
@@ -216,10 +231,17 @@ std::optional<CmMessage> Connection::Farewell() const {
   }
 }
 
-void Connection::SendUntilAnswered(const CmMessage& message, Time now) {
+void Connection::SendUntilAnswered(const CmMessage& message, Time now, Time::duration patience) {
   Send(message);
   StartRepeating(now);
-  EndStageAt(now + kPatience);
+  EndStageAt(now + patience);
+}
+
+// As on Linux, the DREP waits for the program to disconnect, even if its own DREQ has crossed.
+void Connection::TakeDisconnect(Time now) {
+  if (IsReleased()) return AnswerDisconnect(now);
+  Enter(State::kDisconnectReceived);
+  Report(Event::kDisconnected);
 }
 
 void Connection::AnswerDisconnect(Time now) {
@@ -229,6 +251,7 @@ void Connection::AnswerDisconnect(Time now) {
 
 void Connection::Enter(State state, Time ends_at) {
   state_ = state;
+  if (state >= State::kTimeWait) ReleaseRemoteQp();
   BeginStage(ends_at, Farewell());
 }
 

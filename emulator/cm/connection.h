@@ -30,7 +30,8 @@ class Connection final : public Exchange {
   // The active side: sends the request. Its kind and ids are filled in here.
   Connection(Host& host, wire::CommId id, const wire::Route& route, const wire::CmMessage& request,
              Time now);
-  // The passive side. The route leads back to the requester.
+  // The passive side, whose caller has claimed the remote QP. The route leads back to the
+  // requester.
   Connection(Host& host, wire::CommId id, const wire::Route& route, const wire::CmMessage& request);
 
   State Current() const { return state_; }
@@ -38,12 +39,14 @@ class Connection final : public Exchange {
 
   // The program's calls. They return false in a state that does not allow them.
   bool Accept(wire::CmMessage reply, Time now);
-  bool Confirm();
+  bool Confirm(Time now);
   bool Reject(wire::CmMessage rejection, Time now);
   // Data has arrived before the RTU.
   bool Establish();
   // Does nothing where there is nothing to disconnect.
   void Disconnect(Time now);
+  // The peer has offered its QP for another connection.
+  void OnStale(Time now);
 
  private:
   void OnRequestAgain(const wire::CmMessage& request);
@@ -51,6 +54,7 @@ class Connection final : public Exchange {
   void OnReceipt(const wire::CmMessage& receipt, Time now);
   void OnRejection(const wire::CmMessage& rejection, Time now);
   void OnDisconnectRequest(const wire::CmMessage& request, Time now);
+  void OnDisconnectReply(Time now);
   void OnMessage(const wire::CmMessage& message, Time now) override;
   void SayFarewell(Time now) override;
   void GiveUp(Time now) override;
@@ -60,7 +64,8 @@ class Connection final : public Exchange {
   wire::CmMessage DisconnectReply() const;
   std::optional<wire::CmMessage> Farewell() const;
 
-  void SendUntilAnswered(const wire::CmMessage& message, Time now);
+  void SendUntilAnswered(const wire::CmMessage& message, Time now, Time::duration patience);
+  void TakeDisconnect(Time now);
   void AnswerDisconnect(Time now);
   void Enter(State state, Time ends_at = kNever);
 
@@ -69,6 +74,8 @@ class Connection final : public Exchange {
   uint64_t disconnect_transaction_ = 0;  // Of the peer's DREQ.
   State state_ = State::kOver;
   bool asked_to_wait_ = false;
+  bool disconnect_waits_ = false;  // A DREQ came before we had confirmed the REP.
+  bool xrc_target_ = false;        // Its QP may outlive the id, so no DREQ is sent for it.
 };
 
 }  // namespace urxe::cm

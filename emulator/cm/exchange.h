@@ -19,7 +19,7 @@ class Exchange {
   static constexpr auto kFirstRepeat = std::chrono::milliseconds(100);
   static constexpr auto kLongestGap = std::chrono::seconds(1);
   static constexpr auto kPatience = std::chrono::seconds(10);
-  // For a peer that may be there, with a program that is slow.
+  // For a peer that may be there, with a program that is slow or stopped.
   static constexpr auto kLongPatience = std::chrono::seconds(70);
 
   Exchange(const Exchange&) = delete;
@@ -46,6 +46,10 @@ class Exchange {
   virtual void SayFarewell(Time now) = 0;
   // The present stage has run out of time.
   virtual void GiveUp(Time now) = 0;
+
+  bool IsReleased() const { return released_; }
+  bool ClaimRemoteQp(const wire::CmMessage& offer) { return host_.ClaimRemoteQp(id_, offer); }
+  void ReleaseRemoteQp() { host_.ReleaseRemoteQp(id_); }
 
   // With the peer's first message, which has its id.
   void Meet(const wire::CmMessage& first);

@@ -36,6 +36,10 @@ class Host {
   // What the peer is to be told if this process dies now. Null when there is nothing.
   virtual void Bequeath(wire::CommId id, const wire::Route& route,
                         const wire::CmMessage* farewell) = 0;
+  // Notes that the connection leads to the QP of this REQ or REP. False if another on this host
+  // still does: that one is stale, and is told so later.
+  virtual bool ClaimRemoteQp(wire::CommId id, const wire::CmMessage& offer) = 0;
+  virtual void ReleaseRemoteQp(wire::CommId id) = 0;
   // A message was sent again for want of an answer, or has arrived again.
   virtual void Count(Repeat /*repeat*/, wire::CmKind /*kind*/) {}
 };

@@ -64,7 +64,7 @@ class End : public Host {
     return Call([&](Connection& c) { return c.Accept({}, network_.now); });
   }
   bool Confirm() {
-    return Call([](Connection& c) { return c.Confirm(); });
+    return Call([&](Connection& c) { return c.Confirm(network_.now); });
   }
   bool Reject() {
     return Call(
@@ -72,6 +72,9 @@ class End : public Host {
   }
   void Disconnect() {
     Call([&](Connection& c) { return c.Disconnect(network_.now), true; });
+  }
+  void Notify() {
+    Call([](Connection& c) { return c.Establish(); });
   }
   void Release() {
     manager.With<Exchange>(id_, [&](Exchange& e) { return e.Release(network_.now), true; });
@@ -85,6 +88,7 @@ class End : public Host {
     if (silent || manager.OnMessage(kRoute, message, network_.now)) return;
     if (message.IsRequest()) {
       ++requests;
+      holds_remote_qp = message.IsOffer();
       manager.Admit(id_, kRoute, message);
     } else if (const auto answer = AnswerToUnknown(message)) {
       Send(kRoute, *answer);
@@ -92,12 +96,13 @@ class End : public Host {
   }
 
   bool Saw(Event event) const { return std::ranges::count(events, event) > 0; }
-  bool Gone() const { return !manager.Knows(id_) && !farewell_; }
+  bool Gone() const { return !manager.Knows(id_) && !farewell_ && !holds_remote_qp; }
   size_t Sent(CmKind kind) const { return std::ranges::count(sent_, kind); }
 
   Manager manager{*this};
   End* peer = nullptr;
   bool silent = false;
+  bool holds_remote_qp = false;
   int requests = 0;
   std::vector<Event> events;
   RejectReason reason{};
@@ -124,6 +129,10 @@ class End : public Host {
   void Bequeath(CommId /*id*/, const wire::Route& /*route*/, const CmMessage* farewell) override {
     farewell_ = farewell != nullptr ? std::optional(*farewell) : std::nullopt;
   }
+  bool ClaimRemoteQp(CommId /*id*/, const CmMessage& /*offer*/) override {
+    return holds_remote_qp = true;
+  }
+  void ReleaseRemoteQp(CommId /*id*/) override { holds_remote_qp = false; }
 
   Network& network_;
   CommId id_;
@@ -287,13 +296,40 @@ TEST_F(ManagerTest, ADeathBeforeTheReplyRejects) {
   EXPECT_EQ(client.reason, RejectReason::kConsumer);
 }
 
-TEST_F(ManagerTest, ADeathThatCrossesTheRtuDisconnects) {
+TEST_F(ManagerTest, ADeathThatCrossesTheRtuRejects) {
   Reply();
   ASSERT_TRUE(client.Confirm());
   server.Die();
   Finish();
 
+  EXPECT_THAT(client.events, ElementsAre(kReplied, kRejected));
+  EXPECT_EQ(client.reason, RejectReason::kConsumer);
+}
+
+TEST_F(ManagerTest, ADisconnectWaitsUntilTheReplyIsConfirmed) {
+  Reply();
+  server.Notify();
+  server.Disconnect();
+  RunFor(seconds(30));
+  EXPECT_THAT(client.events, ElementsAre(kReplied));
+
+  ASSERT_TRUE(client.Confirm());
+
   EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected));
+}
+
+TEST_F(ManagerTest, DisconnectsThatCrossAreNoAnswerToEachOther) {
+  Establish();
+  client.Disconnect();
+  server.Disconnect();
+  Finish();
+  EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected));
+
+  server.Disconnect();
+  Finish();
+
+  EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected, kTimeWaitOver));
+  EXPECT_THAT(server.events, ElementsAre(kEstablished, kDisconnected, kTimeWaitOver));
 }
 
 TEST_F(ManagerTest, ALookupWaitsSeventySecondsForItsAnswer) {
@@ -356,6 +392,12 @@ TEST_F(LossyTest, AConnectionIsMadeOnceAndEndedOnce) {
     // Otherwise the DREQs cross.
     if (world.network.Happens(0.5)) world.RunUntil([&] { return first.peer->Saw(kDisconnected); });
     first.peer->Disconnect();
+    // A DREQ that crossed is answered only by a further call.
+    world.RunUntil([&] { return client.Saw(kDisconnected) || server.Saw(kDisconnected); });
+    End& told = client.Saw(kDisconnected) ? client : server;
+    told.Disconnect();
+    world.RunUntil([&] { return told.peer->Saw(kDisconnected); });
+    told.peer->Disconnect();
     world.Finish();
 
     EXPECT_THAT(client.events, ElementsAre(kReplied, kDisconnected, kTimeWaitOver));

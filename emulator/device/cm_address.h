@@ -3,15 +3,18 @@
 #define URXE_EMULATOR_DEVICE_CM_ADDRESS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "emulator/device/run_state.h"
+#include "emulator/link/route.h"
 
 namespace urxe::device {
 
 struct CmAddress {
   wire::Address ip;
   uint16_t port = 0;
-  uint32_t scope = 0;  // The interface of a link-local address.
+  uint32_t scope = 0;   // The interface of a link-local address.
+  bool mapped = false;  // IPv4 in the form of IPv6, which rdma_cm takes for IPv6.
 };
 
 tl::unexpected<Refusal> NoInfiniBandAddresses();
@@ -19,8 +22,16 @@ tl::unexpected<Refusal> NoInfiniBandAddresses();
 // Whether an id may be bound to it.
 Result<> CheckLocal(const CmAddress& address, const PortState& port);
 
-// The source address that leads to the destination. ENODEV if that is not through this port.
-Result<wire::Address> SourceFor(const CmAddress& destination, const PortState& port);
+struct CmWay {
+  wire::Address source;
+  std::optional<link::Hop> hop;  // Only to another host.
+};
+
+// ENODEV if it is not through this port. An id that has its device looks at no other interface.
+Result<CmWay> WayTo(const CmAddress& destination, const PortState& port, bool has_device);
+
+// The default of RDMA_OPTION_ID_AFONLY.
+bool IsFamilyOnlyByDefault(const wire::Address& ip);
 
 // Loopback addresses work whatever the interface: they stand for its own.
 wire::Address GidFor(const wire::Address& ip, const PortState& port);

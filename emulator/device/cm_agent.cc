@@ -18,16 +18,20 @@ using wire::CommId;
 Result<std::shared_ptr<CmAgent>> CmAgent::Start(Engine& engine, Device& device) {
   auto farewells = engine.Fabric().Broker().OpenFarewells();
   if (!farewells) return Pass(farewells);
+  auto remote_qps = engine.Fabric().Broker().OpenRemoteQps();
+  if (!remote_qps) return Pass(remote_qps);
   auto mailbox = engine.Fabric().Broker().OpenMailbox();
   if (!mailbox) return Pass(mailbox);
-  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*farewells));
+  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*farewells),
+                                   std::move(*remote_qps));
 }
 
-CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells)
+CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps)
     : engine_(&engine),
       device_(device),
       mailbox_(std::move(mailbox)),
-      farewells_(std::move(farewells)) {
+      farewells_(std::move(farewells)),
+      remote_qps_(std::move(remote_qps)) {
   engine.AddManagement(*this, *mailbox_);
 }
 
@@ -75,12 +79,20 @@ Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, CmMessag
   return id;
 }
 
-Result<CommId> CmAgent::Admit(Party& party, const wire::Route& route, const CmMessage& request) {
-  auto id = NewId();
-  if (!id) return id;
+std::optional<CommId> CmAgent::Admit(Party& party, const wire::Route& route,
+                                     const CmMessage& request) {
+  const auto id = NewId();
+  if (!id) {
+    Defer(route, request);
+    return std::nullopt;
+  }
+  if (request.IsOffer() && !ClaimRemoteQp(*id, request)) {
+    Refuse(route, request, wire::RejectReason::kStaleConnection);
+    return std::nullopt;
+  }
   parties_[*id] = &party;
   manager_.Admit(*id, route, request);
-  return id;
+  return *id;
 }
 
 void CmAgent::Refuse(const wire::Route& route, const CmMessage& request,
@@ -106,7 +118,14 @@ void CmAgent::Release(CommId id) {
 void CmAgent::Forget(CommId id) {
   parties_.erase(id);
   manager_.Forget(id);
+  ReleaseRemoteQp(id);
   Bequeath(id, {}, nullptr);
+}
+
+void CmAgent::WakeAt(Waiter& waiter, Time deadline) {
+  waiters_[&waiter] = deadline;
+  engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+  engine_->Flush();
 }
 
 void CmAgent::Settle() {
@@ -130,6 +149,13 @@ bool CmAgent::ReadMail() {
           {},
           "the fabric's broker was killed: connections go on, but listeners get no more requests");
       return false;
+    }
+    if (letter.stale != CommId{}) {
+      With<cm::Connection>(letter.stale, [](cm::Connection& connection, Time now) {
+        connection.OnStale(now);
+        return true;
+      });
+      continue;
     }
     const size_t length = std::min<size_t>(letter.size, letter.packet.size());
     engine_->OnFrame({.route = letter.route,
@@ -171,6 +197,14 @@ void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, u
 
 void CmAgent::OnTimer(Time now) {
   manager_.OnTimer(now);
+  for (const auto& [waiter, deadline] : std::exchange(waiters_, {})) {
+    if (deadline <= now) {
+      waiter->OnTimer(now);
+    } else {
+      waiters_[waiter] = deadline;
+      engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+    }
+  }
   SetTimer();
 }
 
@@ -193,6 +227,24 @@ void CmAgent::Count(CmTraffic traffic, wire::CmKind kind) {
 
 void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {
   parties_.at(id)->OnEvent(event, message);
+}
+
+bool CmAgent::ClaimRemoteQp(CommId id, const CmMessage& offer) {
+  auto& remote_qps = remote_qps_.As<fabric::RemoteQps>();
+  if (const CommId stale = remote_qps.Find(offer); stale != CommId{}) {
+    device_.Explain({},
+                    fmt::format("a {} was rejected as stale: it names QP {:#x}, to which this "
+                                "host still has a connection",
+                                offer.IsRequest() ? "request" : "reply", Value(offer.SenderQpn())));
+    engine_->Fabric().Broker().ReportStale(stale);
+    return false;
+  }
+  if (auto* slot = remote_qps.Insert(offer, id)) remote_qp_slots_[id] = slot;
+  return true;
+}
+
+void CmAgent::ReleaseRemoteQp(CommId id) {
+  if (const auto slot = remote_qp_slots_.extract(id)) *slot.mapped() = 0;
 }
 
 void CmAgent::Bequeath(CommId id, const wire::Route& route, const CmMessage* farewell) {

@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "emulator/cm/manager.h"
 #include "emulator/device/engine.h"
 #include "emulator/fabric/farewells.h"
+#include "emulator/fabric/remote_qps.h"
 #include "emulator/os/entropy.h"
 
 namespace urxe::device {
@@ -34,8 +36,17 @@ class CmAgent final : private Engine::Management, private cm::Host {
     ~Party() = default;
   };
 
+  // One that waits for a time, and has no exchange yet.
+  class Waiter {
+   public:
+    virtual void OnTimer(Time now) = 0;
+
+   protected:
+    ~Waiter() = default;
+  };
+
   static Result<std::shared_ptr<CmAgent>> Start(Engine& engine, Device& device);
-  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells);
+  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps);
   ~CmAgent() override;
 
   // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
@@ -44,14 +55,21 @@ class CmAgent final : private Engine::Management, private cm::Host {
 
   // Routes lead to the peer.
   Result<wire::CommId> Connect(Party& party, const wire::Route& route, wire::CmMessage request);
-  Result<wire::CommId> Admit(Party& party, const wire::Route& route,
-                             const wire::CmMessage& request);
+  // Empty if it has refused or deferred the request instead.
+  std::optional<wire::CommId> Admit(Party& party, const wire::Route& route,
+                                    const wire::CmMessage& request);
   void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
   // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
   void Defer(const wire::Route& route, const wire::CmMessage& request);
   void Release(wire::CommId id);
   // The peer is told nothing.
   void Forget(wire::CommId id);
+
+  // Takes the messages that have arrived, as Linux's kernel would have by now.
+  void CatchUp() { engine_->CatchUp(); }
+
+  void WakeAt(Waiter& waiter, Time deadline);
+  void Cancel(Waiter& waiter) { waiters_.erase(&waiter); }
 
   cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
 
@@ -82,6 +100,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
   void Report(wire::CommId id, cm::Event event, const wire::CmMessage* message) override;
   void Bequeath(wire::CommId id, const wire::Route& route,
                 const wire::CmMessage* farewell) override;
+  bool ClaimRemoteQp(wire::CommId id, const wire::CmMessage& offer) override;
+  void ReleaseRemoteQp(wire::CommId id) override;
   void Count(cm::Repeat repeat, wire::CmKind kind) override;
   void Count(transport::CmTraffic traffic, wire::CmKind kind);
 
@@ -89,11 +109,14 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Device& device_;
   Fd mailbox_;
   Mapping farewells_;
+  Mapping remote_qps_;
   cm::Manager manager_{*this};
   std::unordered_map<uint32_t, Listener*> listeners_;
   std::unordered_map<wire::CommId, Party*> parties_;
   std::unordered_map<wire::CommId, uint32_t> farewell_slots_;
   std::vector<uint32_t> free_farewell_slots_;
+  std::unordered_map<wire::CommId, fabric::RemoteQps::Slot*> remote_qp_slots_;
+  std::unordered_map<Waiter*, Time> waiters_;
   uint32_t last_binding_ = 0;
   wire::Psn psn_;
   Entropy random_;

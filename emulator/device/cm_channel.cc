@@ -51,6 +51,7 @@ tl::unexpected<Refusal> CmChannel::Unknown(std::string_view kind, uint32_t handl
 Result<uint32_t> CmChannel::Destroy(uint32_t handle) {
   auto id = FindAny(handle);
   if (!id) return Pass(id);
+  (*id)->BeforeDestroy();
   const uint32_t reported = (*id)->EventsReported();
   // With them go the requests that the program has not seen, which rejects those.
   TakeEventsOf(*id);
@@ -78,7 +79,7 @@ Result<uint32_t> CmChannel::JoinGroup(uint32_t id_handle, const wire::Address& g
   if (!way) return Pass(way);
   const uint32_t handle = process_.CmHandles().Take();
   memberships_[handle] = {*id, user_handle};
-  Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *way, handle});
+  Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *way, {}, handle});
   return handle;
 }
 
@@ -129,7 +130,8 @@ std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
                 .id = event.request ? Add(std::move(event.request)) : event.id->Handle(),
                 .event = static_cast<uint32_t>(event.type),
                 .status = static_cast<uint32_t>(event.status),
-                .param = {.ud = {}}};  // The larger of the two.
+                .param = {.ud = {}},  // The larger of the two.
+                .ece = event.ece};
     std::visit([&](const auto& held) { std::memcpy(&response->param, &held, sizeof(held)); },
                event.parameters);
     if (event.membership) {

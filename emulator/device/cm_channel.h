@@ -24,6 +24,7 @@ class CmChannel final : private Process::User {
     kabi::CmEvent type;
     int status = 0;
     CmParameters parameters;
+    rdma_ucm_ece ece{};
     // Only of a MULTICAST_JOIN.
     std::optional<uint32_t> membership;
   };

@@ -1,6 +1,7 @@
 // An id's addresses. Its connection is in cm_id_connection.cc.
 #include "emulator/device/cm_id.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <string_view>
@@ -15,10 +16,18 @@ namespace {
 
 constexpr uint32_t kLargestBacklog = 1024;
 constexpr uint16_t kFirstUnprivilegedPort = 1024;
+// Between two looks at a neighbour that has not answered yet.
+constexpr auto kShortestGap = std::chrono::milliseconds(1);
+constexpr auto kLongestGap = std::chrono::milliseconds(100);
 
 wire::Address WildcardLike(const wire::Address& ip) {
   const uint32_t any = 0;
   return ip.IsV4() ? wire::Address::FromV4(&any) : wire::Address{};
+}
+
+// On Linux a loopback address chooses no device, and libfabric counts on that.
+bool ChoosesDevice(const wire::Address& ip, const PortState& port) {
+  return ip.IsLoopback() ? port.loopback : !ip.IsUnspecified();
 }
 
 CmIdRecord::End EndAt(const std::optional<CmAddress>& address) {
@@ -37,6 +46,7 @@ std::optional<CmAddress> CmId::Path::DestinationOrWildcard() const {
 CmId::~CmId() {
   const auto agent = agent_.lock();
   if (!agent) return;
+  agent->Cancel(*this);
   if (exchange_ != wire::CommId{}) agent->Release(exchange_);
   if (binding_.id != 0) agent->Unbind(binding_);
 }
@@ -56,6 +66,7 @@ void CmId::CheckDevice() {
   const bool failed = std::exchange(failures_before_, failures) != failures;
   if (!failed || !path_.has_device || std::exchange(removed_, true)) return;
   if (const auto agent = std::exchange(agent_, {}).lock()) {
+    agent->Cancel(*this);
     agent->Forget(exchange_);
     if (binding_.id != 0) agent->Unbind(binding_);
   }
@@ -63,16 +74,17 @@ void CmId::CheckDevice() {
   Raise(kabi::CmEvent::kDeviceRemoval);
 }
 
-void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters) {
+void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters,
+                 const rdma_ucm_ece& ece) {
   // Before it is accepted, the program could not tell whose event it is. The accept will fail.
-  if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters});
+  if (user_handle_ != 0) channel_->Push({this, nullptr, event, status, parameters, ece});
 }
 
 void CmId::Enter(State state) {
   using enum CmIdRecord::State;
   // In the order of State, from kBound on.
-  constexpr std::array kListedAs = {kAddressBound, kListen, kAddressResolved, kRouteResolved,
-                                    kConnect};
+  constexpr std::array kListedAs = {kAddressBound,    kListen,        kAddressQuery,
+                                    kAddressResolved, kRouteResolved, kConnect};
   state_ = state;
   const CmIdRecord record{.source = EndAt(path_.source),
                           .destination = EndAt(path_.DestinationOrWildcard()),
@@ -88,9 +100,10 @@ void CmId::Enter(State state) {
 }
 
 Result<> CmId::Require(State state) const {
-  constexpr std::array<std::string_view, 6> kNames = {"new",
+  constexpr std::array<std::string_view, 7> kNames = {"new",
                                                       "bound",
                                                       "listening",
+                                                      "resolving an address",
                                                       "resolved to an address",
                                                       "resolved to a route",
                                                       "used for a connection"};
@@ -106,7 +119,9 @@ Result<> CmId::RequireDevice() const {
 }
 
 // For an id that is about to get a device.
-Result<> CmId::CheckPortSpace() const {
+Result<> CmId::CheckDeviceServes() const {
+  if (Own().Abilities().quirks.no_connection_manager)
+    return Refuse(ENODEV, "the device has no connection manager");
   if (binding_.port_space != RDMA_PS_IPOIB) return {};
   return Refuse(EINVAL, "RDMA_PS_IPOIB is not for RoCE devices");
 }
@@ -130,7 +145,7 @@ Result<> CmId::SetReuseAddress(bool reuse) {
 Result<> CmId::SetFamilyOnly(bool only) {
   if (state_ != State::kIdle && state_ != State::kBound) return Require(State::kBound);
   fabric::Binding changed = binding_;
-  changed.family_only = changed.family_only_chosen = only;
+  changed.family_only = only;
   family_chosen_ = true;
   if (binding_.id != 0) return Claim(changed);
   binding_ = changed;
@@ -143,23 +158,22 @@ Result<> CmId::SetAckTimeout(uint8_t timeout) {
   return {};
 }
 
-Result<> CmId::Bind(const CmAddress& address) {
+Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
   if (auto ready = Require(State::kIdle); !ready) return ready;
   if (auto local = CheckLocal(address, Own().Port()); !local) return local;
-  // On Linux a loopback address chooses no device, and libfabric counts on that.
-  const bool has_device =
-      address.ip.IsLoopback() ? Own().Port().loopback : !address.ip.IsUnspecified();
+  const bool has_device = ChoosesDevice(address.ip, Own().Port());
   if (has_device) {
-    if (auto usable = CheckPortSpace(); !usable) return usable;
+    if (auto usable = CheckDeviceServes(); !usable) return usable;
   }
   if (address.port != 0 && address.port < kFirstUnprivilegedPort &&
       !HasPrivilege(CAP_NET_BIND_SERVICE)) {
     return Refuse(EACCES, "port {} needs CAP_NET_BIND_SERVICE", address.port);
   }
   fabric::Binding wanted = binding_;
-  wanted.address = address.ip;
+  wanted.address = claimed_on;
   wanted.port = address.port;
-  if (!family_chosen_) wanted.family_only = address.ip.IsV4();
+  wanted.on_device = ChoosesDevice(claimed_on, Own().Port());
+  if (!family_chosen_) wanted.family_only = IsFamilyOnlyByDefault(address.ip);
   if (auto claimed = Claim(wanted); !claimed) return claimed;
 
   path_.source = {address.ip, binding_.port, address.scope};
@@ -186,46 +200,84 @@ Result<> CmId::Listen(uint32_t backlog) {
   return {};
 }
 
-Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination) {
-  if (state_ == State::kIdle) {
-    if (auto bound =
-            Bind(source.value_or(CmAddress{WildcardLike(destination.ip), 0, destination.scope}));
-        !bound)
-      return bound;
+Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination,
+                              std::chrono::milliseconds timeout) {
+  if (state_ == State::kIdle && source) {
+    if (auto bound = Bind(*source); !bound) return bound;
   }
-  if (auto ready = Require(State::kBound); !ready) return ready;
-  if (binding_.address.IsV4() != destination.ip.IsV4())
-    return Refuse(EINVAL, "its source and destination are of different IP versions");
+  if (state_ != State::kIdle) {
+    if (auto ready = Require(State::kBound); !ready) return ready;
+    if (binding_.address.IsV4() != destination.ip.IsV4())
+      return Refuse(EINVAL, "its source and destination are of different IP versions");
+  }
   if (destination.ip.IsUnspecified()) {
     destination.ip =
         destination.ip.IsV4() ? wire::Address::LoopbackV4() : wire::Address::LoopbackV6();
   }
 
-  const PortState& port = Own().Port();
-  auto routed = SourceFor(destination, port);
-  if (!routed && routed.error().error != ENODEV) return Pass(routed);
-  if (const auto usable = routed.and_then([&](auto) { return CheckPortSpace(); }); !usable) {
+  auto way = WayTo(destination, Own().Port(), path_.has_device);
+  if (state_ == State::kIdle) {
+    // Claiming the port on its future address saves a second call to the broker.
+    const CmAddress wildcard{WildcardLike(destination.ip), 0, destination.scope};
+    if (auto bound = Bind(wildcard, way ? way->source : wildcard.ip); !bound) return bound;
+  }
+  if (!way && way.error().error != ENODEV) return Pass(way);
+  if (const auto usable = way.and_then([&](const CmWay&) { return CheckDeviceServes(); });
+      !usable) {
     // The kernel, too, looks for the device only after the call has returned.
-    Own().Explain({},
-                  fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", usable.error().cause));
-    Raise(kabi::CmEvent::kAddressError, -usable.error().error);
+    FailQuery(usable.error());
     return {};
   }
+  const Time now = Now();
+  query_ = {destination, *way, now, now + timeout};
+  OnTimer(now);
+  return {};
+}
 
-  const wire::Address from = binding_.address.IsUnspecified() ? *routed : binding_.address;
+void CmId::OnTimer(Time now) {
+  const std::optional<link::Hop>& hop = query_.way.hop;
+  if (!hop || link::ResolveNeighbour(*hop)) return FinishQuery();
+  if (now >= query_.deadline) {
+    return FailQuery({ETIMEDOUT, fmt::format("no host answers for {} on {}", hop->neighbour.Text(),
+                                             Own().Port().netdev.data())});
+  }
+  const auto gap = std::clamp<Time::duration>((now - query_.began) / 2, kShortestGap, kLongestGap);
+  agent_.lock()->WakeAt(*this, std::min(now + gap, query_.deadline));
+  Enter(State::kResolving);
+}
+
+void CmId::FinishQuery() {
+  const PortState& port = Own().Port();
+  const CmAddress& destination = query_.destination;
+  const wire::Address& routed = query_.way.source;
+  const wire::Address bound = path_.source.value_or(CmAddress{}).ip;
+  const wire::Address from = bound.IsUnspecified() ? routed : bound;
+  if (from != binding_.address) {
+    // From now on the port is taken on this address alone.
+    fabric::Binding narrowed = binding_;
+    narrowed.address = from;
+    narrowed.on_device = ChoosesDevice(from, port);
+    if (auto claimed = Claim(narrowed); !claimed) return FailQuery(claimed.error());
+  }
   path_ = {CmAddress{from, binding_.port,
                      from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},
            destination, true};
   terms_.route.destination = GidFor(destination.ip, port);
   terms_.route.source =
-      destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(*routed, port) : from;
+      destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(routed, port) : from;
   Enter(State::kAddressResolved);
   Raise(kabi::CmEvent::kAddressResolved);
-  return {};
+}
+
+void CmId::FailQuery(const Refusal& refusal) {
+  Own().Explain({}, fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", refusal.cause));
+  Enter(State::kBound);
+  Raise(kabi::CmEvent::kAddressError, -refusal.error);
 }
 
 Result<> CmId::ResolveRoute() {
   if (auto ready = Require(State::kAddressResolved); !ready) return ready;
+  terms_.route.traffic_class = type_of_service_;
   terms_.path_mtu = Own().Port().ActiveMtu(Own().Abilities());
   terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;

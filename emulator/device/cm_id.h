@@ -1,6 +1,7 @@
 #ifndef URXE_EMULATOR_DEVICE_CM_ID_H_
 #define URXE_EMULATOR_DEVICE_CM_ID_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,7 +22,7 @@ class CmChannel;
 using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
-class CmId final : private CmAgent::Listener, private CmAgent::Party {
+class CmId final : private CmAgent::Listener, private CmAgent::Party, private CmAgent::Waiter {
  public:
   // Where it is, and where it leads.
   struct Path {
@@ -45,6 +46,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   // For its channel.
   void Join(CmChannel& channel, uint32_t handle);
   void OnEventTaken(kabi::CmEvent event);
+  // It may still raise events.
+  void BeforeDestroy();
   // If its device has had a fatal error, all that is left is to destroy it.
   void CheckDevice();
   bool IsRemoved() const { return removed_; }
@@ -59,18 +62,21 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   // Before there is a connection. These are in cm_id.cc.
   Result<> SetReuseAddress(bool reuse);
   Result<> SetFamilyOnly(bool only);
-  void SetTypeOfService(uint8_t type) { terms_.route.traffic_class = type; }
+  // As on Linux, it counts only until the route is resolved.
+  void SetTypeOfService(uint8_t type) { type_of_service_ = type; }
   Result<> SetAckTimeout(uint8_t timeout);
-  Result<> Bind(const CmAddress& address);
+  Result<> Bind(const CmAddress& address) { return Bind(address, address.ip); }
   // librdmacm makes this call to choose its commands. The id is of no further use.
   Result<> BindToAnyInfiniBandAddress();
   Result<> Listen(uint32_t backlog);
-  Result<> ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination);
+  Result<> ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination,
+                          std::chrono::milliseconds timeout);
   Result<> ResolveRoute();
 
   // The connection, or for UD the lookup. These are in cm_id_connection.cc.
-  Result<> Connect(const rdma_ucm_conn_param& parameters);
-  Result<> Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handle);
+  Result<> Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece);
+  Result<> Accept(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece,
+                  uint64_t user_handle);
   Result<> Confirm();
   Result<> Reject(wire::Bytes private_data, uint8_t reason);
   Result<> NotifyEstablished();
@@ -85,10 +91,19 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
     kIdle,
     kBound,
     kListening,
+    kResolving,
     kAddressResolved,
     kRouteResolved,
     kConnecting,
     kInfiniBand,
+  };
+
+  // An rdma_resolve_addr that is under way.
+  struct Query {
+    CmAddress destination;
+    CmWay way;
+    Time began;
+    Time deadline;
   };
 
   Device& Own() const { return process_.CmDevice(); }
@@ -97,13 +112,17 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   void Enter(State state);
   Result<> Require(State state) const;
   Result<> RequireDevice() const;
-  Result<> CheckPortSpace() const;
+  Result<> CheckDeviceServes() const;
+  Result<> Bind(const CmAddress& address, const wire::Address& claimed_on);
   Result<> Claim(fabric::Binding binding);
-  void Raise(kabi::CmEvent event, int status = 0, const CmParameters& parameters = {});
+  void FinishQuery();
+  void FailQuery(const Refusal& refusal);
+  void Raise(kabi::CmEvent event, int status = 0, const CmParameters& parameters = {},
+             const rdma_ucm_ece& ece = {});
   // Makes a call on the connection, which returns whether its state allows that.
   template <typename Call>
   Result<> OnConnection(Call call);
-  Result<> Reply(const rdma_ucm_conn_param& parameters);
+  Result<> Reply(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece);
   void ExplainFailure(std::string_view event, std::optional<wire::RejectReason> reason) const;
 
   // The lookup's two ends. These are in cm_id_datagram.cc.
@@ -112,6 +131,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
 
   void OnRequest(const wire::Route& route, const wire::CmMessage& request) override;
   void OnEvent(cm::Event event, const wire::CmMessage* message) override;
+  // Goes on with the query.
+  void OnTimer(Time now) override;
 
   Process& process_;
   std::weak_ptr<CmAgent> agent_;  // Gone in a forked child.
@@ -125,6 +146,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party {
   fabric::Binding binding_;
   bool family_chosen_ = false;
   uint32_t backlog_room_ = 0;
+  uint8_t type_of_service_ = 0;
+  Query query_;
   Path path_;
   CmTerms terms_;
   wire::CommId exchange_{};

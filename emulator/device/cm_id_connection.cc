@@ -27,7 +27,10 @@ std::string Meaning(std::optional<RejectReason> reason, const PortState& port) {
     case RejectReason::kInvalidServiceId:
       return fmt::format("nobody listens there in the fabric on UDP port {}", port.udp_port);
     case RejectReason::kConsumer:
-      return "the peer rejected it, destroyed its id, or ended";
+      return "the peer rejected it, destroyed its id, ended, or listens on another address or IP "
+             "version";
+    case RejectReason::kStaleConnection:
+      return "the peer's host still has a connection to this QP";
     case RejectReason::kTimeout:
       return "the peer gave up";
     default:
@@ -58,12 +61,13 @@ Result<> CmId::OnConnection(Call call) {
   return Refuse(EINVAL, "the connection is past that stage, or has been rejected or given up");
 }
 
-Result<> CmId::Connect(const rdma_ucm_conn_param& parameters) {
+Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece) {
   if (auto ready = Require(State::kRouteResolved); !ready) return ready;
   const auto agent = agent_.lock();
   terms_.receive_psn = agent->RandomPsn();
   auto request = terms_.MakeRequest(parameters, Own());
   if (!request) return Pass(request);
+  PutEce(ece, *request);
   const CmAddress source = path_.source.value_or(CmAddress{});
   const CmAddress destination = path_.destination.value_or(CmAddress{});
   request->service_id = wire::ServiceId(binding_.port_space, destination.port);
@@ -79,21 +83,17 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters) {
 
 void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   const auto agent = agent_.lock();
-  std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
-  if (state_ != State::kListening || !header)
+  const std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
+  if (state_ != State::kListening || !header || Own().Abilities().quirks.no_connection_manager)
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
   if (!terms_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
   if (const auto objection = Objection(route, request, *header, Own()))
     return agent->Refuse(route, request, *objection);
   if (backlog_room_ == 0) return agent->Defer(route, request);
-  // It came for ::1, which this IPv4 listener's program would not understand.
-  if (binding_.address.IsV4() && binding_.family_only && !header->destination.IsV4()) {
-    header->source = header->destination = wire::Address::LoopbackV4();
-  }
 
   auto id = std::make_unique<CmId>(process_, binding_.port_space, terms_.qp_type, 0);
-  auto connection = agent->Admit(*id, route, request);
-  if (!connection) return agent->Defer(route, request);
+  const auto connection = agent->Admit(*id, route, request);
+  if (!connection) return;
   const auto scope =
       static_cast<uint32_t>(header->destination.IsLinkLocal() ? Own().Port().netdev_index : 0);
   id->agent_ = agent_;
@@ -110,14 +110,15 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
                                       : id->terms_.TakeRequest(request);
   id->Enter(State::kConnecting);
   --backlog_room_;
-  channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters});
+  channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters, EceOf(request)});
 }
 
-Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handle) {
+Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece,
+                      uint64_t user_handle) {
   if (auto ready = Require(State::kConnecting); !ready) return ready;
   Result<> accepted = IsDatagram() ? Answer(wire::LookupStatus::kFound, parameters.qp_num,
                                             PrivateDataIn(parameters))
-                                   : Reply(parameters);
+                                   : Reply(parameters, ece);
   if (!accepted) {
     // As on Linux. librdmacm is about to move the QP to ERR, so there is no second try.
     Reject({}, 0);
@@ -129,17 +130,18 @@ Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, uint64_t user_handl
   return {};
 }
 
-Result<> CmId::Reply(const rdma_ucm_conn_param& parameters) {
+Result<> CmId::Reply(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece) {
   CmTerms terms = terms_;
   auto reply = terms.MakeReply(parameters, Own());
   if (!reply) return Pass(reply);
+  PutEce(ece, *reply);
   return OnConnection(
              [&](cm::Connection& connection, Time now) { return connection.Accept(*reply, now); })
       .map([&] { terms_ = terms; });
 }
 
 Result<> CmId::Confirm() {
-  return OnConnection([](cm::Connection& connection, Time) { return connection.Confirm(); });
+  return OnConnection([](cm::Connection& connection, Time now) { return connection.Confirm(now); });
 }
 
 Result<> CmId::Reject(wire::Bytes private_data, uint8_t reason) {
@@ -162,10 +164,19 @@ Result<> CmId::NotifyEstablished() {
   return OnConnection([](cm::Connection& connection, Time) { return connection.Establish(); });
 }
 
+// With the peer's REP or RTU taken, the farewell is another.
+void CmId::BeforeDestroy() {
+  const auto agent = agent_.lock();
+  if (agent && agent->StateOf(exchange_) < Stage::kEstablished) agent->CatchUp();
+}
+
 Result<> CmId::Disconnect() {
   if (auto ready = Require(State::kConnecting); !ready) return ready;
+  const auto agent = agent_.lock();
+  // The peer's RTU or DREQ may be there already.
+  if (agent->StateOf(exchange_) <= Stage::kEstablished) agent->CatchUp();
   // It is no fault to disconnect what has ended already.
-  agent_.lock()->With<cm::Connection>(exchange_, [](cm::Connection& connection, Time now) {
+  agent->With<cm::Connection>(exchange_, [](cm::Connection& connection, Time now) {
     connection.Disconnect(now);
     return true;
   });
@@ -184,10 +195,8 @@ Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
   if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return terms_.ForInit(0);
   if (auto ready = Require(State::kConnecting); !ready) return Pass(ready);
 
-  // The terms stay good after the peer has left, so that a program that is slow to take a REP
-  // sees the connection established and then disconnected.
   const Stage stage = agent_.lock()->StateOf(exchange_);
-  if (stage >= Stage::kTimeWait)
+  if (stage > Stage::kEstablished)
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
   if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().Abilities()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
@@ -205,7 +214,7 @@ void CmId::ExplainFailure(std::string_view event, std::optional<RejectReason> re
 void CmId::OnEvent(cm::Event event, const CmMessage* message) {
   switch (event) {
     case cm::Event::kReplied:
-      return Raise(CmEvent::kConnectResponse, 0, terms_.TakeReply(*message));
+      return Raise(CmEvent::kConnectResponse, 0, terms_.TakeReply(*message), EceOf(*message));
     case cm::Event::kEstablished:
       return Raise(CmEvent::kEstablished);
     case cm::Event::kRejected:

@@ -187,6 +187,17 @@ ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
   return vector;
 }
 
+void PutEce(const rdma_ucm_ece& ece, CmMessage& message) {
+  const auto byte = [&](int shift) { return static_cast<uint8_t>(ece.vendor_id >> shift); };
+  message.ece_vendor = {byte(16), byte(8), byte(0)};
+  message.ece_options = ece.attr_mod;
+}
+
+rdma_ucm_ece EceOf(const CmMessage& message) {
+  const auto [high, middle, low] = message.ece_vendor;
+  return {static_cast<uint32_t>(high << 16 | middle << 8 | low), message.ece_options};
+}
+
 Result<> PutPrivateData(wire::Bytes data, CmMessage& message) {
   const size_t offset = PrivateOffset(message);
   const size_t room = message.PrivateSize() - offset;

@@ -68,6 +68,10 @@ inline wire::Bytes PrivateDataIn(const rdma_ucm_conn_param& parameters) {
   return std::as_bytes(std::span(parameters.private_data, parameters.private_data_len));
 }
 
+// Only a REQ and a REP carry it.
+void PutEce(const rdma_ucm_ece& ece, wire::CmMessage& message);
+rdma_ucm_ece EceOf(const wire::CmMessage& message);
+
 // Where the program's part of a message's private data starts.
 inline size_t PrivateOffset(const wire::CmMessage& message) {
   return message.IsRequest() ? wire::IpHeader::kSize : 0;

@@ -59,6 +59,8 @@ class End : public cm::Host {
   void Report(wire::CommId /*id*/, cm::Event /*event*/, const CmMessage* /*message*/) override {}
   void Bequeath(wire::CommId /*id*/, const wire::Route& /*route*/,
                 const CmMessage* /*farewell*/) override {}
+  bool ClaimRemoteQp(wire::CommId /*id*/, const CmMessage& /*offer*/) override { return true; }
+  void ReleaseRemoteQp(wire::CommId /*id*/) override {}
 
   std::unique_ptr<RunState> run_ = std::make_unique<RunState>();
   Device device_{*run_, run_->devices[0]};
@@ -108,7 +110,7 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
 
   active.Receive(linux_reply, now);
   client.terms.TakeReply(linux_reply);
-  active.Confirm();
+  active.Confirm(now);
   ExpectSame(client.Last(), recorded[2]);
   // The first PSNs of the recorded data, in each direction.
   EXPECT_EQ(client.terms.ForRts().sq_psn, 0xe0c53bU);

@@ -17,6 +17,13 @@ Device* Process::DeviceBehind(uint32_t node) {
   return device == devices_.end() ? nullptr : &*device;
 }
 
+Device& Process::CmDevice() {
+  const auto usable = std::ranges::find_if(devices_, [](const Device& device) {
+    return !device.Abilities().quirks.no_connection_manager;
+  });
+  return usable == devices_.end() ? devices_.front() : *usable;
+}
+
 Result<Engine*> Process::StartEngine(Device& device) {
   if (!engine_) {
     auto started = Engine::Start(lock_, device, directory_);

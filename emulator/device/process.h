@@ -43,8 +43,8 @@ class Process {
   Engine* RunningEngine() { return engine_.get(); }
   // The agent stops with the engine.
   Result<std::shared_ptr<CmAgent>> StartCmAgent();
-  // rdma_cm takes the first device that has an address, and all have the same.
-  Device& CmDevice() { return devices_.front(); }
+  // All devices have the same addresses, so rdma_cm takes the first that it can use, if any.
+  Device& CmDevice();
   HandlePool& CmHandles() { return cm_handles_; }
   void Opened(User& user) { users_.insert(&user); }
   // Destroy the result after the lock is released.

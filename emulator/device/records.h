@@ -67,6 +67,7 @@ struct QpRecord {
 struct CmIdRecord {
   // Linux's enum rdma_cm_state.
   enum class State : uint8_t {
+    kAddressQuery = 1,
     kAddressResolved = 2,
     kRouteResolved = 4,
     kConnect = 5,

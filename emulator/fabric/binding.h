@@ -14,9 +14,8 @@ struct Binding {
   uint16_t port;          // 0 asks for a free one.
   wire::Address address;  // May be the wildcard of its family.
   bool reuse_address;
-  // Whether a wildcard is for its own family alone.
-  bool family_only;
-  bool family_only_chosen;  // By the program, and not by default.
+  bool family_only;  // RDMA_OPTION_ID_AFONLY, or its default.
+  bool on_device;    // Any other address takes the port as a wildcard does.
   bool listening;
 };
 

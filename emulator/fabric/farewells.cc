@@ -16,6 +16,8 @@ void Farewells::Entry::Set(const wire::Route& route, const wire::CmMessage& fare
   Packet& packet = packets[spare - 1];
   packet.route = route;
   std::copy_n(bytes.begin(), packet.head.size(), packet.head.begin());
+  packet.rejecter = farewell.kind == wire::CmKind::kRej ? farewell.local_id : wire::CommId{};
+  packet.peer_qpn = farewell.qpn;
   in_force = spare;
 }
 

@@ -19,6 +19,9 @@ struct Farewells {
   struct Packet {
     wire::Route route;
     std::array<std::byte, 64> head;
+    // Only of a REJ, which an unread message may outdate: whose it is, and the peer's QP if known.
+    wire::CommId rejecter;
+    wire::Qpn peer_qpn;
   };
 
   // Two places, so that the one in force is whole at every instant.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "emulator/fabric/farewells.h"
+#include "emulator/fabric/remote_qps.h"
 #include "emulator/fabric/testament.h"
 #include "emulator/link/shm_ring.h"
 
@@ -100,6 +101,10 @@ Result<Mapping> Membership::OpenTestament() {
 
 Result<Mapping> Membership::OpenFarewells() {
   return AskForMemory({Request::Kind::kFarewells}, sizeof(Farewells));
+}
+
+Result<Mapping> Membership::OpenRemoteQps() {
+  return AskForMemory({Request::Kind::kRemoteQps}, sizeof(RemoteQps));
 }
 
 Result<Fd> Membership::OpenMailbox() {

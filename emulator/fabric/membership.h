@@ -30,6 +30,11 @@ class Membership {
   // Holds fabric::Farewells.
   Result<Mapping> OpenFarewells();
   Result<Fd> OpenMailbox();
+  // Holds fabric::RemoteQps.
+  Result<Mapping> OpenRemoteQps();
+  void ReportStale(wire::CommId id) {
+    Ask({Request::Kind::kStale, {.id = static_cast<uint32_t>(id)}});
+  }
 
   // Holds the Directory, and makes this process a tenant. It must come before the first range.
   Result<Mapping> OpenDirectory();

@@ -20,7 +20,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to the testament. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 4;
+inline constexpr int kProtocolVersion = 5;
 
 // Within a network namespace and for a user, this names a fabric.
 struct Place {
@@ -44,6 +44,8 @@ struct Request {
     kDirectory,  // The memory of the Directory. Whoever borrows a range after this is a tenant.
     kOfferRing,  // The memory of a new ring to the tenant `binding.id`.
     kFetchRing,  // That of a ring from another tenant, and which that is.
+    kRemoteQps,  // The memory of the fabric's RemoteQps.
+    kStale,      // Nothing. The connection whose id is `binding.id` gets a Letter.
   };
 
   Kind kind;
@@ -52,7 +54,8 @@ struct Request {
 
 // A CM message that names no connection, and so cannot be steered to a process.
 struct Letter {
-  uint32_t listener;  // For a request, the id of its binding.
+  uint32_t listener;   // For a request, the id of its binding.
+  wire::CommId stale;  // Unless 0, there is no packet: this connection has turned out stale.
   wire::Route route;
   uint16_t size;
   std::array<std::byte, wire::kCmPacketSize> packet;

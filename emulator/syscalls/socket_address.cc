@@ -22,8 +22,8 @@ uint16_t SizeOfFamily(sa_family_t family) {
 
 Result<device::CmAddress> FromSocketAddress(const sockaddr_in6& address) {
   if (address.sin6_family == AF_INET6) {
-    return device::CmAddress{wire::Address::FromV6(&address.sin6_addr), ntohs(address.sin6_port),
-                             address.sin6_scope_id};
+    const wire::Address ip = wire::Address::FromV6(&address.sin6_addr);
+    return device::CmAddress{ip, ntohs(address.sin6_port), address.sin6_scope_id, ip.IsV4()};
   }
   if (address.sin6_family != AF_INET)
     return Refuse(EINVAL, "the address is neither AF_INET nor AF_INET6");

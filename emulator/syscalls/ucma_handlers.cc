@@ -36,11 +36,13 @@ Result<> BindTo(const device::CmChannel& channel, uint32_t handle, Result<CmAddr
 }
 
 Result<> Resolve(const device::CmChannel& channel, uint32_t handle,
-                 std::optional<Result<CmAddress>> source, Result<CmAddress> destination) {
+                 std::optional<Result<CmAddress>> source, Result<CmAddress> destination,
+                 uint32_t timeout_ms) {
   if (source && !*source) return Pass(*source);
   if (!destination) return Pass(destination);
   return channel.Find(handle).and_then([&](CmId* id) {
-    return id->ResolveAddress(source ? std::optional(**source) : std::nullopt, *destination);
+    return id->ResolveAddress(source ? std::optional(**source) : std::nullopt, *destination,
+                              std::chrono::milliseconds(timeout_ms));
   });
 }
 
@@ -110,7 +112,8 @@ Result<> UcmaFile::ResolveIp(Call& call) {
   const auto request = call.Request<rdma_ucm_resolve_ip>();
   std::optional<Result<CmAddress>> source;
   if (request.src_addr.sin6_family != AF_UNSPEC) source = FromSocketAddress(request.src_addr);
-  return Resolve(channel_, request.id, source, FromSocketAddress(request.dst_addr));
+  return Resolve(channel_, request.id, source, FromSocketAddress(request.dst_addr),
+                 request.timeout_ms);
 }
 
 Result<> UcmaFile::ResolveAddress(Call& call) {
@@ -119,7 +122,7 @@ Result<> UcmaFile::ResolveAddress(Call& call) {
   std::optional<Result<CmAddress>> source;
   if (request.src_size != 0) source = FromSocketAddress(request.src_addr, request.src_size);
   return Resolve(channel_, request.id, source,
-                 FromSocketAddress(request.dst_addr, request.dst_size));
+                 FromSocketAddress(request.dst_addr, request.dst_size), request.timeout_ms);
 }
 
 Result<> UcmaFile::ResolveRoute(Call& call) {
@@ -134,7 +137,7 @@ Result<> UcmaFile::Connect(Call& call) {
   const auto request = call.Request<rdma_ucm_connect>();
   if (request.conn_param.valid == 0) return Refuse(EINVAL, "it has no parameters");
   return channel_.Find(request.id).and_then([&](CmId* id) {
-    return id->Connect(request.conn_param);
+    return id->Connect(request.conn_param, request.ece);
   });
 }
 
@@ -147,7 +150,7 @@ Result<> UcmaFile::Accept(Call& call) {
   const auto request = call.Request<rdma_ucm_accept>();
   // Without parameters, it is the active side that takes the reply.
   return channel_.Find(request.id).and_then([&](CmId* id) {
-    return request.conn_param.valid != 0 ? id->Accept(request.conn_param, request.uid)
+    return request.conn_param.valid != 0 ? id->Accept(request.conn_param, request.ece, request.uid)
                                          : id->Confirm();
   });
 }

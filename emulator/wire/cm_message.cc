@@ -9,6 +9,7 @@ namespace {
 constexpr uint32_t kManagementQkey = 0x80010000;
 // Base version 1, the CM's class, its version 2, and the method Send.
 constexpr uint32_t kCmSend = 0x01070203;
+constexpr size_t kModifierOffset = 20;
 constexpr size_t kMadHeaderSize = 24;
 
 // The layout after the MAD's header, once for both directions. `field` takes a byte offset, a
@@ -19,6 +20,7 @@ void ForFields(Field field, Message& m) {
   if (!m.IsRequest() && m.kind != CmKind::kSidrRep) field(4, 0, 32, m.remote_id);
   switch (m.kind) {
     case CmKind::kReq:
+      for (size_t i = 0; i < m.ece_vendor.size(); ++i) field(5 + i, 0, 8, m.ece_vendor[i]);
       field(8, 0, 64, m.service_id);
       field(16, 0, 64, m.guid);
       field(32, 0, 24, m.qpn);
@@ -62,6 +64,7 @@ void ForFields(Field field, Message& m) {
       field(12, 0, 24, m.qpn);
       field(16, 0, 24, m.xrc_qpn);
       field(20, 0, 24, m.first_psn);
+      for (size_t i = 0; i < m.ece_vendor.size(); ++i) field(15 + 4 * i, 0, 8, m.ece_vendor[i]);
       field(24, 0, 8, m.responder_resources);
       field(25, 0, 8, m.initiator_depth);
       field(26, 0, 5, m.target_ack_delay);
@@ -127,6 +130,7 @@ std::optional<CmMessage> ParseCm(const Packet& packet) {
   CmMessage message{.kind = static_cast<CmKind>(LoadBig<2>(&mad[16])),
                     .transaction = LoadBig<8>(&mad[8])};
   if (IndexOf(message.kind) >= kCmKinds) return std::nullopt;
+  if (message.IsOffer()) message.ece_options = LoadBig<4>(&mad[kModifierOffset]);
   ForFields(BitReader{&mad[kMadHeaderSize]}, message);
   std::ranges::copy(mad.last(message.PrivateSize()), message.private_data.begin());
   return message;
@@ -142,6 +146,7 @@ size_t EncodeCm(const CmMessage& message, Psn psn, MutableBytes buffer) {
   StoreBig<4>(mad.data(), kCmSend);
   StoreBig<8>(&mad[8], message.transaction);
   StoreBig<2>(&mad[16], static_cast<uint16_t>(message.kind));
+  if (message.IsOffer()) StoreBig<4>(&mad[kModifierOffset], message.ece_options);
   ForFields(BitWriter{&mad[kMadHeaderSize]}, message);
   std::ranges::copy(message.PrivateData(), &mad[kMadSize - message.PrivateSize()]);
   return Encode({.opcode = OpcodeFor(Service::kUd, Operation::kSend),

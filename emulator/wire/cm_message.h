@@ -68,6 +68,8 @@ struct CmMessage {
   Bytes PrivateData() const { return Bytes(private_data).first(PrivateSize()); }
   // It names a service, and no id of the receiver's.
   bool IsRequest() const { return kind == CmKind::kReq || kind == CmKind::kSidrReq; }
+  // It describes the sender's QP.
+  bool IsOffer() const { return kind == CmKind::kReq || kind == CmKind::kRep; }
   Qpn SenderQpn() const { return xrc_qpn != Qpn{} ? xrc_qpn : qpn; }
 
   CmKind kind{};
@@ -84,6 +86,9 @@ struct CmMessage {
   bool flow_control = false;
   uint8_t rnr_retry_count = 0;
   bool srq = false;
+  // Enhanced connection establishment (ECE): options whose meaning is the vendor's.
+  std::array<uint8_t, 3> ece_vendor{};
+  uint32_t ece_options = 0;
 
   // REP only.
   uint8_t target_ack_delay = 0;

@@ -107,7 +107,7 @@ class Members {
 
   void Request() {
     const Fd& member = Among(members_, fabric::BrokerAddress(kPlace));
-    const Kind kind = input_.Either() ? static_cast<Kind>(input_.Below(12)) : Kind::kBind;
+    const Kind kind = input_.Either() ? static_cast<Kind>(input_.Below(13)) : Kind::kBind;
     const auto flags = input_.Any<uint8_t>();
     const auto has = [&](int bit) { return (flags >> bit & 1) != 0; };
     Data request =

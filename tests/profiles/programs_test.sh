@@ -27,7 +27,7 @@ for profile in full minimal connectx-{3,5,6} e810 mana hns hns-6.1 siw rxe-{5.15
 done
 check rping_on connectx-3 siw
 check rping_on e810 connectx-3
-check rping_fails_on efa 255 'lacks RC QPs'
+check rping_fails_on efa 255 'has no connection manager'
 check rping_fails_on unordered-only 95 'lacks ordered MRs'
 check rdma_tells srq-resize SRQ_RESIZE
 check rdma_tells windows MEM_WINDOW

@@ -512,5 +512,13 @@ TEST(PairedGidTest, TheConnectionManagerChoosesAVersion2Entry) {
   });
 }
 
+TEST(ConnectionManagerTest, PassesOverADeviceThatLacksIt) {
+  On("--set no-connection-manager=true", [](const Pd&) {
+    auto [client, server] = Connected();
+    EXPECT_EQ(ibv_get_device_name(client->verbs->device), FullPd().device().Name());
+    EXPECT_TRUE(CarriesData(client, server));
+  });
+}
+
 }  // namespace
 }  // namespace urxe::test

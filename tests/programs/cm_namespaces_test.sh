@@ -68,6 +68,14 @@ silent_host_is_unreachable() {
   expect_at_least "$(kernel_count UdpNoPorts)" 2
 }
 
+# Nobody has ADDRESS, which is on the veth's subnet.
+absent_host_is_an_address_error() {
+  use_two_hosts 1500
+  expect_status 255 connect rping -c -a "$1"
+  grep 'RDMA_CM_EVENT_ADDR_ERROR, error -110' client.log
+  grep "^urxe0.*no host answers for $1" client.log
+}
+
 check_cm_programs across_the_veth
 check_each_provider rping_over_ipv6 :: 2001:db8::1
 check_each_provider rping_over_ipv6 fe80::1%veth0 fe80::1%veth0
@@ -79,3 +87,5 @@ check_each_provider rping_with_loss
 check_each_provider address_of_another_interface -s 192.0.2.2
 check_each_provider address_of_another_interface -c 192.0.2.1
 provider=urxe check silent_host_is_unreachable
+provider=urxe check absent_host_is_an_address_error 192.0.2.3
+provider=urxe check absent_host_is_an_address_error 2001:db8::3

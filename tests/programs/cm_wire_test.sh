@@ -5,7 +5,8 @@ source tests/programs/cm_pair.sh
 source tests/programs/hosts.sh
 
 start_capture() {
-  on "$client_host" tcpdump -i veth0 --immediate-mode -U -w - udp >capture 2>tcpdump.log &
+  on "$client_host" tcpdump -i veth0 --immediate-mode -U -w - udp port 4791 \
+    >capture 2>tcpdump.log &
   eventually grep -qs listening tcpdump.log
 }
 

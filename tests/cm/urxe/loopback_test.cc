@@ -31,15 +31,6 @@ std::optional<SocketAddress> AddressOfAnotherInterface() {
   return found;
 }
 
-TEST(LoopbackTest, EveryConflictIsEaddrinuse) {
-  const Id wildcard = Listener(AnyIpv4());
-  const Id specific = Listener(SocketAddress("127.0.0.1"));
-
-  EXPECT_EQ(Id().TryBind(AnyIpv4(wildcard.local().port())), EADDRINUSE);
-  EXPECT_EQ(Id().TryBind(specific.local().WithPort(wildcard.local().port())), EADDRINUSE);
-  EXPECT_EQ(Id().TryBind(AnyIpv4(specific.local().port())), EADDRINUSE);
-}
-
 TEST(LoopbackTest, AfIbIsNotSupported) {
   sockaddr_ib any = {.sib_family = AF_IB};
   sockaddr_ib gid = any;
@@ -85,20 +76,6 @@ TEST(LoopbackTest, ASlowServerSeesALookupOnceAndTheRepeatsAreCounted) {
   EXPECT_GT(count("cm_rx_msgs/sidr_rep"), 0);
 }
 
-TEST(LoopbackTest, LocalhostConnects) {
-  const Id listener = Listener(SocketAddress("127.0.0.1"));
-  const std::string port = std::to_string(listener.local().port());
-  rdma_addrinfo* found = nullptr;
-  const rdma_addrinfo hints = {.ai_port_space = RDMA_PS_TCP};
-  ASSERT_EQ(rdma_getaddrinfo("localhost", port.c_str(), &hints, &found), 0);
-  const SocketAddress address(found->ai_dst_addr);
-  rdma_freeaddrinfo(found);
-
-  auto [client, server] = Complete(Connecting(address), listener);
-
-  EXPECT_TRUE(CarriesData(client, server));
-}
-
 TEST(LoopbackTest, TheWildcardAsADestinationMeansThisHost) {
   const Id listener = Listener(AnyIpv4());
 
@@ -141,37 +118,30 @@ TEST_F(Ipv6Test, EachFamilyReachesItsOwnListenerOnOnePort) {
   }
 }
 
-// `localhost` is ::1 on many hosts, where many servers listen on IPv4 alone.
-TEST_F(Ipv6Test, LoopbackFallsBackToAnIpv4Listener) {
+TEST_F(Ipv6Test, LoopbackReachesNoIpv4Listener) {
   for (const SocketAddress& address : {SocketAddress("127.0.0.1"), AnyIpv4()}) {
     const Id listener = Listener(address);
-    const uint16_t port = listener.local().port();
+    const CapturedStderr output;
 
-    auto [client, server] = Complete(Connecting(Loopback(port)), listener);
+    EXPECT_THAT(Connecting(Loopback(listener.local().port())).Next(), Rejected(kByConsumer));
 
-    EXPECT_EQ(server.local(), SocketAddress("127.0.0.1", port));
-    EXPECT_EQ(server.peer(), SocketAddress("127.0.0.1", client.local().port()));
-    EXPECT_TRUE(CarriesData(client, server));
-    server.Disconnect();
-    EXPECT_THAT(client.Next(), Disconnected());
+    EXPECT_THAT(output.Text(), HasSubstr("IP version"));
   }
 }
 
-TEST_F(Ipv6Test, ButNotToOneThatSetAfOnly) {
-  Id listener;
-  listener.Set(RDMA_OPTION_ID_AFONLY, 1);
-  listener.Bind(AnyIpv4());
-  listener.Listen();
-
-  EXPECT_THAT(Connecting(Loopback(listener.local().port())).Next(), Rejected(kNoListener));
-}
-
-TEST_F(Ipv6Test, AndIpv4DoesNotFallBack) {
+TEST_F(Ipv6Test, Ipv4ReachesNoListenerOnLoopback) {
   const Id listener = Listener(Loopback());
 
   const Id client = Connecting(SocketAddress("127.0.0.1", listener.local().port()));
 
-  EXPECT_THAT(client.Next(), Rejected(kNoListener));
+  EXPECT_THAT(client.Next(), Rejected(kByConsumer));
+}
+
+TEST_F(Ipv6Test, AMappedAddressIsNotIpv4) {
+  const SocketAddress mapped("::ffff:127.0.0.1", 1024);
+
+  EXPECT_EQ(Id().TryBind(mapped), EADDRNOTAVAIL);
+  EXPECT_EQ(Id().TryResolveAddress(mapped), ENETUNREACH);
 }
 
 TEST(OtherAddressTest, OfThisHostHasNoDevice) {

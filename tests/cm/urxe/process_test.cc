@@ -148,6 +148,26 @@ TEST(DyingTest, AKilledServerDisconnectsAThousand) {
   EXPECT_EQ(Id().TryBind(address), 0);
 }
 
+// On Linux the kernel would have taken the RTU for it.
+TEST(DyingTest, AServerThatIsKilledWithItsRtuUnreadDisconnects) {
+  Child child([](Channel& parent) {
+    const Id listener = Listener();
+    parent.Put(listener.local());
+    Id server = listener.NextRequest();
+    server.Accept();
+    pause();
+  });
+  const Endpoint endpoint;
+  Id client = Connecting(child.Get<SocketAddress>(), {.qp_num = endpoint.qp()->qp_num});
+  client.Await(RDMA_CM_EVENT_CONNECT_RESPONSE);
+  child.Stop();
+  client.Establish();
+
+  child.Signal(SIGKILL);
+
+  EXPECT_THAT(client.Next(), Disconnected());
+}
+
 TEST(DyingTest, AnExecEndsTheConnections) {
   const Id listener = Listener();
   Child child([address = listener.local()](Channel& parent) {
@@ -213,8 +233,16 @@ class SilenceTest : public testing::Test {
   const SocketAddress address_ = child_.Get<SocketAddress>();
 };
 
-TEST_F(SilenceTest, AListenerThatStaysStoppedIsUnreachable) {
-  EXPECT_THAT(Connecting(address_).Next(), Is(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT));
+// The receipt makes the client wait for 70 s, as the kernel of a stopped process would.
+TEST_F(SilenceTest, AStoppedListenerAsksItsClientToWait) {
+  const std::string receipts =
+      "/sys/class/infiniband/" + Device().Name() + "/ports/1/cm_rx_msgs/mra";
+  const std::string before = ReadFile(receipts);
+
+  const Id client = Connecting(address_);
+
+  EXPECT_TRUE(Eventually([&] { return ReadFile(receipts) != before; }));
+  EXPECT_FALSE(client.channel().HasEvent());
 }
 
 TEST_F(SilenceTest, AListenerThatResumesSeesARepeatedRequestOnce) {

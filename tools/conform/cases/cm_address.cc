@@ -14,11 +14,6 @@
 namespace urxe::conform {
 namespace {
 
-using testing::AnyOf;
-
-// Linux says EADDRNOTAVAIL when either address is a wildcard.
-auto IsTaken() { return AnyOf(EADDRINUSE, EADDRNOTAVAIL); }
-
 Id IdWith(int option) {
   Id id;
   id.Set(option, 1);
@@ -101,13 +96,13 @@ CASE(BindTest, APortIsTakenAcrossProcesses, "Linux: cma_check_port",
 }
 
 CASE(BindTest, TheWildcardConflictsWithEveryAddress, "Linux: cma_check_port",
-     "The wildcard and a specific address cannot share a port.") {
+     "A port that conflicts by way of the wildcard gives EADDRNOTAVAIL.") {
   const Id wildcard = Listener(AnyIpv4());
   const Id specific = Listener();
 
-  EXPECT_THAT(Id().TryBind(AnyIpv4(wildcard.local().port())), IsTaken());
-  EXPECT_THAT(Id().TryBind(DeviceAddress(wildcard.local().port())), IsTaken());
-  EXPECT_THAT(Id().TryBind(AnyIpv4(specific.local().port())), IsTaken());
+  EXPECT_EQ(Id().TryBind(AnyIpv4(wildcard.local().port())), EADDRNOTAVAIL);
+  EXPECT_EQ(Id().TryBind(DeviceAddress(wildcard.local().port())), EADDRNOTAVAIL);
+  EXPECT_EQ(Id().TryBind(AnyIpv4(specific.local().port())), EADDRNOTAVAIL);
 }
 
 CASE(BindTest, TheSocketsPortsAreAnotherSpace, "Linux: cma_pernet_xa",
@@ -181,7 +176,7 @@ CASE(FamilyTest, TheIpv6WildcardTakesIpv4Too, "Linux: cma_match_private_data",
 
   EXPECT_EQ(server.local(), address);
   EXPECT_TRUE(CarriesData(client, server));
-  EXPECT_THAT(Id().TryBind(AnyIpv4(address.port())), IsTaken());
+  EXPECT_EQ(Id().TryBind(AnyIpv4(address.port())), EADDRNOTAVAIL);
 }
 
 CASE(FamilyTest, AfOnlyLeavesIpv4Alone, "rdma_set_option(3)",
@@ -192,12 +187,23 @@ CASE(FamilyTest, AfOnlyLeavesIpv4Alone, "rdma_set_option(3)",
   listener.Listen();
   const SocketAddress address = DeviceAddress(listener.local().port());
 
-  // Linux gives the second reason whenever the port has a listener of any address.
-  EXPECT_THAT(Connecting(address).Next(), AnyOf(Rejected(kNoListener), Rejected(kByConsumer)));
+  EXPECT_THAT(Connecting(address).Next(), Rejected(kByConsumer));
 
   const Id ipv4 = Listener(AnyIpv4(address.port()));
   auto [client, server] = Complete(Connecting(address), ipv4);
   EXPECT_TRUE(CarriesData(client, server));
+}
+
+CASE(FamilyTest, TheIpv6WildcardTakesTheIpv4PortUnlessAfOnly, "Linux: cma_check_port",
+     "Ids of two families share a port only if both have AFONLY, as IPv4 has by default.") {
+  if (!HostHasIpv6()) Skip("the host has no IPv6");
+  const Id ipv4 = Listener();
+  const SocketAddress wildcard = AnyIpv6(ipv4.local().port());
+  Id both;
+  both.Set(RDMA_OPTION_ID_AFONLY, 0);
+
+  EXPECT_EQ(both.TryBind(wildcard), EADDRNOTAVAIL);
+  EXPECT_EQ(IdWith(RDMA_OPTION_ID_AFONLY).TryBind(wildcard), 0);
 }
 
 CASE(ListenTest, BindsAnUnboundIdToTheWildcard, "Linux: rdma_listen",
@@ -270,6 +276,7 @@ CASE(ResolveTest, AnIdBoundToTheWildcardKeepsItsPort, "Linux: addr_handler",
 
   EXPECT_EQ(id.local(), DeviceAddress(port));
   EXPECT_EQ(listener.NextRequest().peer(), DeviceAddress(port));
+  EXPECT_EQ(Id().TryBind(DeviceAddress(port)), EADDRINUSE);
 }
 
 CASE(ResolveTest, TheFamiliesMustAgree, "Linux: resolve_prepare_src",

@@ -140,6 +140,48 @@ CASE_F(ConnectionTest, TheClientsTosIsTheTrafficClassOfBoth, "Linux: cma_resolve
   EXPECT_TRUE(CarriesData(client, server));
 }
 
+CASE_F(ConnectionTest, ATosThatIsSetAfterTheRouteIsIgnored, "Linux: cma_resolve_iboe_route",
+       "The type of service is read when the route is resolved, and not later.") {
+  Id id;
+  id.Set<uint8_t>(RDMA_OPTION_ID_TOS, 0x20);
+  id.Resolve(listener_.local());
+  id.Set<uint8_t>(RDMA_OPTION_ID_TOS, 0x68);
+  id.Connect();
+
+  const auto [client, server] = Complete(std::move(id), listener_);
+
+  EXPECT_EQ(client.QueryQp().ah_attr.grh.traffic_class, 0x20);
+  EXPECT_EQ(server.QueryQp().ah_attr.grh.traffic_class, 0x20);
+}
+
+CASE_F(ConnectionTest, EceIsCarriedBothWays, "rdma_get_remote_ece(3)",
+       "Each end learns the ECE vendor and options that the other has set.") {
+  constexpr uint32_t kVendor = 0x12'34'56;
+  const Endpoint requester;
+  const Endpoint responder;
+  const auto offer = [](const Id& id, uint32_t options) {
+    ibv_ece ece = {.vendor_id = kVendor, .options = options};
+    Check(rdma_set_local_ece(id.get(), &ece) == 0, "rdma_set_local_ece");
+  };
+  const auto offered_to = [](const Id& id) {
+    ibv_ece ece = {};
+    Check(rdma_get_remote_ece(id.get(), &ece) == 0, "rdma_get_remote_ece");
+    return std::pair(ece.vendor_id, ece.options);
+  };
+  Id client;
+  client.Resolve(listener_.local());
+
+  offer(client, 0x8765'4321);
+  client.Connect({.qp_num = requester.qp()->qp_num});
+  Id server = listener_.NextRequest();
+  offer(server, 0x0102'0304);
+  server.Accept({.qp_num = responder.qp()->qp_num});
+  client.Await(RDMA_CM_EVENT_CONNECT_RESPONSE);
+
+  EXPECT_THAT(offered_to(server), testing::Pair(kVendor, 0x8765'4321U));
+  EXPECT_THAT(offered_to(client), testing::Pair(kVendor, 0x0102'0304U));
+}
+
 CASE_F(ConnectionTest, EachSideMaySetItsAckTimeout, "rdma_set_option(3)",
        "ACK_TIMEOUT sets the timeout of the id's own QP.") {
   Id client;
@@ -228,6 +270,98 @@ CASE(RejectTest, APortWithoutAListenerSaysSo, "Linux: cm_match_req",
   EXPECT_THAT(Connecting(bound.local()).Next(), Rejected(kNoListener));
 }
 
+CASE(RejectTest, ARejectionMayCrossTheClientsConfirmation, "Linux: cm_rej_handler",
+     "A server that rejects after accepting gives REJECTED, even if the client is established.") {
+  const Endpoint requester;
+  const Endpoint responder;
+  // In some rounds the client is established before the rejection arrives.
+  for (int round = 0; round < 20; ++round) {
+    const Id listener = Listener();
+    const Id client = Connecting(listener.local(), {.qp_num = requester.qp()->qp_num});
+    Id server = listener.NextRequest();
+    server.Accept({.qp_num = responder.qp()->qp_num});
+    client.Await(RDMA_CM_EVENT_CONNECT_RESPONSE);
+
+    server.Reject();
+    rdma_establish(client.get());
+
+    ASSERT_THAT(client.Next(), Rejected(kByConsumer));
+  }
+}
+
+// A connection whose QPs are offered for another.
+class StaleTest : public testing::Test {
+ protected:
+  // `told` gets a DREQ, and the other end its answer.
+  static void ExpectEnded(Id& told, const Id& other) {
+    EXPECT_THAT(told.Next(), Disconnected());
+    told.Disconnect();
+    EXPECT_THAT(other.Next(), Disconnected());
+  }
+
+  Connection old_ = Connected();
+  const Parameters clients_qp_ = {.qp_num = old_.client->qp->qp_num};
+  const Id listener_ = Listener();
+};
+
+CASE_F(StaleTest, ARequestForAConnectedQpEndsItsConnection, "Linux: cm_match_req",
+       "A request from a QP that is still connected is rejected with reason 10, and the old "
+       "connection is disconnected.") {
+  EXPECT_THAT(Connecting(listener_.local(), clients_qp_).Next(), Rejected(kStaleConnection));
+
+  EXPECT_FALSE(listener_.channel().HasEvent());
+  ExpectEnded(old_.client, old_.server);
+}
+
+CASE_F(StaleTest, NeedsNoListener, "Linux: cm_match_req",
+       "A request is found stale before its listener is looked for.") {
+  EXPECT_THAT(Connecting(DeviceAddress(FreePort()), clients_qp_).Next(),
+              Rejected(kStaleConnection));
+
+  ExpectEnded(old_.client, old_.server);
+}
+
+CASE_F(StaleTest, IsFoundAcrossProcesses, "Linux: cm_insert_remote_qpn",
+       "A request is stale whichever process of the host has the old connection.") {
+  Child child([](Channel& parent) {
+    const Id listener = Listener();
+    parent.Put(listener.local());
+    parent.Meet();
+    EXPECT_FALSE(listener.channel().HasEvent());
+  });
+
+  EXPECT_THAT(Connecting(child.Get<SocketAddress>(), clients_qp_).Next(),
+              Rejected(kStaleConnection));
+
+  ExpectEnded(old_.client, old_.server);
+  child.Meet();
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+CASE_F(StaleTest, AReplyWithAConnectedQpEndsItsConnection, "Linux: cm_rep_handler",
+       "A reply with a QP that is still connected is rejected with reason 10, and the old "
+       "connection is disconnected.") {
+  const Id client = Connecting(listener_.local());
+  Id server = listener_.NextRequest();
+
+  server.Accept({.qp_num = old_.server->qp->qp_num});
+
+  EXPECT_THAT(server.Next(), Rejected(kStaleConnection));
+  ExpectEnded(old_.server, old_.client);
+}
+
+CASE_F(StaleTest, AQpMayConnectAgainOnceDisconnected, "Linux: cm_enter_timewait",
+       "Once both ends have disconnected, their QPs are no longer stale.") {
+  old_.client.Disconnect();
+  ExpectEnded(old_.server, old_.client);
+
+  const Id client = Connecting(listener_.local(), clients_qp_);
+  Id server = listener_.NextRequest();
+  server.Accept({.qp_num = old_.server->qp->qp_num});
+
+  EXPECT_THAT(client.Next(), Is(RDMA_CM_EVENT_CONNECT_RESPONSE));
+}
+
 class BacklogTest : public testing::Test {
  protected:
   static constexpr int kBacklog = 3;
@@ -312,6 +446,18 @@ CASE(DisconnectTest, BothAtOnceGetOneEventEach, "Linux: cm_dreq_handler",
     EXPECT_THAT(client.Next(), Is(RDMA_CM_EVENT_TIMEWAIT_EXIT));
     EXPECT_THAT(server.Next(), Is(RDMA_CM_EVENT_TIMEWAIT_EXIT));
   }
+}
+
+CASE(DisconnectTest, EndsTheQpAttributes, "Linux: cm_init_qp_rtr_attr",
+     "After DISCONNECTED, rdma_init_qp_attr gives EINVAL.") {
+  auto [client, server] = Connected();
+  ASSERT_EQ(server.TryQpAttributes(IBV_QPS_RTR), 0);
+
+  client.Disconnect();
+  server.Await(RDMA_CM_EVENT_DISCONNECTED);
+
+  EXPECT_EQ(client.TryQpAttributes(IBV_QPS_RTR), EINVAL);
+  EXPECT_EQ(server.TryQpAttributes(IBV_QPS_RTR), EINVAL);
 }
 
 CASE(DisconnectTest, ASecondTimeDoesNothing, "Linux: rdma_disconnect",
@@ -467,6 +613,24 @@ CASE(QpTypeTest, XrcGoesOneWay, "Linux: cm_init_qp_rts_attr",
   EXPECT_EQ(mask(client, IBV_QPS_RTS), IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT);
   EXPECT_EQ(mask(server, IBV_QPS_RTR), IBV_QP_MIN_RNR_TIMER);
   EXPECT_EQ(mask(server, IBV_QPS_RTS), IBV_QP_TIMEOUT);
+}
+
+CASE(QpTypeTest, AnXrcTargetOutlivesItsId, "Linux: cm_destroy_id",
+     "Destroying the id of an XRC target disconnects nothing.") {
+  Needs(Ability::kXrc);
+  const Id listener = Id::ListeningFor(IBV_QPT_XRC_RECV);
+  Id client = Id::Resolved(IBV_QPT_XRC_SEND, listener.local());
+  client.Connect({.qp_num = 33});
+  Id server = listener.NextRequest();
+  server.Accept({.qp_num = 44});
+  client.Await(RDMA_CM_EVENT_CONNECT_RESPONSE);
+  client.Establish();
+  server.Await(RDMA_CM_EVENT_ESTABLISHED);
+
+  server.Destroy();
+
+  Connected();  // Once later messages have arrived, a DREQ would have too.
+  EXPECT_FALSE(client.channel().HasEvent());
 }
 
 CASE(QpTypeTest, AListenerForAnotherTypeRejects, "Linux: cma_ib_check_req_qp_type",

@@ -35,6 +35,7 @@ inline constexpr size_t kRejectData = 148;
 
 // The status of RDMA_CM_EVENT_REJECTED.
 inline constexpr int kNoListener = 8;
+inline constexpr int kStaleConnection = 10;
 inline constexpr int kByConsumer = 28;
 
 // That of RDMA_CM_EVENT_UNREACHABLE, for an id for UD.

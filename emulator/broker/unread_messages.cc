@@ -1,0 +1,63 @@
+#include "emulator/broker/unread_messages.h"
+
+#include <algorithm>
+#include <map>
+
+#include "emulator/cm/answers.h"
+
+namespace urxe::broker {
+namespace {
+
+using fabric::Farewells;
+
+class Updater final : public link::Listener {
+ public:
+  Updater(Farewells& farewells, link::Listener& others) : others_(others) {
+    const uint32_t count = std::min(farewells.ever_used.load(), Farewells::kCapacity);
+    for (Farewells::Entry& entry : std::span(farewells.entries).first(count)) {
+      const Farewells::Packet* packet = entry.InForce();
+      if (packet != nullptr && packet->rejecter != wire::CommId{})
+        rejections_[packet->rejecter] = {&entry, *packet};
+    }
+  }
+
+  bool NothingToUpdate() const { return rejections_.empty(); }
+
+  void OnFrame(const link::Frame& frame) override {
+    if (frame.damaged || !Update(frame)) others_.OnFrame(frame);
+  }
+
+ private:
+  struct Rejection {
+    Farewells::Entry* entry;
+    Farewells::Packet packet;
+  };
+
+  bool Update(const link::Frame& frame) {
+    const std::optional<wire::CmMessage> message = wire::ParseCm(frame.packet);
+    const auto found = message ? rejections_.find(message->remote_id) : rejections_.end();
+    if (found == rejections_.end()) return false;
+    const auto& [entry, packet] = found->second;
+    const auto farewell = cm::FarewellAfter(*message, packet.peer_qpn);
+    if (!farewell || frame.route.source != packet.route.destination) return false;
+    entry->Set(packet.route, *farewell);
+    return true;
+  }
+
+  link::Listener& others_;
+  std::map<wire::CommId, Rejection> rejections_;
+};
+
+}  // namespace
+
+void UpdateFarewells(Farewells& farewells, int socket, link::UdpReceiver& receiver,
+                     link::Listener& others) {
+  // Bounded, because peers may still be sending.
+  constexpr int kMostReads = 1024;
+  Updater updater(farewells, others);
+  if (updater.NothingToUpdate()) return;
+  for (int i = 0; i < kMostReads && receiver.Receive(socket, updater); ++i) {
+  }
+}
+
+}  // namespace urxe::broker

@@ -1,0 +1,16 @@
+#ifndef URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
+#define URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
+
+#include "emulator/fabric/farewells.h"
+#include "emulator/link/udp_receiver.h"
+
+namespace urxe::broker {
+
+// Reads what a process that died has left in its socket, and brings its farewells up to date: a
+// server whose RTU had arrived disconnects, and does not reject. All else goes to `others`.
+void UpdateFarewells(fabric::Farewells& farewells, int socket, link::UdpReceiver& receiver,
+                     link::Listener& others);
+
+}  // namespace urxe::broker
+
+#endif  // URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
