@@ -82,6 +82,17 @@ Data PickIp(Input& input) {
   return ip;
 }
 
+Data PickRoceV1(Input& input) {
+  const Data packet = PickPacket(input);
+  Data grh;
+  AppendBig<6>(grh, 0x6000'0000'0000 | input.Near<uint16_t>(packet.size() + wire::kIcrcSize));
+  AppendBig<2>(grh, 0x1b40);
+  grh.resize(40);
+  Append(grh, packet);
+  AppendBig<wire::kIcrcSize>(grh, 0);
+  return grh;
+}
+
 struct Link {
   int type;
   size_t before_ethertype;
@@ -90,12 +101,13 @@ struct Link {
 
 Data PickFrame(Input& input, const Link& link) {
   Data frame(link.before_ethertype);
+  const bool roce_v1 = input.Rarely();
   if (link.type != DLT_IPV4) {
     while (input.Rarely()) AppendBig<4>(frame, 0x8100'0000 | input.Any<uint16_t>());
-    AppendBig<2>(frame, input.Near(0x0800));
+    AppendBig<2>(frame, input.Near(roce_v1 ? 0x8915 : 0x0800));
   }
   frame.resize(frame.size() + link.after_ethertype);
-  Append(frame, PickIp(input));
+  Append(frame, roce_v1 ? PickRoceV1(input) : PickIp(input));
   input.Scribble(frame);
   return frame;
 }

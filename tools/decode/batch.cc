@@ -1,5 +1,7 @@
 #include "tools/decode/batch.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -40,12 +42,32 @@ std::optional<Icrc> ExactIcrc(wire::Envelope envelope, Bytes segment, size_t ind
   return std::nullopt;
 }
 
+// InfiniBand's ICRC: ones stand for the LRH, and for the fields that a switch or a router changes.
+Icrc RoceV1Icrc(Bytes grh, Bytes segment) {
+  constexpr size_t kLrhSize = 8;
+  constexpr std::byte kOnes{0xff};
+  std::vector covered(kLrhSize, kOnes);
+  covered.insert(covered.end(), grh.begin(), grh.end());
+  covered.insert(covered.end(), segment.begin(), segment.end());
+  const std::span masked = std::span(covered).subspan(kLrhSize);
+  masked[0] |= std::byte{0x0f};  // The traffic class and the flow label,
+  std::ranges::fill(masked.subspan(1, 3), kOnes);
+  masked[7] = kOnes;               // the hop limit,
+  masked[grh.size() + 4] = kOnes;  // and the BTH's congestion bits.
+  // What CRC-32 gives for any bytes that are followed by their own.
+  constexpr uint32_t kResidue = 0x2144df1c;
+  const uLong crc = crc32(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size());
+  return crc == kResidue ? Icrc::kRight : Icrc::kWrong;
+}
+
 // The datagram's segment number `index`, if segments have this size.
 Segment Cut(const Datagram& datagram, size_t size, size_t index) {
   Segment segment{UpTo(From(datagram.captured, index * size), size),
                   std::min(size, datagram.size - index * size), Icrc::kWrong};
   if (segment.captured.size() < segment.size) {
     segment.icrc = Icrc::kNotCaptured;
+  } else if (!datagram.grh.empty()) {
+    if (segment.size >= kSmallest) segment.icrc = RoceV1Icrc(datagram.grh, segment.captured);
   } else if (!datagram.plain_ip) {
     segment.icrc = Icrc::kUnchecked;
   } else if (segment.size >= kSmallest && wire::IcrcMatches(datagram.envelope, segment.captured)) {
@@ -92,7 +114,8 @@ bool LooksLikeRoce(const Datagram& datagram) {
 
 std::vector<Segment> SegmentsOf(const Datagram& datagram) {
   const Segment whole = Cut(datagram, datagram.size, 0);
-  const std::optional<size_t> size = IsRight(whole) ? std::nullopt : SegmentSize(datagram);
+  if (IsRight(whole) || !datagram.grh.empty()) return {whole};
+  const std::optional<size_t> size = SegmentSize(datagram);
   if (!size) return {whole};
   std::vector<Segment> segments;
   while (segments.size() * *size < datagram.size)

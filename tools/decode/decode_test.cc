@@ -1,3 +1,6 @@
+#include <endian.h>
+#include <zlib.h>
+
 #include <algorithm>
 #include <random>
 #include <sstream>
@@ -260,6 +263,36 @@ TEST(FrameTest, IpOptionsAreSkipped) {
   v6.insert(v6.begin() + 40, 8, std::byte{0});
   for (const Buffer& ip : {v4, With(v6, 40, 17)})
     EXPECT_THAT(Text(ip), AllOf(HasSubstr(" ack msn=0 "), HasSubstr("(unchecked)")));
+}
+
+// An Ethernet frame from fe80::1 to fe80::2, in traffic class 0x68, with a checksum after it.
+Buffer RoceV1(const Buffer& packet) {
+  const std::string gids = fmt::format("fe80{:028x}fe80{:028x}", 1, 2);
+  const size_t length = packet.size() + wire::kIcrcSize;
+  const Buffer covered = FromHex(fmt::format("ffffffffffffffff6fffffff{:04x}1bff", length) + gids) +
+                         With(packet, 4, 0xff);
+  const uint32_t icrc = crc32(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size());
+  return Buffer(12) + FromHex(fmt::format("891566800007{:04x}1b40", length) + gids) + packet +
+         FromHex(fmt::format("{:08x}feedface", be32toh(htole32(icrc))));
+}
+
+TEST(DecoderTest, NamesAndDecodesRoceV1) {
+  const Buffer frame = RoceV1(Encoded(0x0a, {.rkey = 7, .length = 8}, 8));
+  const auto text = [](const Buffer& bytes) { return Text(bytes, DLT_EN10MB); };
+
+  EXPECT_THAT(text(frame), AllOf(HasSubstr(" fe80::1 > fe80::2 RoCEv1 RC WRITE_ONLY "),
+                                 HasSubstr(" rkey=0x00000007 length=8 bytes=8 "),
+                                 HasSubstr("(right) ttl=64 flow=0x00007 dscp=26\n")));
+  EXPECT_THAT(text(With(frame, 21, 3)), HasSubstr("(right) ttl=3 "));
+  EXPECT_THAT(text(With(frame, 84, 0)), HasSubstr("(WRONG)"));
+  EXPECT_THAT(text(With(frame, 18, 1)), HasSubstr("MALFORMED: its GRH's length"));
+  EXPECT_THAT(text(With(frame, 20, 17)), HasSubstr("MALFORMED: its GRH names"));
+  for (size_t snaplen = 0; snaplen < frame.size(); ++snaplen)
+    EXPECT_THAT(Text(frame, DLT_EN10MB, snaplen), Not(HasSubstr("MALFORMED")));
+
+  Decoder decoder;
+  decoder.Decode({DLT_EN10MB, frame, frame.size()});
+  EXPECT_EQ(decoder.Summary(), "0 RoCEv2 packets and 1 RoCEv1 packet\n");
 }
 
 TEST(DecoderTest, FindsAFabricOnAnotherPortAmongOtherTraffic) {

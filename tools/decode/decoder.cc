@@ -19,6 +19,14 @@ std::string EndText(const wire::Address& address, uint16_t port) {
                         : fmt::format("[{}]:{}", address.Text(), port);
 }
 
+std::string WayText(const Datagram& datagram) {
+  const wire::Envelope& envelope = datagram.envelope;
+  if (!datagram.grh.empty())
+    return fmt::format("{} > {} RoCEv1", envelope.source.Text(), envelope.destination.Text());
+  return fmt::format("{} > {}", EndText(envelope.source, envelope.source_port),
+                     EndText(envelope.destination, envelope.destination_port));
+}
+
 // Indented lines of whole fields.
 std::string Wrapped(std::string_view fields) {
   std::string lines;
@@ -40,6 +48,7 @@ std::string Counted(uint64_t count, std::string_view noun) {
 }  // namespace
 
 bool Decoder::IsRoce(const Datagram& datagram) {
+  if (!datagram.grh.empty()) return true;
   const uint16_t port = datagram.envelope.destination_port;
   if (!ports_[port]) ports_[port] = port == wire::kRoceV2Port || LooksLikeRoce(datagram);
   return ports_[port];
@@ -52,16 +61,13 @@ std::string Decoder::Decode(const Frame& frame, double seconds) {
     ++other_frames_;
     return "";
   }
-  const wire::Envelope& envelope = datagram->envelope;
-  const std::string way =
-      fmt::format("{:.6f} {} > {}", seconds, EndText(envelope.source, envelope.source_port),
-                  EndText(envelope.destination, envelope.destination_port));
+  const std::string way = fmt::format("{:.6f} {}", seconds, WayText(*datagram));
   const std::vector<Segment> segments = SegmentsOf(*datagram);
   std::string text;
   for (size_t index = 0; const Segment& segment : segments) {
     Description packet = DescribePacket(segment);
     if (datagram->flaw != nullptr) packet.flaw = datagram->flaw;
-    ++packets_;
+    ++(datagram->grh.empty() ? v2_packets_ : v1_packets_);
     wrong_ += segment.icrc == Icrc::kWrong || segment.icrc == Icrc::kOtherIpId ? 1 : 0;
     malformed_ += packet.flaw.empty() ? 0 : 1;
     cut_ += segment.icrc == Icrc::kNotCaptured ? 1 : 0;
@@ -75,7 +81,8 @@ std::string Decoder::Decode(const Frame& frame, double seconds) {
 }
 
 std::string Decoder::Summary() const {
-  std::string text = Counted(packets_, "RoCEv2 packet");
+  std::string text = Counted(v2_packets_, "RoCEv2 packet");
+  if (v1_packets_ > 0) text += " and " + Counted(v1_packets_, "RoCEv1 packet");
   if (wrong_ > 0) text += fmt::format(", {} with a wrong ICRC", wrong_);
   if (malformed_ > 0) text += fmt::format(", {} malformed", malformed_);
   if (cut_ > 0) text += fmt::format(", {} cut short by the snaplen", cut_);

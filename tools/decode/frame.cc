@@ -35,6 +35,8 @@ constexpr auto kLinks = std::to_array<Link>({
 
 constexpr size_t kTagSize = 4;
 constexpr size_t kIpv6Size = 40;
+constexpr uint16_t kRoceV1Ethertype = 0x8915;
+constexpr uint8_t kNextIsBth = 0x1b;
 constexpr uint16_t kDontFragment = 0x4000;
 constexpr uint16_t kMoreFragments = 0x2000;
 constexpr uint16_t kFragmentOffset = 0x1fff;
@@ -59,21 +61,27 @@ constexpr auto kIpv6 = std::to_array<Field>({
     IfSet({"ecn", 1, 2, 2, kDecimal, kEcn}),
 });
 
-// Each of these returns what follows its headers, or nothing if that does not lead to UDP.
+struct Network {
+  Bytes bytes;  // Empty unless it is IP or RoCE v1.
+  bool roce_v1 = false;
+};
 
-Bytes AfterLink(const Frame& frame, Datagram& datagram) {
+Network AfterLink(const Frame& frame, Datagram& datagram) {
   const auto* link = std::ranges::find(kLinks, frame.link_type, &Link::type);
   if (link == kLinks.end()) return {};
   Bytes rest = From(frame.captured, link->header_size);
-  if (rest.empty() || !link->ethertype_at) return rest;
+  if (rest.empty() || !link->ethertype_at) return {rest};
   uint64_t type = LoadBig<2>(&frame.captured[*link->ethertype_at]);
   while ((type == 0x8100 || type == 0x88a8 || type == 0x9100) && rest.size() >= kTagSize) {
     datagram.fields += Describe(kTag, rest);
     type = LoadBig<2>(&rest[2]);
     rest = rest.subspan(kTagSize);
   }
-  return type == 0x0800 || type == 0x86dd ? rest : Bytes();
+  if (type == kRoceV1Ethertype) return {rest, true};
+  return {type == 0x0800 || type == 0x86dd ? rest : Bytes()};
 }
+
+// Each of these returns what follows its headers, or nothing if that does not lead to UDP.
 
 Bytes AfterIpv4(Bytes ip, Datagram& datagram) {
   if (ip.size() < wire::kIpv4Size || LoadBig<1>(&ip[9]) != IPPROTO_UDP) return {};
@@ -114,6 +122,28 @@ Bytes AfterIp(Bytes ip, Datagram& datagram) {
   return version == 6 ? AfterIpv6(ip, datagram) : Bytes();
 }
 
+size_t NotCaptured(const Frame& frame) {
+  return frame.size - std::min(frame.size, frame.captured.size());
+}
+
+// A GRH is laid out as an IPv6 header.
+std::optional<Datagram> WithGrh(Bytes bytes, const Frame& frame, Datagram datagram) {
+  if (bytes.size() < kIpv6Size) return std::nullopt;
+  datagram.grh = bytes.first(kIpv6Size);
+  datagram.envelope = {wire::Address::FromV6(&bytes[8]), wire::Address::FromV6(&bytes[24])};
+  datagram.fields += Describe(kIpv6, bytes);
+  if (LoadBig<1>(&bytes[6]) != kNextIsBth)
+    datagram.flaw = "its GRH names another header than a BTH";
+  const Bytes rest = bytes.subspan(kIpv6Size);
+  datagram.size = LoadBig<2>(&bytes[4]);
+  if (datagram.size > rest.size() + NotCaptured(frame)) {
+    datagram.flaw = "its GRH's length does not fit its frame";
+    datagram.size = rest.size();
+  }
+  datagram.captured = UpTo(rest, datagram.size);
+  return datagram;
+}
+
 }  // namespace
 
 bool KnowsLinkType(int link_type) {
@@ -122,13 +152,15 @@ bool KnowsLinkType(int link_type) {
 
 std::optional<Datagram> DatagramIn(const Frame& frame) {
   Datagram datagram{};
-  const Bytes udp = AfterIp(AfterLink(frame, datagram), datagram);
+  const Network network = AfterLink(frame, datagram);
+  if (network.roce_v1) return WithGrh(network.bytes, frame, datagram);
+  const Bytes udp = AfterIp(network.bytes, datagram);
   if (udp.size() < wire::kUdpSize) return std::nullopt;
   datagram.envelope.source_port = LoadBig<2>(udp.data());
   datagram.envelope.destination_port = LoadBig<2>(&udp[2]);
 
   // A frame may go on after its datagram, with padding or a checksum.
-  const size_t room = udp.size() + (frame.size - std::min(frame.size, frame.captured.size()));
+  const size_t room = udp.size() + NotCaptured(frame);
   size_t length = LoadBig<2>(&udp[4]);
   if (length < wire::kUdpSize || length > room) {
     if (datagram.flaw == nullptr) datagram.flaw = "its UDP length does not fit its frame";

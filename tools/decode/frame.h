@@ -1,4 +1,4 @@
-// From a captured frame to the UDP datagram in it.
+// From a captured frame to the UDP datagram in it, or to the RoCE v1 packet.
 #ifndef URXE_TOOLS_DECODE_FRAME_H_
 #define URXE_TOOLS_DECODE_FRAME_H_
 
@@ -23,13 +23,14 @@ struct Datagram {
   bool plain_ip = true;  // As RoCEv2 requires: no options or extension headers, and DF set.
   std::string fields;    // Those of the VLAN tags and the IP header.
   const char* flaw = nullptr;
-  wire::Bytes captured;  // Of what follows the UDP header.
+  wire::Bytes grh;       // Only of RoCE v1, where it takes the place of IP and UDP.
+  wire::Bytes captured;  // Of what follows the UDP header or the GRH.
   size_t size = 0;
 };
 
 bool KnowsLinkType(int link_type);
 
-// Empty unless the frame was captured up to the end of a UDP header.
+// Empty unless the frame was captured up to the end of a UDP header or of a GRH.
 std::optional<Datagram> DatagramIn(const Frame& frame);
 
 }  // namespace urxe::decode
