@@ -22,4 +22,5 @@ program_test(
 program_test(
     name = "reference_test",
     cpus = 1,
+    data = ["//tools:complete"],
 )

@@ -61,6 +61,18 @@ completion_has_every_command_and_option() {
 
 completes() { expect_equal "$(offers urxe "${@:2}")" "$1"; }
 
+every_capability_is_offered() {
+  expect_equal "$(offers urxe run --without '')" \
+    "$(urxe profile show full | sed -n '/^\[capabilities/,/^$/s/ = .*//p' | xargs)"
+}
+
+cases_are_offered() {
+  local names
+  read -ra names < <(offers urxe conform --filter '')
+  expect_at_least ${#names[@]} 100
+  urxe conform --list --filter "${names[0]}" --filter "${names[-1]}"
+}
+
 check page_is_clean
 check page_has_every_command_and_option
 check completion_has_every_command_and_option
@@ -74,6 +86,26 @@ check completes --isolate run --provider = rxe --iso
 check completes e810 matrix --profile e8
 check completes e810 profile show e8
 check completes e810 profile diff full e8
+check completes e810 profile import --like e8
+check completes e810 run --add-device second : e8
+check completes '' run --add-device e8
+check completes 'srq srq-resize' run --without sr
+check completes odp,atomic-write matrix --without = odp,atomic-
+check completes 'efa,without-odp' matrix --expect-failure efa,without-od
+check completes '' matrix --expect-failure efa = e
+check completes 'max_srq_wr=' run --set max_srq_w
+check completes 'plain paired' run --set gid_layout =
+check completes 'true false' run --set = odp =
+check completes send,recv run --set odp_rc = send,rec
+check completes --isolate run --set odp = false --iso
+check completes 'ibv_reg_mr=' run --fault ibv_reg_m
+check completes '1,ordering' ctl fault drop = 1,ord
+check completes EOPNOTSUPP run --fault ibv_reg_mr = EOPN
+check completes REM_ACCESS_ERR run --fault completion = REM_AC
+check completes 'nth= chance=' run --fault ibv_reg_mr = EIO :
+check completes rnr_nak run --fault drop : opcode = rnr
+check every_capability_is_offered
+check cases_are_offered
 check completes lo env --netdev lo
 check completes 'down up' ctl port ''
 check completes --pid ctl heal --pi

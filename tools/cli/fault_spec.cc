@@ -21,6 +21,9 @@ using device::Mishap;
 
 constexpr std::chrono::duration<double, std::nano> kLongestDelay = std::chrono::minutes(1);
 
+// The first two suit every fault but ordering, and the others only those of packets.
+constexpr auto kAims = std::to_array<std::string_view>({"nth", "chance", "opcode", "qp", "nth-qp"});
+
 std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -54,22 +57,32 @@ Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
   return found - names.begin();
 }
 
-Result<size_t> ParseErrno(std::string_view name) {
-  if (name == "ENOTSUP") return ENOTSUP;
-  if (name == "EWOULDBLOCK") return EWOULDBLOCK;
+// These two are indexed by number, and a number without a name has an empty one.
+
+std::vector<std::string_view> ErrnoNames() {
   std::vector<std::string_view> names(1);
   for (int error = 1; error <= EHWPOISON; ++error)
     names.emplace_back(strerrorname_np(error) != nullptr ? strerrorname_np(error) : "");
-  return IndexAmong("errno", name, names);
+  return names;
+}
+
+std::vector<std::string_view> StatusNames() {
+  std::vector<std::string_view> names(1);
+  for (uint32_t status = 1; kabi::WcStatus{status} <= kabi::WcStatus::kGeneralError; ++status)
+    names.push_back(Name(kabi::WcStatus{status}));
+  return names;
+}
+
+Result<size_t> ParseErrno(std::string_view name) {
+  if (name == "ENOTSUP") return ENOTSUP;
+  if (name == "EWOULDBLOCK") return EWOULDBLOCK;
+  return IndexAmong("errno", name, ErrnoNames());
 }
 
 Result<size_t> ParseStatus(std::string_view name) {
   constexpr std::string_view kPrefix = "IBV_WC_";
   if (name.starts_with(kPrefix)) name.remove_prefix(kPrefix.size());
-  std::vector<std::string_view> names(1);
-  for (uint32_t status = 1; kabi::WcStatus{status} <= kabi::WcStatus::kGeneralError; ++status)
-    names.push_back(Name(kabi::WcStatus{status}));
-  return IndexAmong("error status", name, names);
+  return IndexAmong("error status", name, StatusNames());
 }
 
 struct Unit {
@@ -120,8 +133,6 @@ Result<uint64_t> ParseCount(const Setting& aim, uint64_t most) {
 }
 
 Result<> SetAim(const Setting& aim, Fault& fault) {
-  constexpr auto kAims =
-      std::to_array<std::string_view>({"nth", "chance", "opcode", "qp", "nth-qp"});
   if (auto known = IndexAmong("aim", aim.name, kAims); !known) return Pass(known);
   if (fault.Is(Mishap::kOrdering)) return Refuse(EINVAL, "it takes no aim");
   if (aim.name == "chance") return SetChance(aim.value.value_or(""), fault);
@@ -179,6 +190,32 @@ Result<std::vector<Fault>> ParseFaults(std::span<const std::string> specs) {
     }
   }
   return faults;
+}
+
+std::vector<std::string> FaultWordsAfter(std::string_view before) {
+  std::vector<std::string> words;
+  if (before.empty()) {
+    for (size_t subject = 0; subject < device::kFaultSubjects.size(); ++subject) {
+      const bool bare = Fault{subject}.Is(Mishap::kOrdering);
+      words.push_back(fmt::format("{}{}", device::kFaultSubjects[subject], bare ? "" : "="));
+    }
+    return words;
+  }
+  const std::vector<std::string_view> parts = Split(before, ':');
+  const auto subject = IndexAmong("fault", Setting(parts.front()).name, device::kFaultSubjects);
+  if (!subject || Fault{*subject}.Is(Mishap::kOrdering)) return {};
+  const bool on_packets = Fault{*subject}.IsOnPackets();
+  if (parts.back().empty()) {
+    for (const std::string_view aim : std::span(kAims).first(on_packets ? kAims.size() : 2))
+      words.push_back(fmt::format("{}=", aim));
+  } else if (parts.back() == "opcode=") {
+    words = PacketNames();
+  } else if (parts.size() == 1 && !on_packets) {
+    const bool completion = device::kFaultSubjects[*subject] == device::kCompletion;
+    for (const std::string_view name : completion ? StatusNames() : ErrnoNames())
+      if (!name.empty()) words.emplace_back(name);
+  }
+  return words;
 }
 
 Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {

@@ -18,6 +18,9 @@ Result<std::vector<device::Fault>> ParseFaults(std::string_view spec);
 // No more than a run can have.
 Result<std::vector<device::Fault>> ParseFaults(std::span<const std::string> specs);
 
+// The words that may follow `before`, which is empty or ends with '=' or ':', within one fault.
+std::vector<std::string> FaultWordsAfter(std::string_view before);
+
 // Only our provider shows the device a post before it is made.
 Result<> CheckProviderFor(std::span<const device::Fault> faults, bool stock_provider);
 

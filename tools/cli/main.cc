@@ -6,9 +6,10 @@
 #include <vector>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tools/audit/command.h"
+#include "tools/cli/choices.h"
 #include "tools/cli/env.h"
 #include "tools/cli/init.h"
 #include "tools/cli/installation.h"
@@ -85,7 +86,7 @@ int Main(std::span<char*> arguments) {
   AddFabricOptions(*doctor, doctor_options.netdev, doctor_options.port);
   doctor->add_option("PROGRAM", doctor_options.programs, "Check too that it gets the device")
       ->type_name("");
-  CLI::App* decode = app.add_subcommand("decode", "Print a capture of RoCEv2 as an exchange");
+  CLI::App* decode = app.add_subcommand("decode", "Print a capture of RoCE as an exchange");
   std::string capture;
   decode->add_option("FILE", capture, "pcap or pcapng, gzipped or not; - for the standard input")
       ->required()
@@ -105,6 +106,8 @@ int Main(std::span<char*> arguments) {
   // For the build, and hidden.
   CLI::App* reference = app.add_subcommand("reference")->group("");
   reference->add_option("PART", first)->required()->check(CLI::IsMember({"manual", "completions"}));
+  // For the shell's completion, and hidden: urxe choices -- KIND BEFORE
+  const CLI::App* choices = app.add_subcommand("choices")->group("");
   const auto see_help = [&](std::string_view cause) {
     if (*env) MakeEvalFail(env_options);
     return Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
@@ -120,6 +123,8 @@ int Main(std::span<char*> arguments) {
   }
 
   if (*reference) return Print(first == "manual" ? ManualOf(app) : CompletionsOf(app));
+  if (*choices && command.size() == 2)
+    return Print(fmt::format("{}\n", fmt::join(Choices(command[0], command[1]), "\n")));
   if (*env) {
     if (!command.empty()) return see_help("`urxe env` takes no command, but `urxe run` does");
     const Result<std::string> variables = StartEnv(env_options);

@@ -59,4 +59,13 @@ Result<device::PacketKinds> PacketsNamed(std::string_view name) {
   return profile::Unknown("opcode", name, known);
 }
 
+std::vector<std::string> PacketNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, kinds] : AllNames()) {
+    if (!name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0)
+      names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace urxe::cli

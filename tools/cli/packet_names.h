@@ -1,7 +1,9 @@
 #ifndef URXE_TOOLS_CLI_PACKET_NAMES_H_
 #define URXE_TOOLS_CLI_PACKET_NAMES_H_
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "emulator/device/fault.h"
 #include "emulator/os/result.h"
@@ -11,6 +13,9 @@ namespace urxe::cli {
 // The packets that a name stands for: an operation such as write, an opcode such as write_last or
 // 0x08, ack, nak, rnr_nak, cm, or a CM message such as rtu. Case does not matter.
 Result<device::PacketKinds> PacketsNamed(std::string_view name);
+
+// Those names, without the numbers.
+std::vector<std::string> PacketNames();
 
 }  // namespace urxe::cli
 
