@@ -83,6 +83,21 @@ moved_installation() {
   "${moved[@]}" demo
 }
 
+# A test of this kind whose body is SCRIPT must end with STATUS.
+test_ends() {
+  mkdir tests tools
+  cp -R "$stage/tools/scripts" tools
+  mkdir tests/programs
+  cp "$stage"/tests/programs/*.sh tests/programs
+  expect_status "$1" env -u TESTBRIDGE_TEST_ONLY XML_OUTPUT_FILE=report.xml \
+    bash -c "source tests/programs/harness.sh; $2"
+}
+
+check test_ends 0 'check true'
+check test_ends 1 'check false; check true'
+check test_ends 1 'a_case() { true; }'
+check test_ends 1 'check'
+check test_ends 1 'TESTBRIDGE_TEST_ONLY=ture; check true'
 check demo
 check refused 125 '(command|COMMAND)' run
 check refused 125 '(command|COMMAND)' run --isolate --

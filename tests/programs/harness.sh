@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# For the tests that run real programs. A test sources this and calls `check` for each case.
+# For the tests that run real programs. A test sources this and calls `check` for each case. One
+# that runs no case fails.
 #
 # A case is a function that fails at its first failing command. It runs in an empty directory, and
 # whatever it leaves running is killed. `urxe` on its PATH runs as an ordinary user. A case that runs
@@ -46,6 +47,7 @@ run_case() {
   trap trace_failure ERR
   (sleep "$case_seconds" && echo "timed out after $case_seconds s" && kill -KILL 0) &
   cd "$1"
+  [[ ${2-} ]] || fail "check needs a function"
   "${@:2}"
 }
 
@@ -86,6 +88,10 @@ check_each_provider() {
 finish() {
   local status=$? inner_suites
   end_case
+  if ((${#cases[@]} == 0)); then
+    echo "FAILED  no case ran${TESTBRIDGE_TEST_ONLY:+ with --test_filter=$TESTBRIDGE_TEST_ONLY}"
+    status=1
+  fi
   inner_suites=$(find "$stage" -maxdepth 2 -name suite.xml -exec cat {} +)
   rm -rf "$stage"
   printf '%s\n' \
