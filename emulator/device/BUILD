@@ -5,9 +5,9 @@ RUN_STATE = [
     "fault.h",
     "faults.*",
     "gid_table.h",
-    "last_refusal.*",
     "outages.h",
     "port_events.*",
+    "refusals.*",
     "run_state.*",
 ]
 

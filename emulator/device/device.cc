@@ -125,7 +125,7 @@ void Device::Remark(std::optional<wire::Qpn> qp, std::string_view text) const {
 }
 
 void Device::Explain(std::optional<wire::Qpn> qp, std::string_view text) const {
-  run_.last_refusal.Set(Line(qp, text));
+  run_.refusals.Note(Line(qp, text));
   Remark(qp, text);
 }
 

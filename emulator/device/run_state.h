@@ -11,9 +11,9 @@
 #include <string>
 
 #include "emulator/device/faults.h"
-#include "emulator/device/last_refusal.h"
 #include "emulator/device/outages.h"
 #include "emulator/device/port_events.h"
+#include "emulator/device/refusals.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
 #include "emulator/profile/usage.h"
@@ -106,7 +106,7 @@ struct RunState {
   bool shm_link;
   PortState port;
   PortEvents port_events;
-  LastRefusal last_refusal;
+  Refusals refusals;
   Outages outages;
   Faults faults;
   uint32_t device_count;

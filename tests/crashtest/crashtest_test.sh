@@ -222,7 +222,8 @@ check hanging_checker_fails_its_image
 check odd_paths_stay_one_word
 
 check no_verdict 'the command exited with status 3' 'true {}' 'scribe f map=0,8 write=0,a; exit 3'
-check no_verdict 'left no file' 'true {}' true
+check no_verdict 'never opened the device' 'true {}' 'echo skipped >f'
+check no_verdict 'left no file' 'true {}' ibv_devinfo
 check no_verdict 'no remote write reached' 'true {}' 'scribe f map=0,8 own=0,a flush=0,8'
 check no_verdict 'MAP_SHARED' 'true {}' 'scribe f private=0,8 write=0,a'
 check no_verdict 'as the command left it.*not found' 'fsck.none {}' 'scribe f map=0,8 write=0,a'

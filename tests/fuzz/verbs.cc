@@ -41,7 +41,7 @@ bool Verbs::Write(uint32_t command, const Data& request, const Data& driver) {
   return Emulator().write(fd, written.data(), written.size()) > 0;
 }
 
-void Verbs::Refused() { Fail("a valid command was refused: " + Run().last_refusal.Get()); }
+void Verbs::Refused() { Fail("a valid command was refused: " + Run().refusals.Last().text); }
 
 // A QP's receive ring is told first.
 void Verbs::MapRings(std::array<mminfo, 2> places,

@@ -1,9 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//tests/programs:program_test.bzl", "program_test")
+
+cc_binary(
+    name = "stumble",
+    testonly = True,
+    srcs = ["stumble.cc"],
+    deps = ["@ibverbs"],
+)
 
 program_test(
     name = "audit_test",
     cpus = 1,
-    data = ["//examples:copy"],
+    data = [
+        ":stumble",
+        "//examples:copy",
+    ],
 )
 
 program_test(
@@ -19,5 +30,8 @@ program_test(
 program_test(
     name = "matrix_test",
     cpus = 1,
-    data = ["//examples:copy"],
+    data = [
+        ":stumble",
+        "//examples:copy",
+    ],
 )

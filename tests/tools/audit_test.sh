@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # The commands' own variables.
 source tests/programs/harness.sh
 
-PATH+=:$stage/examples
+PATH+=:$stage/tests/tools:$stage/examples
 export NESTED=$installation/bin/urxe
 
 audit() { expect_status "$1" urxe audit --isolate --json report.json "${@:2}" >out.log 2>report.log; }
@@ -58,8 +58,19 @@ what_is_refused_does_not_count() {
 streams_and_status_are_the_commands() {
   echo typed | audit 42 -- sh -c 'cat; exit 42'
   expect_equal "$(<out.log)" typed
-  expect_equal "$(<report.log)" 'urxe audit: sh never opened the device'
+  expect_match "$(<report.log)" '^urxe audit: sh never opened the device'
   expect_json '[.exit_status, .opened_device, .used.limits]' '[42,false,{}]'
+}
+
+device_is_never_opened() {
+  audit 1 -- true
+  expect_json '[.exit_status, any(.profiles[]; .enough)]' '[0,false]'
+}
+
+refusal_before_the_clean_up_is_shown() {
+  audit 1 -- stumble fail clean-up
+  expect_match "$(<report.log)" 'Earlier refusal.*ibv_resize_cq.*Last refusal.*ibv_dealloc_pd'
+  expect_json '.clue | test("ibv_resize_cq")' true
 }
 
 fault_shows_what_an_error_path_leaves_behind() {
@@ -81,6 +92,8 @@ check peaks_cover_nested_runs
 check limit_that_is_too_low
 check what_is_refused_does_not_count
 check streams_and_status_are_the_commands
+check device_is_never_opened
+check refusal_before_the_clean_up_is_shown
 check fault_shows_what_an_error_path_leaves_behind
 check refused 125 'nearest is ibv_create_cq' --fault ibv_creat_cq=ENOMEM -- echo ran
 check refused 125 'nearest is ENOMEM' --fault ibv_create_cq=ENOMEN -- echo ran

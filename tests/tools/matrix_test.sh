@@ -3,8 +3,9 @@
 # shellcheck disable=SC2016 # The commands' own variables.
 source tests/programs/harness.sh
 
-PATH+=:$stage/examples # For copy, which needs ODP.
+PATH+=:$stage/tests/tools:$stage/examples # For copy, which needs ODP.
 export NESTED=$installation/bin/urxe
+open='ibv_devinfo >/dev/null'
 
 # `urxe matrix ARG...` must end with STATUS.
 matrix() {
@@ -12,8 +13,8 @@ matrix() {
     >table.log 2>progress.log
 }
 
-# The same for a shell script, on one device.
-script_once() { matrix "$1" --profile full "${@:3}" -- bash -c "$2"; }
+# The same for a shell script, on one device, which is opened first.
+script_once() { matrix "$1" --profile full "${@:3}" -- bash -c "$open; $2"; }
 
 expect_json() { expect_equal "$(jq -cr "$1" report.json)" "$2"; }
 
@@ -39,7 +40,7 @@ without_each_capability() {
 }
 
 without_each_skips_what_is_absent() {
-  matrix 0 --without-each --profile connectx-5 -- true
+  matrix 0 --without-each --profile connectx-5 -- ibv_devinfo
   expect_json '[.runs[].name | select(test("^without-(odp|flush)$"))]' '["without-odp"]'
 }
 
@@ -55,14 +56,14 @@ expected_failures() {
 }
 
 old_report_does_not_outlive_a_bad_profile() {
-  matrix 0 --profile full -- true
+  matrix 0 --profile full -- ibv_devinfo
   matrix 125 --profile ful -- true
   [[ ! -s report.json ]]
 }
 
 orphan_of_an_earlier_child_is_spared() {
   bash -c '(until [ -e go ]; do sleep 0.02; done; sleep 60 & echo $! >orphan) &
-    exec urxe matrix --profile full -- sh -c "touch go; while [ -e /proc/$! ] || [ ! -s orphan ]; do sleep 0.02; done"' \
+    exec urxe matrix --profile full -- sh -c "ibv_devinfo; touch go; while [ -e /proc/$! ] || [ ! -s orphan ]; do sleep 0.02; done"' \
     >table.log 2>&1
   expect_status 1 has_ended "$(<orphan)"
 }
@@ -82,7 +83,7 @@ ends() {
 
 each_run_has_its_own_fabric() {
   urxe run --isolate -- sh -c 'echo $URXE_PORT >outer
-    $NESTED matrix --profile full -- printenv URXE_PORT' >table.log
+    $NESTED matrix --profile full -- sh -c "ibv_devinfo >/dev/null; printenv URXE_PORT"' >table.log
   expect_match "$(<urxe-matrix/full.log)" '^[0-9]+$'
   [[ $(<urxe-matrix/full.log) != "$(<outer)" ]]
 }
@@ -93,14 +94,30 @@ nested_runs_take_the_profile_and_are_watched() {
   expect_json '.runs[1].last_refusal | test("EOPNOTSUPP")' true
 }
 
-last_refusal_is_the_latest_of_all_runs() {
+refusals_of_all_runs_are_compared() {
   script_once 1 'for name in a c b; do $NESTED run --name $name --without odp -- copy; done'
-  expect_json '.runs[0].last_refusal[:2]' b:
+  expect_json '.runs[0] | .clue[:2] + .last_refusal[:2]' a:b:
+}
+
+# SCRIPT must get a clue that matches CLUE, and a last refusal that matches LAST.
+clue_is() {
+  script_once 1 "$3" --without odp
+  expect_match "$(sed -n 3p table.log)" "^ +urxe0: $1"
+  expect_match "$(jq -r '.runs[0].last_refusal' report.json)" "$2"
 }
 
 device_is_never_opened() {
+  matrix 1 --profile full --profile efa --expect-failure efa -- "$@"
+  expect_json '[.ok, (.runs[] | .result, .ok)]' '[false,"failed",false,"failed",false]'
+  expect_match "$(<table.log)" 'never opened the device.*2 unexpected failures\.'
+  expect_xml 'count(//failure)' 2
+}
+
+device_is_only_queried() {
   script_once 0 true
-  expect_match "$(<table.log)" 'passed .*never opened the device'
+  expect_match "$(<table.log)" 'passed .*only queried the device'
+  script_once 0 copy
+  expect_status 1 grep queried table.log
 }
 
 hang_that_ignores_sigterm() {
@@ -121,7 +138,7 @@ leftovers_are_ended_and_runs_cleaned_up() {
 
 earlier_children_are_spared() {
   urxe run --isolate -- sh -c 'sleep 100 & echo $! >earlier
-    exec $NESTED matrix --profile full -- true' >table.log
+    exec $NESTED matrix --profile full -- ibv_devinfo' >table.log
   expect_status 1 has_ended "$(<earlier)"
 }
 
@@ -147,7 +164,8 @@ names_and_output_stay_text() {
   local name=$'<a>&"\e\xff,=.toml' bytes='é]]></x>&\0\033[1m\xc3(\xed\xa0\x80\xef\xbf\xbf\xc0\xaf😀'
   local text='é]]></x>&\x00\x1b[1m\xc3(\xed\xa0\x80\xef\xbf\xbf\xc0\xaf😀'
   echo 'version = 1' >"$name"
-  matrix 0 --profile "$name" --expect-failure "$name="$'\xfe' -- bash -c 'printf "$0"; false' "$bytes"
+  matrix 0 --profile "$name" --expect-failure "$name="$'\xfe' -- \
+    bash -c "$open"'; printf "$0"; false' "$bytes"
   expect_json '.runs[0] | .name, .reason, .output' $'<a>&"\\x1b\\xff,=.toml\n\\xfe\n'"$text"
   expect_xml 'string(//testcase/@name)' '<a>&"\x1b\xff,=.toml'
   expect_xml 'string(//system-out)' "$text"
@@ -156,7 +174,7 @@ names_and_output_stay_text() {
 
 files_of_one_name_keep_their_own_logs() {
   echo 'version = 1' >full.toml
-  matrix 0 --profile full --profile full.toml --logs kept/here -- true
+  matrix 0 --profile full --profile full.toml --logs kept/here -- ibv_devinfo
   expect_json '[.runs[].log]' '["kept/here/full.log","kept/here/full-2.log"]'
 }
 
@@ -171,7 +189,8 @@ interrupted() {
 }
 
 progress_on_a_terminal_leaves_no_lines() {
-  TERM=xterm script -qec 'urxe matrix --profile full -- sleep 0.1' /dev/null >terminal.log
+  TERM=xterm script -qec "urxe matrix --profile full -- sh -c '$open; sleep 0.1'" /dev/null \
+    >terminal.log
   expect_match "$(head -n 1 terminal.log)" $'\\[1/1\\] full: 0 s.*\r\e\\[KRUN '
 }
 
@@ -198,8 +217,17 @@ check ends 'sh -c "kill -ABRT \$\$"; exit' '["crashed",134,"SIGABRT"]'
 check ends 'kill 0' '["crashed",null,"SIGTERM"]'
 check each_run_has_its_own_fabric
 check nested_runs_take_the_profile_and_are_watched
-check last_refusal_is_the_latest_of_all_runs
-check device_is_never_opened
+check refusals_of_all_runs_are_compared
+check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail clean-up'
+check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble probe create fail clean-up'
+check clue_is 'ibv_resize_cq refused' ibv_reg_mr 'stumble fail; stumble probe create'
+check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail; stumble create clean-up'
+check clue_is 'ibv_resize_cq refused.*went on' ibv_resize_cq 'stumble probe create fail create'
+check device_is_never_opened true
+check device_is_never_opened false
+check device_is_never_opened ibv_devices
+check device_is_never_opened sh -c 'env -i ibv_devinfo || echo skipped'
+check device_is_only_queried
 check hang_that_ignores_sigterm
 check leftovers_are_ended_and_runs_cleaned_up
 check earlier_children_are_spared

@@ -14,6 +14,8 @@
 namespace urxe::audit {
 namespace {
 
+constexpr int kNothingAudited = 1;
+
 // Passes signals on meanwhile, and returns the wait status.
 int Await(watch::WatchedRun& run, const watch::Signals& signals) {
   while (true) {
@@ -29,7 +31,7 @@ int Await(watch::WatchedRun& run, const watch::Signals& signals) {
   }
 }
 
-// Returns the command's wait status.
+// Returns the wait status to end with.
 Result<int> RunAndReport(const Options& options, const std::vector<std::string>& command) {
   auto json = watch::ReportFile::Create(options.json);
   if (!json) return Pass(json);
@@ -48,7 +50,10 @@ Result<int> RunAndReport(const Options& options, const std::vector<std::string>&
   // Nobody may be reading any more, which is not to change the status.
   std::signal(SIGPIPE, SIG_IGN);
   std::fputs(Text(audit).c_str(), stderr);
-  return json->Write(Json(audit)).map([&] { return status; });
+  const bool idle = status == 0 && !findings.opened_device;
+  return json->Write(Json(audit)).map([&] {
+    return idle ? W_EXITCODE(kNothingAudited, 0) : status;
+  });
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ struct Options {
 
 CLI::App* AddCommand(CLI::App& app, Options& options);
 
-// Ends as the command did: returns its exit status, or dies of its signal.
+// Ends as the command did: returns its exit status, or dies of its signal. But a command that
+// never opened the device cannot succeed.
 int Run(const Options& options, const std::vector<std::string>& command);
 
 }  // namespace urxe::audit

@@ -90,7 +90,8 @@ std::string AsKey(std::string_view name) {
 std::string Text(const Audit& audit) {
   const std::string program = watch::AsText(audit.command.front());
   if (!audit.findings.opened_device)
-    return fmt::format("urxe audit: {} never opened the device\n", program);
+    return fmt::format("urxe audit: {} never opened the device, so there is nothing to report\n",
+                       program);
   const Needs& used = audit.assessment.used;
   Words peaks;
   for (const auto& [key, peak] : used.limits) peaks.push_back(fmt::format("{} {}", key, peak));
@@ -102,27 +103,37 @@ std::string Text(const Audit& audit) {
   std::string text = fmt::format("urxe audit: {}\n", program) +
                      Section("Capabilities used", CapabilityTexts(used)) + Section("Peaks", peaks) +
                      ProfileSections(audit.assessment.profiles) + Section("Left behind", left);
-  if (!audit.findings.last_refusal.empty()) {
+  if (!audit.findings.created_objects)
+    text += "The command only queried the device, so this says little.\n";
+  const std::string& clue = audit.findings.clue.text;
+  const std::string& last = audit.findings.last_refusal.text;
+  if (!clue.empty() && clue != last)
+    text += fmt::format("Earlier refusal, which may have started a failure:\n  {}\n",
+                        watch::AsText(clue));
+  if (!last.empty()) {
     text += fmt::format("Last refusal (what is refused does not count as used):\n  {}\n",
-                        watch::AsText(audit.findings.last_refusal));
+                        watch::AsText(last));
   }
   return text;
 }
 
 std::string Json(const Audit& audit) {
   const int status = audit.wait_status;
-  const std::string& refusal = audit.findings.last_refusal;
   const ordered_json null;
+  const auto text_of = [&](const device::Refusals::Line& line) {
+    return line.text.empty() ? null : ordered_json(watch::AsText(line.text));
+  };
   ordered_json report{
       {"version", kJsonVersion},
       {"command", watch::AsTexts(audit.command)},
       {"exit_status", WIFEXITED(status) ? ordered_json(WEXITSTATUS(status)) : null},
       {"signal", WIFSIGNALED(status) ? ordered_json(watch::SignalName(WTERMSIG(status))) : null},
       {"opened_device", audit.findings.opened_device},
-      {"last_refusal", refusal.empty() ? null : ordered_json(watch::AsText(refusal))},
+      {"clue", text_of(audit.findings.clue)},
+      {"last_refusal", text_of(audit.findings.last_refusal)},
       {"used", ToJson(audit.assessment.used)}};
   for (const auto& [name, unmet] : audit.assessment.profiles) {
-    ordered_json entry{{"name", name}, {"enough", unmet.Empty()}};
+    ordered_json entry{{"name", name}, {"enough", audit.findings.opened_device && unmet.Empty()}};
     entry.update(ToJson(unmet));
     entry["quirks"] = unmet.quirks;
     report["profiles"].push_back(entry);

@@ -83,6 +83,7 @@ class Supervisor {
     if (!status) return kNoVerdict;
     if (run->NeverExecuted()) return WEXITSTATUS(*status);
     if (*status != 0) return NoVerdict(fmt::format("the command {}\n", Ending(*status)));
+    if (!run->Gather().opened_device) return NoVerdict("the command never opened the device\n");
     // They could go on writing.
     if (const size_t ended = watch::EndOffspring())
       fmt::print(stderr, "urxe: ended the processes that the command left running ({})\n", ended);

@@ -24,6 +24,7 @@ std::string Output(const Trial& trial) { return AsText(trial.output_tail, "\n\t"
 // Empty unless a failure was declared.
 std::string Expectation(const Trial& trial) {
   if (!trial.expected_failure || trial.outcome == Outcome::kUnfinished) return "";
+  if (!trial.findings.opened_device) return "UNEXPECTED, the device was not the cause";
   const std::string& reason = *trial.expected_failure;
   return (trial.Failed() ? "expected" : "UNEXPECTED, it was declared to fail") +
          (reason.empty() ? "" : ": " + AsText(reason));
@@ -39,8 +40,8 @@ std::string Counted(size_t count, std::string_view one, std::string_view many) {
 }
 
 std::string Notes(const Trial& trial) {
-  const bool idle = trial.outcome == Outcome::kPassed && !trial.opened_device;
-  return Joined({trial.Ending(), idle ? "never opened the device" : "",
+  const bool idle = trial.outcome == Outcome::kPassed && !trial.findings.created_objects;
+  return Joined({trial.Ending(), idle ? "only queried the device" : "",
                  Counted(trial.leftovers, "process left running", "processes left running"),
                  Expectation(trial)},
                 "; ");
@@ -57,7 +58,7 @@ std::string Summary(const std::vector<Trial>& trials) {
   size_t failures = 0;
   size_t passes = 0;
   for (const Trial& trial : trials) {
-    if (trial.Failed()) ++(trial.expected_failure ? expected : failures);
+    if (trial.Failed()) ++(trial.AsExpected() ? expected : failures);
     if (trial.outcome == kPassed && trial.expected_failure) ++passes;
   }
   return Joined({Joined(outcomes, ", "),
@@ -129,8 +130,9 @@ std::string Json(const std::vector<Trial>& trials, const std::vector<std::string
         {"exit_status", trial.exit_status ? ordered_json(*trial.exit_status) : ordered_json()},
         {"signal", TextOrNull(trial.signal ? watch::SignalName(*trial.signal) : "")},
         {"seconds", std::round(trial.time.count() * 1000) / 1000},
-        {"opened_device", trial.opened_device},
-        {"last_refusal", TextOrNull(trial.last_refusal)},
+        {"opened_device", trial.findings.opened_device},
+        {"clue", TextOrNull(trial.findings.clue.text)},
+        {"last_refusal", TextOrNull(trial.findings.last_refusal.text)},
         {"processes_left", trial.leftovers},
         {"log", TextOrNull(trial.started ? trial.log : "")},
         {"output", Output(trial)},

@@ -31,13 +31,12 @@ Result<bool> Runner::Run(Trial& trial) {
   auto running = Start(trial);
   if (!running) return Pass(running);
   trial.started = true;
-  AwaitCommand(*running, trial);
+  const std::optional<int> status = AwaitCommand(*running, trial);
   // Now, because the death of one process brings errors to its peers.
-  const watch::Findings findings = running->run.Gather();
-  trial.opened_device = findings.opened_device;
-  trial.last_refusal = findings.last_refusal;
+  trial.findings = running->run.Gather();
+  if (status) trial.Judge(*status);
   const size_t ended = EndProcesses(*running);
-  if (trial.exit_status || trial.signal) trial.leftovers = ended;
+  if (status) trial.leftovers = ended;
 
   int unread = 0;
   ioctl(*running->output, FIONREAD, &unread);
@@ -74,16 +73,16 @@ Result<Runner::Running> Runner::Start(const Trial& trial) {
   return Running{std::move(*run), std::move(ours), OutputLog(std::move(*file))};
 }
 
-void Runner::AwaitCommand(Running& running, Trial& trial) {
+std::optional<int> Runner::AwaitCommand(Running& running, Trial& trial) {
   const Clock::time_point start = Clock::now();
   while (true) {
     trial.time = Clock::now() - start;
-    if (Interruption()) return;
-    if (const std::optional<int> status = running.run.Reap()) return trial.Judge(*status);
+    if (Interruption()) return std::nullopt;
+    if (const std::optional<int> status = running.run.Reap()) return status;
     const Seconds left = Seconds(options_.timeout) - trial.time;
     if (left <= Seconds::zero()) {
       trial.outcome = Outcome::kHung;
-      return;
+      return std::nullopt;
     }
     progress_.Running(trial);
     Listen(running, std::min(left, kTick));

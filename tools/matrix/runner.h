@@ -35,7 +35,8 @@ class Runner {
   };
 
   Result<Running> Start(const Trial& trial);
-  void AwaitCommand(Running& running, Trial& trial);
+  // Returns its wait status, unless it hangs or we are interrupted.
+  std::optional<int> AwaitCommand(Running& running, Trial& trial);
   // Returns how many processes there were.
   size_t EndProcesses(Running& running);
   // Keeps the output for that long, or until a signal comes.

@@ -31,7 +31,8 @@ void Trial::Judge(int status) {
     const auto* crash = std::ranges::find(kCrashes, *exit_status - kShellSignalBase);
     if (crash != kCrashes.end()) signal = *crash;
   }
-  outcome = exit_status == 0 ? Outcome::kPassed : signal ? Outcome::kCrashed : Outcome::kFailed;
+  const bool passed = exit_status == 0 && findings.opened_device;
+  outcome = passed ? Outcome::kPassed : signal ? Outcome::kCrashed : Outcome::kFailed;
 }
 
 std::string Trial::Ending() const {
@@ -45,8 +46,12 @@ std::string Trial::Ending() const {
 }
 
 std::string Trial::Cause() const {
-  if (!last_refusal.empty()) return watch::AsText(last_refusal);
-  return opened_device ? "the device refused nothing" : "the command never opened the device";
+  const device::Refusals::Line& clue = findings.clue;
+  if (!clue.text.empty())
+    return watch::AsText(clue.text) + (clue.outlasted ? " [the program went on after this]" : "");
+  if (findings.opened_device) return "the device refused nothing";
+  return "the command never opened the device, so nothing was tested; `urxe doctor PROGRAM` may "
+         "say why";
 }
 
 }  // namespace urxe::matrix

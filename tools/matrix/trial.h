@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "emulator/profile/profile.h"
+#include "tools/watch/findings.h"
 
 namespace urxe::matrix {
 
@@ -19,11 +20,14 @@ enum class Outcome { kPassed, kFailed, kCrashed, kHung, kUnfinished };
 std::string_view Name(Outcome outcome);
 
 struct Trial {
-  // From the command's wait status.
+  // From the command's wait status, and the findings.
   void Judge(int status);
 
   bool Failed() const { return outcome != Outcome::kPassed && outcome != Outcome::kUnfinished; }
-  bool AsExpected() const { return expected_failure ? Failed() : outcome == Outcome::kPassed; }
+  // A command that never opened the device says nothing about it, however it ends.
+  bool AsExpected() const {
+    return findings.opened_device && (expected_failure ? Failed() : outcome == Outcome::kPassed);
+  }
   // As in "exit status 1", "SIGSEGV" or "stopped at the time limit". Empty after a pass.
   std::string Ending() const;
   // What the device had to do with a failure.
@@ -39,8 +43,7 @@ struct Trial {
   std::optional<int> exit_status;
   std::optional<int> signal;  // Of a crash.
   Seconds time{};
-  bool opened_device = false;
-  std::string last_refusal;
+  watch::Findings findings;
   size_t leftovers = 0;  // Processes that outlived the command.
   std::string output_tail;
 };

@@ -2,9 +2,7 @@
 #define URXE_TOOLS_WATCH_FINDINGS_H_
 
 #include <array>
-#include <chrono>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "emulator/device/run_state.h"
@@ -16,10 +14,11 @@ struct Findings {
   void Add(const device::RunState& run);
 
   bool opened_device = false;
+  bool created_objects = false;
   std::vector<Profile> needed;                             // Usage::needed of each device.
   std::array<int64_t, kObjectNames.size()> left_behind{};  // By ObjectKind.
-  std::string last_refusal;
-  std::chrono::steady_clock::time_point refused_at;
+  device::Refusals::Line last_refusal;
+  device::Refusals::Line clue;  // The refusal that is likeliest to have started a failure.
 };
 
 }  // namespace urxe::watch

@@ -1,0 +1,24 @@
+// Takes the steps that its arguments name, and fails. Each but `create` is refused.
+//   probe     registers memory on demand, which the run must lack
+//   create    registers memory
+//   fail      resizes a CQ to nothing
+//   clean-up  frees a PD that is in use
+#include <span>
+#include <string_view>
+
+#include <infiniband/verbs.h>
+
+int main(int argc, char** argv) {
+  ibv_context* context = ibv_open_device(*ibv_get_device_list(nullptr));
+  ibv_pd* pd = ibv_alloc_pd(context);
+  ibv_cq* cq = ibv_create_cq(context, 1, nullptr, nullptr, 0);
+  char byte = 0;
+  ibv_reg_mr(pd, &byte, 1, 0);
+  for (const std::string_view step : std::span(argv, argc).subspan(1)) {
+    if (step == "probe") ibv_reg_mr(pd, &byte, 1, IBV_ACCESS_ON_DEMAND);
+    if (step == "create") ibv_reg_mr(pd, &byte, 1, 0);
+    if (step == "fail") ibv_resize_cq(cq, 0);
+    if (step == "clean-up") ibv_dealloc_pd(pd);
+  }
+  return 1;
+}
