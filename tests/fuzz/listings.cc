@@ -37,11 +37,15 @@ constexpr std::string_view kListing = R"(hca_id:	fuzz0
 	rc_odp_caps:
 					SUPPORT_SEND
 	completion timestamp_mask:	0x7fff
+	hca_core_clock:			1000kHZ
+	max_cq_period:			10 us
 	device_cap_flags_ex:		0x4000121000
 	maximum available device memory:	512Bytes
 		port:	1
 			state:			PORT_ACTIVE (4)
 			max_mtu:		4096 (5)
+			active_mtu:		1024 (3)
+			active_speed:		25.0 Gbps (32)
 			link_layer:		Ethernet
 			gid_tbl_len:		8
 			GID[  0]:		fe80::1, RoCE v2

@@ -42,6 +42,8 @@ for name in $(urxe profile list | grep -oP '^[a-z]\S*'); do
   check lists_the_same_again --profile "$name"
 done
 check lists_the_same_again --without srq,atomics,flush-global --set max_sge=3
+check lists_the_same_again --set atomic_glob=true --set hca_core_clock=78125 --set link_mtu=2200 \
+  --set active_speed=64 --set active_width=16 --set max_pkeys=96 --set pkey_tbl_len=48
 check lists_the_same_without_its_model connectx-6 minimal
 check lists_the_same_without_its_model e810 full
 check lists_the_same_without_its_model rxe-odp efa

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <iterator>
 #include <map>
 #include <utility>
 
 #include "tools/import/listing.h"
+#include "tools/import/losses.h"
 #include "tools/import/model.h"
 #include "tools/import/translation.h"
 #include "tools/import/words.h"
@@ -163,7 +165,8 @@ Result<Imported> Import(std::string_view listing, const Choices& choices) {
   auto model = choices.like ? NamedModel(*choices.like) : ChooseModel(device, *port);
   if (!model) return Pass(model);
 
-  const Translation translation = Translate(device, *port, model->described.profile);
+  Translation translation = Translate(device, *port, model->described.profile);
+  std::ranges::move(Losses(device, *port), std::back_inserter(translation.not_modelled));
   Explain(device, *model, translation, notes);
   std::string text = Write(device, *model, translation, notes);
   if (auto loaded = profile::Parse(text, "the imported profile"); !loaded) return Pass(loaded);

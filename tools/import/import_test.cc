@@ -53,6 +53,7 @@ constexpr std::string_view kListing = R"(hca_id:	acme0
 	max_srq:			909
 	max_srq_wr:			1010
 	max_srq_sge:			7
+	max_pkeys:			96
 	general_odp_caps:
 					ODP_SUPPORT
 	rc_odp_caps:
@@ -67,20 +68,28 @@ constexpr std::string_view kListing = R"(hca_id:	acme0
 	xrc_odp_caps:
 					SUPPORT_READ
 	completion timestamp_mask:			0x7fffffffffffffff
+	hca_core_clock:			78125kHZ
 	device_cap_flags_ex:		0x4081321400
 					Unknown flags: 0x4000000000
 	max_ops:			32768
 	max_sge:			1
+	cq moderation caps:
+		max_cq_period:	4095 us
+
 	maximum available device memory:	4096Bytes
 
 	num_comp_vectors:		17
 		port:	1
 			state:			PORT_ACTIVE (4)
 			max_mtu:		2048 (4)
+			active_mtu:		1024 (3)
 			port_lid:		0
 			link_layer:		Ethernet
 			max_msg_sz:		0x20000000
+			pkey_tbl_len:		48
 			gid_tbl_len:		16
+			active_width:		2X (16)
+			active_speed:		50.0 Gbps (64)
 			phys_state:		LINK_UP (5)
 			GID[  0]:		fe80:0000:0000:0000:c0f3:d2ff:feed:0001, RoCE v1
 			GID[  1]:		fe80::c0f3:d2ff:feed:1, RoCE v2
@@ -152,6 +161,17 @@ TEST(ImportTest, TakesWhatIsListed) {
   EXPECT_EQ(device.max_dm_size, 4096);
   EXPECT_EQ(device.max_mtu, 4);
   EXPECT_EQ(device.max_msg_sz, 1 << 29);
+  EXPECT_EQ(device.link_mtu, 1500);
+  EXPECT_EQ(device.max_pkeys, 96);
+  EXPECT_EQ(device.pkey_tbl_len, 48);
+  EXPECT_EQ(device.active_width, 16);
+  EXPECT_EQ(device.active_speed, 64);
+  EXPECT_EQ(device.hca_core_clock, 78125);
+  EXPECT_EQ(device.AsAdvertised().max_cq_period, 4095);
+  EXPECT_FALSE(device.advertised.atomic_glob);
+  EXPECT_TRUE(Load(Edited("ATOMIC_HCA (1)", "ATOMIC_GLOB (2)")).profile.advertised.atomic_glob);
+  EXPECT_FALSE(Load(Edited("max_cq_period:", ""), {.like = "full"}).profile.Has(kModifyCq));
+  EXPECT_THAT(loaded.notes, Not(HasSubstr("partial")));
   EXPECT_EQ(device.gid_layout, GidLayout::kPaired);
   EXPECT_EQ(device.DeviceCapFlags(), 0x4081321400);
   EXPECT_EQ(device.AsAdvertised().paging, (Paging{.rc = 0x65, .uc = 0, .ud = 0x1, .xrc = 0x8}));
@@ -204,12 +224,15 @@ TEST(ImportTest, MlnxOfedsOwnFieldsDoNotLeakIntoOthers) {
   std::string listing = Edited("\txrc_odp_caps:", "\tdc_odp_caps:\n SUPPORT_READ\n xrc_odp_caps:");
   listing = Replaced(listing, "\trc_odp_caps:", "\tmax_size: 0xFFFFFFFFFFFFFFFF\n rc_odp_caps:");
   listing = Replaced(listing, "SUPPORT_SRQ", "SUPPORT_SRQ_RECV");
-  listing = Replaced(listing, "completion timestamp_mask:\t\t\t0x7fffffffffffffff",
-                     "hca_core_clock: 78125");
+  listing = Replaced(listing, "completion timestamp_mask:\t\t\t0x7fffffffffffffff", "");
+  listing = Replaced(listing, "kHZ", "");
   listing = Replaced(listing, "fe80::c0f3:d2ff:feed:1, RoCE v2",
                      "fe80:0000:0000:0000:c0f3:d2ff:feed:0001");
 
-  EXPECT_EQ(Load(Replaced(listing, ", RoCE v1", "")).text, Load(kListing).text);
+  const Profile ofed = Load(Replaced(listing, ", RoCE v1", "")).profile;
+  const Profile upstream = Load(kListing).profile;
+  for (const profile::Key& key : profile::Keys())
+    EXPECT_EQ(key.Text(ofed), key.Text(upstream)) << key.name;
 }
 
 TEST(ImportTest, WhereverItIsCutEachValueIsRightOrAGuess) {
@@ -240,18 +263,79 @@ TEST(ImportTest, AnExcerptIsNotMisledByTagMatching) {
   EXPECT_NE(loaded.profile.max_sge, 1);
 }
 
-TEST(ImportTest, WhatIsNotListedComesFromTheNearestBuiltIn) {
-  const auto brief = [](std::string_view vendor, int part) {
-    return fmt::format("hca_id: x\nvendor_id: {}\nvendor_part_id: {}\nhw_ver: 0x0\n", vendor, part);
-  };
+std::string Brief(std::string_view name, std::string_view vendor, int part) {
+  return fmt::format("hca_id: {}\nvendor_id: {}\nvendor_part_id: {}\nhw_ver: 0x0\n", name, vendor,
+                     part);
+}
 
-  const Loaded e810 = Load(brief("0x8086", 5522));
+TEST(ImportTest, ChoosesTheModelByVendorAndPart) {
+  struct Case {
+    std::string_view name, vendor;
+    int part;
+    std::string_view model;
+  };
+  for (const auto& [name, vendor, part, model] : {
+           Case{"x", "0x02c9", 4099, "connectx-3, which has the same vendor and part"},
+           Case{"x", "0x02c9", 4103, "connectx-3, which is of the same vendor and family"},
+           Case{"x", "0x02c9", 26428, "connectx-3"},
+           Case{"x", "0x02c9", 4115, "connectx-5"},
+           Case{"x", "0x15b3", 4129, "connectx-6"},
+           Case{"mlx5_0", "0x119f", 4123, "connectx-6"},
+           Case{"rocep1s0", "0xffffff", 0, "rxe-"},
+           Case{"rxe0", "0x0000", 0, "rxe-"},
+           Case{"ionic_0", "0x1dd8", 4099, "minimal, since this hardware is unknown"},
+           Case{"mthca0", "0x02c9", 25204, "minimal"},
+           Case{"x", "0x8086", 14291, "minimal"},
+           Case{"rxe0", "0x7a11", 0, "minimal"},
+       }) {
+    EXPECT_THAT(Load(Brief(name, vendor, part)).notes, HasSubstr(fmt::format("as on {}", model)))
+        << name << " " << vendor << " " << part;
+  }
+}
+
+TEST(ImportTest, UnknownHardwareGetsOnlyWhatIsListedOrRequired) {
+  const Profile device = Load(Brief("x", "0x7a11", 1)).profile;
+
+  EXPECT_EQ(device.capabilities, kRc | kWrite | kRead | kImmediate | kQueryQp);
+  EXPECT_EQ(device.max_inline_data, 0);
+  EXPECT_EQ(device.max_sge, 2);
+  EXPECT_TRUE(device.quirks.slots_freed_at_poll);
+  EXPECT_TRUE(device.quirks.no_writable_file_pins);
+}
+
+TEST(ImportTest, NoQuirkOfTheModelUndoesWhatIsListed) {
+  for (const std::string_view name : profile::BuiltInNames()) {
+    const Profile device = Load(kListing, {.like = std::string(name)}).profile;
+    EXPECT_TRUE(device.RequireForAccess(kabi::kAccessRemoteAtomic)) << name;
+  }
+}
+
+TEST(ImportTest, SaysWhatIsLost) {
+  struct Case {
+    std::string_view from, to, loss;
+  };
+  for (const auto& [from, to, loss] : {
+           Case{"\tmax_mr_size", "phys_port_cnt: 2 max_mr_size", "1 of the 2 ports"},
+           Case{"port:\t1", "port:\t2", "stands for port 2"},
+           Case{"\tmax_ops", "max_tso: 0 max_num_tags: 127 max_ops", "tag matching"},
+           Case{"\tmax_ops", "qp_rate_limit_max: 25000kbps max_ops", "packet pacing"},
+           Case{"\tmax_qp:", "page_size_cap: 0x1000 max_qp:", "page_size_cap"},
+           Case{"0x4081321400", "0x5081321400", "0x1000000000 of device_cap_flags_ex"},
+           Case{"completion timestamp_mask:", "completion_timestamp_mask", "a core clock"},
+       }) {
+    const Loaded loaded = Load(Edited(from, to));
+    EXPECT_THAT(loaded.not_modelled, Contains(HasSubstr(std::string(loss))));
+    EXPECT_THAT(loaded.notes, HasSubstr(std::string(loss)));
+    EXPECT_THAT(loaded.notes, Not(HasSubstr("TSO")));
+    EXPECT_THAT(Load(kListing).notes, Not(HasSubstr(std::string(loss))));
+  }
+}
+
+TEST(ImportTest, WhatIsNotListedComesFromTheModel) {
+  const Loaded e810 = Load(Brief("x", "0x8086", 5522));
   EXPECT_EQ(e810.profile.max_inline_data, 101);
   EXPECT_THAT(e810.guesses, Contains("max_qp"));
   EXPECT_THAT(e810.notes, HasSubstr("`ibv_devinfo -v`"));
-  EXPECT_THAT(Load(brief("0x02c9", 4103)).notes, HasSubstr("connectx-3, the nearest part"));
-  EXPECT_THAT(Load(brief("0x119f", 4123)).notes, HasSubstr("connectx-6, which has the same part"));
-  EXPECT_FALSE(Load(brief("0x7a11", 1)).profile.Has(kFlush));
   EXPECT_EQ(Load(kListing, {.like = "e810"}).profile.max_inline_data, 101);
 }
 
@@ -325,7 +409,10 @@ TEST(ImportTest, AdaptsValuesAndSaysSo) {
            Case{"\t11\n", "\t0\n", "max_sge_rd", "13", "listed as 0"},
            Case{"\t707\n", "\t0\n", "windows", "true", "the flags have windows, but max_mw is 0"},
            Case{"\t808\n", "\t-1\n", "max_ah", "2147483647", "listed as 4294967295"},
-           Case{"\t3006\n", "\t3,006\n", "max_pd", "1048576", "line 24 has '3,006'"},
+           Case{"\t3006\n", "\t3,006\n", "max_pd", "32764", "line 24 has '3,006'"},
+           Case{"50.0 Gbps (64)", "invalid speed (0)", "active_speed", "32", "listed as code 0"},
+           Case{"hca_core_clock:\t\t\t78125kHZ", "core clock not supported", "hca_core_clock",
+                "1000000", "the device reports none"},
            Case{"0x4000000000000000", "0x8000000000000000", "max_mr_size", "-1", "listed as 92"},
            Case{"3.14.159", "8.42.2.7", "fw_ver", "\"8.42.2\"", "listed as 8.42.2.7"},
        }) {

@@ -26,7 +26,7 @@ constexpr auto kDeviceNumbers =
                                      "max_qp_rd_atom", "max_res_rd_atom", "max_qp_init_rd_atom",
                                      "max_mw",         "max_mcast_grp",   "max_mcast_qp_attach",
                                      "max_ah",         "max_srq",         "max_srq_wr",
-                                     "max_srq_sge",    "num_comp_vectors"});
+                                     "max_srq_sge",    "max_pkeys", "num_comp_vectors"});
 
 const Key& KeyNamed(std::string_view name) { return *profile::FindKey(name).value(); }
 
@@ -47,7 +47,11 @@ class Translator {
     TakeNumber(port_, "max_mtu", "max_mtu");
     TakeNumber(port_, "port_lid", "lid");
     TakeNumber(port_, "max_msg_sz", "max_msg_sz");
+    TakeNumber(port_, "pkey_tbl_len", "pkey_tbl_len");
     TakeNumber(port_, "gid_tbl_len", "gid_tbl_len");
+    TakeCode("active_width");
+    TakeCode("active_speed");
+    TakeActiveMtu();
     if (device_.Number("max_srq") == 0)  // Then these are not printed.
       std::erase_if(result_.missing, [](auto label) { return label.starts_with("max_srq_"); });
     TakeFirmware();
@@ -55,6 +59,7 @@ class Translator {
     ReadFlags();
     ReadCounts();
     ReadExtensions();
+    ReadTimestamps();
     SettleCapabilities();
     SettleWindows();
     SettlePaging();
@@ -100,6 +105,36 @@ class Translator {
     if (value != listed)
       Remark(key.name, "listed as {}, and urxe takes {}", listed, key.Expected());
     return true;
+  }
+
+  // The number in brackets, as in "25.0 Gbps (32)".
+  static std::optional<uint64_t> CodeOf(const Fields& fields, std::string_view label) {
+    const Field* field = fields.Find(label);
+    if (field == nullptr) return std::nullopt;
+    for (const std::string_view word : field->words) {
+      if (word.starts_with('(') && word.ends_with(')'))
+        return ParseNumber(word.substr(1, word.size() - 2));
+    }
+    return std::nullopt;
+  }
+
+  void TakeCode(std::string_view name) {
+    const std::optional<uint64_t> code = CodeOf(port_, name);
+    if (!code) return result_.missing.push_back(name);
+    if (!KeyNamed(name).Set(profile_, *code))
+      return Remark(name, "listed as code {}, which is no such value", *code);
+    result_.shown.insert(name);
+  }
+
+  // The listing does not show the link's own MTU, only which path MTU fits in it.
+  void TakeActiveMtu() {
+    constexpr std::string_view kLabel = "active_mtu";
+    const std::optional<uint64_t> active = CodeOf(port_, kLabel);
+    if (!active || *active < kabi::kMtu256 || *active > kabi::kMtu4096)
+      return result_.missing.push_back(kLabel);
+    constexpr auto kLinks = std::to_array<uint16_t>({576, 1000, 1500, 3000, UINT16_MAX});
+    profile_.link_mtu = kLinks[*active - kabi::kMtu256];
+    result_.shown.insert("link_mtu");
   }
 
   void TakeFirmware() {
@@ -170,6 +205,8 @@ class Translator {
       Show(kAtomics, false);
     } else if (atomics.starts_with("ATOMIC_HCA") || atomics == "ATOMIC_GLOB") {
       Show(kAtomics, true);
+      profile_.advertised.atomic_glob = atomics == "ATOMIC_GLOB";
+      result_.shown.insert("atomic_glob");
     }
   }
 
@@ -181,23 +218,44 @@ class Translator {
     if ((paged & kabi::kOdpRead) != 0) Show(kRead, true);
     if (MaskOf(device_, "uc_odp_caps").value_or(0) != 0) Show(kUc, true);
 
-    if (device_.Find("completion_timestamp_mask") != nullptr) {
-      Show(kTimestamps, false);
-    } else if (device_.Find("timestamp_mask") != nullptr) {
-      Show(kTimestamps, true);
-    } else if (const auto clock = device_.Number("hca_core_clock")) {  // All that MLNX_OFED has.
-      Show(kTimestamps, *clock != 0);
+    // These two are left out if the device lacks them. A version that prints num_comp_vectors
+    // knows of both.
+    const bool complete =
+        device_.Find("num_comp_vectors") != nullptr && MaskOf(device_, "general_odp_caps");
+    if (device_.Find("max_cq_period") != nullptr) {
+      Show(kModifyCq, true);
+      TakeNumber(device_, "max_cq_period", "max_cq_period");
+    } else if (complete) {
+      Show(kModifyCq, false);
     }
-
-    // "maximum available device memory" is left out if there is none. A version that prints
-    // num_comp_vectors knows of it.
     const std::string_view memory = device_.Value("memory");
     const auto bytes = ParseNumber(memory.substr(0, memory.find("Bytes")));
     if (bytes && memory.ends_with("Bytes")) {
       Show(kDeviceMemory, *bytes != 0);
       Store(KeyNamed("max_dm_size"), *bytes);
-    } else if (device_.Find("num_comp_vectors") != nullptr && MaskOf(device_, "general_odp_caps")) {
+    } else if (complete) {
       Show(kDeviceMemory, false);
+    }
+  }
+
+  void ReadTimestamps() {
+    constexpr std::string_view kName = "hca_core_clock";
+    const Field* clock = device_.Find(kName);
+    // MLNX_OFED prints no unit.
+    const std::string_view text = device_.Value(kName);
+    const bool whole = text.ends_with("kHZ") || (clock != nullptr && clock->end == Field::End::kClosed);
+    const auto rate = whole ? ParseNumber(text.substr(0, text.find("kHZ"))) : std::nullopt;
+    const bool ticks = rate.value_or(0) != 0;
+    if (ticks) Store(KeyNamed(kName), *rate);
+
+    if (device_.Find("completion_timestamp_mask") != nullptr) {
+      Show(kTimestamps, false);
+      if (ticks) result_.not_modelled.emplace_back("a core clock without timestamps");
+    } else if (const Field* mask = device_.Find("timestamp_mask")) {
+      Show(kTimestamps, true);
+      if (mask->Has("clock")) Remark(kName, "the device reports none, but urxe's timestamps do");
+    } else if (rate) {  // All that MLNX_OFED has.
+      Show(kTimestamps, ticks);
     }
   }
 
@@ -211,6 +269,10 @@ class Translator {
     advertised.claimed = advertised.claimed - added;
     advertised.hidden = advertised.hidden - added;
     profile_.Remove(absent_ - advertised.hidden);
+    // Or the model's quirk would take back what the listing adds.
+    if (added.Has(kAtomics) || added.Has(kWindows))
+      profile_.quirks.no_atomic_or_bind_access = profile_.quirks.atomic_or_bind_access_invalid = false;
+    if (added.Has(kInvalidate)) profile_.quirks.no_local_invalidate = false;
 
     const Capabilities said = profile_.AsAdvertised().capabilities;
     for (const CapabilityInfo& info : kCapabilities) {
@@ -332,6 +394,9 @@ class Translator {
       Remark("device_cap_flags", "reads {:#010x} for {:#010x}, as some bits follow capabilities",
              reported, *flags_);
     }
+    const uint64_t extended = MaskOf(device_, "device_cap_flags_ex").value_or(0);
+    if (const uint64_t lost = (extended & ~profile_.DeviceCapFlags()) >> 32 << 32)
+      result_.not_modelled.push_back(fmt::format("the bits {:#x} of device_cap_flags_ex", lost));
   }
 
   const ListedDevice& device_;
