@@ -24,7 +24,7 @@ std::string Output(const Trial& trial) { return AsText(trial.output_tail, "\n\t"
 // Empty unless a failure was declared.
 std::string Expectation(const Trial& trial) {
   if (!trial.expected_failure || trial.outcome == Outcome::kUnfinished) return "";
-  if (!trial.findings.opened_device) return "UNEXPECTED, the device was not the cause";
+  if (!trial.MetDevice()) return "UNEXPECTED, the device was not the cause";
   const std::string& reason = *trial.expected_failure;
   return (trial.Failed() ? "expected" : "UNEXPECTED, it was declared to fail") +
          (reason.empty() ? "" : ": " + AsText(reason));

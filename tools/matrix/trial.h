@@ -24,9 +24,10 @@ struct Trial {
   void Judge(int status);
 
   bool Failed() const { return outcome != Outcome::kPassed && outcome != Outcome::kUnfinished; }
-  // A command that never opened the device says nothing about it, however it ends.
+  // If not, the run says nothing about the device, however it ends.
+  bool MetDevice() const { return findings.opened_device || !findings.last_refusal.text.empty(); }
   bool AsExpected() const {
-    return findings.opened_device && (expected_failure ? Failed() : outcome == Outcome::kPassed);
+    return expected_failure ? Failed() && MetDevice() : outcome == Outcome::kPassed;
   }
   // As in "exit status 1", "SIGSEGV" or "stopped at the time limit". Empty after a pass.
   std::string Ending() const;
