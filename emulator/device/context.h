@@ -80,7 +80,7 @@ class Context final : private Process::User {
   Created<T> Keep(Args&&... args) {
     auto object = std::make_shared<T>(std::forward<Args>(args)...);
     T* kept = object.get();
-    owner_.device.Run().refusals.NoteCreation();
+    owner_.device.Run().refusals.NoteProgress();
     return {objects_.Add(std::move(object)), kept};
   }
 

@@ -34,7 +34,7 @@ void Refusals::Note(std::string_view text) {
   }
 }
 
-void Refusals::NoteCreation() {
+void Refusals::NoteProgress() {
   for (First& first : firsts_) {
     if (first.process != 0 && first.process == getpid()) first.process = 0;
   }

@@ -16,8 +16,8 @@ namespace urxe::device {
 // memory, and a writer may be killed at any point.
 //
 // One refusal brings others, in the process's clean-up and in its peers. So besides the last line,
-// this keeps each process's first since it last created an object. A process that goes on creating
-// objects has probably coped, as after probing for a capability.
+// this keeps each process's first since it last made progress: created an object, or exited with 0.
+// It has then probably coped, as after probing for a capability or testing an error.
 class Refusals {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -25,12 +25,12 @@ class Refusals {
   struct Line {
     std::string text;  // Empty if there is none.
     Time when;
-    bool outlasted = false;  // Its process has created an object since.
+    bool outlasted = false;  // Its process has made progress since.
   };
 
   // These two are about the calling process.
   void Note(std::string_view text);
-  void NoteCreation();
+  void NoteProgress();
 
   // For when the run's processes have ended.
   Line Last() const;

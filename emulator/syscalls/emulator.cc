@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
+#include <cstdlib>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -172,6 +173,10 @@ void AfterForkInChild() {
   });
 }
 
+void AtExit(int status, void* /*argument*/) {
+  if (status == 0) kernel->Run().refusals.NoteProgress();
+}
+
 const Emulator* Attach(const Preloaded& preloaded) {
   static constexpr Emulator kEmulator{Open,
                                       Read,
@@ -194,7 +199,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
     return nullptr;
   }
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
-
+  on_exit(AtExit, nullptr);
   return &kEmulator;
 }
 

@@ -222,6 +222,7 @@ check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail clean-up'
 check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble probe create fail clean-up'
 check clue_is 'ibv_resize_cq refused' ibv_reg_mr 'stumble fail; stumble probe create'
 check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail; stumble create clean-up'
+check clue_is 'ibv_resize_cq refused' ibv_reg_mr 'stumble probe pass; stumble fail || ! stumble probe pass'
 check clue_is 'ibv_resize_cq refused.*went on' ibv_resize_cq 'stumble probe create fail create'
 check device_is_never_opened true
 check device_is_never_opened false

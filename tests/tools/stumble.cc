@@ -1,8 +1,8 @@
-// Takes the steps that its arguments name, and fails. Each but `create` is refused.
+// Takes the steps that its arguments name, and fails unless one is `pass`.
 //   probe     registers memory on demand, which the run must lack
 //   create    registers memory
-//   fail      resizes a CQ to nothing
-//   clean-up  frees a PD that is in use
+//   fail      resizes a CQ to nothing, which is refused
+//   clean-up  frees a PD that is in use, which is refused
 #include <span>
 #include <string_view>
 
@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     if (step == "create") ibv_reg_mr(pd, &byte, 1, 0);
     if (step == "fail") ibv_resize_cq(cq, 0);
     if (step == "clean-up") ibv_dealloc_pd(pd);
+    if (step == "pass") return 0;
   }
   return 1;
 }
