@@ -287,6 +287,7 @@ TEST(DecoderTest, NamesAndDecodesRoceV1) {
   EXPECT_THAT(text(With(frame, 84, 0)), HasSubstr("(WRONG)"));
   EXPECT_THAT(text(With(frame, 18, 1)), HasSubstr("MALFORMED: its GRH's length"));
   EXPECT_THAT(text(With(frame, 20, 17)), HasSubstr("MALFORMED: its GRH names"));
+  EXPECT_EQ(text(With(frame, 14, 0x81)), "");  // usNIC.
   for (size_t snaplen = 0; snaplen < frame.size(); ++snaplen)
     EXPECT_THAT(Text(frame, DLT_EN10MB, snaplen), Not(HasSubstr("MALFORMED")));
 

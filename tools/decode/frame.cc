@@ -126,9 +126,9 @@ size_t NotCaptured(const Frame& frame) {
   return frame.size - std::min(frame.size, frame.captured.size());
 }
 
-// A GRH is laid out as an IPv6 header.
+// A GRH is laid out as an IPv6 header. Cisco's usNIC has the same Ethertype, and another version.
 std::optional<Datagram> WithGrh(Bytes bytes, const Frame& frame, Datagram datagram) {
-  if (bytes.size() < kIpv6Size) return std::nullopt;
+  if (bytes.size() < kIpv6Size || LoadBig<1>(bytes.data()) >> 4 != 6) return std::nullopt;
   datagram.grh = bytes.first(kIpv6Size);
   datagram.envelope = {wire::Address::FromV6(&bytes[8]), wire::Address::FromV6(&bytes[24])};
   datagram.fields += Describe(kIpv6, bytes);
