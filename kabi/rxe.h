@@ -6,6 +6,9 @@
 #include <netinet/in.h>
 
 #include <cstddef>
+#include <pthread.h>
+
+#include <array>
 #include <cstdint>
 
 #include <linux/stddef.h>
@@ -37,6 +40,19 @@ static_assert(sizeof(rxe_send_wqe) == 208);
 static_assert(sizeof(rxe_recv_wqe) == 40);
 static_assert(sizeof(rxe_sge) == 16);
 static_assert(offsetof(rxe_queue_buf, data) == 384);
+
+// The beginning of the public ibv_cq_ex. The stock provider asks for both kinds of CQ with the same
+// command, and gives both this much memory. Only an extended one has start_poll.
+struct ExtendedCqHead {
+  std::array<uintptr_t, 3> context_channel_and_user;
+  uint32_t handle;
+  int32_t entries;
+  pthread_mutex_t mutex;
+  pthread_cond_t condition;
+  std::array<uint32_t, 4> events_mask_and_status;
+  uint64_t wr_id;
+  uintptr_t start_poll;
+};
 
 }  // namespace urxe::kabi
 

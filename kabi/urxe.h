@@ -15,7 +15,7 @@
 namespace urxe::kabi {
 
 // Raised with every change to this file.
-inline constexpr uint32_t kUrxeAbiVersion = 2;
+inline constexpr uint32_t kUrxeAbiVersion = 3;
 
 // The emulator's objects, opaque to the provider.
 struct QpCookie {};
@@ -67,17 +67,30 @@ struct Posted {
   uint32_t count;
 };
 
-// The device's clock is CLOCK_MONOTONIC. Both times are in nanoseconds, and 0 unless asked for.
+// The device's clock is CLOCK_MONOTONIC, counted at the rate of hca_core_clock.
+constexpr uint64_t Ticks(uint64_t nanoseconds, uint64_t kilohertz) {
+  constexpr uint64_t kMillisecond = 1'000'000;
+  return nanoseconds / kMillisecond * kilohertz +
+         nanoseconds % kMillisecond * kilohertz / kMillisecond;
+}
+
+// The times are in ticks and in nanoseconds, and undefined unless asked for.
 struct TimedCompletion {
   ib_uverbs_wc completion;
   uint64_t device_clock;
   uint64_t wall_clock;
 };
 
+// A long list is posted in several parts. --fault counts only the first.
+enum class ListPart : uint32_t { kFirst, kLater };
+
 struct DataPath {
-  Posted (*post_send)(QpCookie* qp, const SendRequest* requests, uint32_t count, PostApi api);
-  Posted (*post_receive)(QpCookie* qp, const ReceiveRequest* requests, uint32_t count);
-  Posted (*post_srq_receive)(SrqCookie* srq, const ReceiveRequest* requests, uint32_t count);
+  Posted (*post_send)(QpCookie* qp, const SendRequest* requests, uint32_t count, PostApi api,
+                      ListPart part);
+  Posted (*post_receive)(QpCookie* qp, const ReceiveRequest* requests, uint32_t count,
+                         ListPart part);
+  Posted (*post_srq_receive)(SrqCookie* srq, const ReceiveRequest* requests, uint32_t count,
+                             ListPart part);
   // When the CQ is empty, these also run the device's receive path.
   uint32_t (*poll_cq)(CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity);
   uint32_t (*poll_timed)(CqCookie* cq, TimedCompletion* completions, uint32_t capacity);
@@ -126,6 +139,9 @@ enum Command : uint32_t {
   kCopyDeviceMemory,
   kFindDomain,
 };
+
+// In a command's number: the provider needs it within another verb, so --fault does not count it.
+inline constexpr uint32_t kInnerCommand = 1 << 30;
 
 struct Handle {
   uint32_t handle;

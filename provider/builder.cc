@@ -111,7 +111,7 @@ int Builder::Complete(kabi::QpCookie* qp) {
     sges += request.num_sge;
   }
   return DataPath()
-      .post_send(qp, requests_.data(), requests_.size(), kabi::PostApi::kBuilder)
+      .post_send(qp, requests_.data(), requests_.size(), kabi::PostApi::kBuilder, kabi::ListPart::kFirst)
       .error;
 }
 

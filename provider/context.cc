@@ -55,6 +55,7 @@ void* NewContext(ibv_device* device, int fd) {
       {{42, 44, 45, 47, 49}, ImportDm},
       {{43, 45, 46, 48, 50}, ImportMr},
       {{44, 46, 47, 49, 51}, ImportPd},
+      {{45, 47, 48, 50, 54}, ModifyCq},
       {{47, 49, 50, 52, 56}, ModifyQp},
       {{49, 51, 52, 54, 58}, ModifySrq},
       {{51, 53, 54, 56, 60}, OpenQp},
@@ -80,7 +81,6 @@ void* NewContext(ibv_device* device, int fd) {
       {{17, 18, 18, 19, 20}, Missing<IB_USER_VERBS_EX_CMD_CREATE_FLOW, ibv_qp>},
       {{21, 22, 22, 23, 24}, Missing<IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL, ibv_context>},
       {{24, 25, 25, 26, 27}, Missing<IB_USER_VERBS_EX_CMD_CREATE_WQ, ibv_context>},
-      {{45, 47, 48, 50, 54}, Missing<IB_USER_VERBS_EX_CMD_MODIFY_CQ, ibv_cq, int>},
   });
   // clang-format on
 }

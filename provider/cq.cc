@@ -13,6 +13,7 @@ namespace {
 
 static_assert(sizeof(ibv_wc) == sizeof(ib_uverbs_wc));
 static_assert(offsetof(ibv_wc, dlid_path_bits) == offsetof(ib_uverbs_wc, dlid_path_bits));
+static_assert(offsetof(ibv_cq_ex, start_poll) == offsetof(kabi::ExtendedCqHead, start_poll));
 
 struct Cq {
   ibv_cq_ex ex;  // Starts with an ibv_cq.
@@ -66,8 +67,8 @@ void InstallReaders(ibv_cq_ex& ex) {
 }
 
 int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_cq_resp& reported) {
-  return Execute(context, IB_USER_VERBS_CMD_DESTROY_CQ, ib_uverbs_destroy_cq{.cq_handle = handle},
+                  ib_uverbs_destroy_cq_resp& reported, uint32_t flags = 0) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_CQ | flags, ib_uverbs_destroy_cq{.cq_handle = handle},
                  reported);
 }
 
@@ -90,8 +91,8 @@ ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, b
     kabi::QueueResponse<kabi::CqCookie> driver;
   } response{};
   ib_uverbs_destroy_cq_resp reported{};
-  const auto create = [&](uintptr_t ring) {
-    return ExecuteExtended(context, IB_USER_VERBS_EX_CMD_CREATE_CQ, request, response,
+  const auto create = [&](uintptr_t ring, uint32_t inner) {
+    return ExecuteExtended(context, IB_USER_VERBS_EX_CMD_CREATE_CQ | inner, request, response,
                            sizeof(response.core),
                            kabi::CreateCqCommand{{ring, context->async_fd, attributes.comp_mask},
                                                  attributes.wc_flags,
@@ -99,7 +100,7 @@ ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, b
                                                  extended ? 1U : 0U});
   };
   if (cq->ring.Make(parent, kabi::kCqResource, response.driver, create,
-                    [&] { DestroyHandle(context, response.core.base.cq_handle, reported); }) != 0)
+                    [&](uint32_t inner) { DestroyHandle(context, response.core.base.cq_handle, reported, inner); }) != 0)
     return nullptr;
 
   cq->ex.handle = response.core.base.cq_handle;
@@ -130,6 +131,16 @@ int ResizeCq(ibv_cq* cq, int entries) {
     return error;
   cq->cqe = static_cast<int>(response.cqe);
   return 0;
+}
+
+int ModifyCq(ibv_cq* cq, ibv_modify_cq_attr* attributes) {
+  const ib_uverbs_ex_modify_cq request{
+      .cq_handle = cq->handle,
+      .attr_mask = attributes->attr_mask,
+      .attr = {attributes->moderate.cq_count, attributes->moderate.cq_period}};
+  const ib_uverbs_cmd_hdr header{IB_USER_VERBS_EX_CMD_MODIFY_CQ | IB_USER_VERBS_CMD_FLAG_EXTENDED,
+                                 sizeof(request) / 8};
+  return Concatenation(header, ib_uverbs_ex_cmd_hdr{}, request).WriteTo(cq->context);
 }
 
 int DestroyCq(ibv_cq* cq) {

@@ -3,9 +3,7 @@
 #ifndef URXE_PROVIDER_MISSING_H_
 #define URXE_PROVIDER_MISSING_H_
 
-#include <cerrno>
 #include <cstdint>
-#include <type_traits>
 
 #include "provider/command.h"
 
@@ -14,18 +12,14 @@ namespace urxe::provider {
 inline const ibv_context* ContextOf(const ibv_context* context) { return context; }
 inline const ibv_context* ContextOf(const auto* object) { return object->context; }
 
-// Stands in for any operation whose first argument is an Object, and whose result is an errno or
-// a pointer. The command is an extended one.
-template <uint32_t kCommand, typename Object, typename Outcome = void*>
-Outcome Missing(Object* object) {
-  const int error = Concatenation(ib_uverbs_cmd_hdr{kCommand | IB_USER_VERBS_CMD_FLAG_EXTENDED,
-                                                    sizeof(ib_uverbs_cmd_hdr) / 4})
-                        .WriteTo(ContextOf(object));
-  if constexpr (std::is_pointer_v<Outcome>) {
-    return nullptr;
-  } else {
-    return error;
-  }
+// Stands in for any operation whose first argument is an Object, and whose result is a pointer. The
+// command is an extended one.
+template <uint32_t kCommand, typename Object>
+void* Missing(Object* object) {
+  Concatenation(ib_uverbs_cmd_hdr{kCommand | IB_USER_VERBS_CMD_FLAG_EXTENDED,
+                                  sizeof(ib_uverbs_cmd_hdr) / 4})
+      .WriteTo(ContextOf(object));
+  return nullptr;
 }
 
 }  // namespace urxe::provider

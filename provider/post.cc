@@ -63,11 +63,11 @@ template <typename Wr, typename Translate, typename Post>
 int PostList(Wr* list, Wr** refused, Translate translate, Post post) {
   // As many as the link sends in one batch.
   std::array<decltype(translate(*list)), 64> requests;
-  while (list != nullptr) {
+  for (auto part = kabi::ListPart::kFirst; list != nullptr; part = kabi::ListPart::kLater) {
     uint32_t count = 0;
     for (const Wr* wr = list; wr != nullptr && count < requests.size(); wr = wr->next)
       requests[count++] = translate(*wr);
-    const kabi::Posted posted = post(requests.data(), count);
+    const kabi::Posted posted = post(requests.data(), count, part);
     for (uint32_t i = 0; i < posted.count; ++i) list = list->next;
     if (posted.error != 0) {
       if (refused != nullptr) *refused = list;
@@ -164,22 +164,22 @@ void SetInline(ibv_qp_ex* qp, void* address, size_t length) {
 int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
   return PostList(
       list, refused, [&](const ibv_send_wr& wr) { return TranslateSend(qp->qp_type, wr); },
-      [&](const SendRequest* requests, uint32_t count) {
-        return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend);
+      [&](const SendRequest* requests, uint32_t count, kabi::ListPart part) {
+        return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend, part);
       });
 }
 
 int PostRecv(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** refused) {
   return PostList(list, refused, TranslateReceive,
-                  [&](const kabi::ReceiveRequest* requests, uint32_t count) {
-                    return DataPath().post_receive(Qp::Of(qp).cookie, requests, count);
+                  [&](const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
+                    return DataPath().post_receive(Qp::Of(qp).cookie, requests, count, part);
                   });
 }
 
 int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** refused) {
   return PostList(list, refused, TranslateReceive,
-                  [&](const kabi::ReceiveRequest* requests, uint32_t count) {
-                    return DataPath().post_srq_receive(Srq::Of(srq).cookie, requests, count);
+                  [&](const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
+                    return DataPath().post_srq_receive(Srq::Of(srq).cookie, requests, count, part);
                   });
 }
 

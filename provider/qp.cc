@@ -47,8 +47,8 @@ ibv_qp_cap CapacitiesIn(const Response& response) {
 }
 
 int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_qp_resp& reported) {
-  return Execute(context, IB_USER_VERBS_CMD_DESTROY_QP, ib_uverbs_destroy_qp{.qp_handle = handle},
+                  ib_uverbs_destroy_qp_resp& reported, uint32_t flags = 0) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_QP | flags, ib_uverbs_destroy_qp{.qp_handle = handle},
                  reported);
 }
 
@@ -97,13 +97,13 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
     kabi::QueueResponse<kabi::QpCookie> driver;
   } response{};
   ib_uverbs_destroy_qp_resp reported{};
-  const auto create = [&](uintptr_t rings) {
+  const auto create = [&](uintptr_t rings, uint32_t inner) {
     return ExecuteExtended(
-        context, IB_USER_VERBS_EX_CMD_CREATE_QP, request, response, sizeof(response.core),
+        context, IB_USER_VERBS_EX_CMD_CREATE_QP | inner, request, response, sizeof(response.core),
         kabi::CreateQpCommand{{rings, context->async_fd, attributes->comp_mask}, send_ops});
   };
   if (qp->rings.Make(sends ? pd : nullptr, kabi::kQpResource, response.driver, create,
-                     [&] { DestroyHandle(context, response.core.base.qp_handle, reported); }) != 0)
+                     [&](uint32_t inner) { DestroyHandle(context, response.core.base.qp_handle, reported, inner); }) != 0)
     return nullptr;
 
   attributes->cap = CapacitiesIn(response.core.base);

@@ -74,6 +74,8 @@ int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
       .completion_timestamp_mask = device.timestamp_mask,
       .hca_core_clock = device.hca_core_clock,
       .device_cap_flags_ex = device.device_cap_flags_ex,
+      .cq_mod_caps = {device.cq_moderation_caps.max_cq_moderation_count,
+                      device.cq_moderation_caps.max_cq_moderation_period},
       .max_dm_size = device.max_dm_size,
       .xrc_odp_caps = device.xrc_odp_caps,
       .phys_port_cnt_ex = device.base.phys_port_cnt};
@@ -86,12 +88,15 @@ int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
 int QueryRtValues(ibv_context* context, ibv_values_ex* values) {
   if ((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) != 0) return EINVAL;
   if (values->comp_mask == 0) return 0;
-  ibv_device_attr_ex device{};
-  if (const int error = QueryDevice(context, nullptr, &device, sizeof(device))) return error;
+  ib_uverbs_ex_query_device_resp device{};
+  if (const int error = ExecuteExtended(context, IB_USER_VERBS_EX_CMD_QUERY_DEVICE | kabi::kInnerCommand,
+                                        ib_uverbs_ex_query_device{}, device, sizeof(device))) {
+    return error;
+  }
   if (device.hca_core_clock == 0) return EOPNOTSUPP;
   // As with ConnectX, all of the count is in the second field.
-  values->raw_clock = {
-      0, std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count()};
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  values->raw_clock = {0, static_cast<long>(kabi::Ticks(now.count(), device.hca_core_clock))};
   return 0;
 }
 

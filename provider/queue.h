@@ -22,13 +22,13 @@ class RingLoan {
       lender_.release(pd_, lender_.allocator_context, memory_, type_);
   }
 
-  // `create` takes the memory, fills in `response` and returns an errno. Only a queue that exists
-  // tells how much it needs, so with an allocator it is made twice.
+  // `create` takes the memory and its command's flags, fills in `response` and returns an errno.
+  // Only a queue that exists tells how much it needs, so with an allocator it is made twice.
   template <typename Cookie, typename Create, typename Destroy>
   int Make(ibv_pd* pd, uint64_t resource_type, const kabi::QueueResponse<Cookie>& response,
            Create create, Destroy destroy) {
     constexpr size_t kAlignment = 64;
-    if (const int error = create(0); error != 0 || pd == nullptr || Pd::Of(pd).allocate == nullptr)
+    if (const int error = create(0, 0); error != 0 || pd == nullptr || Pd::Of(pd).allocate == nullptr)
       return error;
     pd_ = pd;
     lender_ = Pd::Of(pd);
@@ -37,8 +37,8 @@ class RingLoan {
         lender_.allocate(pd, lender_.allocator_context, response.ring_bytes, kAlignment, type_);
     if (memory == IBV_ALLOCATOR_USE_DEFAULT) return 0;
     memory_ = memory;
-    destroy();
-    return memory == nullptr ? errno = ENOMEM : create(reinterpret_cast<uintptr_t>(memory));
+    destroy(kabi::kInnerCommand);
+    return memory == nullptr ? errno = ENOMEM : create(reinterpret_cast<uintptr_t>(memory), kabi::kInnerCommand);
   }
 
  private:

@@ -6,9 +6,18 @@ namespace urxe::provider {
 namespace {
 
 int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_srq_resp& reported) {
-  return Execute(context, IB_USER_VERBS_CMD_DESTROY_SRQ,
+                  ib_uverbs_destroy_srq_resp& reported, uint32_t flags = 0) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_SRQ | flags,
                  ib_uverbs_destroy_srq{.srq_handle = handle}, reported);
+}
+
+int Query(ibv_srq* srq, ibv_srq_attr* attributes, uint32_t flags) {
+  ib_uverbs_query_srq_resp got{};
+  if (const int error = Execute(srq->context, IB_USER_VERBS_CMD_QUERY_SRQ | flags,
+                                ib_uverbs_query_srq{.srq_handle = srq->handle}, got))
+    return error;
+  *attributes = {got.max_wr, got.max_sge, got.srq_limit};
+  return 0;
 }
 
 }  // namespace
@@ -47,12 +56,12 @@ ibv_srq* CreateSrqEx(ibv_context* context, ibv_srq_init_attr_ex* attributes) {
   } response{};
   static_assert(offsetof(decltype(response), driver) == sizeof(ib_uverbs_create_srq_resp));
   ib_uverbs_destroy_srq_resp reported{};
-  const auto create = [&, command = &request](uintptr_t ring) {
-    return Execute(context, IB_USER_VERBS_CMD_CREATE_XSRQ, *command, response,
+  const auto create = [&, command = &request](uintptr_t ring, uint32_t inner) {
+    return Execute(context, IB_USER_VERBS_CMD_CREATE_XSRQ | inner, *command, response,
                    kabi::QueueCommand{ring, context->async_fd, attributes->comp_mask});
   };
   if (srq->ring.Make(pd, kabi::kSrqResource, response.driver, create,
-                     [&] { DestroyHandle(context, response.handle, reported); }) != 0)
+                     [&](uint32_t inner) { DestroyHandle(context, response.handle, reported, inner); }) != 0)
     return nullptr;
 
   attributes->attr.max_wr = response.max_wr;
@@ -74,19 +83,12 @@ int ModifySrq(ibv_srq* srq, ibv_srq_attr* attributes, int mask) {
                                      (mask & IBV_SRQ_LIMIT) != 0 ? attributes->srq_limit : 0};
   if (const int error = Execute(srq->context, IB_USER_VERBS_CMD_MODIFY_SRQ, request)) return error;
   ibv_srq_attr granted{};
-  if ((mask & IBV_SRQ_MAX_WR) != 0 && QuerySrq(srq, &granted) == 0)
+  if ((mask & IBV_SRQ_MAX_WR) != 0 && Query(srq, &granted, kabi::kInnerCommand) == 0)
     attributes->max_wr = granted.max_wr;
   return 0;
 }
 
-int QuerySrq(ibv_srq* srq, ibv_srq_attr* attributes) {
-  ib_uverbs_query_srq_resp got{};
-  if (const int error = Execute(srq->context, IB_USER_VERBS_CMD_QUERY_SRQ,
-                                ib_uverbs_query_srq{.srq_handle = srq->handle}, got))
-    return error;
-  *attributes = {got.max_wr, got.max_sge, got.srq_limit};
-  return 0;
-}
+int QuerySrq(ibv_srq* srq, ibv_srq_attr* attributes) { return Query(srq, attributes, 0); }
 
 int GetSrqNum(ibv_srq* srq, uint32_t* number) {
   *number = Srq::Of(srq).number;

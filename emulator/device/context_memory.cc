@@ -26,6 +26,8 @@ void Context::NoteUseOf(const memory::Region& region) const {
   if (Journal* journal = Journal::OfProcess()) journal->ForgetMappings();
   Used().Note(NeededForAccess(region.access));
   if (!region.Has(kabi::kAccessUnordered)) Used().Defy(&Quirks::unordered_only);
+  if (region.Has(kabi::kAccessRemoteAtomic | kabi::kAccessMwBind))
+    Used().Defy(&Quirks::no_atomic_or_bind_access);
   if (region.IsImplicit()) return Used().Note(Capability::kImplicitOdp);
   Used().Reach(&Profile::max_mr_size, region.memory.size);
 }

@@ -66,8 +66,8 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
                                                    QueueSetting& setting) {
   if (auto able = Use(NeededFor(request, extension)); !able) return Pass(able);
   if (auto allowed = CheckCq(request, extension, Abilities()); !allowed) return Pass(allowed);
-  auto shape = CompletionQueue::ShapeFor(request.cqe, Abilities());
-  if (!shape) return Pass(shape);
+  if (auto allowed = CompletionQueue::CheckSize(request.cqe, Abilities()); !allowed)
+    return Pass(allowed);
   std::shared_ptr<ProtectionDomain> parent;
   if ((extension.queue.init_mask & kabi::kCqInitParentDomain) != 0) {
     if (auto found = Relate(extension.parent_domain, "a parent domain", parent); !found)
@@ -76,14 +76,15 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
   }
   auto share = owner_.device.completion_queues.Take();
   if (!share) return Pass(share);
-  auto memory = RingMemory::Create(*shape, setting.rings);
-  if (!memory) return Pass(memory);
+  auto storage = CompletionQueue::Allocate(request.cqe, Abilities(), setting.rings);
+  if (!storage) return Pass(storage);
+  const uint64_t fields = extension.extended != 0 ? extension.wc_fields : kabi::kWcStandardFields;
   Used().Reach(&Profile::max_cqe, request.cqe);
   Used().Reach(&Profile::num_comp_vectors, request.comp_vector + 1);
   const auto created = Keep<CompletionQueue>(
       owner_,
-      CompletionQueue::Parts{std::move(*share), std::move(*memory), std::move(channel),
-                             std::move(parent), listing_.Id(), extension.wc_fields,
+      CompletionQueue::Parts{std::move(*share), std::move(*storage), std::move(channel),
+                             std::move(parent), listing_.Id(), fields,
                              (request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0},
       setting.async_events, request.user_handle);
   return Listed(created, created.object->Record());
@@ -109,8 +110,9 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   auto share = owner_.device.receive_queues.Take();
   if (!share) return Pass(share);
   const uint32_t max_sge = std::max(request.max_sge, 1U);
+  const uint32_t max_wr = Abilities().Granted(request.max_wr, Abilities().max_srq_wr);
   auto memory =
-      RingMemory::Create(transport::ReceiveQueue::ShapeFor(request.max_wr, max_sge), setting.rings);
+      RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, max_sge), setting.rings);
   if (!memory) return Pass(memory);
   Used().Reach(&Profile::max_srq_wr, request.max_wr);
   Used().Reach(&Profile::max_srq_sge, max_sge);
@@ -119,7 +121,7 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   return Listed(Keep<SharedReceiveQueue>(
                     owner_,
                     SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
-                                              std::move(cq), std::move(*memory), max_sge},
+                                              std::move(cq), std::move(*memory), max_wr, max_sge},
                     setting.async_events, request.user_handle),
                 record);
 }

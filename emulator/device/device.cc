@@ -45,7 +45,8 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
   const bool timestamps = profile.Has(Capability::kTimestamps);
   const uint64_t paging = (profile.Has(Capability::kOdp) ? kabi::kOdpExplicit : 0) |
                           (profile.Has(Capability::kImplicitOdp) ? kabi::kOdpImplicit : 0);
-  constexpr uint64_t kClockKilohertz = 1'000'000;
+  const uint8_t atomics = profile.advertised.atomic_glob ? kabi::kAtomicGlobal : kabi::kAtomicHca;
+  const uint16_t most_moderated = profile.Has(Capability::kModifyCq) ? UINT16_MAX : 0;
   return {
       .base = {.fw_ver = profile.fw_ver,
                .node_guid = htobe64(state_.guid),
@@ -68,7 +69,7 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
                .max_res_rd_atom = profile.max_res_rd_atom,
                .max_qp_init_rd_atom = profile.max_qp_init_rd_atom,
                .atomic_cap =
-                   profile.Has(Capability::kAtomics) ? kabi::kAtomicHca : kabi::kAtomicNone,
+                   profile.Has(Capability::kAtomics) ? atomics : kabi::kAtomicNone,
                .max_mw = profile.max_mw,
                .max_mcast_grp = profile.max_mcast_grp,
                .max_mcast_qp_attach = profile.max_mcast_qp_attach,
@@ -78,13 +79,14 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
                .max_srq = profile.max_srq,
                .max_srq_wr = profile.max_srq_wr,
                .max_srq_sge = profile.max_srq_sge,
-               .max_pkeys = 1,
+               .max_pkeys = profile.max_pkeys,
                .local_ca_ack_delay = 15,
                .phys_port_cnt = 1},
       .odp_caps = {paging, {profile.paging.rc, profile.paging.uc, profile.paging.ud}},
       .timestamp_mask = timestamps ? UINT64_MAX : 0,
-      .hca_core_clock = timestamps ? kClockKilohertz : 0,
+      .hca_core_clock = profile.hca_core_clock,
       .device_cap_flags_ex = actual.DeviceCapFlags(),
+      .cq_moderation_caps = {most_moderated, static_cast<uint16_t>(profile.max_cq_period)},
       .max_dm_size = profile.max_dm_size,
       .xrc_odp_caps = profile.paging.xrc,
   };
@@ -92,20 +94,22 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
 
 Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
   if (auto valid = CheckPortNumber(port); !valid) return Pass(valid);
+  // As the kernel does, for the lanes that are faster than NDR.
+  constexpr uint16_t kFastestInAByte = 128;
   return ib_uverbs_query_port_resp{
-      .port_cap_flags = kabi::kPortCmSupported | kabi::kPortIpBasedGids,
+      .port_cap_flags = Abilities().PortCapFlags(),
       .max_msg_sz = Abilities().max_msg_sz,
       .qkey_viol_cntr =
           static_cast<uint32_t>(state_.counters.Total(transport::Counter::kQkeyViolations)),
       .gid_tbl_len = Abilities().gid_tbl_len,
-      .pkey_tbl_len = 1,
+      .pkey_tbl_len = Abilities().pkey_tbl_len,
       .lid = Abilities().lid,
       .state = Port().State(),
       .max_mtu = Abilities().max_mtu,
       .active_mtu = Port().ActiveMtu(Abilities()),
       .max_vl_num = 1,
-      .active_width = PortState::kWidth,
-      .active_speed = PortState::kSpeed,
+      .active_width = Abilities().active_width,
+      .active_speed = static_cast<uint8_t>(std::min<uint16_t>(Abilities().active_speed, kFastestInAByte)),
       .phys_state = Port().PhysicalState(),
       .link_layer = kabi::kLinkLayerEthernet,
       .flags = kabi::kPortGrhRequired,

@@ -45,6 +45,7 @@ inline constexpr auto kFaultSubjects = std::to_array<std::string_view>({
     "ibv_create_comp_channel",
     "ibv_create_cq",
     "ibv_resize_cq",
+    "ibv_modify_cq",
     "ibv_req_notify_cq",
     "ibv_destroy_cq",
     "ibv_create_srq",

@@ -3,7 +3,7 @@
 #include "emulator/device/checks.h"
 #include "emulator/memory/local_buffer.h"
 #include "emulator/profile/names.h"
-#include "emulator/transport/send_queue.h"
+#include "emulator/transport/request.h"
 #include "emulator/wire/packet.h"
 
 namespace urxe::device {
@@ -28,11 +28,34 @@ Result<> CheckBind(const kabi::SendRequest& request, const memory::KeyTable& key
   return {};
 }
 
+Result<> CheckOperands(const kabi::SendRequest& request, const transport::Verb& verb,
+                       kabi::PostApi api, const transport::Endpoint& qp,
+                       const QpCapacities& capacities) {
+  if (verb.IsLocal())
+    return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, qp.keys) : Result<>();
+  const bool flush = verb.operation == wire::Operation::kFlush;
+  if (flush || verb.operation == wire::Operation::kAtomicWrite) {
+    if (api != kabi::PostApi::kBuilder)
+      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", verb.Name());
+    return flush ? CheckFlush(request) : Result<>();
+  }
+  const bool is_inline = transport::IsInline(verb, request.flags);
+  if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
+    return Refuse(EINVAL, "{} takes no inline data", verb.Name());
+  }
+  if (!is_inline || api == kabi::PostApi::kPostSend) {
+    if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
+  }
+  if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
+  return {};
+}
+
 }  // namespace
 
-Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::QpType type,
-                   const QpCapacities& capacities, const Device& device) {
-  const Profile& profile = device.Abilities();
+Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
+                   const transport::Endpoint& qp, const QpCapacities& capacities) {
+  const Profile& profile = qp.profile;
+  const kabi::QpType type = qp.type;
   const transport::Verb* verb = transport::VerbFor(request.opcode);
   if (verb == nullptr)
     return Refuse(EINVAL, "{} QPs have no opcode {}", Name(type),
@@ -44,35 +67,31 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::Qp
     return Refuse(EINVAL, "the device lacks {}", missing.Text());
   if (type == kabi::QpType::kUd && request.address_handle == 0)
     return Refuse(EINVAL, "it names no AH");
-  if (verb->IsLocal())
-    return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, device.keys)
-                                                         : Result<>();
-  const bool flush = verb->operation == wire::Operation::kFlush;
-  if (flush || verb->operation == wire::Operation::kAtomicWrite) {
-    if (api != kabi::PostApi::kBuilder)
-      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", verb->Name());
-    return flush ? CheckFlush(request) : Result<>();
+  if (auto valid = CheckOperands(request, *verb, api, qp, capacities); !valid) return valid;
+  const uint64_t inline_bytes = verb->CarriesData() && transport::IsInline(*verb, request.flags)
+                                    ? memory::TotalLength({request.sges, request.num_sge})
+                                    : 0;
+  if (inline_bytes != 0) {
+    if (auto fits = AtMost("the inline length", inline_bytes, InlineRoom(capacities, profile));
+        !fits)
+      return fits;
   }
-  const bool is_inline = transport::IsInline(*verb, request.flags);
-  if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
-    return Refuse(EINVAL, "{} takes no inline data", verb->Name());
-  }
-  if (!is_inline || api == kabi::PostApi::kPostSend) {
-    if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
-  }
-  if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
-  if (!is_inline) return {};
-  return AtMost("the inline length", memory::TotalLength({request.sges, request.num_sge}),
-                InlineRoom(capacities, profile));
+  return transport::CheckQuirks(qp, *verb, request.flags, inline_bytes);
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, uint32_t max_wr, uint32_t& pushed) {
+                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      uint32_t& pushed) {
   for (const kabi::ReceiveRequest& request : requests) {
     if (auto few = AtMost("num_sge", request.num_sge, queue.MaxSge()); !few) return few;
     if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
-    if (queue.Size() >= max_wr)
-      return Refuse(ENOMEM, "the receive queue is full: it holds {}", max_wr);
+    if (request.num_sge == 0) {
+      if (device.Abilities().quirks.needs_receive_sge)
+        return Refuse(EINVAL, "the device takes no receive without an SGE");
+      device.Used().Defy(&Quirks::needs_receive_sge);
+    }
+    if (auto room = slots.CheckRoom(1, queue.Capacity(), queue.Size(), device); !room) return room;
+    slots.Take(1);
     queue.Push(request);
     ++pushed;
   }

@@ -5,16 +5,22 @@
 #include <span>
 
 #include "emulator/device/qp_creation.h"
-#include "emulator/transport/receive_queue.h"
+#include "emulator/device/queue_slots.h"
+#include "emulator/transport/endpoint.h"
 
 namespace urxe::device {
 
-Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api, kabi::QpType type,
-                   const QpCapacities& capacities, const Device& device);
+inline Result<> CheckNoFault(std::string_view verb, kabi::ListPart part, Device& device) {
+  return part == kabi::ListPart::kFirst ? device.CheckNoFault(verb) : Result<>();
+}
+
+Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
+                   const transport::Endpoint& qp, const QpCapacities& capacities);
 
 // Pushes requests until one is refused, and counts them.
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, uint32_t max_wr, uint32_t& pushed);
+                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      uint32_t& pushed);
 
 }  // namespace urxe::device
 

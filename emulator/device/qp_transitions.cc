@@ -112,6 +112,11 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const De
     return Refuse(EINVAL, "path_mtu {} is no enum ibv_mtu up to the port's max_mtu",
                   request.path_mtu);
   }
+  if (const uint8_t active = device.Port().ActiveMtu(profile);
+      has(kabi::kQpPathMtu) && request.path_mtu > active && profile.quirks.path_mtu_within_active) {
+    return Refuse(EINVAL, "a path MTU of {} exceeds the port's active MTU of {}",
+                  128U << request.path_mtu, 128U << active);
+  }
   if (has(kabi::kQpQkey) && (request.qkey & kabi::kControlledQkey) != 0 &&
       !HasPrivilege(CAP_NET_RAW)) {
     return Refuse(EPERM, "Q_Key {:#x} has its top bit set, which needs CAP_NET_RAW", request.qkey);

@@ -25,16 +25,19 @@ QueuePair::QueuePair(Owner owner, Parts parts)
                 .type = parts_.type,
                 .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
                                                   : memory::Domain{},
-                .send_queue{parts_.type, parts_.send_memory.Ring(), Capacities().max_send_sge,
+                .send_queue{parts_.type, parts_.send_memory.Ring().Holding(Capacities().max_send_wr), Capacities().max_send_sge,
                             InlineRoom(Capacities(), owner.device.Abilities())},
-                .receive_queue{parts_.receive_memory.Ring(), Capacities().max_recv_sge},
+                .receive_queue{parts_.receive_memory.Ring().Holding(Capacities().max_recv_wr), Capacities().max_recv_sge, owner.device.Abilities().quirks.needs_receive_sge},
                 .shares_receives = parts_.relations.srq || parts_.relations.xrc,
                 .signal_all = parts_.signal_all} {}
 
 QueuePair::~QueuePair() {
   SetResponderResources(0);
   if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
-  if (engine_ == nullptr) return;
+  if (engine_ == nullptr) {
+    LeaveCqs();
+    return;
+  }
   for (const wire::Address& group : groups_) engine_->Fabric().Groups().Detach(group, Number());
   Disconnect();
   engine_->Remove(Number());
@@ -75,6 +78,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   Apply(request);
   NoteModification(request, owner_.device.Used());
   const QpState before = std::exchange(attributes.state, *next);
+  moved_to_error_ = *next == QpState::kError;
   if (*next == QpState::kReset) {
     Disconnect();
     SetResponderResources(0);
@@ -149,11 +153,19 @@ void QueuePair::Connect(wire::Psn receive_psn) {
 void QueuePair::Disconnect() {
   endpoint_.reorderer.Land();
   transport_.reset();
-  const Relations& relations = parts_.relations;
-  if (relations.send_cq) relations.send_cq->Purge(Number());
-  if (relations.receive_cq && relations.receive_cq != relations.send_cq)
-    relations.receive_cq->Purge(Number());
+  LeaveCqs();
   if (const auto peer = std::move(peer_)) peer->Serve(Now());
+}
+
+void QueuePair::LeaveCqs() {
+  for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
+    if (cq == nullptr) continue;
+    cq->Forget(Number());
+    // An event that waits for this QP's timer.
+    if (engine_ != nullptr) cq->OnTimer(transport::kNever);
+  }
+  send_slots_.FreeAll();
+  receive_slots_.FreeAll();
 }
 
 ib_uverbs_query_qp_resp QueuePair::Query() const {

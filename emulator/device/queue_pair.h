@@ -60,16 +60,18 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   // These are in queue_pair_posting.cc. The stock provider has filled the send ring.
   Result<> RingDoorbell();
   // For our provider. These take the process's lock themselves.
-  kabi::Posted PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api);
-  kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests);
+  kabi::Posted PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                        kabi::ListPart part);
+  kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
 
  private:
   kabi::QpState State() const { return endpoint_.attributes.state; }
   Result<> CheckOwned() const;
   Result<> CheckGroup(const wire::Address& group) const;
+  Result<> CheckCanPost() const;
   Result<> CheckCanSend() const;
   Result<> CheckCanReceive() const;
-  Result<> CheckNext(const kabi::SendRequest& request, kabi::PostApi api, size_t ahead) const;
+  Result<> CheckSendRoom(size_t requests) const;
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
   Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
@@ -77,13 +79,16 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void Apply(const ib_uverbs_modify_qp& request);
   void Connect(wire::Psn receive_psn);
   void Disconnect();
+  void LeaveCqs();
   void Run();
   QpRecord Record() const;
 
   // These are in queue_pair_host.cc.
   bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
   SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
-  void Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool solicited);
+  bool FitsLink(const wire::Route& route, size_t packet_size) const;
+  void Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue, uint32_t slots,
+                bool solicited);
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnTimer(Time now) override;
@@ -96,7 +101,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
   transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
   void Reply(const wire::Packet& reply, Urgency urgency) override;
-  void CompleteSend(ib_uverbs_wc completion) override;
+  void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
   std::optional<kabi::WcStatus> InjectedStatus() override;
@@ -114,6 +119,9 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   std::vector<AsyncSource*> subscribers_;
   std::vector<wire::Address> groups_;
   Engine* engine_ = nullptr;  // Null in a forked child.
+  QueueSlots send_slots_{"send queue"};
+  QueueSlots receive_slots_{"receive queue"};
+  bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
   transport::Endpoint endpoint_;
   ib_uverbs_qp_dest path_{};
   Ledger::Entry listing_;

@@ -20,7 +20,20 @@ bool QueuePair::Accepts(const wire::Route& route, const wire::Packet& packet) co
          (route.source == own.destination && route.destination == own.source);
 }
 
+// The profile's link may be narrower than the interface, and then loses what is too long for it.
+bool QueuePair::FitsLink(const wire::Route& route, size_t packet_size) const {
+  constexpr size_t kOverIpv4 = 20 + 8;
+  constexpr size_t kOverIpv6 = 40 + 8;
+  const size_t mtu = endpoint_.profile.link_mtu;
+  return packet_size + kOverIpv6 <= mtu ||
+         (packet_size + kOverIpv4 <= mtu && route.destination.IsV4());
+}
+
 void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  if (!FitsLink(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
+    return Explain(fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
+                               packet.payload.size(), owner_.device.Abilities().link_mtu));
+  }
   if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
   transport_->OnPacket(route, packet, now);
@@ -28,6 +41,11 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
 
 void QueuePair::OnTimer(Time now) {
   if (transport_) transport_->OnTimer(now);
+  for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
+    if (cq == nullptr) continue;
+    cq->OnTimer(now);
+    WakeAt(cq->EventDue());
+  }
 }
 
 void QueuePair::Orphan() {
@@ -40,6 +58,7 @@ wire::MutableBytes QueuePair::PacketBuffer() {
 }
 
 void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
+  if (!FitsLink(route, size)) return Count(Counter::kSendErrors);
   engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
   engine_->CountSent(owner_.device);
 }
@@ -69,7 +88,7 @@ void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
     Count(Counter::kSentPackets);
 }
 
-void QueuePair::CompleteSend(ib_uverbs_wc completion) {
+void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
   const transport::Attributes& attributes = endpoint_.attributes;
   const uint8_t active_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
   if (kabi::WcStatus{completion.status} == kabi::WcStatus::kRetryExceeded &&
@@ -78,19 +97,27 @@ void QueuePair::CompleteSend(ib_uverbs_wc completion) {
         "its path MTU of {} is above the port's active MTU of {}, so full packets are lost",
         attributes.Mtu(), 128U << active_mtu));
   }
-  Complete(*parts_.relations.send_cq, completion, /*solicited=*/false);
+  Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
 }
 
 void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
-  if (const auto& cq = parts_.relations.receive_cq) return Complete(*cq, completion, solicited);
+  SharedReceiveQueue* srq = SrqFor(xrc_srq);
+  if (const auto& cq = parts_.relations.receive_cq)
+    return Complete(*cq, completion, srq != nullptr ? srq->Slots() : receive_slots_, 1, solicited);
   // An XRC SRQ can be destroyed in the middle of a message.
-  if (const SharedReceiveQueue* srq = SrqFor(xrc_srq)) Complete(*srq->Cq(), completion, solicited);
+  if (srq == nullptr) return;
+  Complete(*srq->Cq(), completion, srq->Slots(), 1, solicited);
+  // This QP's timer does not serve that CQ, so its event cannot wait.
+  srq->Cq()->OnTimer(transport::kNever);
 }
 
-void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, bool solicited) {
+void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue,
+                         uint32_t slots, bool solicited) {
   completion.qp_num = Value(Number());
   completion.port_num = PortState::kNumber;
-  if (cq.Push(completion, solicited) || endpoint_.Failed()) return;
+  const bool entered = cq.Push(completion, {&queue, slots, Number()}, solicited);
+  if (cq.EventDue() != transport::kNever) WakeAt(cq.EventDue());
+  if (entered || endpoint_.Failed()) return;
   endpoint_.attributes.state = kabi::QpState::kError;
   Explain("moved to ERR (QP_FATAL): its CQ has overrun", Line::kConsequence);
   Raise(kabi::AsyncEvent::kQpFatal);

@@ -8,17 +8,31 @@ namespace urxe::device {
 
 using kabi::QpState;
 
+Result<> QueuePair::CheckCanPost() const {
+  if (moved_to_error_) {
+    if (owner_.device.Abilities().quirks.no_posting_in_error)
+      return Refuse(EINVAL, "the QP has been moved to ERR, where the device takes no requests");
+    owner_.device.Used().Defy(&Quirks::no_posting_in_error);
+  }
+  return CheckOwned();
+}
+
 Result<> QueuePair::CheckCanSend() const {
   if (State() < QpState::kRts)
     return Refuse(EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
-  return CheckOwned();
+  return CheckCanPost();
 }
 
 Result<> QueuePair::CheckCanReceive() const {
   if (endpoint_.shares_receives) return Refuse(EINVAL, "the QP takes its receives from an SRQ");
   if (parts_.type == kabi::QpType::kXrcSend) return Refuse(EINVAL, "the QP has no receive queue");
   if (State() == QpState::kReset) return Refuse(EINVAL, "the QP is in RESET");
-  return CheckOwned();
+  return CheckCanPost();
+}
+
+Result<> QueuePair::CheckSendRoom(size_t requests) const {
+  return send_slots_.CheckRoom(requests, Capacities().max_send_wr, endpoint_.send_queue.Size(),
+                               owner_.device);
 }
 
 Result<> QueuePair::RingDoorbell() {
@@ -28,14 +42,25 @@ Result<> QueuePair::RingDoorbell() {
     endpoint_.send_queue.Clear();
     return ready;
   }
+  // The provider has counted only the requests that have not ended.
+  if (const uint32_t offered = endpoint_.send_queue.Offered()) {
+    const auto& cq = parts_.relations.send_cq;
+    if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(Number());
+    if (auto room = CheckSendRoom(offered); !room) {
+      endpoint_.send_queue.RefuseOffered();
+      return room;
+    }
+    send_slots_.Take(offered);
+    endpoint_.send_queue.Admit(offered);
+  }
   Run();
   return {};
 }
 
-kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api) {
+kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api, kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = owner_.device.CheckNoFault("ibv_post_send")
+  const Result<> all = CheckNoFault("ibv_post_send", part, owner_.device)
                            .and_then([&] { return CheckCanSend(); })
                            .and_then([&] { return PushSends(requests, api, pushed); });
   if (pushed > 0) Run();
@@ -45,49 +70,34 @@ kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, ka
   return {all.error().error, pushed};
 }
 
-// `ahead` requests of the same call come before it.
-Result<> QueuePair::CheckNext(const kabi::SendRequest& request, kabi::PostApi api,
-                              size_t ahead) const {
-  if (auto valid = CheckSend(request, api, parts_.type, Capacities(), owner_.device); !valid)
-    return valid;
-  const uint32_t places = Capacities().max_send_wr;
-  const size_t taken = endpoint_.send_queue.Size() + ahead;
-  if (taken >= places) return Refuse(ENOMEM, "the send queue is full: max_send_wr is {}", places);
-  if (taken + endpoint_.attributes.unreported_sends < places) return {};
-  if (owner_.device.Abilities().quirks.slots_freed_at_poll) {
-    return Refuse(ENOMEM,
-                  "the send queue is full: max_send_wr is {}, and unsignalled requests keep their "
-                  "places until a later one completes",
-                  places);
-  }
-  owner_.device.Used().Defy(&Quirks::slots_freed_at_poll);
-  return {};
-}
-
 Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                               uint32_t& pushed) {
   Result<> verdict;
   size_t acceptable = 0;
-  while (acceptable < requests.size() &&
-         (verdict = CheckNext(requests[acceptable], api, acceptable)))
-    ++acceptable;
+  for (; acceptable < requests.size(); ++acceptable) {
+    verdict = CheckSend(requests[acceptable], api, endpoint_, Capacities()).and_then([&] {
+      return CheckSendRoom(acceptable + 1);
+    });
+    if (!verdict) break;
+  }
   if (!verdict && api == kabi::PostApi::kBuilder) return verdict;
   for (const kabi::SendRequest& request : requests.first(acceptable)) {
     if (!endpoint_.send_queue.Push(request))
       return Refuse(EFAULT, "the inline data cannot be read");
+    send_slots_.Take(1);
     ++pushed;
   }
   return verdict;
 }
 
-kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests) {
+kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = owner_.device.CheckNoFault("ibv_post_recv")
+  const Result<> all = CheckNoFault("ibv_post_recv", part, owner_.device)
                            .and_then([&] { return CheckCanReceive(); })
                            .and_then([&] {
                              return PushReceives(requests, endpoint_.receive_queue,
-                                                 Capacities().max_recv_wr, pushed);
+                                                 receive_slots_, owner_.device, pushed);
                            });
   if (pushed > 0 && endpoint_.Failed()) Run();
   if (all) return {0, pushed};

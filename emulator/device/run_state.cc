@@ -39,8 +39,9 @@ uint8_t PortState::PhysicalState() const {
 uint8_t PortState::ActiveMtu(const Profile& profile) const {
   // IPv6, UDP, BTH, XRCETH, RETH, immediate data and ICRC.
   constexpr uint32_t kOverhead = 40 + 8 + 12 + 4 + 16 + 4 + 4;
+  const uint32_t longest = std::min<uint32_t>(netdev_mtu, profile.link_mtu);
   uint8_t mtu = profile.max_mtu;
-  while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > netdev_mtu) --mtu;
+  while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > longest) --mtu;
   return mtu;
 }
 

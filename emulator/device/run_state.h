@@ -65,11 +65,8 @@ struct DeviceState {
 // Every device of a run has this one port. The run's janitor keeps it like the interface.
 struct PortState {
   static constexpr uint8_t kNumber = 1;
-  // That of a 100 Gb/s port, 4X EDR. Programs want some figure.
-  static constexpr uint8_t kWidth = 2;
-  static constexpr uint8_t kSpeed = 32;
 
-  // The largest path MTU whose packets fit the interface.
+  // The largest path MTU whose packets fit the interface and the profile's link.
   uint8_t ActiveMtu(const Profile& profile) const;
 
   // As ibv_port_attr has them.

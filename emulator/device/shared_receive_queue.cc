@@ -17,10 +17,13 @@ SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr
     : owner_(owner),
       parts_(std::move(parts)),
       events_(std::move(events), user_handle),
-      queue_(parts_.memory.Ring(), parts_.max_sge),
+      queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge, owner.device.Abilities().quirks.needs_receive_sge),
       number_(owner.device.shared_queues.Add(this)) {}
 
-SharedReceiveQueue::~SharedReceiveQueue() { owner_.device.shared_queues.Remove(number_); }
+SharedReceiveQueue::~SharedReceiveQueue() {
+  if (parts_.cq) parts_.cq->Forget(slots_);
+  owner_.device.shared_queues.Remove(number_);
+}
 
 Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPlace& place) {
   if (const uint32_t unknown = request.attr_mask & ~(kabi::kSrqMaxWr | kabi::kSrqLimit)) {
@@ -36,10 +39,13 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
   if (resizes) {
     if (queue_.Size() > max_wr)
       return Refuse(EINVAL, "it holds {} receives, more than max_wr {}", queue_.Size(), max_wr);
+    const Profile& profile = owner_.device.Abilities();
+    const uint32_t granted = profile.Granted(max_wr, profile.max_srq_wr);
     auto memory =
-        RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, parts_.max_sge), place);
+        RingMemory::Create(transport::ReceiveQueue::ShapeFor(granted, parts_.max_sge), place);
     if (!memory) return Pass(memory);
-    queue_.MoveTo(memory->Ring());
+    queue_.MoveTo(memory->Ring().Holding(granted));
+    parts_.max_wr = granted;
     parts_.memory = std::move(*memory);
     owner_.device.Used().Reach(&Profile::max_srq_wr, max_wr);
   }
@@ -47,11 +53,11 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
   return {};
 }
 
-kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests) {
+kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = owner_.device.CheckNoFault("ibv_post_srq_recv").and_then([&] {
-    return PushReceives(requests, queue_, MaxWr(), pushed);
+  const Result<> all = CheckNoFault("ibv_post_srq_recv", part, owner_.device).and_then([&] {
+    return PushReceives(requests, queue_, slots_, owner_.device, pushed);
   });
   if (all) return {0, pushed};
   owner_.device.Explain({}, "ibv_post_srq_recv", all.error());

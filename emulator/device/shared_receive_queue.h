@@ -23,6 +23,7 @@ class SharedReceiveQueue final : public Object,
     std::shared_ptr<XrcOpening> xrc;
     std::shared_ptr<CompletionQueue> cq;
     RingMemory memory;
+    uint32_t max_wr;  // As granted.
     uint32_t max_sge;
   };
 
@@ -44,20 +45,20 @@ class SharedReceiveQueue final : public Object,
   ib_uverbs_query_srq_resp Query() const { return {MaxWr(), parts_.max_sge, limit_}; }
   Result<> Modify(const ib_uverbs_modify_srq& request, RingPlace& place);
   // For our provider. Takes the process's lock itself.
-  kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests);
+  kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
+  QueueSlots& Slots() { return slots_; }
 
   memory::Domain Domain() const override { return parts_.domain->Identity(); }
   bool Take(transport::ReceiveWqe& wqe) override;
 
  private:
-  uint32_t MaxWr() const {
-    return std::min(queue_.Capacity(), owner_.device.Abilities().max_srq_wr);
-  }
+  uint32_t MaxWr() const { return queue_.Capacity(); }
 
   Owner owner_;
   Parts parts_;
   AsyncSource events_;
   transport::ReceiveQueue queue_;
+  QueueSlots slots_{"SRQ"};
   uint32_t number_;
   uint32_t limit_ = 0;  // 0 while it is not armed.
 };

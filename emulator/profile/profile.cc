@@ -89,6 +89,10 @@ uint64_t Profile::DeviceCapFlags() const {
   return flags;
 }
 
+uint32_t Profile::PortCapFlags() const {
+  return kabi::kPortIpBasedGids | (quirks.no_connection_manager ? 0 : kabi::kPortCmSupported);
+}
+
 std::string Profile::FirmwareText() const {
   return fmt::format("{}.{}.{}", fw_ver >> 32 & 0xffff, fw_ver >> 16 & 0xffff, fw_ver & 0xffff);
 }
@@ -145,6 +149,7 @@ Profile FullProfile() {
                  .uc = kDatagramPaging | kabi::kOdpWrite,
                  .ud = kDatagramPaging,
                  .xrc = kReliablePaging & ~kabi::kOdpReceive},
+      .quirks = {.slots_freed_at_poll = true},
       .advertised = {.device_cap_flags = kabi::kDeviceCurrentQpState |
                                          kabi::kDevicePortActiveEvent | kabi::kDeviceSysImageGuid |
                                          kabi::kDeviceRcRnrNakGen},

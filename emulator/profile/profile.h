@@ -69,11 +69,15 @@ struct Quirks {
   bool inline_read_invalid;
   // Inline data beyond the path MTU gives EINVAL.
   bool inline_within_mtu;
+  // A path MTU above the port's active MTU gives EINVAL. Others lose the packets that are too long.
+  bool path_mtu_within_active;
   // The connection manager does not use the device.
   bool no_connection_manager;
   // SGEs and inline data share their place in a WQE, so the larger sets both limits.
   bool rxe_wqe_sizing;
-  // A QP's queues are sized as ConnectX's are. max_qp_wr then counts a send queue's 64-byte blocks.
+  // A QP's queues are sized as ConnectX-3's are.
+  bool mlx4_wqe_sizing;
+  // Or as a later ConnectX's. max_qp_wr then counts a send queue's 64-byte blocks.
   bool mlx5_wqe_sizing;
   // Inline data and SGEs are rounded as HiSilicon's driver does.
   bool hns_wqe_sizing;
@@ -117,6 +121,7 @@ struct Profile {
   Profile AsAdvertised() const;
   // Of that.
   uint64_t DeviceCapFlags() const;
+  uint32_t PortCapFlags() const;
   std::string FirmwareText() const;
   // The entries of a queue for which `asked` were asked, and which has at most `most`.
   uint32_t Granted(uint32_t asked, uint32_t most) const;

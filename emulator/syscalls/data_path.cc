@@ -9,22 +9,22 @@ namespace {
 kabi::Posted NonePosted(int error) { return {error, 0}; }
 
 kabi::Posted PostSend(kabi::QpCookie* qp, const kabi::SendRequest* requests, uint32_t count,
-                      kabi::PostApi api) {
+                      kabi::PostApi api, kabi::ListPart part) {
   return Shielded(NonePosted, [&] {
-    return static_cast<device::QueuePair*>(qp)->PostSend({requests, count}, api);
+    return static_cast<device::QueuePair*>(qp)->PostSend({requests, count}, api, part);
   });
 }
 
-kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count) {
+kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
   return Shielded(NonePosted, [&] {
-    return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count});
+    return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count}, part);
   });
 }
 
 kabi::Posted PostSrqReceive(kabi::SrqCookie* srq, const kabi::ReceiveRequest* requests,
-                            uint32_t count) {
+                            uint32_t count, kabi::ListPart part) {
   return Shielded(NonePosted, [&] {
-    return static_cast<device::SharedReceiveQueue*>(srq)->Post({requests, count});
+    return static_cast<device::SharedReceiveQueue*>(srq)->Post({requests, count}, part);
   });
 }
 

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "emulator/device/gid_table.h"
@@ -26,8 +28,13 @@ using device::PortState;
 constexpr const char* kVerbs = "/sys/class/infiniband_verbs/";
 constexpr const char* kNodes = "/dev/infiniband/";
 
-// Paths within one folder, and their one line.
-using Files = std::map<std::string, std::string>;
+// A file's one line. Without one, it opens, and reading it gives EINVAL.
+using Line = std::optional<std::string>;
+// By their paths within one folder.
+using Files = std::map<std::string, Line>;
+
+// The file of a namespace is such a file, and every process has it.
+constexpr const char* kUnreadable = "/proc/self/ns/mnt";
 
 // Does `create`, and again if the file's folder had to be made first.
 template <typename Create>
@@ -47,18 +54,28 @@ Result<> WriteFile(const std::string& path, std::string_view text, mode_t mode =
   return {};
 }
 
+Result<> WriteLink(const std::string& path, const std::string& target) {
+  if (!InFolder(path, [&] { return symlink(target.c_str(), path.c_str()) == 0; }))
+    return Cannot("write " + path);
+  return {};
+}
+
+Result<> WriteLine(const std::string& path, const Line& line) {
+  return line ? WriteFile(path, *line + "\n") : WriteLink(path, kUnreadable);
+}
+
 Result<> WriteFiles(const std::string& folder, const Files& files) {
   for (const auto& [name, line] : files) {
-    if (auto written = WriteFile(folder + name, line + "\n"); !written) return written;
+    if (auto written = WriteLine(folder + name, line); !written) return written;
   }
   return {};
 }
 
 // A reader finds the old line or the new one.
 Result<> ReplaceFile(const device::RunDirectory& directory, const std::string& path,
-                     const std::string& line) {
+                     const Line& line) {
   const std::string draft = fmt::format("{}/draft.{}", directory.path, gettid());
-  if (auto written = WriteFile(draft, line + "\n"); !written) return written;
+  if (auto written = WriteLine(draft, line); !written) return written;
   if (rename(draft.c_str(), path.c_str()) != 0) return Cannot("write " + path);
   return {};
 }
@@ -74,6 +91,20 @@ std::string GidText(const wire::Address& gid) {
     text += fmt::format("{}{:02x}{:02x}", i == 0 ? "" : ":", gid.bytes[i], gid.bytes[i + 1]);
   }
   return text;
+}
+
+// As in "100 Gb/sec (4X EDR)".
+std::string RateText(const Profile& profile) {
+  struct Speed {
+    std::string_view name;
+    double gigabits;
+  };
+  // Both by the bit that ibv_port_attr has.
+  constexpr auto kSpeeds = std::to_array<Speed>({{"SDR", 2.5}, {"DDR", 5}, {"QDR", 10}, {"FDR10", 10}, {"FDR", 14}, {"EDR", 25}, {"HDR", 50}, {"NDR", 100}, {"XDR", 200}});
+  constexpr std::array kLanes = {1, 4, 8, 12, 2};
+  const Speed speed = kSpeeds.at(std::countr_zero(profile.active_speed));
+  const int lanes = kLanes.at(std::countr_zero(profile.active_width));
+  return fmt::format("{} Gb/sec ({}X {})", lanes * speed.gigabits, lanes, speed.name);
 }
 
 // Within a device's folder, by transport::Counter.
@@ -98,10 +129,10 @@ Files PortFiles(const PortState& port, const Profile& profile) {
     const auto [gid, version_1] = device::GidAt(port, profile, i);
     const bool used = !gid.IsUnspecified();
     files[fmt::format("ports/1/gids/{}", i)] = GidText(gid);
-    // The kernel fails the read for an unused entry, which libibverbs takes to mean version 1.
     files[fmt::format("ports/1/gid_attrs/types/{}", i)] =
-        used && !version_1 ? "RoCE v2" : "IB/RoCE v1";
-    if (used) files[fmt::format("ports/1/gid_attrs/ndevs/{}", i)] = port.netdev.data();
+        used ? Line(version_1 ? "IB/RoCE v1" : "RoCE v2") : std::nullopt;
+    files[fmt::format("ports/1/gid_attrs/ndevs/{}", i)] =
+        used ? Line(port.netdev.data()) : std::nullopt;
   }
   return files;
 }
@@ -118,18 +149,19 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       // The stock provider binds to this, unless ours has been loaded and has bound first.
       {"device/modalias", "rdma_device:Nrxe"},
       {"ports/1/link_layer", "Ethernet"},
-      {"ports/1/rate", "100 Gb/sec (4X EDR)"},
+      {"ports/1/rate", RateText(device.profile)},
       {"ports/1/cap_mask",
-       fmt::format("{:#010x}", kabi::kPortCmSupported | kabi::kPortIpBasedGids)},
+       fmt::format("{:#010x}", device.profile.PortCapFlags())},
       {"ports/1/lid", fmt::format("{:#x}", device.profile.lid)},
       {"ports/1/lid_mask_count", "0"},
       {"ports/1/sm_lid", "0x0"},
       {"ports/1/sm_sl", "0"},
-      {"ports/1/pkeys/0", "0xffff"},
       // For how many milliseconds a counter's value is reused.
       {"ports/1/hw_counters/lifespan", "0"},
   };
   files.merge(PortFiles(port, device.profile));
+  for (uint32_t i = 0; i < device.profile.pkey_tbl_len; ++i)
+    files[fmt::format("ports/1/pkeys/{}", i)] = i == 0 ? "0xffff" : "0x0000";
   for (size_t i = 0; i < transport::kCounters; ++i) files[CounterFile(i)] = "0";
   return files;
 }
@@ -163,8 +195,7 @@ Result<> WriteDevice(const device::RunDirectory& directory, const DeviceState& d
   const std::string folder = FolderOf(directory, device);
   const std::string net = folder + "device/net/" + port.netdev.data();
   const std::string interface = fmt::format("/sys/class/net/{}", port.netdev.data());
-  if (!InFolder(net, [&] { return symlink(interface.c_str(), net.c_str()) == 0; }))
-    return Cannot("write " + net);
+  if (auto linked = WriteLink(net, interface); !linked) return linked;
   const std::string node = fmt::format("uverbs{}", device.node);
   return WriteFiles(folder, DeviceFiles(device, port))
       .and_then(
@@ -197,15 +228,12 @@ Result<> RenderPort(const device::RunDirectory& directory, const device::RunStat
                     const PortState& before) {
   for (const DeviceState& device : run.Devices()) {
     const Files now = PortFiles(run.port, device.profile);
-    Files old = PortFiles(before, device.profile);
+    const Files old = PortFiles(before, device.profile);
     const std::string folder = FolderOf(directory, device);
     // In this order, a GID's attributes are there when it appears.
     for (const auto& [name, line] : now) {
-      if (old.contains(name) && old[name] == line) continue;
+      if (old.at(name) == line) continue;
       if (auto replaced = ReplaceFile(directory, folder + name, line); !replaced) return replaced;
-    }
-    for (const auto& [name, line] : old) {
-      if (!now.contains(name)) unlink((folder + name).c_str());
     }
   }
   return {};

@@ -81,6 +81,7 @@ class Call {
   std::string_view verb = kUnnamedVerb;
   std::optional<wire::Qpn> qp;
   // A refusal that libibverbs asks for and expects is not explained.
+  bool inner = false;  // See kabi::kInnerCommand.
   bool expects_refusal = false;
 
  private:

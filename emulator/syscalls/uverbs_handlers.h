@@ -44,6 +44,7 @@ Result<ib_uverbs_create_comp_channel_resp> CreateCompChannel(
 Result<ib_uverbs_create_cq_resp> CreateCq(Call& call, const ib_uverbs_create_cq& request);
 Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_create_cq& request);
 Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq& request);
+Result<> ModifyCq(Call& call, const ib_uverbs_ex_modify_cq& request);
 Result<> ReqNotifyCq(Call& call, const ib_uverbs_req_notify_cq& request);
 Result<ib_uverbs_destroy_cq_resp> DestroyCq(Call& call, const ib_uverbs_destroy_cq& request);
 Result<ib_uverbs_create_srq_resp> CreateSrq(Call& call, const ib_uverbs_create_srq& request);

@@ -109,6 +109,17 @@ Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq&
       .map([&] { return ib_uverbs_resize_cq_resp{(*cq)->Capacity()}; });
 }
 
+Result<> ModifyCq(Call& call, const ib_uverbs_ex_modify_cq& request) {
+  if (auto able = call.Context().Abilities().Require(Capability::kModifyCq); !able) return able;
+  if (request.attr_mask == 0 || request.reserved != 0)
+    return Refuse(EINVAL, "attr_mask asks for no change");
+  if (request.attr_mask != kabi::kCqModerate)
+    return Refuse(EOPNOTSUPP, "the device lacks what attr_mask {:#x} asks for", request.attr_mask);
+  return Find<CompletionQueue>(call, request.cq_handle)
+      .and_then([&](CompletionQueue* cq) { return cq->Moderate(request.attr); })
+      .map([&] { call.session.device.Used().Note(Capability::kModifyCq); });
+}
+
 Result<> ReqNotifyCq(Call& call, const ib_uverbs_req_notify_cq& request) {
   return Find<CompletionQueue>(call, request.cq_handle).map([&](CompletionQueue* cq) {
     cq->Arm(request.solicited_only != 0);

@@ -106,6 +106,7 @@ constexpr auto kCommands = std::to_array<Command>({
                          offsetof(ib_uverbs_ex_create_cq, flags), sizeof(ib_uverbs_ex_create_cq_resp)),
     Extended<CreateQpEx>(IB_USER_VERBS_EX_CMD_CREATE_QP, "ibv_create_qp",
                          offsetof(ib_uverbs_ex_create_qp, create_flags), sizeof(ib_uverbs_ex_create_qp_resp)),
+    Extended<ModifyCq>(IB_USER_VERBS_EX_CMD_MODIFY_CQ, "ibv_modify_cq", sizeof(ib_uverbs_ex_modify_cq), 0),
 
     Plain<AllocThreadDomain>(kabi::kAllocThreadDomain, "ibv_alloc_td"),
     Plain<Destroy<device::ThreadDomain>>(kabi::kDeallocThreadDomain, "ibv_dealloc_td"),
@@ -116,7 +117,6 @@ constexpr auto kCommands = std::to_array<Command>({
     {kExtended | IB_USER_VERBS_EX_CMD_CREATE_FLOW, "ibv_create_flow"},
     {kExtended | IB_USER_VERBS_EX_CMD_CREATE_WQ, "ibv_create_wq"},
     {kExtended | IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL, "ibv_create_rwq_ind_table"},
-    {kExtended | IB_USER_VERBS_EX_CMD_MODIFY_CQ, "ibv_modify_cq"},
 });
 // clang-format on
 
@@ -184,7 +184,8 @@ Result<> RunExtended(Call& call, const Command& command, const ib_uverbs_cmd_hdr
 Result<> RunWritten(Call& call, Bytes written) {
   if (written.size() < sizeof(ib_uverbs_cmd_hdr)) return WrongLength();
   const auto header = Padded<ib_uverbs_cmd_hdr>(written);
-  auto command = Find(call, header.command);
+  call.inner = call.session.own_provider && (header.command & kabi::kInnerCommand) != 0;
+  auto command = Find(call, header.command & ~(call.inner ? kabi::kInnerCommand : 0));
   if (!command) return Pass(command);
   return ((header.command & kExtended) != 0 ? RunExtended : RunPlain)(
       call, **command, header, written.subspan(sizeof(header)));

@@ -31,7 +31,8 @@ TEST(MalformedWqeTest, FailsWithoutAPacket) {
   EXPECT_EQ(OutcomeOfWqe(kRead, UINT32_MAX, 0), "0 LOC_QP_OP_ERR");
   EXPECT_EQ(OutcomeOfWqe(kAtomicWrite, 0, 9), "0 LOC_QP_OP_ERR");
   EXPECT_EQ(OutcomeOfWqe(kAtomicWrite, 0, 7), "0 LOC_LEN_ERR");
-  EXPECT_EQ(OutcomeOfWqe(kFetchAdd, 0, 8), "0 LOC_LEN_ERR");
+  EXPECT_EQ(OutcomeOfWqe(kFetchAdd, 0, 0), "0 LOC_LEN_ERR");
+  EXPECT_EQ(OutcomeOfWqe(kFetchAdd, 0, 8), "0 LOC_QP_OP_ERR");
   EXPECT_EQ(OutcomeOfWqe(kTso, 0, 0), "0 LOC_QP_OP_ERR");
   EXPECT_EQ(OutcomeOfWqe(kabi::WrOpcode{UINT32_MAX}, 0, 0), "0 LOC_QP_OP_ERR");
 }

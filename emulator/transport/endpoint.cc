@@ -16,6 +16,11 @@ ib_uverbs_wc SendCompletion(const SendWqe& wqe, WcStatus status) {
   return completion;
 }
 
+// How many requests the next completion stands for.
+uint32_t Report(Attributes& attributes) {
+  return std::exchange(attributes.unreported_sends, 0) + 1;
+}
+
 }  // namespace
 
 wire::Service Endpoint::Service() const {
@@ -54,13 +59,15 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
   if (wqe.verb->operation == wire::Operation::kSend) host.Count(Counter::kSendsCompleted);
-  const bool signalled = signal_all || (wqe.flags & kabi::kSendSignaled) != 0;
-  attributes.unreported_sends = signalled ? 0 : attributes.unreported_sends + 1;
-  if (!signalled) return;
+  if (!Signals(wqe.flags)) {
+    ++attributes.unreported_sends;
+    return;
+  }
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
   if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
-  reorderer.Afterwards([this, completion] { host.CompleteSend(completion); });
+  reorderer.Afterwards(
+      [this, completion, requests = Report(attributes)] { host.CompleteSend(completion, requests); });
 }
 
 void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
@@ -71,9 +78,8 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
       fmt::format("{} failed ({}): {}", wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
                   Name(failure.status), failure.cause);
   host.Explain(line, failure.peer_has_cause ? Host::Line::kConsequence : Host::Line::kCause);
-  attributes.unreported_sends = 0;
   send_queue.Pop();
-  host.CompleteSend(SendCompletion(wqe, failure.status));
+  host.CompleteSend(SendCompletion(wqe, failure.status), Report(attributes));
 }
 
 void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status, uint32_t xrc_srq) {
@@ -100,11 +106,10 @@ void Endpoint::FlushQueues() {
                              sends, receives, Name(attributes.state)),
                  Host::Line::kConsequence);
   }
-  if (sends != 0) attributes.unreported_sends = 0;
   for (uint32_t i = 0; i < sends; ++i) {
     const SendWqe wqe = send_queue.Peek();
     send_queue.Pop();
-    host.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed));
+    host.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed), Report(attributes));
   }
   ReceiveWqe wqe;
   for (uint32_t i = 0; i < receives && receive_queue.Take(wqe); ++i) {

@@ -74,6 +74,7 @@ struct Endpoint {
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }
+  bool Signals(uint32_t flags) const { return signal_all || (flags & kabi::kSendSignaled) != 0; }
   wire::Service Service() const;
   memory::PagingUse PagingFor(uint32_t operation) const {
     return {operation, profile.paging.*Paging::Of(type), &(usage.needed.paging.*Paging::Of(type))};

@@ -158,7 +158,7 @@ Verdict<memory::Domain> Executor::TakeReceive(uint32_t xrc_srq) {
   taken_ = {shared != nullptr ? shared->Domain() : qp_.domain, xrc_srq};
   if (!receive_.fits) {
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalQpOperationError,
-                      "the receive has more SGEs than its queue allows");
+                      "the receive has more or fewer SGEs than its queue allows");
   }
   return taken_->domain;
 }

@@ -62,7 +62,8 @@ class Host {
   enum class Urgency { kNow, kDeferred };
   virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
 
-  virtual void CompleteSend(ib_uverbs_wc completion) = 0;
+  // It stands for `requests`: its own, and the unsignalled ones before it.
+  virtual void CompleteSend(ib_uverbs_wc completion, uint32_t requests) = 0;
   virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
   virtual void Raise(kabi::AsyncEvent event) = 0;
   // Asked once for each send WQE: the status that it is to fail with, unsent.

@@ -14,7 +14,7 @@ bool ReceiveQueue::Take(ReceiveWqe& wqe) {
   const uint32_t num_sge = entry.dma.num_sge;
   const auto* sges = reinterpret_cast<const rxe_sge*>(&entry + 1);
   wqe.wr_id = entry.wr_id;
-  wqe.fits = num_sge <= max_sge_;
+  wqe.fits = num_sge <= max_sge_ && (num_sge != 0 || !needs_sge_);
   wqe.sges.assign(sges, sges + (wqe.fits ? num_sge : 0));
   ring_.Pop();
   return true;

@@ -12,14 +12,15 @@ namespace urxe::transport {
 struct ReceiveWqe {
   uint64_t wr_id = 0;
   std::vector<rxe_sge> sges;
-  bool fits = true;  // False if it claims more SGEs than an entry holds.
+  bool fits = true;  // False if it claims more or fewer SGEs than its queue allows.
 };
 
 class ReceiveQueue {
  public:
   static Ring::Shape ShapeFor(uint32_t entries, uint32_t max_sge);
 
-  ReceiveQueue(Ring ring, uint32_t max_sge) : ring_(ring), max_sge_(max_sge) {}
+  ReceiveQueue(Ring ring, uint32_t max_sge, bool needs_sge = false)
+      : ring_(ring), max_sge_(max_sge), needs_sge_(needs_sge) {}
 
   uint32_t Size() const { return ring_.Size(); }
   uint32_t Capacity() const { return ring_.Capacity(); }
@@ -37,6 +38,7 @@ class ReceiveQueue {
  private:
   Ring ring_;
   uint32_t max_sge_;
+  bool needs_sge_;
 };
 
 }  // namespace urxe::transport

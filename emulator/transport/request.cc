@@ -34,7 +34,32 @@ std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
   return std::nullopt;
 }
 
+// Whether the device has the quirk. If not, the audit learns that the program counts on that.
+bool Objects(const Endpoint& qp, bool Quirks::*quirk) {
+  if (!(qp.profile.quirks.*quirk)) qp.usage.Defy(quirk);
+  return qp.profile.quirks.*quirk;
+}
+
 }  // namespace
+
+Result<> CheckQuirks(const Endpoint& qp, const Verb& verb, uint32_t flags, uint64_t inline_bytes) {
+  if ((!qp.Signals(flags) || (flags & (kabi::kSendSolicited | kabi::kSendFence)) != 0) &&
+      Objects(qp, &Quirks::plain_sends_only)) {
+    return Refuse(EINVAL, "the device sends only what is signalled, unsolicited and unfenced");
+  }
+  if (verb.opcode == kabi::WrOpcode::kLocalInvalidate && Objects(qp, &Quirks::no_local_invalidate))
+    return Refuse(EINVAL, "the device lacks LOCAL_INV");
+  if (inline_bytes > qp.attributes.Mtu() && qp.attributes.path_mtu != 0 &&
+      Objects(qp, &Quirks::inline_within_mtu)) {
+    return Refuse(EINVAL, "{} inline bytes exceed the path MTU of {}", inline_bytes,
+                  qp.attributes.Mtu());
+  }
+  if (verb.operation == Operation::kRead && (flags & kabi::kSendInline) != 0 &&
+      qp.profile.quirks.inline_read_invalid) {
+    return Refuse(EINVAL, "{} takes no inline data", verb.Name());
+  }
+  return {};
+}
 
 std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   if (std::exchange(qp.last_checked, wqe.serial) != wqe.serial) {
@@ -48,6 +73,8 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   const Capabilities needs = verb->NeedsWith(wqe.placement);
   if (auto able = qp.profile.Require(needs); !able)
     return Failure{WcStatus::kLocalQpOperationError, std::move(able.error().cause)};
+  if (auto usual = CheckQuirks(qp, *verb, wqe.flags, wqe.inline_data.size()); !usual)
+    return Failure{WcStatus::kLocalQpOperationError, std::move(usual.error().cause)};
   qp.usage.Note(needs);
   if (verb->IsLocal()) return std::nullopt;
   if (!wqe.fits)
@@ -56,7 +83,13 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   if (!verb->CarriesData() && qp.attributes.max_rd_atomic == 0) {
     return Fail(WcStatus::kLocalQpOperationError, "the QP's max_rd_atomic is 0");
   }
+  if ((wqe.flags & kabi::kSendInline) != 0 &&
+      (verb->operation == Operation::kRead || verb->IsAtomic())) {
+    return Fail(WcStatus::kLocalQpOperationError, "only SENDs and WRITEs take IBV_SEND_INLINE");
+  }
   if (verb->operation == Operation::kRead) {
+    if ((wqe.flags & kabi::kSendFence) != 0 && Objects(qp, &Quirks::no_fenced_read))
+      return Fail(WcStatus::kLocalQpOperationError, "the device cannot fence a READ");
     if (wqe.sges.size() > qp.profile.max_sge_rd) {
       return Fail(WcStatus::kLocalQpOperationError, "{} SGEs exceed max_sge_rd {}", wqe.sges.size(),
                   qp.profile.max_sge_rd);

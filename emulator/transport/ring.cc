@@ -18,6 +18,13 @@ Ring::Ring(Shape shape, std::span<std::byte> memory)
   buffer_->index_mask = shape.index_mask;
 }
 
+Ring Ring::Holding(uint32_t entries) const {
+  Ring limited = *this;
+  limited.spare_ = shape_.Capacity() - entries;
+  Store(buffer_->consumer_index, -limited.spare_);
+  return limited;
+}
+
 void Ring::MoveTo(Ring other) {
   for (uint32_t left = std::min(Size(), other.Room()); left > 0; --left) {
     std::memcpy(&other.Vacant<std::byte>(), &Peek<std::byte>(), shape_.EntrySize());

@@ -28,10 +28,12 @@ class Ring {
   // The memory is zeroed, and of shape.Bytes().
   Ring(Shape shape, std::span<std::byte> memory);
 
-  uint32_t Capacity() const { return shape_.Capacity(); }
-  uint32_t Size() const {
-    return (Load(buffer_->producer_index) - Load(buffer_->consumer_index)) & shape_.index_mask;
-  }
+  // The same ring, still unused, which is full at `entries`. The consumer's index then lags by the
+  // spare slots, so that the stock provider finds it full there too. Only we can be its consumer.
+  Ring Holding(uint32_t entries) const;
+
+  uint32_t Capacity() const { return shape_.Capacity() - spare_; }
+  uint32_t Size() const { return (Load(buffer_->producer_index) - Oldest()) & shape_.index_mask; }
   uint32_t Room() const { return Capacity() - Size(); }
 
   // Takes its entries along into another ring, which is empty and has room for them.
@@ -40,10 +42,10 @@ class Ring {
   // The consumer's side.
   template <typename Entry>
   const Entry& Peek(uint32_t from_oldest = 0) const {
-    return *static_cast<const Entry*>(Slot(Load(buffer_->consumer_index) + from_oldest));
+    return *static_cast<const Entry*>(Slot(Oldest() + from_oldest));
   }
   void Pop() { Store(buffer_->consumer_index, Load(buffer_->consumer_index) + 1); }
-  void Clear() { Store(buffer_->consumer_index, Load(buffer_->producer_index)); }
+  void Clear() { Store(buffer_->consumer_index, Load(buffer_->producer_index) - spare_); }
 
   // The producer's side: fill the vacant entry, then push it.
   template <typename Entry>
@@ -51,8 +53,11 @@ class Ring {
     return *static_cast<Entry*>(Slot(Load(buffer_->producer_index)));
   }
   void Push() { Store(buffer_->producer_index, Load(buffer_->producer_index) + 1); }
+  // Takes back all but the oldest `entries`.
+  void Truncate(uint32_t entries) { Store(buffer_->producer_index, Oldest() + entries); }
 
  private:
+  uint32_t Oldest() const { return Load(buffer_->consumer_index) + spare_; }
   static uint32_t Load(const uint32_t& index) { return __atomic_load_n(&index, __ATOMIC_ACQUIRE); }
   void Store(uint32_t& index, uint32_t value) const {
     __atomic_store_n(&index, value & shape_.index_mask, __ATOMIC_RELEASE);
@@ -63,6 +68,7 @@ class Ring {
 
   Shape shape_;
   rxe_queue_buf* buffer_;
+  uint32_t spare_ = 0;
 };
 
 }  // namespace urxe::transport

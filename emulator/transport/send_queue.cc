@@ -109,8 +109,8 @@ SendWqe SendQueue::Peek(uint32_t from_oldest) const {
 
   const uint32_t num_sge = entry.dma.num_sge;
   // The stock provider's ibv_wr_set_inline_data sets no flag: it leaves a length without SGEs.
-  const uint32_t flags = wqe.flags | (num_sge == 0 ? kabi::kSendInline : 0);
-  if (IsInline(*wqe.verb, flags)) {
+  if (num_sge == 0 && wqe.length != 0) wqe.flags |= kabi::kSendInline;
+  if (IsInline(*wqe.verb, wqe.flags)) {
     wqe.fits = wqe.length <= (wqe.verb->CarriesData() ? max_inline_ : kAtomicWriteSize);
     if (wqe.fits) wqe.inline_data = {Tail<const std::byte>(entry), wqe.length};
   } else {
@@ -148,6 +148,7 @@ bool SendQueue::Push(const kabi::SendRequest& request) {
     std::ranges::copy(sges, Tail<rxe_sge>(entry));
   }
   ring_.Push();
+  ++size_;
   return true;
 }
 

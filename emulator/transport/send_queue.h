@@ -1,9 +1,11 @@
 #ifndef URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
 #define URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "emulator/memory/key_table.h"
 #include "emulator/transport/ring.h"
@@ -49,17 +51,23 @@ class SendQueue {
   SendQueue(kabi::QpType type, Ring ring, uint32_t max_sge, uint32_t max_inline)
       : type_(type), ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
 
-  uint32_t Size() const { return ring_.Size(); }
+  uint32_t Size() const { return size_; }
   uint32_t Room() const { return ring_.Room(); }
   SendWqe Peek(uint32_t from_oldest = 0) const;
   void Pop() {
     ++gone_;
+    --size_;
     ring_.Pop();
   }
   void Clear() {
-    gone_ += Size();
+    gone_ += std::exchange(size_, 0);
     ring_.Clear();
   }
+
+  // What the stock provider writes into the ring joins the queue only if its doorbell admits it.
+  uint32_t Offered() const { return std::max(ring_.Size(), size_) - size_; }
+  void Admit(uint32_t offered) { size_ += offered; }
+  void RefuseOffered() { ring_.Truncate(size_); }
 
   // The request must fit, and there must be room. False if its inline data cannot be read.
   [[nodiscard]] bool Push(const kabi::SendRequest& request);
@@ -68,11 +76,12 @@ class SendQueue {
   kabi::QpType type_;
   Ring ring_;
   uint64_t gone_ = 0;
+  uint32_t size_ = 0;
   uint32_t max_sge_;
   uint32_t max_inline_;
 };
 
-// Whether the request's bytes travel in the WQE. The flag means nothing on the other opcodes.
+// Whether the request's bytes travel in the WQE. A READ or an atomic with the flag fails.
 bool IsInline(const Verb& verb, uint32_t flags);
 
 }  // namespace urxe::transport

@@ -160,7 +160,7 @@ class Conversation {
     std::vector<rxe_sge> sges;
     kabi::SendRequest request = PickSend(input_, station_, zones_, PeerQpn(), sges);
     request.sges = sges.data();
-    verbs_.data_path->post_send(station_.sender.cookie, &request, 1, kabi::PostApi::kBuilder);
+    verbs_.data_path->post_send(station_.sender.cookie, &request, 1, kabi::PostApi::kBuilder, kabi::ListPart::kFirst);
   }
 
   void PostReceive() {
@@ -168,9 +168,9 @@ class Conversation {
         PickSges(input_, zones_, input_.Either() ? PickLength(input_, station_) : 9000);
     const kabi::ReceiveRequest request{0, sges.data(), static_cast<uint32_t>(sges.size())};
     if (station_.uses_srq) {
-      verbs_.data_path->post_srq_receive(station_.srq_cookie, &request, 1);
+      verbs_.data_path->post_srq_receive(station_.srq_cookie, &request, 1, kabi::ListPart::kFirst);
     } else {
-      verbs_.data_path->post_receive(station_.receiver.cookie, &request, 1);
+      verbs_.data_path->post_receive(station_.receiver.cookie, &request, 1, kabi::ListPart::kFirst);
     }
   }
 

@@ -382,9 +382,11 @@ std::vector<Key> MakeKeys() {
       Quirk("no-fenced-read", &Quirks::no_fenced_read, "A READ with IBV_SEND_FENCE fails"),
       Quirk("inline-read-invalid", &Quirks::inline_read_invalid, "An inline READ fails when it is posted"),
       Quirk("inline-within-mtu", &Quirks::inline_within_mtu, "Inline data must fit the path MTU"),
+      Quirk("path-mtu-within-active", &Quirks::path_mtu_within_active, "A path MTU above the active MTU is refused"),
       Quirk("no-connection-manager", &Quirks::no_connection_manager, "librdmacm cannot use the device"),
       Quirk("rxe-wqe-sizing", &Quirks::rxe_wqe_sizing, "Inline data and SGEs share their room"),
-      Quirk("mlx5-wqe-sizing", &Quirks::mlx5_wqe_sizing, "A QP's queues are sized as on ConnectX"),
+      Quirk("mlx4-wqe-sizing", &Quirks::mlx4_wqe_sizing, "A QP's queues are sized as on ConnectX-3"),
+      Quirk("mlx5-wqe-sizing", &Quirks::mlx5_wqe_sizing, "A QP's queues are sized as on ConnectX-5"),
       Quirk("hns-wqe-sizing", &Quirks::hns_wqe_sizing, "Inline data and SGEs round as on hns"),
       Quirk("inline-ignored-in-wqe-size", &Quirks::inline_ignored_in_wqe_size, "With that, only SGEs size a WQE"),
 

@@ -124,7 +124,7 @@ void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
   node_.Send(Datagram::Of(reply));
 }
 
-void Qp::CompleteSend(ib_uverbs_wc completion) {
+void Qp::CompleteSend(ib_uverbs_wc completion, uint32_t /*requests*/) {
   send_completions.push_back(completion);
   if (send_completions.size() >= overrun_at) endpoint_.attributes.state = kabi::QpState::kError;
   on_send_completion();

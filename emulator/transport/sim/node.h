@@ -113,7 +113,10 @@ class Qp final : private Host {
   // The rings as the stock provider sees them, which fills entries itself.
   Ring& SendRing() { return send_ring_; }
   Ring& ReceiveRing() { return receive_ring_; }
-  void RingDoorbell() { transport_->OnDoorbell(node_.clock.Now()); }
+  void RingDoorbell() {
+    endpoint_.send_queue.Admit(endpoint_.send_queue.Offered());
+    transport_->OnDoorbell(node_.clock.Now());
+  }
 
   // They throw if there is no room.
   void Post(kabi::SendRequest request, std::span<const rxe_sge> sges);
@@ -158,7 +161,7 @@ class Qp final : private Host {
   }
   SharedQueue* SharedQueueFor(uint32_t xrc_srq) override;
   void Reply(const wire::Packet& reply, Urgency urgency) override;
-  void CompleteSend(ib_uverbs_wc completion) override;
+  void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
   std::optional<kabi::WcStatus> InjectedStatus() override { return inject(); }
