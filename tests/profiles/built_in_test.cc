@@ -1,5 +1,7 @@
 // The built-in profiles: each does what it advertises, and fails as its users have reported.
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <filesystem>
 
 #include "tests/profiles/harness.h"
@@ -70,9 +72,12 @@ class BuiltInTest : public testing::TestWithParam<BuiltIn> {
       SCOPED_TRACE(more);
       const int error = more * EINVAL;
       const uint32_t requests = limits.max_qp_wr + more;
+      // mlx5's limit counts blocks of 64 bytes, and such a request takes four.
+      const bool in_blocks = limits.vendor_id == 0x2c9 && limits.vendor_part_id != 4099;
+      const uint32_t sends = limits.max_qp_wr / (in_blocks ? 4 : 1) + more;
       const uint32_t sges = limits.max_sge + more;
       EXPECT_EQ(CqError(pd, limits.max_cqe + more), error);
-      EXPECT_EQ(QpError(pd, {requests, 1, 1, 1}, type), error);
+      EXPECT_EQ(QpError(pd, {sends, 1, 1, 1}, type), error);
       EXPECT_EQ(QpError(pd, {1, requests, 1, 1}, type), error);
       EXPECT_EQ(QpError(pd, {1, 1, sges, 1}, type), error);
       EXPECT_EQ(QpError(pd, {1, 1, 1, sges}, type), error);
@@ -88,7 +93,7 @@ class BuiltInTest : public testing::TestWithParam<BuiltIn> {
     const auto registers = [&](int access) {
       const Mapping file(TemporaryFile(kPage), kPage);
       return CreationError(ibv_reg_mr_iova2(pd.get(), file.data(), kPage, AddressOf(file.data()),
-                                            kUnordered | access)) == 0;
+                                            URXEDV_ACCESS_UNORDERED | access)) == 0;
     };
     EXPECT_EQ(registers(IBV_ACCESS_FLUSH_GLOBAL), device.Has(kCanFlushGlobal));
     EXPECT_EQ(registers(IBV_ACCESS_FLUSH_PERSISTENT), device.Has(kCanFlushPersistent));
@@ -134,6 +139,7 @@ class BuiltInTest : public testing::TestWithParam<BuiltIn> {
 
 TEST_P(BuiltInTest, DoesWhatItAdvertises) {
   On("--profile " + GetParam().name, [](const Pd& pd) {
+    subject.Set(Ability::kAtomicAccess, pd.device().Limits().atomic_cap != IBV_ATOMIC_NONE);
     CheckTransports(pd);
     CheckSizes(pd);
     CheckMemory(pd);
@@ -293,6 +299,235 @@ TEST(HnsTest, Linux61FailsTheLargeInlineSend) {
         pair.client,
         {.opcode = IBV_WR_SEND, .local = {source}, .flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE});
   });
+}
+
+// What the providers grant.
+
+ibv_qp_cap Granted(const Pd& pd, ibv_qp_cap asked, ibv_qp_type type = kRc, uint64_t operations = 0) {
+  Options options = Modest(pd, type, operations);
+  options.capacity = asked;
+  return Endpoint(options).capacity();
+}
+
+TEST(GrantTest, ConnectX5) {
+  On("--profile connectx-5", [](const Pd& pd) {
+    EXPECT_THAT(Granted(pd, {128, 128, 1, 1, 16}), FieldsAre(128, 128, 1, 1, 60));
+    EXPECT_THAT(Granted(pd, {10, 1, 1, 1, 0}), FieldsAre(16, 4, 1, 1, 60));
+    EXPECT_THAT(Granted(pd, {128, 10, 1, 3, 64}), FieldsAre(204, 16, 1, 4, 124));
+    EXPECT_THAT(Granted(pd, {128, 128, 1, 1, 0}, kUd), FieldsAre(128, 128, 1, 1, 60));
+    EXPECT_EQ(QpError(pd, {32768, 1, 1, 1}), EINVAL);
+    EXPECT_EQ(QpError(pd, {1, 1, 1, 1, 828}), 0);
+    EXPECT_EQ(QpError(pd, {1, 1, 1, 1, 829}), EINVAL);
+    EXPECT_EQ(Cq(pd.device(), 128).get()->cqe, 255);
+    if (IsStockProvider()) return;
+    EXPECT_THAT(Granted(pd, {32768, 4, 1, 1, 0}, kRc, IBV_QP_EX_WITH_RDMA_WRITE),
+                FieldsAre(32768, 4, 1, 1, 28));
+  });
+}
+
+TEST(GrantTest, OtherDevices) {
+  const std::pair<std::string, std::array<uint32_t, 5>> grants[] = {
+      {"full", {128, 100, 1, 1, 16}},
+      {"connectx-3", {223, 128, 2, 1, 28}},
+      {"siw", {128, 128, 1, 1, 16}},
+      {"rxe-6.2", {255, 127, 1, 1, 16}}};
+  for (const auto& grant : grants) {
+    On("--profile " + grant.first, [&](const Pd& pd) {
+      const auto& got = grant.second;
+      EXPECT_THAT(Granted(pd, {128, 100, 1, 1, 16}), FieldsAre(got[0], got[1], got[2], got[3], got[4]));
+    });
+  }
+}
+
+// Completions.
+
+TEST(CompletionTest, OnlyTheSoftwareDriversKeepThoseOfADestroyedQp) {
+  for (const std::string name : {"rxe-6.2", "siw", "connectx-5"}) {
+    On("--profile " + name, [&](const Pd& pd) {
+      Options options = Modest(pd);
+      options.cq = Cq(pd.device(), 4);
+      {
+        Pair pair = ConnectedPair(options);
+        const Region inbox = pair.server.Register(8);
+        pair.server.Receive(inbox);
+        pair.server.MoveTo(IBV_QPS_ERR);
+      }
+      EXPECT_EQ(options.cq->Poll().has_value(), name != "connectx-5" || IsStockProvider());
+    });
+  }
+}
+
+uint32_t RawOpcode(const ibv_wc& completion) {
+  uint32_t opcode = 0;
+  std::memcpy(&opcode, &completion.opcode, sizeof(opcode));
+  return opcode;
+}
+
+TEST(CompletionTest, HardwareHasJunkInUndefinedFields) {
+  On("--profile connectx-5", [](const Pd& pd) {
+    auto [client, server] = ModestPair(pd, pd);
+    const Region source = client.Register(8);
+    const Region target = server.Register(8);
+    server.Receive(target, 1);
+    client.Write(source, target);
+    client.Read(source, target);
+    EXPECT_GT(client.NextCompletion().byte_len, 8);
+    EXPECT_THAT(client.NextCompletion(), Succeeded(IBV_WC_RDMA_READ, 8));
+
+    client.Write(source, target.WithBadKey());
+
+    const ibv_wc failed = client.NextCompletion();
+    EXPECT_THAT(failed, HasStatus(IBV_WC_REM_ACCESS_ERR));
+    EXPECT_EQ(failed.qp_num, client.qp()->qp_num);
+    EXPECT_NE(RawOpcode(failed) & IBV_WC_RECV, 0);
+    const ibv_wc flushed = server.NextCompletion();
+    EXPECT_THAT(flushed, Completes(1, IBV_WC_WR_FLUSH_ERR));
+    EXPECT_EQ(RawOpcode(flushed) & IBV_WC_RECV, 0);
+    EXPECT_GT(flushed.byte_len, 8);
+  });
+}
+
+TEST(CompletionTest, HardwareHasJunkInTheFieldsThatWereNotAskedFor) {
+  SKIP_IF(IsStockProvider(), "the rxe provider does not pass wc_flags on");
+  On("--profile connectx-5", [](const Pd& pd) {
+    Options options = Modest(pd);
+    options.cq = Cq(pd.device(), {.cqe = 4, .wc_flags = IBV_WC_EX_WITH_BYTE_LEN});
+    ibv_cq_ex* cq = options.cq->extended();
+    auto [client, server] = ConnectedPair(Modest(pd), options);
+    ASSERT_EQ(server.TryReceive({}), 0);
+    ibv_poll_cq_attr attributes = {};
+
+    client.Post({.opcode = IBV_WR_SEND_WITH_IMM, .immediate = 0});
+
+    ASSERT_TRUE(Eventually([&] { return ibv_start_poll(cq, &attributes) == 0; }));
+    EXPECT_EQ(ibv_wc_read_opcode(cq), IBV_WC_RECV);
+    EXPECT_EQ(ibv_wc_read_byte_len(cq), 0);
+    EXPECT_NE(ibv_wc_read_imm_data(cq), 0);
+    EXPECT_NE(ibv_wc_read_qp_num(cq), server.qp()->qp_num);
+    ibv_end_poll(cq);
+  });
+}
+
+// What one provider or driver refuses.
+
+TEST(RefusalTest, AccessFlags) {
+  for (const auto& device : {std::pair{"efa", EOPNOTSUPP}, {"mana", EINVAL}, {"e810", 0}}) {
+    On(std::string("--profile ") + device.first, [&](const Pd& pd) {
+      EXPECT_EQ(MrError(pd, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE), 0);
+      EXPECT_EQ(MrError(pd, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_ATOMIC), device.second);
+      EXPECT_EQ(MrError(pd, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND), device.second);
+    });
+  }
+  On("--profile connectx-5",
+     [](const Pd& pd) { EXPECT_EQ(MrError(pd, IBV_ACCESS_ZERO_BASED), EOPNOTSUPP); });
+}
+
+TEST(RefusalTest, EfaTakesOnlyPlainSends) {
+  On("--profile efa", [](const Pd& pd) {
+    for (const unsigned flags : {0, IBV_SEND_SIGNALED | IBV_SEND_SOLICITED, IBV_SEND_SIGNALED | IBV_SEND_FENCE}) {
+      Pair pair = ModestPair(pd, pd, kUd);
+      ExpectRefusedWhenPosted(pair.client, {.opcode = IBV_WR_SEND, .flags = flags});
+    }
+    Options options = Modest(pd, kUd);
+    options.signal_all = true;
+    Pair pair = ConnectedPair(options);
+    pair.client.Post({.opcode = IBV_WR_SEND, .flags = 0});
+    EXPECT_THAT(pair.client.NextCompletion(), Succeeded());
+  });
+}
+
+TEST(RefusalTest, ManaTakesNothingOnceTheProgramHasMovedTheQpToErr) {
+  On("--profile mana", [](const Pd& pd) {
+    Pair pair = ModestPair(pd, pd);
+    Endpoint& client = pair.client;
+    // The provider does not know of an error that the device has found.
+    client.Post({IBV_WR_SEND, {Slice{.size = 8}}});
+    EXPECT_THAT(client.NextCompletion(), Failed());
+    client.Post({IBV_WR_SEND});
+    EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_WR_FLUSH_ERR));
+
+    client.MoveTo(IBV_QPS_ERR);
+
+    EXPECT_EQ(client.TryPost({{IBV_WR_SEND}}), EINVAL);
+    EXPECT_EQ(client.TryReceive({}), IsStockProvider() ? 0 : EINVAL);
+  });
+}
+
+TEST(RefusalTest, Siw) {
+  On("--profile siw", [](const Pd& pd) {
+    Pair pair = ModestPair(pd, pd);
+    if (IsStockProvider()) {
+      ASSERT_EQ(pair.server.TryReceive({}), 0);
+      pair.client.Post({IBV_WR_SEND});
+      EXPECT_THAT(pair.server.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
+    } else {
+      EXPECT_EQ(pair.server.TryReceive({}), EINVAL);
+    }
+    Pair other = ModestPair(pd, pd);
+    other.client.Post({.opcode = IBV_WR_RDMA_READ, .flags = IBV_SEND_FENCE});
+    EXPECT_THAT(other.client.NextCompletion(), HasStatus(IBV_WC_LOC_QP_OP_ERR));
+    Pair third = ModestPair(pd, pd);
+    ExpectRefusedWhenPosted(third.client, {IBV_WR_LOCAL_INV});
+  });
+}
+
+TEST(RefusalTest, Hns) {
+  On("--profile hns", [](const Pd& pd) {
+    Options options = WithWqe(pd, 1, 512);
+    options.mtu = IBV_MTU_256;
+    const Region bytes(pd, Mapping(257));
+    constexpr unsigned kInline = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+    for (const Request& request : {Request{IBV_WR_LOCAL_INV},
+                                   {IBV_WR_RDMA_READ, {bytes.Part(0, 8)}, bytes, 0, kInline},
+                                   {IBV_WR_RDMA_WRITE, {bytes}, bytes, 0, kInline}}) {
+      Pair pair = ConnectedPair(options);
+      ExpectRefusedWhenPosted(pair.client, request);
+    }
+    Pair pair = ConnectedPair(options);
+    EXPECT_TRUE(Delivers(pair, 256, IBV_SEND_INLINE));
+    EXPECT_EQ(OperationsError(pd, IBV_QP_EX_WITH_LOCAL_INV), RefusalOfOperations());
+  });
+}
+
+// A path MTU of 4096, written into the program.
+
+Options WithMtu4096(const Pd& pd) {
+  Options options = Modest(pd);
+  options.mtu = IBV_MTU_4096;
+  options.timeout = 10;
+  options.retry_count = 1;
+  return options;
+}
+
+TEST(MtuTest, IsRefusedAboveTheActiveOneByHnsAndMinimal) {
+  for (const char* device : {"--profile minimal", "--profile hns --set link_mtu=1500"}) {
+    On(device, [](const Pd& pd) {
+      EXPECT_EQ(pd.device().Port().active_mtu, IBV_MTU_1024);
+      Endpoint endpoint(WithMtu4096(pd));
+      endpoint.Modify(endpoint.ToInit());
+      EXPECT_EQ(endpoint.TryModify(endpoint.ToRtr(endpoint.address())), EINVAL);
+    });
+  }
+}
+
+TEST(MtuTest, LosesFullPacketsOnTheLinkOfASoftwareDriver) {
+  for (const char* device : {"--profile rxe-6.2", "--profile siw"}) {
+    On(device, [](const Pd& pd) {
+      EXPECT_EQ(pd.device().Port().active_mtu, IBV_MTU_1024);
+      const Pd wide = FullPd();
+      for (const auto& [from, to] : {std::pair{pd, wide}, {wide, pd}}) {
+        Options receiver = WithMtu4096(to);
+        Options sender = WithMtu4096(from);
+        sender.gid_index = receiver.gid_index = 0;
+        auto [client, server] = ConnectedPair(sender, receiver);
+        const Region source = client.RegisterFilled(2048);
+        const Region target = server.Register(2048);
+        client.Write(source, target);
+        EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+        EXPECT_TRUE(target.IsZero());
+      }
+    });
+  }
 }
 
 // Other reports.

@@ -1,6 +1,8 @@
 // What each limit, quirk and other key of a profile does, one at a time on top of `full`.
 #include <sys/resource.h>
 
+#include <chrono>
+
 #include "tests/cm/harness.h"
 #include "tests/profiles/harness.h"
 
@@ -276,11 +278,180 @@ int WriteManyQueuesFull(const Pd& pd, uint32_t period) {
   return 0;
 }
 
-TEST(QuirkTest, UnsignalledKeepSlots) {
-  SKIP_IF(IsStockProvider(), "the rxe provider counts the free slots itself");
-  On("--set unsignalled-keep-slots=true", [](const Pd& pd) {
+// Slots.
+
+constexpr const char* kFreedAtOnce = "--set slots-freed-at-poll=false";
+
+TEST(SlotTest, AnUnsignalledRequestKeepsItsSlot) {
+  On("", [](const Pd& pd) {
     EXPECT_EQ(WriteManyQueuesFull(pd, 15), 0);
     EXPECT_EQ(WriteManyQueuesFull(pd, 16), ENOMEM);
+  });
+  // The key's name in stored files.
+  On("--set unsignalled-keep-slots=false",
+     [](const Pd& pd) { EXPECT_EQ(WriteManyQueuesFull(pd, 16), 0); });
+}
+
+// Posts SENDs that fill the client's queue, and returns when they have ended, without polling.
+void FillAndFinish(Pair& pair) {
+  Endpoint& client = pair.client;
+  const uint64_t sent = client.device().Counter("rdma_sends");
+  const uint32_t depth = client.capacity().max_send_wr;
+  for (uint32_t id = 0; id < depth; ++id) {
+    ASSERT_EQ(pair.server.TryReceive({}, id), 0);
+    client.Post({.opcode = IBV_WR_SEND, .id = id});
+  }
+  ASSERT_TRUE(client.device().CounterReaches("rdma_sends", sent + depth));
+  // A query waits for the device, which counts a SEND just before it completes it.
+  client.Query();
+}
+
+TEST(SlotTest, ASendKeepsItsSlotUntilItIsPolled) {
+  for (const char* device : {"--link udp", "--link shm", "--profile connectx-5"}) {
+    On(device, [](const Pd& pd) {
+      for (const Api api : {Api::kPostSend, Api::kWr}) {
+        Options options = Modest(pd, IBV_QPT_RC, IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE);
+        options.api = api;
+        Pair pair = ConnectedPair(options);
+        Endpoint& client = pair.client;
+        const auto write = [&](uint64_t id) {
+          return client.TryPost({{.opcode = IBV_WR_RDMA_WRITE, .id = id}});
+        };
+        FillAndFinish(pair);
+
+        EXPECT_EQ(write(100), ENOMEM);
+        EXPECT_THAT(client.NextCompletion(), Completes(0));
+        EXPECT_EQ(write(101), 0);
+        EXPECT_NE(write(102), 0);
+
+        for (const uint64_t id : {1, 2, 3, 101}) EXPECT_THAT(client.NextCompletion(), Completes(id));
+        EXPECT_FALSE(client.HasCompletion());
+      }
+    });
+  }
+}
+
+TEST(SlotTest, WithoutTheQuirkAnEndedRequestHasNoSlot) {
+  On(kFreedAtOnce, [](const Pd& pd) {
+    Pair pair = ModestPair(pd, pd);
+    FillAndFinish(pair);
+    FillAndFinish(pair);
+  });
+}
+
+TEST(SlotTest, AReceiveKeepsItsSlotUntilItIsPolled) {
+  SKIP_IF(IsStockProvider(), "the rxe provider rings no doorbell for a receive");
+  On("", [](const Pd& pd) {
+    const auto expect_kept = [](Pair pair) {
+      FillAndFinish(pair);
+      EXPECT_EQ(pair.server.TryReceive({}), ENOMEM);
+      EXPECT_THAT(pair.server.NextCompletion(), Completes(0));
+      EXPECT_EQ(pair.server.TryReceive({}), 0);
+      EXPECT_EQ(pair.server.TryReceive({}), ENOMEM);
+    };
+    Options sharing = Modest(pd);
+    sharing.srq = Srq(pd, kSmallQp.max_recv_wr);
+
+    expect_kept(ModestPair(pd, pd));
+    expect_kept(ConnectedPair(Modest(pd), sharing));
+    expect_kept(XrcPair(Srq(Xrcd(pd.device()), kSmallQp.max_recv_wr), Modest(pd)));
+  });
+}
+
+TEST(SlotTest, ResettingOrDestroyingAQpFreesItsSlots) {
+  for (const char* device : {"", "--set completions-outlive-qp=true"}) {
+    On(device, [](const Pd& pd) {
+      Options options = Modest(pd);
+      options.cq = Cq(pd.device(), 64);
+      options.srq = Srq(pd, kSmallQp.max_recv_wr);
+      for (int round = 0; round < 2; ++round) {
+        Pair pair = ConnectedPair(options);
+        FillAndFinish(pair);
+        pair.client.MoveTo(IBV_QPS_RESET);
+        pair.server.MoveTo(IBV_QPS_RESET);
+        Connect(pair.client, pair.server);
+        FillAndFinish(pair);
+      }
+      while (options.cq->Poll()) continue;
+    });
+  }
+}
+
+TEST(SlotTest, AQueueHoldsJustWhatWasAskedFor) {
+  On("", [](const Pd& pd) {
+    Options options = Modest(pd);
+    options.capacity = {5, 6, 3, 2, 20};
+    auto [client, server] = ConnectedPair(options);
+    EXPECT_THAT(client.capacity(), FieldsAre(5, 6, 3, 2, 20));
+    EXPECT_EQ(Cq(pd.device(), 5).get()->cqe, 5);
+    options.srq = Srq(pd, 9);
+    Endpoint sharing(options);
+    const auto accepted = [](const auto& post) {
+      int count = 0;
+      while (count < 100 && post() == 0) ++count;
+      return count;
+    };
+
+    EXPECT_EQ(accepted([&] { return client.TryPost({{IBV_WR_SEND}}); }), 5);
+    EXPECT_EQ(accepted([&] { return client.TryReceive({}); }), 6);
+    EXPECT_EQ(accepted([&] { return sharing.TryReceive({}); }), 9);
+    ASSERT_EQ(options.srq->TryModify({.max_wr = 12}, IBV_SRQ_MAX_WR), 0);
+    EXPECT_EQ(accepted([&] { return sharing.TryReceive({}); }), 3);
+  });
+}
+
+// The link, the port and the clock.
+
+TEST(PortTest, ShowsInTheQueriesAndInSysfs) {
+  On("--set active_speed=1 --set active_width=1 --set max_pkeys=64 --set pkey_tbl_len=2 "
+     "--set atomic_glob=true",
+     [](const Pd& pd) {
+       const ibv_port_attr port = pd.device().Port();
+       EXPECT_THAT(std::tie(port.active_speed, port.active_width, port.pkey_tbl_len),
+                   FieldsAre(1, 1, 2));
+       EXPECT_EQ(pd.device().Limits().max_pkeys, 64);
+       EXPECT_EQ(pd.device().Limits().atomic_cap, IBV_ATOMIC_GLOB);
+       EXPECT_EQ(Sysfs("ports/1/rate"), "2.5 Gb/sec (1X SDR)");
+       EXPECT_EQ(Sysfs("ports/1/pkeys/1"), "0x0000");
+     });
+}
+
+// Moderation.
+
+TEST(ModerationTest, HoldsTheEventForItsCountOrItsPeriod) {
+  SKIP_ON_STOCK_PROVIDER("ibv_modify_cq");
+  On("--set max_cq_period=50000", [](const Pd& pd) {
+    const Owned<ibv_comp_channel> channel(ibv_create_comp_channel(pd.device().get()));
+    const Cq cq(pd.device(), 16, channel.get());
+    const auto moderate = [&](uint16_t count, uint16_t microseconds) {
+      ibv_modify_cq_attr change = {IBV_CQ_ATTR_MODERATE, {count, microseconds}};
+      return ibv_modify_cq(cq.get(), &change);
+    };
+    EXPECT_THAT(pd.device().Attributes().cq_mod_caps, FieldsAre(UINT16_MAX, 50'000));
+    EXPECT_EQ(moderate(2, 50'001), EINVAL);
+    ASSERT_EQ(moderate(2, 50'000), 0);
+    // In ERR a request completes while it is posted.
+    Endpoint endpoint({.pd = pd, .cq = cq});
+    endpoint.Modify(endpoint.ToInit());
+    endpoint.MoveTo(IBV_QPS_ERR);
+    const auto take_event = [&] {
+      ibv_cq* which = nullptr;
+      void* context = nullptr;
+      ASSERT_EQ(ibv_get_cq_event(channel.get(), &which, &context), 0);
+      ibv_ack_cq_events(which, 1);
+    };
+
+    ASSERT_EQ(ibv_req_notify_cq(cq.get(), 0), 0);
+    endpoint.PostAll({{IBV_WR_SEND}, {IBV_WR_SEND}});
+    ASSERT_TRUE(IsReadable(channel->fd));
+    take_event();
+
+    ASSERT_EQ(ibv_req_notify_cq(cq.get(), 0), 0);
+    const auto start = std::chrono::steady_clock::now();
+    endpoint.Post({IBV_WR_SEND});
+    ASSERT_TRUE(BecomesReadable(channel->fd));
+    EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(50));
+    take_event();
   });
 }
 

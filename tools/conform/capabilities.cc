@@ -51,6 +51,18 @@ void UseSrq() {
   Perform(ConnectedPair(OfAnyTransport(), server), {IBV_WR_SEND});
 }
 
+void UseEmptyReceive() {
+  CheckError(ConnectedPair(OfAnyTransport()).server.TryReceive({}), "ibv_post_recv");
+}
+
+void UseSendFlags() {
+  Pair pair = ConnectedPair(OfAnyTransport());
+  const Region inbox = pair.server.Register(kPage);
+  pair.server.Receive(inbox);
+  pair.client.Post({.opcode = IBV_WR_SEND, .flags = IBV_SEND_SOLICITED});
+  AwaitSuccess(pair.server);
+}
+
 void UseSqd() { ConnectedPair(OfAnyTransport()).client.MoveTo(IBV_QPS_SQD); }
 
 void UseInline() {
@@ -167,6 +179,8 @@ const std::vector<Capability>& Capabilities() {
   static const std::vector<Capability> all = {
     {kOrderedMemory, "OrderedMemory", "registration without the ordering flags", "ibv_reg_mr(3)",
      [](const Attributes&) { return true; }, [] { RegisterAPage(kReadWrite); }},
+    {kAtomicAccess, "AtomicAccess", "IBV_ACCESS_REMOTE_ATOMIC", "ibv_reg_mr(3)",
+     nullptr, [] { RegisterAPage(kReadWrite); }, EINVAL},
     {kRc, "Rc", "RC", "ibv_create_qp(3)",
      nullptr, [] { Perform(Plain(IBV_QPT_RC), {IBV_WR_SEND}); }},
     {kUc, "Uc", "UC", "ibv_create_qp(3)",
@@ -180,6 +194,10 @@ const std::vector<Capability>& Capabilities() {
      [] { CheckError(Srq().TryModify({.max_wr = 200}, IBV_SRQ_MAX_WR), "ibv_modify_srq"); }, EINVAL},
     {kXrc, "Xrc", "XRC", "ibv_query_device(3)",
      HasFlag<IBV_DEVICE_XRC>, [] { Perform(XrcPair(Srq(Xrcd()), Plain()), {IBV_WR_SEND}); }},
+    {kEmptyReceive, "EmptyReceive", "receives without an SGE", "ibv_post_recv(3)",
+     nullptr, UseEmptyReceive, EINVAL},
+    {kSendFlags, "SendFlags", "unsignalled and solicited sends", "ibv_post_send(3)",
+     nullptr, UseSendFlags, EINVAL},
     {kQueryQp, "QueryQp", "ibv_query_qp", "ibv_query_qp(3)",
      nullptr, [] { Endpoint(OfAnyTransport()).Query(); }},
     {kSqd, "Sqd", "the SQD state", "ibv_modify_qp(3)", nullptr, UseSqd, EINVAL},

@@ -83,7 +83,7 @@ TEST(FeatureTest, AnObjectThatItLacksIsUnsupported) {
 
 TEST(FeatureTest, AChangeThatItLacksIsUnsupported) {
   auto [client, server] = ConnectedPair();
-  ibv_modify_cq_attr moderation = {IBV_CQ_ATTR_MODERATE, {1, 1}};
+  ibv_modify_cq_attr moderation = {IBV_CQ_ATTR_RESERVED, {1, 1}};
   ibv_qp_rate_limit_attr rate = {.rate_limit = 1};
 
   EXPECT_EQ(ibv_modify_cq(client.cq().get(), &moderation), EOPNOTSUPP);

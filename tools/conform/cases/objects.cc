@@ -1,5 +1,7 @@
 // Queries, memory registration, limits and the lifetimes of objects.
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -110,6 +112,22 @@ CASE(GidTest, UnusedEntriesAreEmptyAndTheTableEnds, "ibv_query_gid_ex(3)",
         << index;
   }
   EXPECT_NE(ibv_query_gid(device.get(), kPort, length, &entry.gid), 0);
+}
+
+CASE(GidTest, AnUnusedEntryHasNoAttributes, "Linux: _show_port_gid_attr",
+     "Reading the type or the interface of an unused GID in sysfs gives EINVAL.") {
+  const Device device;
+  const int last = device.Port().gid_tbl_len - 1;
+  if (Text(device.Gid(last)) != "::") Skip("the GID table is full");
+
+  for (const char* attribute : {"types/", "ndevs/"}) {
+    const std::string path = device.get()->device->ibdev_path + std::string("/ports/1/gid_attrs/") +
+                             attribute + std::to_string(last);
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    char first = 0;
+    EXPECT_EQ(read(file.get(), &first, 1), -1) << path;
+    EXPECT_EQ(errno, EINVAL) << path;
+  }
 }
 
 CASE(RegistrationTest, EachRegistrationOfAPageHasItsOwnKeys, "IBTA: memory regions",

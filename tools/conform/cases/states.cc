@@ -423,11 +423,54 @@ CASE_P(PostTest, SendingBeforeRtsIsInvalidAndQueuesNothing, "IBTA: QP states",
 
 CASE_P(PostTest, SendingInErrFlushes, "IBTA: the error state",
        "A send that is posted in ERR is flushed, signalled or not.") {
-  Endpoint endpoint = EndpointIn(IBV_QPS_ERR, {.api = GetParam()});
+  Endpoint endpoint = EndpointIn(IBV_QPS_RTS, {.api = GetParam()});
+  // The move to ERR may flush late, which would take the later sends along. This one finds no
+  // receive, and waits for that flush.
+  endpoint.Post({.opcode = IBV_WR_SEND, .id = 6});
+  endpoint.MoveTo(IBV_QPS_ERR);
+  ASSERT_THAT(endpoint.NextCompletion(), Completes(6, IBV_WC_WR_FLUSH_ERR));
 
-  endpoint.Post({.opcode = IBV_WR_SEND, .id = 7, .flags = 0});
+  for (const unsigned flags : {0U, unsigned{IBV_SEND_SIGNALED}}) {
+    endpoint.Post({.opcode = IBV_WR_SEND, .id = 7 + flags, .flags = flags});
 
-  EXPECT_THAT(endpoint.NextCompletion(), Completes(7, IBV_WC_WR_FLUSH_ERR));
+    EXPECT_THAT(endpoint.NextCompletion(), Completes(7 + flags, IBV_WC_WR_FLUSH_ERR));
+  }
+}
+
+CASE_P(PostTest, APolledCompletionFreesTheSlotsUpToItsOwn, "IBTA: unsignalled completions",
+       "Once a completion has been polled, its request and all before it have left the queue.") {
+  auto [client, server] = ConnectedPair({.api = GetParam(), .capacity = {8, 1, 1, 1}});
+  std::vector<Request> all(client.capacity().max_send_wr, {.opcode = IBV_WR_RDMA_WRITE, .flags = 0});
+  all.back().flags = IBV_SEND_SIGNALED;
+
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_EQ(client.TryPost(all), 0) << "in round " << round;
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+  }
+}
+
+void ExpectNotInline(ibv_wr_opcode opcode) {
+  auto [client, server] = ConnectedPair();
+  const Region local = client.Register(8);
+  const Region remote = server.RegisterFilled(8);
+
+  const int error =
+      client.TryPost({{opcode, {local}, remote, 0, IBV_SEND_SIGNALED | IBV_SEND_INLINE}});
+
+  if (error == 0) {
+    EXPECT_THAT(client.NextCompletion(), Failed());
+  }
+  EXPECT_TRUE(local.IsZero());
+}
+
+CASE(InlineFlagTest, FailsARead, "ibv_post_send(3)",
+     "A READ with IBV_SEND_INLINE is refused or fails.") {
+  ExpectNotInline(IBV_WR_RDMA_READ);
+}
+
+CASE(InlineFlagTest, FailsAnAtomic, "ibv_post_send(3)",
+     "An atomic with IBV_SEND_INLINE is refused or fails.") {
+  ExpectNotInline(IBV_WR_ATOMIC_FETCH_AND_ADD);
 }
 
 CASE_P(PostTest, AFullSendQueueRefusesUntilItDrains, "ibv_create_qp(3)",

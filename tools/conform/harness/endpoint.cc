@@ -37,6 +37,7 @@ uint64_t SendOperations(const Device& device, ibv_qp_type type) {
 void NeedsAllOf(const Request& request) {
   Needs(request.opcode);
   if ((request.flags & IBV_SEND_INLINE) != 0) Needs(Ability::kInline);
+  if ((request.flags & ~IBV_SEND_INLINE) != IBV_SEND_SIGNALED) Needs(Ability::kSendFlags);
   if (request.opcode != IBV_WR_FLUSH) return;
   if ((request.placement & IBV_FLUSH_GLOBAL) != 0) Needs(Ability::kFlushGlobal);
   if ((request.placement & IBV_FLUSH_PERSISTENT) != 0) Needs(Ability::kFlushPersistent);
@@ -370,6 +371,7 @@ void Endpoint::Flush(const Slice& target, uint8_t placement, uint8_t level) {
 
 int Endpoint::TryReceive(const std::vector<Slice>& buffers, uint64_t id) {
   std::vector<ibv_sge> sges = ToSges(buffers);
+  if (sges.empty() && !subject.Has(Ability::kEmptyReceive)) sges.emplace_back();
   ibv_recv_wr wr = {.wr_id = id, .sg_list = sges.data(), .num_sge = static_cast<int>(sges.size())};
   ibv_recv_wr* refused = nullptr;
   if (options_.srq) return ibv_post_srq_recv(options_.srq->get(), &wr, &refused);

@@ -102,6 +102,9 @@ ibv_mr* RegisterMemory(ibv_pd* pd, void* start, size_t size, int access,
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) Needs(Ability::kZeroBased);
   if ((access & IBV_ACCESS_FLUSH_GLOBAL) != 0) Needs(Ability::kFlushGlobal);
   if ((access & IBV_ACCESS_FLUSH_PERSISTENT) != 0) Needs(Ability::kPersistentMemory);
+  // Most tests have the flag only as a part of kReadWrite.
+  if (!subject.Has(Ability::kAtomicAccess) && (access & IBV_ACCESS_LOCAL_WRITE) != 0)
+    access &= ~IBV_ACCESS_REMOTE_ATOMIC;
   if (!subject.Has(Ability::kOrderedMemory)) access |= kUnorderedAccess;
   return ibv_reg_mr_iova2(pd, start, size, iova.value_or(AddressOf(start)), access);
 }
