@@ -16,6 +16,7 @@ namespace {
 using testing::AnyOf;
 
 int TryReceive(const Srq& srq, uint64_t id = 0, int sges = 0) {
+  if (sges == 0 && !subject.Has(Ability::kEmptyReceive)) sges = 1;
   std::vector<ibv_sge> list(sges);
   ibv_recv_wr request = {.wr_id = id, .sg_list = list.data(), .num_sge = sges};
   ibv_recv_wr* refused = nullptr;
@@ -247,9 +248,9 @@ CASE_F(SrqTest, KeepsToItsCapacity, "ibv_create_srq(3)",
 CASE_F(SrqTest, AListStopsAtTheBadReceive, "ibv_post_srq_recv(3)",
        "A list is posted up to its first bad receive, which bad_wr names.") {
   std::vector<ibv_sge> too_many(srq_.Query().max_sge + 1);
-  ibv_recv_wr last = {.wr_id = 3};
+  ibv_recv_wr last = {3, nullptr, too_many.data(), 1};
   ibv_recv_wr bad = {2, &last, too_many.data(), static_cast<int>(too_many.size())};
-  ibv_recv_wr first = {1, &bad};
+  ibv_recv_wr first = {1, &bad, too_many.data(), 1};
   ibv_recv_wr* refused = nullptr;
 
   EXPECT_EQ(ibv_post_srq_recv(srq_.get(), &first, &refused), EINVAL);

@@ -100,6 +100,8 @@ ibv_mr* RegisterMemory(ibv_pd* pd, void* start, size_t size, int access,
                        std::optional<uint64_t> iova) {
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) Needs(Ability::kOdp);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) Needs(Ability::kZeroBased);
+  if ((access & IBV_ACCESS_MW_BIND) != 0 && !subject.Has(Ability::kWindowType2))
+    Needs(Ability::kWindowType1);
   if ((access & IBV_ACCESS_FLUSH_GLOBAL) != 0) Needs(Ability::kFlushGlobal);
   if ((access & IBV_ACCESS_FLUSH_PERSISTENT) != 0) Needs(Ability::kPersistentMemory);
   // Most tests have the flag only as a part of kReadWrite.
