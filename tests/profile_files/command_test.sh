@@ -35,7 +35,7 @@ nested_run_is_the_same_device() {
 
 diff_has_only_the_differences() {
   expect_equal "$(urxe profile diff hns hns-6.1 | xargs)" \
-    'hns hns-6.1 [quirks] inline-ignored-in-wqe-size false true'
+    'hns hns-6.1 [quirks] no-writable-file-pins true false inline-ignored-in-wqe-size false true'
   expect_match "$(urxe profile diff connectx-3 e810)" $'max_srq +65472 +-\n'
 }
 

@@ -42,6 +42,11 @@ int Rereg(const Pd& pd) {
   return result == 0 ? 0 : errno;
 }
 
+int Moderate(const Pd& pd) {
+  ibv_modify_cq_attr change = {IBV_CQ_ATTR_MODERATE, {1, 1}};
+  return ibv_modify_cq(Cq(pd.device(), 1).get(), &change);
+}
+
 int QueryQp(const Pd& pd) {
   ibv_qp_attr attributes;
   ibv_qp_init_attr initial;
@@ -100,6 +105,8 @@ const std::vector<Query> kQueries = {
     {QUERY(orig_attr.max_mcast_grp),                                    {"ud", "multicast"}},
     {QUERY(orig_attr.max_mcast_qp_attach),                              {"ud", "multicast"}},
     {QUERY(orig_attr.max_total_mcast_qp_attach),                        {"ud", "multicast"}},
+    {QUERY(cq_mod_caps.max_cq_count),                                   {"modify-cq"}},
+    {QUERY(cq_mod_caps.max_cq_period),                                  {"modify-cq"}},
     {QUERY(max_dm_size),                                                {"device-memory"}},
     {QUERY(completion_timestamp_mask),                                  {"extended-cq", "timestamps"}},
     {QUERY(hca_core_clock),                                             {"extended-cq", "timestamps"}},
@@ -134,6 +141,7 @@ const std::vector<Verb> kVerbs = {
     {VERB(Srq(pd).TryModify({.srq_limit = 1}, IBV_SRQ_LIMIT)),     {"srq"}},
     {VERB(Srq(pd).TryModify({.max_wr = 200}, IBV_SRQ_MAX_WR)),     {"srq", "srq-resize"}},
     {VERB(ibv_resize_cq(Cq(pd.device(), 1).get(), 200)),           {"resize-cq"}},
+    {VERB(Moderate(pd)),                                           {"modify-cq"}},
     {VERB(ExtendedCqError(pd)),                                    {"extended-cq"}},
     {VERB(ExtendedCqError(pd, IBV_WC_EX_WITH_COMPLETION_TIMESTAMP)), {"extended-cq", "timestamps"}},
     {VERB(MrError(pd, IBV_ACCESS_FLUSH_GLOBAL)),                   {"flush", "flush-global"}},
