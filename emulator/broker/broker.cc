@@ -105,7 +105,7 @@ void Broker::Serve(Fd first_member) {
       return left;
     });
     for (Member* member : asking) Hear(*member);
-    if (watched[0].revents != 0) Greet(Fd(accept(*listener_, nullptr, nullptr)));
+    if (watched[0].revents != 0) Greet(fabric::AcceptSameUser(*listener_));
     if (watched[1].revents != 0) registry_.Serve();
     switchboard_.Settle(Now());
     executor_.OnTimer(Now());
@@ -124,18 +124,22 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
 }
 
 void Broker::Greet(Fd connection) {
-  if (connection && fabric::PeerIsSameUser(*connection) &&
-      fabric::SendGrant(*connection, port_, pool_.Vault())) {
+  if (connection && fabric::SendGrant(*connection, port_, pool_.Vault())) {
     members_.push_back({std::move(connection)});
   }
 }
 
 void Broker::Hear(Member& member) {
   fabric::Request request{};
-  if (recv(*member.connection, &request, sizeof(request), MSG_DONTWAIT) != sizeof(request)) {
+  auto brought =
+      fabric::ReceiveWithFd(*member.connection, std::as_writable_bytes(std::span(&request, 1)));
+  if (!brought) {
     shutdown(*member.connection, SHUT_RDWR);
     return;
   }
+  if (request.kind == fabric::Request::Kind::kAdmitMember) return Greet(std::move(*brought));
+  if (request.kind == fabric::Request::Kind::kAdmitToRegistry)
+    return registry_.Admit(std::move(*brought));
   Result<fabric::Grant> grant = Grant(member, request);
   if (grant && !fabric::SendGrant(*member.connection, grant->value, *grant->fd))
     grant = Cannot("pass on a descriptor");
@@ -186,6 +190,12 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       return rings_.Offer(member.tenant, fabric::Tenant{request.binding.id}).map(Granted);
     case kFetchRing:
       return rings_.Fetch(member.tenant);
+    case kQpnHistory:
+      if (std::ranges::count(member.ranges, request.binding.id) == 0) break;
+      return pool_.HistoryOf(request.binding.id).map(Granted);
+    case kAdmitMember:
+    case kAdmitToRegistry:
+      break;
   }
   return Refuse(EINVAL, "the broker knows no such request");
 }

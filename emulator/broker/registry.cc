@@ -1,5 +1,6 @@
 #include "emulator/broker/registry.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -46,15 +47,14 @@ Result<Registry> Registry::Open(Fd listener) {
 void Registry::Serve() {
   epoll_event event{};
   if (epoll_wait(*events_, &event, 1, 0) != 1) return;
-  if (event.data.fd == *listener_) return Accept();
+  if (event.data.fd == *listener_) return Admit(fabric::AcceptSameUser(*listener_));
   if (!Hear(clients_.at(event.data.fd))) Forget(event.data.fd);
 }
 
 // Hears it at once, so that its deposit is in before the question of any later client.
-void Registry::Accept() {
-  Fd connection(accept4(*listener_, nullptr, nullptr, SOCK_NONBLOCK));
+void Registry::Admit(Fd connection) {
   const int key = *connection;
-  if (!connection || !fabric::PeerIsSameUser(key) || !Watch(events_, key)) return;
+  if (!connection || fcntl(key, F_SETFL, O_NONBLOCK) != 0 || !Watch(events_, key)) return;
   if (!Hear(clients_[key] = {std::move(connection)})) Forget(key);
 }
 

@@ -19,6 +19,7 @@ class Registry {
   // Readable when there is something to serve.
   int Events() const { return *events_; }
   void Serve();
+  void Admit(Fd connection);
 
  private:
   struct Client {
@@ -33,7 +34,6 @@ class Registry {
 
   Registry(Fd listener, Fd events) : listener_(std::move(listener)), events_(std::move(events)) {}
 
-  void Accept();
   // False if the client has left.
   bool Hear(Client& client);
   void KeepLedger(Client& client, Fd ledger);

@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "emulator/broker/shared_memory.h"
+#include "emulator/fabric/qpn_history.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
@@ -30,6 +32,18 @@ Result<uint32_t> SocketPool::Lend() {
   free_.pop_front();
   link::Drain(Socket(range));
   return range;
+}
+
+Result<Fd> SocketPool::HistoryOf(uint32_t range) {
+  if (!histories_.contains(range)) {
+    Mapping unused;
+    auto memory = ShareMemory("urxe-qpns", sizeof(fabric::QpnHistory), unused);
+    if (!memory) return memory;
+    histories_[range] = std::move(*memory);
+  }
+  Fd copy(dup(*histories_[range]));
+  if (!copy) return Cannot("pass on a descriptor");
+  return copy;
 }
 
 Result<> SocketPool::Grow() {

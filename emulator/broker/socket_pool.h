@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <vector>
 
 #include "emulator/fabric/protocol.h"
@@ -16,12 +17,14 @@ class SocketPool {
   static Result<SocketPool> Open(const fabric::Place& place);
 
   bool Has(uint32_t range) const { return range < sockets_.size(); }
-  int Socket(uint32_t range) const { return *sockets_[range]; }
+  const int& Socket(uint32_t range) const { return *sockets_[range]; }
   int Vault() const { return *vault_; }
 
   const std::deque<uint32_t>& Unlent() const { return free_; }
 
   Result<uint32_t> Lend();
+  // The memory of its fabric::QpnHistory.
+  Result<Fd> HistoryOf(uint32_t range);
   void TakeBack(uint32_t range) { free_.push_back(range); }
 
  private:
@@ -31,6 +34,7 @@ class SocketPool {
   Fd vault_;
   Fd vault_slot_;
   std::vector<Fd> sockets_;
+  std::map<uint32_t, Fd> histories_;
   std::deque<uint32_t> free_;
 };
 

@@ -6,7 +6,11 @@
 
 #include "emulator/broker/shared_memory.h"
 #include "emulator/cm/answers.h"
+<<<<<<< HEAD
 #include "emulator/fabric/remote_qps.h"
+=======
+#include "emulator/wire/echo.h"
+>>>>>>> 9401afa (Pin registered pages, honour timeouts, and survive what processes do)
 
 namespace urxe::broker {
 namespace {
@@ -63,6 +67,9 @@ void Switchboard::Forget(PortTable::Owner member, std::span<const uint32_t> rang
 void Switchboard::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   const wire::Bytes bytes = frame.packet;
+  // Nobody has that QP. One from another host would have to be forged, and is as long as its answer.
+  if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged)
+    return sender_.Queue({{route.destination, route.source}, echo->Answer(false, 0).Encode()});
   if (frame.damaged || bytes.size() < wire::kBthSize ||
       wire::DestinationOf(bytes) != wire::kManagementQpn)
     return;

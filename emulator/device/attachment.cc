@@ -24,16 +24,31 @@ Attachment::Attachment(RunState& run, const RunDirectory& directory, Cable::Deli
       outbox_(links_, cable_, testament_.As<fabric::Testament>()) {}
 
 Result<> Attachment::MakeRoomFor(size_t qps) {
-  return qps <= Ranges().size() * link::kQpnsPerRange / 8 * 7 ? Result<>() : links_.BorrowRange();
+  if (qps > Ranges().size() * link::kQpnsPerRange / 8 * 7) {
+    if (auto borrowed = links_.BorrowRange(); !borrowed) return borrowed;
+  }
+  const uint32_t newest = Ranges().back().value;
+  if (histories_.contains(newest)) return {};
+  return Broker().OpenQpnHistory(newest).map([&](Mapping history) {
+    history.As<fabric::QpnHistory>().TakeOver();
+    histories_[newest] = std::move(history);
+  });
 }
 
-wire::Qpn Attachment::PickQpn() {
-  while (true) {
-    const uint32_t bits = random_();
-    const uint32_t range = Ranges()[(bits >> link::kRangeBits) % Ranges().size()].value;
-    const uint32_t qpn = range << link::kRangeBits | bits % link::kQpnsPerRange;
-    if (wire::Qpn{qpn} != wire::kMulticastQpn) return wire::Qpn{qpn};
+wire::Qpn Attachment::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
+  // The oldest of these is all but never from the younger half.
+  constexpr int kCandidates = 24;
+  std::minstd_rand bits(random_());
+  std::pair<uint32_t, wire::Qpn> oldest{};
+  for (int seen = 0; seen < kCandidates && oldest.first != UINT32_MAX;) {
+    const uint32_t range = Ranges()[bits() % Ranges().size()].value;
+    const auto qpn = static_cast<wire::Qpn>(range << link::kRangeBits | bits() % link::kQpnsPerRange);
+    if (qpn == wire::kMulticastQpn || is_taken(qpn)) continue;
+    oldest = std::max(oldest, {HistoryOf(qpn).AgeOf(qpn), qpn});
+    ++seen;
   }
+  HistoryOf(oldest.second).Begin(oldest.second);
+  return oldest.second;
 }
 
 std::shared_ptr<transport::Peer> Attachment::PeerAt(const wire::Address& address, wire::Qpn qpn) {

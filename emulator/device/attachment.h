@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "emulator/device/links.h"
 #include "emulator/device/outbox.h"
 #include "emulator/device/pacer.h"
+#include "emulator/fabric/qpn_history.h"
 #include "emulator/os/entropy.h"
 #include "emulator/transport/peer.h"
 
@@ -34,12 +36,17 @@ class Attachment {
 
   // Borrows another range if these many QPs would make a free number hard to find.
   Result<> MakeRoomFor(size_t qps);
-  // Random, since a stranger must guess it. It may be in use.
-  wire::Qpn PickQpn();
+  // Random, since a stranger must guess it, but none that has been in use lately.
+  wire::Qpn TakeQpn(const std::function<bool(wire::Qpn)>& is_taken);
+  void RetireQpn(wire::Qpn qpn) { HistoryOf(qpn).End(qpn); }
 
   std::shared_ptr<transport::Peer> PeerAt(const wire::Address& address, wire::Qpn qpn);
 
  private:
+  fabric::QpnHistory& HistoryOf(wire::Qpn qpn) {
+    return histories_.at(link::RangeOf(qpn)).As<fabric::QpnHistory>();
+  }
+
   Links links_;
   Mapping testament_;
   Cable cable_;
@@ -49,6 +56,7 @@ class Attachment {
     return links_.BacklogOf(range);
   }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
+  std::map<uint32_t, Mapping> histories_;  // By range.
   Entropy random_;
 };
 

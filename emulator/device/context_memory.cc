@@ -4,18 +4,29 @@
 
 #include <bit>
 
+#include <linux/capability.h>
+
 #include "emulator/device/checks.h"
 #include "emulator/device/context.h"
 #include "emulator/device/journal.h"
+#include "emulator/os/privilege.h"
 
 namespace urxe::device {
 
 // `released` bytes are about to be unpinned.
 Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) const {
   rlimit limit{};
-  if (!owner_.device.Abilities().quirks.memlock_limit || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+  const Quirks& quirks = Abilities().quirks;
+  if (!(quirks.memlock_limit || quirks.lowered_memlock_limit) || region.PinnedPages().size == 0 ||
+      getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
     return {};
-  const uint64_t pinned = owner_.device.pinned_bytes - released + region.PinnedBytes();
+  // Hosts with RDMA raise the limit and CI runners do not, so the one that a run inherits says
+  // nothing about the program.
+  if (!quirks.memlock_limit &&
+      (limit.rlim_cur >= owner_.device.Run().memlock_limit || HasPrivilege(CAP_IPC_LOCK)))
+    return {};
+  if (limit.rlim_cur == 0) return Refuse(EPERM, "`ulimit -l` is 0, so no page can be pinned");
+  const uint64_t pinned = MemoryRegion::PinnedBytesOfAll() - released + region.PinnedPages().size;
   if (pinned > limit.rlim_cur)
     return Refuse(ENOMEM, "{} KiB of registered pages exceed `ulimit -l` {}", pinned / 1024,
                   limit.rlim_cur / 1024);
@@ -58,6 +69,10 @@ Result<memory::Region> Context::PlanChange(const ib_uverbs_rereg_mr& request) co
   if ((*mr)->IsOfDeviceMemory()) return Refuse(EINVAL, "the MR is of device memory");
   memory::Region region = (*mr)->Extent();
   if ((request.flags & kabi::kReregAccess) != 0) region.access = request.access_flags;
+  // Pages that were pinned only for reading are pinned again.
+  if ((request.flags & kabi::kReregTranslation) != 0 ||
+      (region.IsWritable() && !(*mr)->Extent().IsWritable()))
+    region.pin = memory::PinId::kNone;
   if ((request.flags & kabi::kReregTranslation) != 0) {
     region.memory = {request.start, request.length};
     region.iova = request.hca_va;
@@ -75,7 +90,7 @@ Result<uint32_t> Context::Change(const ib_uverbs_rereg_mr& request, const memory
   if (!domain) return Pass(domain);
   if (auto pinnable = CheckPinning(region, (*mr)->PinnedBytes()); !pinnable) return Pass(pinnable);
   NoteUseOf(region);
-  (*mr)->Change(region, std::move(*domain));
+  (*mr)->Change(region, std::move(*domain), Abilities().quirks.rereg_changes_keys);
   return (*mr)->Key();
 }
 
@@ -142,7 +157,7 @@ Result<std::vector<memory::UserRange>> Context::Advised(uint32_t domain_handle,
       return Refuse(EFAULT, "{} bytes at {:#x} are outside MR {:#x}", sge.length, sge.addr,
                     sge.lkey);
     }
-    if (sge.length != 0) ranges.push_back(region->BytesAt(sge.addr, sge.length));
+    if (sge.length != 0) ranges.push_back(region->BytesAt(sge.addr, sge.length).origin);
   }
   return ranges;
 }

@@ -89,7 +89,6 @@ class Device {
   Quota windows;
   Quota destinations;
   Quota device_memory;
-  uint64_t pinned_bytes = 0;
   uint64_t responder_resources = 0;  // The sum of max_dest_rd_atomic.
 
  private:

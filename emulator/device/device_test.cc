@@ -355,18 +355,18 @@ TEST_F(PacerTest, OtherHostsGetAFixedRate) {
   EXPECT_NEAR(static_cast<double>(socket_.used) / kTrueSize * kPayload, 240e6, 20e6);
 }
 
-TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThread) {
+TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException) {
   const uint64_t word = 0;
   std::vector<memory::Persisted> results;
   std::promise<std::thread::id> finished;
   Persister persister;
 
-  persister.Start({reinterpret_cast<uintptr_t>(&word), sizeof(word)},
-                  [&](memory::Persisted result) { results.push_back(result); });
-  persister.Start({/*start=*/1, /*size=*/1}, [&](memory::Persisted result) {
+  persister.Start({memory::Pin({{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
+                  [&](memory::Persisted result) { results.push_back(result); throw std::bad_alloc(); }});
+  persister.Start({memory::Pin({{/*start=*/1, /*size=*/1}}), [&](memory::Persisted result) {
     results.push_back(result);
     finished.set_value(std::this_thread::get_id());
-  });
+  }});
 
   EXPECT_NE(finished.get_future().get(), std::this_thread::get_id());
   EXPECT_EQ(results, (std::vector{memory::Persisted::kYes, memory::Persisted::kNotMapped}));

@@ -15,9 +15,11 @@ using Purpose = ProcessLock::Purpose;
 
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
 constexpr timespec kStandBackPeriod{.tv_nsec = 500'000};
+// A timer that is this late shows that it was we who were descheduled.
+constexpr auto kLateness = std::chrono::milliseconds(1);
+// For taking in all that has arrived. Peers may still be sending.
+constexpr int kMostPasses = 64;
 constexpr auto kAlertPeriod = std::chrono::milliseconds(10);
-// Any time in the past rings the alarm at once, except zero, which turns it off.
-constexpr Time kAtOnce{std::chrono::nanoseconds(1)};
 
 // A target of these may spin on its memory, or do nothing at all.
 bool IsOneSided(const wire::Opcode& opcode) {
@@ -55,17 +57,15 @@ Result<wire::Qpn> Engine::Add(Client& client) {
   const size_t sockets = attachment_->Ranges().size();
   if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
   if (attachment_->Ranges().size() != sockets) Rewatch();
-  while (true) {
-    const wire::Qpn qpn = attachment_->PickQpn();
-    if (!clients_.emplace(qpn, &client).second) continue;
-    device_.Injected().OnQpCreated(qpn);
-    return qpn;
-  }
+  const wire::Qpn qpn = attachment_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
+  clients_.emplace(qpn, &client);
+  device_.Injected().OnQpCreated(qpn);
+  return qpn;
 }
 
-void Engine::AddManagement(Management& client, int mailbox) {
+void Engine::AddManagement(Management& client, const Fd& mailbox) {
   clients_[wire::kManagementQpn] = management_ = &client;
-  mailbox_ = mailbox;
+  mailbox_ = &mailbox;
   Rewatch();
 }
 
@@ -74,7 +74,9 @@ void Engine::Rewatch() { SetAlarm(kAtOnce); }
 void Engine::Remove(wire::Qpn qpn) {
   if (qpn == wire::kManagementQpn) {
     management_ = nullptr;
-    mailbox_ = -1;
+    mailbox_ = nullptr;
+  } else {
+    attachment_->RetireQpn(qpn);
   }
   timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
 }
@@ -87,21 +89,19 @@ void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
   client.wake_at_ = deadline;
 }
 
-void Engine::Persist(memory::UserRange range, Persister::Done done) {
-  const bool started = persister_.Start(range, [this, done](memory::Persisted result) mutable {
+void Engine::Persist(memory::DmaRange range, Persister::Done done) {
+  const bool started = persister_.Start({memory::Pin(range), [this, done](memory::Persisted result) mutable {
     const ProcessLock::Held held(lock_);
     // Destroyed under the lock too: race detectors do not understand reference counts.
     std::exchange(done, nullptr)(result);
     Flush();
-  });
+  }});
   if (started) return;
   // With no thread to be had, this one does it, once the transport has returned.
-  unpersisted_.emplace_back(range, std::move(done));
+  unpersisted_.push_back({memory::Pin(range), std::move(done)});
 }
 
 void Engine::CatchUp() {
-  // Bounded, because peers may still be sending.
-  constexpr int kMostPasses = 64;
   for (int i = 0; i < kMostPasses && Progress(); ++i) {
   }
   attachment_->Out().Flush();
@@ -119,11 +119,8 @@ bool Engine::Poll() {
 }
 
 void Engine::Flush() {
-  PublishSent();
   attachment_->Out().FlushUrgent();
-  const Links::Tally tally = attachment_->Network().TakeTally();
-  if (tally.refused != 0) device_.Count(Counter::kSendErrors, tally.refused);
-  if (tally.through_rings != 0) device_.Count(Counter::kSharedMemoryPackets, tally.through_rings);
+  PublishSent();
   if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
 
@@ -138,7 +135,26 @@ void Engine::AbandonInChild() {
   alarm_ = Fd();
 }
 
+void Engine::SendEcho(const wire::Route& route, const wire::Echo& echo) {
+  attachment_->Out().Flush();
+  attachment_->Network().SendAside({route, echo.Encode()});
+}
+
+void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
+  const auto found = clients_.find(echo.destination);
+  Client* client = found != clients_.end() ? found->second : nullptr;
+  if (!echo.is_answer) {
+    SendEcho({route.destination, route.source},
+             echo.Answer(client != nullptr && client->IsBusy(), Overflows()));
+  } else if (client != nullptr) {
+    client->OnEcho(echo, now_);
+  }
+}
+
 void Engine::OnFrame(const link::Frame& frame) {
+  if (const auto echo = wire::Echo::Parse(frame.packet);
+      echo && !frame.damaged && device_.Port().Has(frame.route.source))
+    return OnEcho(frame.route, *echo);
   Cable& cable = attachment_->Wire();
   if (cable.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
   cable.Receive(frame);
@@ -168,8 +184,10 @@ void Engine::Dispatch(const link::Frame& frame) {
 
 bool Engine::Progress(bool hasty) {
   now_ = Now();
-  // Packets first: if it was we who were descheduled, the answers are there.
+  // Packets first: they may be the answers that a timer waits for.
   const bool received = attachment_->Network().Receive(*this, now_, hasty);
+  const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
+  for (int i = 0; late && i < kMostPasses && attachment_->Network().Receive(*this, now_, false);) ++i;
   if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
@@ -177,16 +195,26 @@ bool Engine::Progress(bool hasty) {
     client.OnTimer(now_);
   }
   while (!unpersisted_.empty()) {
-    const auto [range, done] = std::move(unpersisted_.back());
+    const Persister::Job job = std::move(unpersisted_.back());
     unpersisted_.pop_back();
-    done(memory::Persist(range));
+    job.Run();
   }
   PublishSent();
   return received;
 }
 
+// The links know no devices, so they first finish with the packets of the last.
+void Engine::ChangeSender(Device& device) {
+  attachment_->Out().Flush();
+  PublishSent();
+  sender_ = &device;
+}
+
 void Engine::PublishSent() {
   if (sent_ != 0) sender_->Count(Counter::kSentPackets, std::exchange(sent_, 0));
+  const Links::Tally tally = attachment_->Network().TakeTally();
+  if (tally.refused != 0) sender_->Count(Counter::kSendErrors, tally.refused);
+  if (tally.through_rings != 0) sender_->Count(Counter::kSharedMemoryPackets, tally.through_rings);
 }
 
 void Engine::Run() {
@@ -197,6 +225,7 @@ void Engine::Run() {
       next = RunPass(watched);
     } catch (const std::exception&) {
       // Out of memory or threads. To the peer that is a lost packet, which it sends again.
+      ++passes_cut_short_;
       continue;
     }
     if (next == Next::kGoOn) poll(watched.data(), 1, 0);
@@ -213,8 +242,8 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   standing_back_ = false;
   attachment_->Network().WakeUp();
   const bool found = Progress();
-  const bool has_mail = mailbox_ >= 0 && !watched.empty() && watched.front().revents != 0;
-  if (has_mail && !management_->ReadMail()) mailbox_ = -1;
+  const bool has_mail = mailbox_ != nullptr && !watched.empty() && watched.front().revents != 0;
+  if (has_mail && !management_->ReadMail()) mailbox_ = nullptr;
   attachment_->Out().Flush();
   if (stopping_) {
     attachment_->Wire().Outward().OnTimer(transport::kNever);
@@ -226,7 +255,7 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   Flush();
   const bool polled = lock_.WasPolled();
   standing_back_ = polled && now_ >= alert_until_;
-  watched = {{mailbox_, POLLIN}, {*alarm_, POLLIN}};
+  watched = {{mailbox_ != nullptr ? **mailbox_ : -1, POLLIN}, {*alarm_, POLLIN}};
   if (standing_back_) return Next::kStandBack;
   if (!polled && lingering_.GoesOn(found)) return Next::kGoOn;
   for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});

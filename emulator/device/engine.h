@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <memory>
 #include <set>
 #include <thread>
@@ -34,6 +35,9 @@ class Engine : private link::Listener {
   class Client {
    public:
     virtual void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) = 0;
+    // As in transport::Transport.
+    virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
+    virtual bool IsBusy() const { return false; }
     virtual void OnTimer(Time now) = 0;
     // The process has forked, and the engine stays with the parent.
     virtual void Orphan() = 0;
@@ -65,22 +69,28 @@ class Engine : private link::Listener {
   Attachment& Fabric() { return *attachment_; }
 
   Result<wire::Qpn> Add(Client& client);
-  void AddManagement(Management& client, int mailbox);
+  void AddManagement(Management& client, const Fd& mailbox);
   void Remove(wire::Qpn qpn);
   // The fabric has a new descriptor for the thread to watch.
   void Rewatch();
+  // Whether the thread has yet to hear of that.
+  bool WatchesOldDescriptors() const { return alarm_at_ == kAtOnce; }
   void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
 
   // `done` runs under the lock.
-  void Persist(memory::UserRange range, Persister::Done done);
+  void Persist(memory::DmaRange range, Persister::Done done);
 
+  // What is sent from here on is counted on this device.
+  void SendFor(Device& device) {
+    if (&device != sender_) ChangeSender(device);
+  }
   // Counts a packet, by the end of the pass or verb. An atomic addition for each would wait until
   // its bytes have reached a ring.
-  void CountSent(Device& device) {
-    if (&device != sender_) PublishSent();
-    sender_ = &device;
-    ++sent_;
-  }
+  void CountSent() { ++sent_; }
+
+  // It goes past the cable, with its faults and its capture.
+  void SendEcho(const wire::Route& route, const wire::Echo& echo);
+  uint32_t Overflows() { return attachment_->Network().Overflows() + passes_cut_short_; }
 
   // Takes a frame from the link or the mailbox.
   void OnFrame(const link::Frame& frame) override;
@@ -98,13 +108,18 @@ class Engine : private link::Listener {
   void AbandonInChild();
 
  private:
+  // Any time in the past rings the alarm at once, except zero, which turns it off.
+  static constexpr Time kAtOnce{std::chrono::nanoseconds(1)};
+
   void Dispatch(const link::Frame& frame);
+  void OnEcho(const wire::Route& route, const wire::Echo& echo);
 
   void Run();
   enum class Next { kGoOn, kSleep, kStandBack, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
   bool Progress(bool hasty = false);
+  void ChangeSender(Device& device);
   void PublishSent();
   Time Deadline() const;
   void SetAlarm(Time deadline);
@@ -114,7 +129,7 @@ class Engine : private link::Listener {
   std::unique_ptr<Attachment> attachment_;
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
-  int mailbox_ = -1;
+  const Fd* mailbox_ = nullptr;
   Management* management_ = nullptr;
   Fd alarm_;
   Time alarm_at_ = transport::kNever;
@@ -122,12 +137,13 @@ class Engine : private link::Listener {
   Time alert_until_;
   Patience patience_;
   Lingering lingering_;
-  Device* sender_ = nullptr;
+  Device* sender_ = &device_;
   uint64_t sent_ = 0;
+  std::atomic<uint32_t> passes_cut_short_ = 0;
   bool standing_back_ = false;
   bool stopping_ = false;
   std::thread thread_;
-  std::vector<std::pair<memory::UserRange, Persister::Done>> unpersisted_;
+  std::vector<Persister::Job> unpersisted_;
   Persister persister_;
 };
 

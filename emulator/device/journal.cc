@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 #include "emulator/device/inode.h"
+#include "emulator/memory/page_lock.h"
 
 namespace urxe::device {
 namespace {
@@ -32,15 +32,6 @@ Kind KindOfStore(Operation operation) {
   }
 }
 
-// The path counts too: on overlayfs and btrfs, the numbers in /proc/self/maps are not those of
-// stat.
-bool Maps(const memory::FileMapping& mapping, const struct stat& file) {
-  struct stat named {};
-  return (mapping.device == file.st_dev && mapping.inode == file.st_ino) ||
-         (stat(mapping.path.c_str(), &named) == 0 && named.st_dev == file.st_dev &&
-          named.st_ino == file.st_ino);
-}
-
 // Beyond `ulimit -f`, a write would kill the program.
 bool MayGrow(const Fd& file, size_t size) {
   rlimit limit{};
@@ -61,17 +52,18 @@ Journal* Journal::OfProcess() {
 
 Journal::Journal(const std::string& directory)
     : path_(directory + '/' + memory::kJournalName),
-      file_(directory + '/' + memory::kJournalledFileName) {}
+      file_(directory + '/' + memory::kJournalledFileName),
+      journal_(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {}
 
 void Journal::OnStore(const transport::Reach& reach, wire::Bytes bytes) {
-  for (auto [range, entry] : PartsOf(reach, KindOfStore(reach.operation))) {
-    std::vector<std::byte> replaced(range.size);
-    if (!memory::Load(range.start, replaced)) return;
+  for (auto [offset, entry] : PartsOf(reach, KindOfStore(reach.operation))) {
+    std::vector<std::byte> replaced(entry.size);
+    if (!reach.range.Part(offset, entry.size).Load(replaced)) return;
     if (std::ranges::all_of(replaced, [](std::byte byte) { return byte == std::byte{0}; })) {
       entry.replaces_zeros = 1;
       replaced.clear();
     }
-    Append(entry, bytes.subspan(range.start - reach.range.start, range.size), replaced);
+    Append(entry, bytes.subspan(offset, entry.size), replaced);
   }
 }
 
@@ -91,30 +83,32 @@ void Journal::OnPersisted(wire::Qpn qpn) {
 void Journal::FindMappings(bool afresh) {
   const uint64_t inode = InodeAt(file_);
   if (std::exchange(mapped_inode_, inode) == inode && !afresh) return;
-  struct stat file {};
-  stat(file_.c_str(), &file);
-  auto all = memory::SharedFileMappings();
-  if (!all) return Spoil();
-  mappings_ = std::move(*all);
-  std::erase_if(mappings_,
-                [&](const memory::FileMapping& mapping) { return !Maps(mapping, file); });
+  mappings_ = memory::VmasIn({0, SIZE_MAX});
+  if (mappings_.empty()) return Spoil();
+  std::erase_if(mappings_, [&](const memory::Vma& vma) { return !Maps(vma, file_); });
 }
 
 std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind kind) {
-  if (!reach.continues || !mapped_inode_) FindMappings(/*afresh=*/reach.on_demand);
+  // Pages that the program is unmapping must not leave between the two looks.
+  const memory::PageLock pages;
+  const bool moved = std::exchange(page_moves_, pages.Moves()) != pages.Moves();
+  if (!reach.continues || !mapped_inode_ || moved) FindMappings(reach.on_demand || moved);
+
   std::vector<Part> parts;
-  for (const memory::FileMapping& mapping : mappings_) {
-    const uintptr_t start = std::max(mapping.range.start, reach.range.start);
-    const uintptr_t end =
-        std::min(mapping.range.start + mapping.range.size, reach.range.start + reach.range.size);
-    if (start >= end) continue;
-    parts.push_back({{start, end - start},
-                     {.kind = kind,
-                      .continues = static_cast<uint8_t>(reach.continues || !parts.empty()),
-                      .qpn = Value(reach.qpn),
-                      .inode = mapped_inode_.value_or(0),
-                      .offset = mapping.offset + (start - mapping.range.start),
-                      .size = end - start}});
+  size_t passed = 0;
+  for (const memory::UserRange place : pages.PlacesOf(reach.range)) {
+    for (const memory::Vma& mapping : mappings_) {
+      const memory::UserRange met = mapping.range & place;
+      if (met.size == 0) continue;
+      parts.push_back({passed + (met.start - place.start),
+                       {.kind = kind,
+                        .continues = static_cast<uint8_t>(reach.continues || !parts.empty()),
+                        .qpn = Value(reach.qpn),
+                        .inode = mapped_inode_.value_or(0),
+                        .offset = mapping.offset + (met.start - mapping.range.start),
+                        .size = met.size}});
+    }
+    passed += place.size;
   }
   return parts;
 }
@@ -122,11 +116,6 @@ std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind 
 // One write, so that the entries of several processes do not mingle.
 void Journal::Append(memory::JournalEntry entry, wire::Bytes bytes, wire::Bytes replaced) {
   entry.pid = getpid();
-  if (std::exchange(opener_, entry.pid) != entry.pid) {
-    // A forked child may have closed its parent's descriptor, and given the number to another file.
-    journal_.Release();
-    journal_ = Fd(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  }
   std::vector<std::byte> all;
   for (const wire::Bytes part : {wire::Bytes(std::as_bytes(std::span(&entry, 1))), bytes, replaced})
     all.insert(all.end(), part.begin(), part.end());

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "emulator/memory/journal_entry.h"
-#include "emulator/memory/persistent_memory.h"
+#include "emulator/memory/mappings.h"
 #include "emulator/os/fd.h"
 #include "emulator/transport/witness.h"
 
@@ -32,7 +32,7 @@ class Journal final : public transport::Witness {
  private:
   // Where a reach meets one mapping of the file.
   struct Part {
-    memory::UserRange range;
+    size_t offset;  // In the reach.
     memory::JournalEntry entry;
   };
 
@@ -47,9 +47,9 @@ class Journal final : public transport::Witness {
   std::string path_;
   std::string file_;
   Fd journal_;
-  uint32_t opener_ = 0;  // The process that has opened it.
   std::optional<uint64_t> mapped_inode_;
-  std::vector<memory::FileMapping> mappings_;
+  uint64_t page_moves_ = 0;
+  std::vector<memory::Vma> mappings_;
   std::set<wire::Qpn> persisting_;
 };
 

@@ -68,6 +68,7 @@ Result<> Links::BorrowRange() {
 
 void Links::Keep(fabric::Grant range) {
   link::AskForHeaderFields(*range.fd);
+  inherited_drops_ += link::DropsOf(*range.fd);
   ranges_.push_back(std::move(range));
 }
 
@@ -92,7 +93,16 @@ void Links::Queue(const link::Frame& frame) {
       frame.packet.data() == lent_.room ? lent_.range : link::RangeOf(frame.packet);
   link::RingWriter* ring = RingTo(range, frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
-  if (ring->Write(frame)) ++through_rings_;
+  ring->Write(frame) ? ++through_rings_ : ++ring_overflows_;
+}
+
+void Links::SendAside(const link::Frame& frame) {
+  const size_t through_rings = through_rings_;
+  refused_ += udp_.TakeRefused();
+  Queue(frame);
+  Flush();
+  through_rings_ = through_rings;
+  udp_.TakeRefused();
 }
 
 void Links::Flush() {
@@ -113,6 +123,19 @@ std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
   // Knocks fill the socket of a reader that does not wake up.
   const auto knocks = ring->MustWake() ? BacklogOfSocket(range) : std::nullopt;
   return knocks && knocks->IsFullerThan(in_ring) ? knocks : in_ring;
+}
+
+bool Links::HasBacklog(uint32_t range) {
+  const auto waits = [](std::optional<link::Backlog> backlog) { return backlog && backlog->used != 0; };
+  const auto waits_here = [&](const fabric::Grant& own) { return waits(link::BacklogOf(*own.fd)); };
+  return membership_.HasBroker() && (waits(BacklogOf(range)) || waits(BacklogOfSocket(range)) ||
+                                     std::ranges::any_of(ranges_, waits_here));
+}
+
+uint32_t Links::Overflows() const {
+  uint32_t overflows = ring_overflows_ - inherited_drops_;
+  for (const fabric::Grant& range : ranges_) overflows += link::DropsOf(*range.fd);
+  return overflows;
 }
 
 std::optional<link::Backlog> Links::BacklogOfSocket(uint32_t range) {

@@ -37,6 +37,8 @@ class Links {
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination);
   // The packet may be in the buffer.
   void Queue(const link::Frame& frame);
+  // Sends it at once and behind all else, and leaves it out of the tally.
+  void SendAside(const link::Frame& frame);
   bool Empty() const { return udp_.Empty() && !(rings_ && rings_->OwesKnocks()); }
   void Flush();
   // The packets since the last call.
@@ -44,12 +46,16 @@ class Links {
     size_t refused;
     size_t through_rings;
   };
-  Tally TakeTally() { return {udp_.TakeRefused(), std::exchange(through_rings_, 0)}; }
+  Tally TakeTally() { return {std::exchange(refused_, 0) + udp_.TakeRefused(), std::exchange(through_rings_, 0)}; }
 
   // The size of the buffer that packets to this range must fit, as far as that can be known.
   size_t RoomAt(uint32_t range) const;
   // Of a range on this host.
   std::optional<link::Backlog> BacklogOf(uint32_t range);
+  // Whether packets wait there or here. False without the broker, which reads for the dead.
+  bool HasBacklog(uint32_t range);
+  // As in wire::Echo.
+  uint32_t Overflows() const;
 
   // Takes a little from each link, and returns whether there was any. A system call takes longer
   // than a packet through a ring, so a `hasty` caller looks at quiet sockets only now and then.
@@ -77,7 +83,10 @@ class Links {
     const std::byte* room;
     uint32_t range;
   } lent_{};  // The latest buffer, if it is in a ring.
+  size_t refused_ = 0;
   size_t through_rings_ = 0;
+  uint32_t ring_overflows_ = 0;
+  uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.
   transport::Time sockets_busy_until_;
   transport::Time sockets_due_at_;
   std::map<uint32_t, Fd> gauged_;  // The sockets of a few ranges.

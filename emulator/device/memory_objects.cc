@@ -32,15 +32,16 @@ MemoryRegion::MemoryRegion(Device& device, Quota::Share share,
     : share_(std::move(share)),
       domain_(std::move(domain)),
       backing_(std::move(backing)),
-      pinned_bytes_(device.pinned_bytes),
+      pin_({backing_ ? memory::UserRange{} : region.PinnedPages()}),
       keys_(device.keys) {
   region.domain = domain_->Identity();
+  region.pin = pin_.Range().pin;
   key_ = keys_.Add(region);
-  pinned_bytes_ += PinnedBytes();
+  pinned_bytes_of_all += PinnedBytes();
 }
 
 MemoryRegion::~MemoryRegion() {
-  pinned_bytes_ -= PinnedBytes();
+  pinned_bytes_of_all -= PinnedBytes();
   keys_.Remove(key_);
 }
 
@@ -53,11 +54,19 @@ Result<> MemoryRegion::CheckIdle() const {
   return {};
 }
 
-void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain) {
+void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain,
+                          bool new_key) {
+  memory::Pin pin({region.PinnedPages(), region.pin});
+  region.pin = pin.Range().pin;
+  region.domain = (domain ? domain : domain_)->Identity();
+  if (new_key) {
+    keys_.Remove(std::exchange(key_, keys_.Add(region)));
+  } else {
+    keys_.Replace(key_, region);
+  }
   if (domain) domain_ = std::move(domain);
-  region.domain = domain_->Identity();
-  pinned_bytes_ += region.PinnedBytes() - PinnedBytes();
-  keys_.Replace(key_, region);
+  pinned_bytes_of_all += pin.Range().origin.size - PinnedBytes();
+  pin_ = std::move(pin);
   listing.Update(Record());
 }
 

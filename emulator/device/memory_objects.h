@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "emulator/device/domains.h"
+#include "emulator/memory/pin.h"
 #include "emulator/os/mapping.h"
 #include "kabi/urxe.h"
 
@@ -38,17 +39,22 @@ class MemoryRegion : public Object {
   uint32_t Key() const { return Value(key_); }
   const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
   MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
-  uint64_t PinnedBytes() const { return backing_ ? 0 : Extent().PinnedBytes(); }
+  uint64_t PinnedBytes() const { return pin_.Range().origin.size; }
+  // Linux counts them by process, and each time that a page is registered.
+  static uint64_t PinnedBytesOfAll() { return pinned_bytes_of_all; }
   bool IsOfDeviceMemory() const { return backing_ != nullptr; }
   Result<> CheckIdle() const override;
-  // It keeps its key. The region must have been admitted; a null domain leaves that as it is.
-  void Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain);
+  // The region must have been admitted. It keeps its pages if it names their pin, and a null domain
+  // leaves that as it is.
+  void Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain, bool new_key);
 
  private:
+  static inline uint64_t pinned_bytes_of_all = 0;
+
   Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   std::shared_ptr<DeviceMemory> backing_;
-  uint64_t& pinned_bytes_;
+  memory::Pin pin_;
   memory::KeyTable& keys_;
   memory::Key key_;
 };

@@ -13,9 +13,19 @@ Result<Fd> MulticastGroups::Join(const wire::Address& group) {
   if (!epoll_) return Cannot("watch multicast groups");
   auto socket = link::JoinMulticast(group, interface_, port_);
   if (!socket) return socket;
-  epoll_event readable{EPOLLIN, {.fd = **socket}};
-  if (epoll_ctl(*epoll_, EPOLL_CTL_ADD, **socket, &readable) != 0) return Cannot("watch the group");
+  if (!Watch(*socket)) return Cannot("watch the group");
   return socket;
+}
+
+bool MulticastGroups::Watch(const Fd& socket) const {
+  epoll_event readable{EPOLLIN, {.fd = *socket}};
+  return epoll_ctl(*epoll_, EPOLL_CTL_ADD, *socket, &readable) == 0;
+}
+
+void MulticastGroups::Rewatch() {
+  if (!epoll_) return;
+  epoll_ = Fd(epoll_create1(EPOLL_CLOEXEC));
+  for (const auto& [address, group] : groups_) Watch(group.socket);
 }
 
 Result<> MulticastGroups::Attach(const wire::Address& group, wire::Qpn qpn,

@@ -29,6 +29,8 @@ class MulticastGroups {
   int Readiness() const { return *epoll_; }
   // As UdpReceiver::Receive.
   bool Receive(link::UdpReceiver& receiver, link::Listener& listener) const;
+  // A descriptor has got another number.
+  void Rewatch();
 
  private:
   struct Group {
@@ -37,6 +39,7 @@ class MulticastGroups {
   };
 
   Result<Fd> Join(const wire::Address& group);
+  bool Watch(const Fd& socket) const;
 
   int interface_;
   uint16_t port_;

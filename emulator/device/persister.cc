@@ -1,5 +1,6 @@
 #include "emulator/device/persister.h"
 
+#include <exception>
 #include <system_error>
 #include <utility>
 
@@ -16,14 +17,27 @@ Persister::~Persister() {
   if (thread_.joinable()) thread_.join();
 }
 
-bool Persister::Start(memory::UserRange range, Done done) {
+void Persister::Job::Run() const {
+  memory::Persisted result = memory::Persisted::kIoError;
+  // Both can run out of memory. The peer then gets an error, or no answer.
+  try {
+    result = pages.Persist();
+  } catch (const std::exception&) {
+  }
+  try {
+    done(result);
+  } catch (const std::exception&) {
+  }
+}
+
+bool Persister::Start(Job job) {
   const std::lock_guard lock(mutex_);
   try {
     if (!thread_.joinable()) thread_ = StartQuietThread("urxe-persist", [this] { Run(); });
   } catch (const std::system_error&) {
     return false;
   }
-  jobs_.push_back({range, std::move(done)});
+  jobs_.push_back(std::move(job));
   changed_.notify_one();
   return true;
 }
@@ -36,7 +50,7 @@ void Persister::Run() {
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
-    job.done(memory::Persist(job.range));
+    job.Run();
     lock.lock();
   }
 }

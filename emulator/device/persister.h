@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "emulator/memory/user_memory.h"
+#include "emulator/memory/pin.h"
 
 namespace urxe::device {
 
@@ -16,20 +16,21 @@ namespace urxe::device {
 class Persister {
  public:
   using Done = std::function<void(memory::Persisted)>;
+  struct Job {
+    void Run() const;
+
+    memory::Pin pages;  // The MR may be gone, and its addresses another's, by the job's turn.
+    Done done;
+  };
 
   Persister() = default;
   Persister(const Persister&) = delete;
   ~Persister();
 
   // `done` runs on the persister's thread. False if that cannot be started.
-  bool Start(memory::UserRange range, Done done);
+  bool Start(Job job);
 
  private:
-  struct Job {
-    memory::UserRange range;
-    Done done;
-  };
-
   void Run();
 
   std::mutex mutex_;

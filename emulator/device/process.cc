@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "emulator/fabric/door.h"
+
 namespace urxe::device {
 
 Process::Process(RunDirectory directory, RunState& run)
@@ -44,9 +46,16 @@ Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
   return cm_agent_;
 }
 
+void Process::Opened(User& user) {
+  const PortState& port = CmDevice().Port();
+  fabric::door::Hold({port.netdev.data(), port.udp_port});
+  users_.insert(&user);
+}
+
 std::unique_ptr<Engine> Process::Closed(User& user) {
   users_.erase(&user);
   if (!users_.empty()) return nullptr;
+  fabric::door::LetGo();
   cm_agent_.reset();
   return std::move(engine_);
 }
@@ -69,6 +78,20 @@ void Process::Poll() {
   }
   // Whoever we are waiting for may need this processor.
   sched_yield();
+}
+
+void Process::Renumber(const std::function<void()>& change) {
+  {
+    const ProcessLock::Held held(lock_);
+    change();
+    if (!engine_) return;
+    engine_->Fabric().Groups().Rewatch();
+    engine_->Rewatch();
+  }
+  for (;; sched_yield()) {
+    const ProcessLock::Held held(lock_, ProcessLock::Purpose::kBackground);
+    if (!engine_ || !engine_->WatchesOldDescriptors()) return;
+  }
 }
 
 void Process::AfterForkInChild() {

@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_DEVICE_PROCESS_H_
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
@@ -46,7 +47,7 @@ class Process {
   // All devices have the same addresses, so rdma_cm takes the first that it can use, if any.
   Device& CmDevice();
   HandlePool& CmHandles() { return cm_handles_; }
-  void Opened(User& user) { users_.insert(&user); }
+  void Opened(User& user);
   // Destroy the result after the lock is released.
   [[nodiscard]] std::unique_ptr<Engine> Closed(User& user);
 
@@ -60,6 +61,10 @@ class Process {
 
   // Makes progress for a thread that found its CQ empty. Takes the lock itself.
   void Poll();
+
+  // `change` gives a descriptor another number. Once this returns, no thread waits on the old one.
+  // Takes the lock itself.
+  void Renumber(const std::function<void()>& change);
 
   // For a lock that is held without the process's, and so perhaps by a thread that a fork loses.
   void FreeInChild(std::mutex& lock) { side_locks_.insert(&lock); }

@@ -145,6 +145,8 @@ void QueuePair::Connect(wire::Psn receive_psn) {
     transport_ = std::make_shared<transport::Unreliable>(endpoint_, receive_psn);
     return;
   }
+  endpoint_.attributes.peer_on_fabric =
+      owner_.device.Port().Has(endpoint_.attributes.route.destination);
   peer_ = engine_->Fabric().PeerAt(endpoint_.attributes.route.destination,
                                    endpoint_.attributes.peer_qpn);
   transport_ = std::make_shared<transport::Connection>(endpoint_, *peer_, receive_psn);

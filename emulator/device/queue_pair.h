@@ -91,6 +91,8 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
                 bool solicited);
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  void OnEcho(const wire::Echo& answer, Time now) override;
+  bool IsBusy() const override { return transport_ && transport_->IsBusy(); }
   void OnTimer(Time now) override;
   void Orphan() override;
 
@@ -101,6 +103,9 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
   transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
   void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void SendEcho(const wire::Echo& echo) override;
+  bool HasBacklog() override;
+  uint32_t Overflows() override { return engine_->Overflows(); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
@@ -109,7 +114,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   transport::Witness* CurrentWitness() override;
   void OnStopped() override { listing_.Update(Record()); }
   void WakeAt(Time deadline) override;
-  void StartPersisting(memory::UserRange range) override;
+  void StartPersisting(memory::DmaRange range) override;
   void Count(transport::Counter counter) override;
   using Host::Explain;
   void Explain(std::string_view line, Line kind) override;

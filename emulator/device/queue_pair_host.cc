@@ -39,6 +39,10 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
   transport_->OnPacket(route, packet, now);
 }
 
+void QueuePair::OnEcho(const wire::Echo& answer, Time now) {
+  if (transport_ && answer.source == endpoint_.attributes.peer_qpn) transport_->OnEcho(answer, now);
+}
+
 void QueuePair::OnTimer(Time now) {
   if (transport_) transport_->OnTimer(now);
   for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
@@ -54,13 +58,14 @@ void QueuePair::Orphan() {
 }
 
 wire::MutableBytes QueuePair::PacketBuffer() {
+  engine_->SendFor(owner_.device);
   return engine_->Fabric().Out().Buffer(endpoint_.attributes.route, endpoint_.attributes.peer_qpn);
 }
 
 void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
   if (!FitsLink(route, size)) return Count(Counter::kSendErrors);
   engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
-  engine_->CountSent(owner_.device);
+  engine_->CountSent();
 }
 
 void QueuePair::Release() { engine_->Fabric().Out().Flush(); }
@@ -84,8 +89,17 @@ SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
 }
 
 void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
+  engine_->SendFor(owner_.device);
   if (engine_->Fabric().Out().Reply(endpoint_.attributes.route, reply, urgency, Number()))
     Count(Counter::kSentPackets);
+}
+
+void QueuePair::SendEcho(const wire::Echo& echo) {
+  engine_->SendEcho(endpoint_.attributes.route, echo);
+}
+
+bool QueuePair::HasBacklog() {
+  return engine_->Fabric().Network().HasBacklog(link::RangeOf(endpoint_.attributes.peer_qpn));
 }
 
 void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
@@ -141,7 +155,7 @@ transport::Witness* QueuePair::CurrentWitness() { return Journal::OfProcess(); }
 
 void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
-void QueuePair::StartPersisting(memory::UserRange range) {
+void QueuePair::StartPersisting(memory::DmaRange range) {
   engine_->Persist(
       range,
       [qpn = Number(), connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(

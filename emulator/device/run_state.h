@@ -101,6 +101,7 @@ struct RunState {
   bool explain;
   bool stock_provider;
   bool shm_link;
+  uint64_t memlock_limit;  // The one that the run has inherited.
   PortState port;
   PortEvents port_events;
   Refusals refusals;

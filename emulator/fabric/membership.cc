@@ -1,5 +1,6 @@
 #include "emulator/fabric/membership.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,8 +9,13 @@
 #include <cerrno>
 #include <utility>
 
+#include "emulator/fabric/door.h"
 #include "emulator/fabric/farewells.h"
+<<<<<<< HEAD
 #include "emulator/fabric/remote_qps.h"
+=======
+#include "emulator/fabric/qpn_history.h"
+>>>>>>> 9401afa (Pin registered pages, honour timeouts, and survive what processes do)
 #include "emulator/fabric/testament.h"
 #include "emulator/link/shm_ring.h"
 
@@ -51,7 +57,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
 }  // namespace
 
 Result<Membership> Membership::Join(const Place& place) {
-  return Connect(BrokerAddress(place), 0).and_then(Greet);
+  return door::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Greet);
 }
 
 Result<Membership> Membership::JoinOrFound(const Place& place, const std::string& broker_program) {
@@ -93,6 +99,15 @@ Result<Mapping> Membership::AskForMemory(const Request& request, size_t size) {
   auto memory = Ask(request);
   if (!memory) return Pass(memory);
   return Mapping::Shared(*memory->fd, 0, size);
+}
+
+bool Membership::HasBroker() const {
+  pollfd hang_up{*connection_};
+  return poll(&hang_up, 1, 0) <= 0;
+}
+
+Result<Mapping> Membership::OpenQpnHistory(uint32_t range) {
+  return AskForMemory({Request::Kind::kQpnHistory, {.id = range}}, sizeof(QpnHistory));
 }
 
 Result<Mapping> Membership::OpenTestament() {

@@ -20,11 +20,15 @@ class Membership {
   static Result<Membership> JoinOrFound(const Place& place, const std::string& broker_program);
 
   uint16_t Port() const { return port_; }
+  // False once that has been killed.
+  bool HasBroker() const;
 
   // A range of QPNs, and the socket that receives their packets.
   Result<Grant> BorrowRange() { return Ask({Request::Kind::kRange}); }
   // That of any process's range, to look at and not to read from. ENOENT if there is none.
   Result<Fd> SocketOf(uint32_t range);
+  // Holds the QpnHistory of a range that it has borrowed.
+  Result<Mapping> OpenQpnHistory(uint32_t range);
   // Holds a fabric::Testament.
   Result<Mapping> OpenTestament();
   // Holds fabric::Farewells.

@@ -40,6 +40,11 @@ bool PeerIsSameUser(int connection) {
          peer.uid == geteuid();
 }
 
+Fd AcceptSameUser(int listener) {
+  Fd connection(accept(listener, nullptr, nullptr));
+  return connection && PeerIsSameUser(*connection) ? std::move(connection) : Fd();
+}
+
 void LimitWaiting(int connection) {
   constexpr timeval kPatience{.tv_sec = 20};
   setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));

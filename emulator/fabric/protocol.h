@@ -46,6 +46,10 @@ struct Request {
     kFetchRing,  // That of a ring from another tenant, and which that is.
     kRemoteQps,  // The memory of the fabric's RemoteQps.
     kStale,      // Nothing. The connection whose id is `binding.id` gets a Letter.
+    kQpnHistory,  // That of the QpnHistory of its range `binding.id`.
+    // These bring a connection, which the broker takes as if it had accepted it. See door.h.
+    kAdmitMember,
+    kAdmitToRegistry,
   };
 
   Kind kind;
@@ -85,6 +89,8 @@ struct BrokerAddress {
 
 // Anybody can connect to an abstract socket, or listen on one.
 bool PeerIsSameUser(int connection);
+// None if it is another user's.
+Fd AcceptSameUser(int listener);
 
 // Calls on the connection then give up on a broker that has been stopped.
 void LimitWaiting(int connection);

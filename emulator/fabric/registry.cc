@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "emulator/fabric/door.h"
+
 namespace urxe::fabric {
 
 BrokerAddress RegistryAddress(const Place& place) {
@@ -11,7 +13,7 @@ BrokerAddress RegistryAddress(const Place& place) {
 }
 
 Result<Fd> Deposit(const Place& place, Note::Kind kind, int file) {
-  auto connection = Connect(RegistryAddress(place), SOCK_NONBLOCK);
+  auto connection = door::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
   if (!connection) return connection;
   const Note note{kind};
   if (!SendWithFd(**connection, std::as_bytes(std::span(&note, 1)), file))

@@ -13,7 +13,7 @@
 namespace urxe::fabric {
 
 // Raised with every change to the notes, to a ledger or to the state of a run.
-inline constexpr int kRegistryVersion = 2;
+inline constexpr int kRegistryVersion = 3;
 
 struct Note {
   enum class Kind : uint32_t {

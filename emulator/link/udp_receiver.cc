@@ -86,6 +86,13 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
   } while (!rest.empty());
 }
 
+std::array<uint32_t, SK_MEMINFO_VARS> FiguresOf(int socket) {
+  std::array<uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof(figures);
+  getsockopt(socket, SOL_SOCKET, SO_MEMINFO, figures.data(), &size);
+  return figures;
+}
+
 }  // namespace
 
 void AskForHeaderFields(int socket) {
@@ -97,11 +104,12 @@ void AskForHeaderFields(int socket) {
 }
 
 std::optional<Backlog> BacklogOf(int socket) {
-  std::array<uint32_t, SK_MEMINFO_VARS> figures{};
-  socklen_t size = sizeof(figures);
-  if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, figures.data(), &size) != 0) return std::nullopt;
+  const auto figures = FiguresOf(socket);
+  if (figures[SK_MEMINFO_RCVBUF] == 0) return std::nullopt;
   return Backlog{figures[SK_MEMINFO_RMEM_ALLOC], figures[SK_MEMINFO_RCVBUF]};
 }
+
+uint32_t DropsOf(int socket) { return FiguresOf(socket)[SK_MEMINFO_DROPS]; }
 
 Result<UdpReceiver> UdpReceiver::Create(uint16_t port) {
   auto buffers = Mapping::Private(kBatchesAtOnce * kBufferSize);

@@ -13,6 +13,8 @@ namespace urxe::link {
 void AskForHeaderFields(int socket);
 
 std::optional<Backlog> BacklogOf(int socket);
+// How many datagrams have found it full.
+uint32_t DropsOf(int socket);
 
 // Receives batches, splits them into packets and checks their ICRC.
 class UdpReceiver {

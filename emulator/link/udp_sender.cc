@@ -83,7 +83,7 @@ class UdpSender::Message {
       std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo)) + 3 * CMSG_SPACE(sizeof(int))> control_;
 };
 
-UdpSender::UdpSender(int socket, uint16_t port)
+UdpSender::UdpSender(const int& socket, uint16_t port)
     : socket_(socket),
       port_(port),
       offload_(CanSegment(socket)),

@@ -16,8 +16,10 @@ namespace urxe::link {
 // segments. A packet that the kernel refuses is lost, as on any network.
 class UdpSender {
  public:
-  // Does not own the socket. The fabric's port is both source and destination.
-  UdpSender(int socket, uint16_t port);
+  // Does not own the socket, and keeps the reference that its Fd has given. The fabric's port is
+  // both source and destination.
+  UdpSender(const int& socket, uint16_t port);
+  UdpSender(int&& socket, uint16_t port) = delete;
 
   // Room for the next packet, which Queue then takes.
   wire::MutableBytes Buffer() { return std::span(bytes_).subspan(used_, wire::kMaxPacketSize); }
@@ -49,7 +51,7 @@ class UdpSender {
   void Seal(const Batch& batch, size_t offset, size_t size, uint16_t identification);
   bool SendSingly(const Batch& batch);
 
-  int socket_;
+  const int& socket_;
   uint16_t port_;
   bool offload_;
   std::vector<std::byte> bytes_;

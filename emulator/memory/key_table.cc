@@ -19,7 +19,8 @@ Key KeyTable::Insert(const Entry& entry) {
     }
   }
   Key key{};
-  while (IndexOf(key) == 0 || SlotOf(key).key != Key{}) key = Key{random_()};
+  while (IndexOf(key) == 0 || SlotOf(key).key != Key{} || IsRetired(IndexOf(key)))
+    key = Key{random_()};
   ++used_;
   SlotOf(key) = entry;
   return SlotOf(key).key = key;
@@ -36,6 +37,13 @@ void KeyTable::Remove(Key key) {
   if (entry.window) Unbind(*entry.window);
   entry = {};
   --used_;
+  Retire(IndexOf(key));
+}
+
+void KeyTable::Retire(uint32_t index) {
+  constexpr size_t kGeneration = 1 << 16;
+  if (retired_.size() == kGeneration) retired_before_ = std::exchange(retired_, {});
+  retired_.insert(index);
 }
 
 void KeyTable::Replace(Key key, const Region& region) {
@@ -106,11 +114,12 @@ Resolved KeyTable::ResolveWhole(Key key, const Accessor& accessor, uint32_t acce
   auto found = FindUsable(key, accessor, access);
   if (!found) return Pass(found);
   if ((*found)->window) return Deny("a whole MR cannot be reached through {}", (*found)->Name());
-  return (*found)->region.memory;
+  return DmaRange{(*found)->region.memory, (*found)->region.pin};
 }
 
 std::string MemoryIsGone(Key key) {
-  return fmt::format("the memory of MR {:#x} has been unmapped, protected or truncated",
+  return fmt::format("the memory of MR {:#x} is gone: it is paged on demand and not there, its file was "
+                     "truncated, or it was unmapped without libc",
                      Value(key));
 }
 

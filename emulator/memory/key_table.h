@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "emulator/memory/region.h"
@@ -43,7 +44,7 @@ struct Binding {
 };
 
 // The memory, or why it is denied.
-using Resolved = tl::expected<UserRange, std::string>;
+using Resolved = tl::expected<DmaRange, std::string>;
 // Nothing, or why it is denied.
 using Granted = tl::expected<void, std::string>;
 
@@ -112,6 +113,10 @@ class KeyTable {
     return IndexOf(key) != 0 && IndexOf(SlotOf(key).key) == IndexOf(key);
   }
   Key Insert(const Entry& entry);
+  void Retire(uint32_t index);
+  bool IsRetired(uint32_t index) const {
+    return retired_.contains(index) || retired_before_.contains(index);
+  }
   tl::expected<const Entry*, std::string> Find(Key key, const Accessor& accessor) const;
   tl::expected<const Entry*, std::string> FindUsable(Key key, const Accessor& accessor,
                                                      uint32_t access) const;
@@ -121,6 +126,9 @@ class KeyTable {
 
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
+  // The indexes of keys that have gone lately, and that a peer may still hold.
+  std::unordered_set<uint32_t> retired_;
+  std::unordered_set<uint32_t> retired_before_;
   std::vector<Latecomer*> latecomers_;
   Entropy random_;
 };

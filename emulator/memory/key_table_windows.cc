@@ -59,8 +59,9 @@ Granted KeyTable::Bind(const Binding& binding, Domain domain, uint32_t qpn) {
   window.bound_to = binding.region;
   window.qpn = qpn;
   constexpr uint32_t kInherited = kabi::kAccessOnDemand | kRelaxedAccess;
-  entry.region = {domain, beneath.region.BytesAt(binding.address, binding.length), binding.address,
-                  (binding.access & ~kInherited) | (beneath.region.access & kInherited)};
+  const DmaRange shown = beneath.region.BytesAt(binding.address, binding.length);
+  entry.region = {domain, shown.origin, binding.address,
+                  (binding.access & ~kInherited) | (beneath.region.access & kInherited), shown.pin};
   return {};
 }
 

@@ -18,14 +18,14 @@ Granted LocalBuffer::CheckReadable() const {
 }
 
 Granted LocalBuffer::Gather(uint64_t offset, std::span<std::byte> to) const {
-  return Transfer(offset, to, 0, [](Key /*key*/, uintptr_t from, std::span<std::byte> part) {
-    return Load(from, part);
+  return Transfer(offset, to, 0, [](Key /*key*/, const DmaRange& from, std::span<std::byte> part) {
+    return from.Load(part);
   });
 }
 
 Granted LocalBuffer::Scatter(uint64_t offset, std::span<const std::byte> from) const {
-  return Scatter(offset, from, [](Key /*key*/, uintptr_t to, std::span<const std::byte> part) {
-    return Store(to, part);
+  return Scatter(offset, from, [](Key /*key*/, const DmaRange& to, std::span<const std::byte> part) {
+    return to.Store(part);
   });
 }
 

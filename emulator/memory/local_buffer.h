@@ -25,7 +25,7 @@ class LocalBuffer {
   Granted CheckReadable() const;
   Granted Gather(uint64_t offset, std::span<std::byte> to) const;
   Granted Scatter(uint64_t offset, std::span<const std::byte> from) const;
-  // `store` stands in for Store, and is given the key first.
+  // `store` stands in for DmaRange::Store, and is given the key first.
   template <typename Copy>
   Granted Scatter(uint64_t offset, std::span<const std::byte> from, Copy store) const {
     return Transfer(offset, from, kabi::kAccessLocalWrite, store);
@@ -54,7 +54,7 @@ Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t a
     const size_t size = std::min<uint64_t>(sge.length - offset, bytes.size());
     auto range = keys_.Resolve(Key{sge.lkey}, accessor_, access, sge.addr + offset, size);
     if (!range) return Pass(range);
-    if (!copy(Key{sge.lkey}, range->start, bytes.first(size))) {
+    if (!copy(Key{sge.lkey}, *range, bytes.first(size))) {
       return tl::unexpected(MemoryIsGone(Key{sge.lkey}));
     }
     bytes = bytes.subspan(size);

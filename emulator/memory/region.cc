@@ -1,16 +1,15 @@
 #include "emulator/memory/region.h"
 
-#include <unistd.h>
+#include <cstdlib>
 
-#include "emulator/memory/persistent_memory.h"
+#include "emulator/memory/journal_entry.h"
+#include "emulator/memory/mappings.h"
 #include "emulator/profile/names.h"
 
 namespace urxe::memory {
 namespace {
 
 constexpr uint32_t kRemoteChanges = kabi::kAccessRemoteWrite | kabi::kAccessRemoteAtomic;
-// The kernel pins for writing if the region, or a window on it, can be written.
-constexpr uint32_t kAnyChange = kRemoteChanges | kabi::kAccessLocalWrite | kabi::kAccessMwBind;
 
 Result<> AdmitImplicit(const Region& region, const Profile& profile) {
   if (auto able = profile.Require(Capability::kImplicitOdp); !able) return able;
@@ -20,13 +19,21 @@ Result<> AdmitImplicit(const Region& region, const Profile& profile) {
   return {};
 }
 
-}  // namespace
-
-uint64_t Region::PinnedBytes() const {
-  const uintptr_t page = getpagesize();
-  return Has(kabi::kAccessOnDemand) ? 0
-                                    : (memory.start % page + memory.size + page - 1) / page * page;
+// The file of `urxe crashtest` stands for persistent memory, which Linux does not write back.
+Result<> CheckFiles(UserRange pinned_for_writing) {
+  const char* journal = std::getenv(kJournalVariable);
+  for (const Vma& vma : WrittenBackIn(pinned_for_writing)) {
+    if (journal != nullptr && Maps(vma, fmt::format("{}/{}", journal, kJournalledFileName)))
+      continue;
+    return Refuse(EFAULT,
+                  "since Linux 6.5 a shared mapping of the file {:?} cannot be pinned for writing; "
+                  "use tmpfs, DAX or IBV_ACCESS_ON_DEMAND",
+                  vma.path);
+  }
+  return {};
 }
+
+}  // namespace
 
 bool Region::Covers(uint64_t address, uint64_t length) const {
   const uint64_t offset = address - Base();
@@ -48,32 +55,35 @@ Result<> CheckAccess(uint32_t access, const Profile& profile) {
 
 Result<> Admit(const Region& region, const Profile& profile) {
   const auto [start, size] = region.memory;
-  if ((start - region.iova) % getpagesize() != 0) {
+  if ((start - region.iova) % PageSize() != 0) {
     return Refuse(EINVAL, "iova {:#x} and address {:#x} differ in their offset within a page",
                   region.iova, start);
   }
   if (auto allowed = CheckAccess(region.access, profile); !allowed) return allowed;
   if (region.IsImplicit()) return AdmitImplicit(region, profile);
-  if (size == 0) return Refuse(EINVAL, "the length is 0");
+  // Linux counts pages, and so finds one in no bytes at an address inside it.
+  if (size == 0 && start % PageSize() == 0) return Refuse(EINVAL, "the length is 0");
   if (size > profile.max_mr_size) {
     return Refuse(EINVAL, "length {} exceeds max_mr_size {}", size, profile.max_mr_size);
   }
   const uintptr_t end = start + size;
-  if (end < start || end + getpagesize() < end || region.iova + (size - 1) < region.iova) {
+  if (end < start || end + PageSize() < end || (size != 0 && region.iova + (size - 1) < region.iova)) {
     return Refuse(EINVAL, "{} bytes run past the end of the address space", size);
   }
-  const bool writable = region.Has(kAnyChange);
-  if (!region.Has(kabi::kAccessOnDemand) && !FaultIn(region.memory, writable)) {
+  const bool writable = region.IsWritable();
+  const bool pins = !region.Has(kabi::kAccessOnDemand) && region.pin == PinId::kNone;
+  if (pins && !FaultIn(region.memory, writable)) {
     return Refuse(EFAULT, "the {} bytes at {:#x} are not all {} memory", size, start,
                   writable ? "writable" : "readable");
   }
-  if (profile.quirks.flush_needs_persistent_memory && region.Has(kabi::kAccessFlushPersistent) &&
-      !IsFileBacked(region.memory)) {
+  if (profile.quirks.flush_needs_persistent_memory && region.Has(kabi::kAccessFlushPersistent)) {
+    if (IsFileBacked(region.memory)) return {};
     return Refuse(
         EINVAL,
         "IBV_ACCESS_FLUSH_PERSISTENT needs persistent memory, or here a shared mapping of a file");
   }
-  return {};
+  return pins && writable && profile.quirks.no_writable_file_pins ? CheckFiles(region.PinnedPages())
+                                                          : Result<>();
 }
 
 }  // namespace urxe::memory

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "emulator/memory/user_memory.h"
+#include "emulator/memory/dma_range.h"
 #include "emulator/os/result.h"
 #include "emulator/profile/profile.h"
 
@@ -24,18 +24,24 @@ struct Region {
   bool IsImplicit() const {
     return Has(kabi::kAccessOnDemand) && memory.start == 0 && memory.size == SIZE_MAX;
   }
-  // What hardware would lock in memory for it.
-  uint64_t PinnedBytes() const;
+  // What hardware would pin for it.
+  UserRange PinnedPages() const { return Has(kabi::kAccessOnDemand) ? UserRange{} : memory.Pages(); }
+  // Linux pins for writing if the region, or a window on it, can be written.
+  bool IsWritable() const {
+    return Has(kabi::kAccessRemoteWrite | kabi::kAccessRemoteAtomic | kabi::kAccessLocalWrite |
+               kabi::kAccessMwBind);
+  }
   bool Covers(uint64_t address, uint64_t length) const;
   // They must be covered.
-  UserRange BytesAt(uint64_t address, uint64_t length) const {
-    return memory.Part(address - Base(), length);
+  DmaRange BytesAt(uint64_t address, uint64_t length) const {
+    return {memory.Part(address - Base(), length), pin};
   }
 
   Domain domain;
   UserRange memory;
   uint64_t iova;
   uint32_t access;
+  PinId pin;
 };
 
 Result<> CheckAccess(uint32_t access, const Profile& profile);

@@ -52,14 +52,12 @@ std::optional<uint64_t> ChangeWord(uintptr_t word, Change change) {
   return original;
 }
 
-uintptr_t PageStart(uintptr_t address) { return address & -static_cast<uintptr_t>(getpagesize()); }
-
 // Returns msync's errno.
 int Sync(UserRange range, int flags) {
   // msync would take all of the address space for nothing at all.
   if (range.start == 0) return ENOMEM;
-  auto* start = reinterpret_cast<void*>(PageStart(range.start));
-  const size_t size = range.start + range.size - PageStart(range.start);
+  auto* start = reinterpret_cast<void*>(range.Pages().start);
+  const size_t size = range.End() - range.Pages().start;
   // valgrind takes msync for a read of every byte.
   IgnoreRacesOn(start, size);
   const UnreportedByValgrind unreported;
@@ -101,8 +99,7 @@ bool FaultIn(UserRange range, bool writable) {
   // Programs register whole pages, with whatever else the heap has in them.
   const UnreportedByValgrind unreported;
   return range.start != 0 && Guarded([&] {
-           for (uintptr_t page = PageStart(range.start); page < range.start + range.size;
-                page += getpagesize()) {
+           for (uintptr_t page = range.Pages().start; page < range.End(); page += PageSize()) {
              auto* start = reinterpret_cast<uint8_t*>(std::max(page, range.start));
              IgnoreRacesOn(start, 1);
              volatile uint8_t* byte = start;
@@ -116,6 +113,8 @@ bool FaultIn(UserRange range, bool writable) {
 }
 
 bool IsMapped(UserRange range) { return range.size == 0 || Sync(range, MS_ASYNC) == 0; }
+
+bool HasLockedPages(UserRange range) { return Sync(range, MS_ASYNC | MS_INVALIDATE) == EBUSY; }
 
 Persisted Persist(UserRange range) {
   const int error = Sync(range, MS_SYNC);

@@ -1,12 +1,15 @@
-// Every access to the program's memory. Pages are not pinned, so each may find them gone or
-// protected, and then returns false or nothing.
+// Access to the program's memory by address. Each may find the pages gone or protected, and then
+// returns false or nothing.
 #ifndef URXE_EMULATOR_MEMORY_USER_MEMORY_H_
 #define URXE_EMULATOR_MEMORY_USER_MEMORY_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
+
+#include "emulator/os/pages.h"
 
 namespace urxe::memory {
 
@@ -15,7 +18,19 @@ struct UserRange {
   uintptr_t start = 0;
   size_t size = 0;
 
+  uintptr_t End() const { return start + size; }
   UserRange Part(size_t offset, size_t length) const { return {start + offset, length}; }
+  // Widened to whole pages.
+  UserRange Pages() const {
+    const size_t before = start % PageSize();
+    return {start - before, (before + size + PageSize() - 1) & -PageSize()};
+  }
+  // What the two have in common.
+  UserRange operator&(UserRange other) const {
+    const uintptr_t first = std::max(start, other.start);
+    return {first, std::max(first, std::min(End(), other.End())) - first};
+  }
+  bool operator==(const UserRange&) const = default;
 };
 
 [[nodiscard]] bool Load(uintptr_t from, std::span<std::byte> to);
@@ -30,8 +45,9 @@ std::optional<uint64_t> FetchAdd(uintptr_t word, uint64_t add);
 // Touches every page, as pinning it would.
 [[nodiscard]] bool FaultIn(UserRange range, bool writable);
 
-// Touches no page.
+// These touch no page.
 bool IsMapped(UserRange range);
+bool HasLockedPages(UserRange range);
 
 enum class Persisted { kYes, kNotMapped, kIoError };
 

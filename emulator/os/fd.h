@@ -3,31 +3,41 @@
 
 #include <unistd.h>
 
-#include <utility>
+#include <memory>
 
 namespace urxe {
 
 // Owns a file descriptor.
 class Fd {
  public:
-  Fd() = default;
-  explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(other.Release()) {}
-  Fd& operator=(Fd&& other) noexcept {
-    Fd taken(std::move(other));
-    std::swap(fd_, taken.fd_);
-    return *this;
-  }
-  ~Fd() {
-    if (fd_ >= 0) close(fd_);
-  }
+  // Inside someone else's process, guards all descriptors. It may give one another number whenever
+  // the process's lock is free, so keep the Fd and not the number.
+  class Keeper {
+   public:
+    virtual void Keep(int& fd) = 0;
+    // False if the number has been closed behind our back, and is no longer ours.
+    virtual bool LetGo(int& fd) = 0;
 
-  explicit operator bool() const { return fd_ >= 0; }
-  int operator*() const { return fd_; }
-  int Release() { return std::exchange(fd_, -1); }
+   protected:
+    ~Keeper() = default;
+  };
+  static inline Keeper* keeper = nullptr;
+
+  Fd() = default;
+  explicit Fd(int fd);
+
+  explicit operator bool() const { return fd_ != nullptr; }
+  // The reference follows a change of number, and a move of the Fd.
+  const int& operator*() const { return fd_ ? *fd_ : kNone; }
+  int Release();
 
  private:
-  int fd_ = -1;
+  static constexpr int kNone = -1;
+  struct Close {
+    void operator()(int* fd) const;
+  };
+
+  std::unique_ptr<int, Close> fd_;
 };
 
 }  // namespace urxe

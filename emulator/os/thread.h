@@ -9,6 +9,11 @@ namespace urxe {
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
 
+// For when the first thread has ended. A process ends with its last thread, and ours must not count.
+void ExitWithLastThread();
+// In a forked child.
+void ForgetQuietThreads();
+
 // For a thread that works in short bursts: on Linux 6.12 and later it then preempts a spinning
 // thread at once, instead of waiting for the end of that one's time slice.
 void AskForPromptWakeUps();

@@ -3,7 +3,10 @@ load("//bazel:rules.bzl", "PER_PACKET", "guest_library")
 
 cc_library(
     name = "emulator_api",
-    hdrs = ["emulator_api.h"],
+    hdrs = [
+        "emulator_api.h",
+        "file_identity.h",
+    ],
     visibility = [
         "//emulator/syscalls/preload:__pkg__",
         "//tools:__subpackages__",
@@ -33,6 +36,8 @@ cc_library(
         exclude = [
             "*_test.cc",
             "emulator_api.h",
+            "file_identity.h",
+            "operator_new.cc",
             "sysfs.*",
         ],
     ),
@@ -51,7 +56,11 @@ cc_library(
 
 guest_library(
     name = "liburxe-emulator.so",
+    srcs = ["operator_new.cc"],
     exports = "exports.lds",
     visibility = ["//tools:__pkg__"],
-    deps = [":syscalls"],
+    deps = [
+        ":syscalls",
+        "//emulator/os",
+    ],
 )

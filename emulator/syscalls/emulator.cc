@@ -8,11 +8,18 @@
 #include <type_traits>
 #include <utility>
 
+#include "emulator/device/journal.h"
 #include "emulator/device/process.h"
 #include "emulator/memory/fault_guard.h"
+#include "emulator/memory/page_lock.h"
+#include "emulator/memory/pin.h"
+#include "emulator/os/private_heap.h"
+#include "emulator/os/thread.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/file_table.h"
+#include "emulator/syscalls/memory_calls.h"
 #include "emulator/syscalls/netlink_file.h"
+#include "emulator/syscalls/own_descriptors.h"
 #include "emulator/syscalls/shield.h"
 #include "emulator/syscalls/sysfs.h"
 #include "emulator/syscalls/ucma_file.h"
@@ -26,7 +33,8 @@ struct Kernel {
       : directory(std::move(run_directory)),
         state(std::move(run_state)),
         process(directory, Run()),
-        files(marks) {}
+        files(marks),
+        own(marks) {}
 
   device::RunState& Run() const { return state.As<device::RunState>(); }
 
@@ -34,6 +42,7 @@ struct Kernel {
   Mapping state;
   device::Process process;
   FileTable files;
+  OwnDescriptors own;
 };
 
 // Never destroyed: the program may use RDMA until its very end.
@@ -142,6 +151,22 @@ void Closing(unsigned first, unsigned last) {
   });
 }
 
+bool CopyIn(void* to, const void* from, size_t size) {
+  return memory::Load(reinterpret_cast<uintptr_t>(from), {static_cast<std::byte*>(to), size});
+}
+
+int NextOwn(int first) {
+  return Shielded([](int) { return -1; }, [&] { return kernel->own.Next(first); });
+}
+
+void Vacate(int fd) {
+  Shielded([&] {
+    if (kernel->files.IsOfThisProcess()) kernel->process.Renumber([&] { kernel->own.Renumber(fd); });
+  });
+}
+
+void FirstThreadEnded() { Shielded(ExitWithLastThread); }
+
 dev_t DeviceNumber(int fd) {
   return Shielded([&] {
     const auto file = kernel->files.Find(fd);
@@ -157,15 +182,27 @@ bool BeforeFork() {
   if (Visit::InProgress()) return false;
   kernel->process.Lock().BeforeFork();
   kernel->files.BeforeFork();
+  memory::PageLock::BeforeFork();
+  kernel->own.BeforeFork();
+  private_heap::BeforeFork();
   return true;
 }
 
+void AfterFork() {
+  private_heap::AfterFork();
+  kernel->own.AfterFork();
+  memory::PageLock::AfterFork();
+}
+
 void AfterForkInParent() {
+  AfterFork();
   kernel->files.AfterForkInParent();
   kernel->process.Lock().AfterForkInParent();
 }
 
 void AfterForkInChild() {
+  AfterFork();
+  ForgetQuietThreads();
   kernel->process.Lock().AfterForkInChild();
   Shielded([] {
     kernel->files.AfterForkInChild();
@@ -182,13 +219,11 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       Read,
                                       Write,
                                       Ioctl,
-                                      kNetlinkCalls,
-                                      Duplicated,
-                                      Closing,
+                                      kNetlinkCalls, &kMemoryCalls, CopyIn, Duplicated, Closing, NextOwn, Vacate,
                                       DeviceNumber,
                                       Render,
                                       memory::ProgramSigaction,
-                                      memory::OnSignalMaskChanged,
+                                      memory::OnSignalMaskChanged, FirstThreadEnded,
                                       BeforeFork,
                                       AfterForkInParent,
                                       AfterForkInChild};
@@ -200,6 +235,10 @@ const Emulator* Attach(const Preloaded& preloaded) {
   }
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
   on_exit(AtExit, nullptr);
+  Fd::keeper = &kernel->own;
+  memory::Pin::Signal(*preloaded.any_pin);
+  // Now, while the process has the rights to open it.
+  device::Journal::OfProcess();
   return &kEmulator;
 }
 

@@ -19,6 +19,10 @@ inline constexpr const char* kRunVariable = "URXE_RUN";
 // Is in that directory if the run explains.
 inline constexpr const char* kExplainInRun = "/explain";
 inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
+// The run lasts while any process has a lock on that file. They inherit one at this descriptor or
+// soon after, out of the way of those that shell scripts choose.
+inline constexpr const char* kStateInRun = "/state";
+inline constexpr int kRunLockFd = 100;
 
 // The emulator marks its descriptors in an array of this size, so that a call on any other costs
 // one load and stays async-signal-safe.
@@ -26,10 +30,14 @@ inline constexpr int kMostDescriptors = 1 << 20;
 
 // 0 for none. It changes when the number is given to another of our files.
 using Mark = std::atomic<uint8_t>;
+// On a descriptor that the emulator has for itself.
+inline constexpr uint8_t kOwnMark = UINT8_MAX;
 
 struct Preloaded {
   const char* run_directory;
   Mark* marks;
+  // Set while MemoryCalls are wanted.
+  std::atomic<bool>* any_pin;
   // Says why the emulator cannot start, if the run explains.
   void (*complain)(const char* cause);
 };
@@ -49,6 +57,28 @@ struct NetlinkCalls {
   long (*receive)(int fd, msghdr* message, int flags);
 };
 
+struct RealCall {
+  void* operator()() const { return make(context); }
+
+  void* (*make)(const void* context);
+  const void* context;
+};
+
+// Keep pinned pages through the calls that would take them.
+struct MemoryCalls {
+  // These come before munmap, madvise and shmdt. If `advising` is false, that call is not made.
+  void (*unmapping)(const void* start, size_t size);
+  bool (*advising)(const void* start, size_t size, int advice);
+  void (*detaching)(const void* start);
+  // These make the call, and return what it does. `target` is that of MREMAP_FIXED, or null.
+  void* (*map_over)(const void* start, size_t size, RealCall call);
+  void* (*remap)(const void* start, size_t old_size, size_t size, const void* target,
+                 RealCall call);
+  // Of glibc's blocks.
+  void (*free)(void* block, void (*real)(void*));
+  void* (*reallocate)(void* block, size_t size, void* (*real)(void*, size_t));
+};
+
 struct Emulator {
   // Returns a descriptor or minus an errno.
   long (*open)(dev_t device, int flags);
@@ -57,9 +87,16 @@ struct Emulator {
   // May return kNotOurs, but never waits.
   long (*ioctl)(int fd, unsigned long request, void* argument);
   NetlinkCalls netlink;
+  const MemoryCalls* memory;
+  // As memcpy. False if the program's pointer is bad.
+  bool (*copy_in)(void* to, const void* from, size_t size);
   // These report what the real calls did or are about to do.
   void (*duplicated)(int from, int to);
   void (*closing)(unsigned first, unsigned last);
+  // The lowest of the emulator's own descriptors from `first` on, or -1.
+  int (*next_own)(int first);
+  // Gives up the number of one of those, and leaves it open.
+  void (*vacate)(int fd);
   // The character device that the descriptor poses as, or 0.
   dev_t (*device_number)(int fd);
   // Brings a file in the run's directory up to date, if it is a counter.
@@ -67,6 +104,8 @@ struct Emulator {
   // For SIGSEGV and SIGBUS.
   int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
   void (*signal_mask_changed)();
+  // The process must now end with the program's last thread.
+  void (*first_thread_ended)();
   // Unless the first returns true, the other two are not called.
   bool (*before_fork)();
   void (*after_fork_in_parent)();

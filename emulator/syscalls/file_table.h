@@ -11,6 +11,7 @@
 #include "emulator/os/result.h"
 #include "emulator/syscalls/emulator_api.h"
 #include "emulator/syscalls/file.h"
+#include "emulator/syscalls/file_identity.h"
 
 namespace urxe::syscalls {
 
@@ -24,6 +25,8 @@ class FileTable {
   Result<int> Add(Fd fd, std::shared_ptr<File> file);
   // Null if the descriptor is not ours, also when it was closed behind our back.
   std::shared_ptr<File> Find(int fd);
+  // False in a child of vfork, which shares this memory but not the descriptors.
+  bool IsOfThisProcess() const { return getpid() == owner_; }
   void Duplicated(int from, int to);
   void Remove(unsigned first, unsigned last);
 
@@ -32,19 +35,11 @@ class FileTable {
   void AfterForkInChild();
 
  private:
-  struct Identity {
-    static Identity Of(int fd);
-    bool operator==(const Identity&) const = default;
-
-    dev_t device;
-    ino_t inode;
-  };
-
   struct Entry {
     ~Entry();
 
     std::shared_ptr<File> file;
-    Identity identity;
+    FileIdentity identity;
   };
 
   // Returns what was there.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <span>
+#include <utility>
 
 namespace urxe::transport {
 
@@ -10,8 +11,8 @@ using kabi::WcStatus;
 using wire::AckKind;
 using wire::Operation;
 
-// A peer that is busy with a FLUSH has lost nothing, however lossy the network is.
-constexpr Duration kRespiteForDisk = std::chrono::milliseconds(4);
+// A peer may have stopped between reading one echo and answering it, but then the next one waits.
+constexpr int kMissesOfTheAbsent = 2;
 
 void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (!flight_.AwaitsAnswer()) return;
@@ -19,9 +20,9 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   const bool acknowledge = response.opcode->operation == Operation::kAcknowledge;
   const bool positive = response.syndrome.kind == AckKind::kAck;
   if (ahead < 0) {
-    // A responder that is still writing a FLUSH to disk answers probes with its last ACK.
+    // A responder that is still writing a FLUSH to disk answers retries with its last ACK.
     const bool flushing = flight_.Oldest()->wqe.verb->operation == Operation::kFlush;
-    if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now + kRespiteForDisk);
+    if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now);
     return;
   }
   const Sequence sequence = flight_.Unanswered() + ahead;
@@ -43,10 +44,9 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
           /*peer_has_cause=*/true});
   };
   if (syndrome.kind == AckKind::kNotReady) {
-    if (timer_.WaitingForReceiver()) return;  // The answer to a probe sent meanwhile.
+    if (timer_.WaitingForReceiver()) return;  // The answer to a retry sent meanwhile.
     qp_.host.Count(Counter::kRnrNaksReceived);
     flight_.Rewind();
-    lap_.reset();
     holding_ = true;
     if (timer_.WaitForReceiver(now, syndrome.detail)) return;
     qp_.host.Count(Counter::kRnrRetriesExceeded);
@@ -119,13 +119,8 @@ void Completer::Advance(Sequence end, Time now) {
   if (end == work.End()) qp_.CompleteSend(work.wqe);
   flight_.Answered(end);
 
-  if (lap_ && end >= lap_->end) {
-    RoundTrip& timing = peer_.Timing();
-    lap_->probed ? timing.OnAnswerAfterProbe(now - lap_->began)
-                 : timing.OnAnswer(now - lap_->began);
-    lap_.reset();
-  }
   holding_ = gone_back_ = false;
+  echoes_missed_ = 0;
   timer_.ForgetRnrRetries();
   if (flight_.AwaitsAnswer()) {
     timer_.Start(now);
@@ -134,16 +129,64 @@ void Completer::Advance(Sequence end, Time now) {
   }
 }
 
-// Costs no retry: unlike on a lossless network, the loss is likely of our own making.
 void Completer::GoBack(Time now) {
-  peer_.Timing().OnGap(now);
-  if (gone_back_ || holding_) return;
+  if (holding_ || std::exchange(gone_back_, true) || !timer_.Retry(now)) return;
   qp_.host.Count(Counter::kRetries);
-  gone_back_ = true;
-  lap_.reset();
   recovered_at_ = flight_.Unsent();
   flight_.Rewind();
   peer_.OnLoss();
+}
+
+void Completer::SendOldestAgain() {
+  if (!std::exchange(holding_, true)) peer_.OnLoss();
+  recovered_at_ = flight_.Unsent();
+  requester_.SendOldest();
+}
+
+void Completer::Inquire(Time now) {
+  if (flight_.Next() == flight_.Unanswered()) {
+    // It has gone back, and still waits for its turn. So this try has yet to begin.
+    timer_.Restart(now);
+    return SendOldestAgain();
+  }
+  if (!qp_.attributes.peer_on_fabric) {
+    // Silence is the only sign that a peer wants the other ICRC on a FLUSH, so each try has both.
+    if (timer_.IsSilent() || !requester_.SwitchIcrc()) return OnSilence(now);
+    timer_.ConfirmSilence();
+    return SendOldestAgain();
+  }
+  // A firewall or a port that is down stops echoes too.
+  if (timer_.IsOverdue()) echoes_missed_ = qp_.host.HasBacklog() ? 0 : echoes_missed_ + 1;
+  qp_.host.SendEcho(
+      {.destination = qp_.attributes.peer_qpn, .source = qp_.qpn, .token = timer_.Try()});
+  if (echoes_missed_ >= kMissesOfTheAbsent) OnSilence(now);
+}
+
+void Completer::OnEcho(const wire::Echo& answer, Time now) {
+  echoes_missed_ = 0;
+  if (answer.token != timer_.Try() || !timer_.IsRunning()) return;
+  peer_.overflows.there = answer.overflows;
+  if (answer.busy) return timer_.Restart(now);
+  OnSilence(now);
+}
+
+void Completer::OnSilence(Time now) {
+  if (qp_.attributes.peer_on_fabric) peer_.overflows.here = qp_.host.Overflows();
+  if (std::exchange(overflows_before_, peer_.overflows) != peer_.overflows) {
+    // A real fabric has flow control, and would have lost nothing. So this costs no retry.
+    qp_.host.Count(Counter::kRetries);
+    timer_.Start(now);
+    return SendOldestAgain();
+  }
+  timer_.ConfirmSilence();
+  silent_up_to_ = flight_.Next();
+}
+
+// Hardware goes on sending into a silence, and the next packet may draw the NAK or ACK that ends it.
+size_t Completer::Allowance(size_t payload_bytes) const {
+  if (holding_) return 0;
+  if (!timer_.IsSilent()) return payload_bytes;
+  return flight_.Next() == silent_up_to_ ? 1 : 0;
 }
 
 void Completer::OnTimer(Time now) {
@@ -151,22 +194,20 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kNothing:
       return;
     case RetryTimer::Due::kResumption:
-      return requester_.Probe(1);
-    case RetryTimer::Due::kProbe:
+      return requester_.SendOldest();
+    case RetryTimer::Due::kInquiry:
+      return Inquire(now);
+    case RetryTimer::Due::kRetry:
       qp_.host.Count(Counter::kRetries);
-      if (!holding_) peer_.OnLoss();
-      if (lap_) lap_->probed = true;
-      holding_ = true;
-      recovered_at_ = flight_.Unsent();
-      return requester_.Probe(timer_.Probes());
+      return SendOldestAgain();
     case RetryTimer::Due::kGivingUp:
       qp_.host.Count(Counter::kRetriesExceeded);
       return Fail(
           {WcStatus::kRetryExceeded,
-           fmt::format("no answer from {} in {} tries of {} ms; it must be running, in RTR or "
-                       "RTS, connected to this QP, and expect PSN {:#x}",
+           fmt::format("no answer from {} in {} tries of {:.4g} ms; packets are being lost, or it is not in RTR or "
+ "RTS, connected to this QP, and expecting PSN {:#x}",
                        PeerName(), qp_.attributes.retry_count + 1,
-                       timer_.Timeout() / std::chrono::milliseconds(1),
+                       std::chrono::duration<double, std::milli>(timer_.Timeout()).count(),
                        wire::Psn(flight_.Unanswered()).Value())});
   }
 }
@@ -175,8 +216,11 @@ void Completer::Settle(Time now) {
   if (qp_.Failed()) return;
   if (const Work* work = flight_.Oldest(); work != nullptr && work->failure)
     return Fail(*work->failure);
-  if (flight_.AwaitsAnswer() && timer_.Deadline() == kNever) timer_.Start(now);
-  if (!lap_ && !holding_ && flight_.Next() > flight_.Unanswered()) lap_ = {flight_.Next(), now};
+  if (flight_.AwaitsAnswer() && !timer_.IsRunning()) {
+    timer_.Start(now);
+    overflows_before_ = peer_.overflows;
+  }
+  if (timer_.IsSilent() && !holding_ && flight_.Next() != silent_up_to_) timer_.InquireAgain(now);
 }
 
 void Completer::Fail(const Failure& failure) { qp_.FailSend(flight_.Oldest()->wqe, failure); }

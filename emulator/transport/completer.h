@@ -19,17 +19,20 @@ class Completer {
         flight_(flight),
         requester_(requester),
         peer_(peer),
-        timer_(qp.attributes, peer.Timing()) {}
+        timer_(qp) {}
 
   void OnResponse(const wire::Packet& response, Time now);
+  void OnEcho(const wire::Echo& answer, Time now);
   void OnTimer(Time now);
   // Call after every event: starts the timer for what was sent, and reports a local failure
   // whose turn has come.
   void Settle(Time now);
 
   Time Deadline() const { return timer_.Deadline(); }
-  // While the peer is silent or has no receive, only probes are sent.
-  bool Holding() const { return holding_; }
+  // What it takes of the peer's bound. A QP that gets no answer must not use up the others' room.
+  uint64_t InFlight() const { return holding_ || timer_.IsSilent() ? 0 : flight_.Cost(); }
+  // How much of a turn it may use.
+  size_t Allowance(size_t payload_bytes) const;
 
  private:
   void OnAck(Sequence sequence, Time now);
@@ -40,6 +43,9 @@ class Completer {
   bool AcknowledgeBefore(Sequence end, Time now);
   void Advance(Sequence end, Time now);
   void GoBack(Time now);
+  void Inquire(Time now);
+  void OnSilence(Time now);
+  void SendOldestAgain();
   void Fail(const Failure& failure);
   std::string PeerName() const;
 
@@ -48,14 +54,13 @@ class Completer {
   Requester& requester_;
   Peer& peer_;
   RetryTimer timer_;
-  // One round trip is timed at a time: that of the packets before `end`.
-  struct Lap {
-    Sequence end;
-    Time began;
-    bool probed = false;
-  };
-  std::optional<Lap> lap_;
+  // After a timeout or an RNR NAK, the oldest packet goes alone.
   bool holding_ = false;
+  Sequence silent_up_to_ = 0;
+  // How often in a row an echo was overdue, and yet nothing was waiting to be read.
+  int echoes_missed_ = 0;
+  // When the oldest packet may have left.
+  Peer::Overflows overflows_before_;
   // Until the next progress, further signs of loss are echoes of the one already acted on.
   bool gone_back_ = false;
   // Below this, ACKs may be for duplicates, which overtake the responses being repeated.

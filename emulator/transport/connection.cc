@@ -13,6 +13,11 @@ void Connection::OnPacket(const wire::Route& /*route*/, const wire::Packet& pack
   OnDoorbell(now);
 }
 
+void Connection::OnEcho(const wire::Echo& answer, Time now) {
+  if (sending_ && !qp_.Failed()) sending_->completer.OnEcho(answer, now);
+  OnDoorbell(now);
+}
+
 void Connection::OnTimer(Time now) {
   qp_.reorderer.OnTimer(now);
   if (!qp_.Failed()) responder_.OnTimer(now);
@@ -31,9 +36,7 @@ void Connection::OnDoorbell(Time now) {
 }
 
 void Connection::TakeTurn(Time now, size_t payload_bytes) {
-  if (sending_ && !qp_.Failed() && !sending_->completer.Holding()) {
-    sending_->requester.Transmit(payload_bytes);
-  }
+  if (sending_ && !qp_.Failed()) sending_->requester.Transmit(sending_->completer.Allowance(payload_bytes));
   Settle(now);
 }
 
@@ -43,8 +46,7 @@ void Connection::Settle(Time now) {
     auto& [flight, requester, completer] = *sending_;
     const bool ready = requester.Ready();
     completer.Settle(now);
-    // A QP whose peer is silent must not use up the room of the others.
-    peer_.Update(*this, completer.Holding() ? 0 : flight.Cost(), ready && !completer.Holding());
+    peer_.Update(*this, completer.InFlight(), ready && completer.Allowance(1) != 0);
     qp_.host.WakeAt(completer.Deadline());
     if (flight.Size() == 0) qp_.OnSendQueueIdle();
   }

@@ -26,6 +26,8 @@ class Connection final : public Transport, private Peer::Sender {
   void StartSending(wire::Psn first) override { sending_.emplace(qp_, peer_, first); }
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  void OnEcho(const wire::Echo& answer, Time now) override;
+  bool IsBusy() const override { return responder_.Busy() || qp_.reorderer.Holding(); }
   void OnTimer(Time now) override;
   void OnDoorbell(Time now) override;
   void OnPersisted(memory::Persisted result, Time now);

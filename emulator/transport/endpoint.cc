@@ -33,11 +33,11 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
   return std::max<uint64_t>(1, (length + attributes.Mtu() - 1) / attributes.Mtu());
 }
 
-bool Endpoint::Store(memory::Key key, uintptr_t to, const Payload& payload) {
+bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {
   if (Witness* witness = host.CurrentWitness()) {
     witness->OnStore({payload.operation,
                       qpn,
-                      {to, payload.bytes.size()},
+                      to,
                       keys.IsOnDemand(key),
                       /*continues=*/payload.offset != 0},
                      payload.bytes);
@@ -47,7 +47,7 @@ bool Endpoint::Store(memory::Key key, uintptr_t to, const Payload& payload) {
 
 memory::Granted Endpoint::Scatter(const memory::LocalBuffer& buffer, Payload payload) {
   return buffer.Scatter(payload.offset, payload.bytes,
-                        [&](memory::Key key, uintptr_t to, wire::Bytes part) {
+                        [&](memory::Key key, const memory::DmaRange& to, wire::Bytes part) {
                           payload.bytes = part;
                           const bool stored = Store(key, to, payload);
                           payload.offset += part.size();

@@ -22,6 +22,7 @@ struct Attributes {
   uint32_t qkey = 0;
   wire::Route route;
   wire::Qpn peer_qpn{};
+  bool peer_on_fabric = false;  // Then it is urxe, and on this host.
   uint8_t path_mtu = 0;
   uint8_t timeout = 0;
   uint8_t retry_count = 0;
@@ -86,7 +87,7 @@ struct Endpoint {
   uint32_t PacketsFor(uint64_t length) const;
 
   // Whatever the peer has sent reaches memory through these. The key must resolve.
-  [[nodiscard]] bool Store(memory::Key key, uintptr_t to, const Payload& payload);
+  [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, const Payload& payload);
   memory::Granted Scatter(const memory::LocalBuffer& buffer, Payload payload);
 
   // These take the oldest send WQE off its queue.

@@ -24,7 +24,7 @@ tl::unexpected<Fault> AccessError(std::string cause) {
   return tl::unexpected(Fault{wire::Nak::kAccess, std::move(cause)});
 }
 
-Verdict<memory::UserRange> Granted(memory::Resolved range) {
+Verdict<memory::DmaRange> Granted(memory::Resolved range) {
   if (!range) return AccessError(std::move(range.error()));
   return *range;
 }
@@ -61,8 +61,8 @@ bool TakesReceive(const wire::Opcode& opcode) {
 }
 
 // The two differ where a key is zero-based.
-Verdict<> CheckAligned(uint64_t address, memory::UserRange word) {
-  if ((address | word.start) % kAtomicSize != 0)
+Verdict<> CheckAligned(uint64_t address, memory::DmaRange word) {
+  if ((address | word.origin.start) % kAtomicSize != 0)
     return InvalidRequest("address {:#x} is not 8-byte aligned", address);
   return {};
 }
@@ -89,10 +89,14 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
   if (const uint32_t missing = AccessFor(request) & ~qp_.attributes.access) {
     return InvalidRequest("the QP's qp_access_flags lack {}", AccessNames(missing));
   }
-  // Linux's rxe takes no credit for a FLUSH, so its users may have left this at 0.
-  const bool needs_resource = !verb.CarriesData() && opcode.operation != Operation::kFlush;
-  if (needs_resource && qp_.attributes.max_dest_rd_atomic == 0) {
-    return InvalidRequest("the QP's max_dest_rd_atomic is 0");
+  // Hardware refuses these only when they happen to overlap, which here they never would.
+  const uint8_t taken = qp_.attributes.peer_on_fabric ? request.resources_taken : 0;
+  if (verb.TakesResponderResource() && taken >= qp_.attributes.max_dest_rd_atomic) {
+    if (taken == 0) return InvalidRequest("the QP's max_dest_rd_atomic is 0");
+    return InvalidRequest(
+        "the QP's max_dest_rd_atomic is {}, and the peer has more READs and atomics under way; "
+        "lower its max_rd_atomic",
+        qp_.attributes.max_dest_rd_atomic);
   }
   if (request.length > kLongestRequest)
     return InvalidRequest("length {} is over 2^31", request.length);
@@ -187,18 +191,18 @@ Verdict<> Executor::Invalidate(const wire::Packet& request) const {
   return {};
 }
 
-Verdict<uintptr_t> Executor::CheckWrite(const Message& message, const wire::Packet& request) const {
+Verdict<memory::DmaRange> Executor::CheckWrite(const Message& message, const wire::Packet& request) const {
   const uint64_t end = message.placed + request.payload.size();
   if (request.opcode->IsLast() ? end != message.length : end >= message.length) {
     return InvalidRequest("its packets do not add up to its length of {}", message.length);
   }
-  if (message.length == 0) return 0;
+  if (message.length == 0) return {};
   // The whole range, so that a WRITE that is refused changes nothing.
   auto target =
       Granted(qp_.keys.Resolve(Key{message.rkey}, Peer(message.xrc_srq, kabi::kOdpWrite),
                                kabi::kAccessRemoteWrite, message.address, message.length));
   if (!target) return Pass(target);
-  return target->start + message.placed;
+  return target->Part(message.placed, request.payload.size());
 }
 
 Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& request) const {
@@ -286,7 +290,7 @@ Verdict<> Executor::Read(uint32_t xrc_srq, uint32_t rkey, uint64_t address,
   auto source = Granted(qp_.keys.Resolve(Key{rkey}, Peer(xrc_srq, kabi::kOdpRead),
                                          kabi::kAccessRemoteRead, address, to.size()));
   if (!source) return Pass(source);
-  if (!memory::Load(source->start, to)) return MemoryIsGone(rkey);
+  if (!source->Load(to)) return MemoryIsGone(rkey);
   return {};
 }
 
@@ -297,17 +301,17 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   if (Witness* witness = qp_.host.CurrentWitness()) TellOfAtomic(*witness, request, *word);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
-          ? memory::FetchAdd(word->start, request.swap_add)
-          : memory::CompareSwap(word->start, request.compare, request.swap_add);
+          ? word->FetchAdd(request.swap_add)
+          : word->CompareSwap(request.compare, request.swap_add);
   if (!original) return MemoryIsGone(request.rkey);
   return *original;
 }
 
 void Executor::TellOfAtomic(Witness& witness, const wire::Packet& request,
-                            memory::UserRange word) const {
+                            memory::DmaRange word) const {
   uint64_t value = 0;
   const bool adds = request.opcode->operation == Operation::kFetchAdd;
-  if (!memory::Load(word.start, std::as_writable_bytes(std::span(&value, 1)))) return;
+  if (!word.Load(std::as_writable_bytes(std::span(&value, 1)))) return;
   if (!adds && value != request.compare) return;
   value = adds ? value + request.swap_add : request.swap_add;
   witness.OnStore(ReachOf(request, word), std::as_bytes(std::span(&value, 1)));
@@ -322,11 +326,11 @@ Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
   if (Witness* witness = qp_.host.CurrentWitness())
     witness->OnStore(ReachOf(request, *word), request.payload);
-  if (!memory::Store(word->start, request.payload)) return MemoryIsGone(request.rkey);
+  if (!word->Store(request.payload)) return MemoryIsGone(request.rkey);
   return {};
 }
 
-Verdict<memory::UserRange> Executor::Flush(const wire::Packet& request) const {
+Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
   if (request.selectivity > wire::kSelectRegion ||
       request.placement > (wire::kPlaceGlobal | wire::kPlacePersistent)) {
     return InvalidRequest("its placement type or selectivity level is reserved");
@@ -337,16 +341,16 @@ Verdict<memory::UserRange> Executor::Flush(const wire::Packet& request) const {
                                                     AccessFor(request)))
                     : Resolve(request, request.length);
   if (!target) return target;
-  if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(*target)) return MemoryIsGone(request.rkey);
+  if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(target->origin)) return MemoryIsGone(request.rkey);
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
   const bool persistent = (request.placement & wire::kPlacePersistent) != 0;
   if (Witness* witness = qp_.host.CurrentWitness())
     witness->OnFlush(ReachOf(request, *target), persistent);
-  return persistent ? *target : memory::UserRange{};
+  return persistent ? *target : memory::DmaRange{};
 }
 
-Reach Executor::ReachOf(const wire::Packet& request, memory::UserRange range) const {
+Reach Executor::ReachOf(const wire::Packet& request, memory::DmaRange range) const {
   return {request.opcode->operation, qp_.qpn, range, qp_.keys.IsOnDemand(Key{request.rkey}),
           /*continues=*/false};
 }
@@ -358,7 +362,7 @@ memory::Accessor Executor::Peer(uint32_t xrc_srq, uint32_t paging) const {
   return {named != nullptr ? named->Domain() : qp_.domain, Value(qp_.qpn), qp_.PagingFor(paging)};
 }
 
-Verdict<memory::UserRange> Executor::Resolve(const wire::Packet& request, uint64_t length) const {
+Verdict<memory::DmaRange> Executor::Resolve(const wire::Packet& request, uint64_t length) const {
   const memory::Accessor peer = Peer(request.xrc_srq, VerbOf(*request.opcode).paging);
   return Granted(
       qp_.keys.Resolve(Key{request.rkey}, peer, AccessFor(request), request.address, length));

@@ -58,7 +58,7 @@ class Executor {
   Verdict<uint64_t> Atomic(const wire::Packet& request) const;
   Verdict<> AtomicWrite(const wire::Packet& request) const;
   // Returns what is still to be written to disk, which may be nothing.
-  Verdict<memory::UserRange> Flush(const wire::Packet& request) const;
+  Verdict<memory::DmaRange> Flush(const wire::Packet& request) const;
 
  private:
   // The SEND or WRITE that is arriving.
@@ -78,12 +78,12 @@ class Executor {
   Verdict<> Scatter(memory::Domain domain, const Payload& payload) const;
   Verdict<> Invalidate(const wire::Packet& request) const;
   // Where the packet's payload goes.
-  Verdict<uintptr_t> CheckWrite(const Message& message, const wire::Packet& request) const;
+  Verdict<memory::DmaRange> CheckWrite(const Message& message, const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
-  Reach ReachOf(const wire::Packet& request, memory::UserRange range) const;
-  void TellOfAtomic(Witness& witness, const wire::Packet& request, memory::UserRange word) const;
+  Reach ReachOf(const wire::Packet& request, memory::DmaRange range) const;
+  void TellOfAtomic(Witness& witness, const wire::Packet& request, memory::DmaRange word) const;
   memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;
-  Verdict<memory::UserRange> Resolve(const wire::Packet& request, uint64_t length) const;
+  Verdict<memory::DmaRange> Resolve(const wire::Packet& request, uint64_t length) const;
 
   Endpoint& qp_;
   std::optional<Message> message_;

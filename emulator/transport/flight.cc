@@ -21,7 +21,9 @@ void Flight::Sent() {
   if (!work.wqe.verb->CarriesData()) ++credits_;
   next_ = end;
   unsent_ = std::max(unsent_, next_);
-  if (next_ == work.End()) ++current_;
+  if (next_ != work.End()) return;
+  ++current_;
+  if (work.wqe.verb->TakesResponderResource()) ++resources_;
 }
 
 void Flight::Answered(Sequence end) {
@@ -36,6 +38,7 @@ void Flight::Answered(Sequence end) {
     if (!work.wqe.verb->CarriesData() && end == work.EndOfPiece(unanswered_)) --credits_;
     unanswered_ = end;
     if (finished) --current_;
+    if (finished && work.wqe.verb->TakesResponderResource()) --resources_;
   }
   if (finished) works_.pop_front();
 }
@@ -44,7 +47,7 @@ void Flight::Rewind() {
   next_ = unanswered_;
   current_ = 0;
   cost_ = 0;
-  credits_ = 0;
+  credits_ = resources_ = 0;
 }
 
 }  // namespace urxe::transport

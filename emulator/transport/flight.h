@@ -46,6 +46,9 @@ class Flight {
   // Between Unanswered() and Next(): the cost, and the requests that hold a max_rd_atomic credit.
   uint64_t Cost() const { return cost_; }
   uint32_t CreditsTaken() const { return credits_; }
+  // The works before the current one that hold one of the responder's resources. A long READ holds
+  // one, however many pieces it is asked for in.
+  uint32_t ResourcesTaken() const { return resources_; }
 
   size_t Size() const { return works_.size(); }
   Work* Oldest() { return works_.empty() ? nullptr : &works_.front(); }
@@ -68,6 +71,7 @@ class Flight {
   Sequence unsent_;
   uint64_t cost_ = 0;
   uint32_t credits_ = 0;
+  uint32_t resources_ = 0;
 };
 
 }  // namespace urxe::transport

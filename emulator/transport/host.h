@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "emulator/memory/region.h"
-#include "emulator/memory/user_memory.h"
 #include "emulator/transport/counter.h"
 #include "emulator/transport/receive_queue.h"
 #include "emulator/transport/witness.h"
+#include "emulator/wire/echo.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
 #include "kabi/uverbs.h"
@@ -62,6 +62,13 @@ class Host {
   enum class Urgency { kNow, kDeferred };
   virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
 
+  // These are for a peer on the fabric. An echo leaves behind all that has been sent.
+  virtual void SendEcho(const wire::Echo& echo) = 0;
+  // Whether packets to or from the peer's process are waiting to be read.
+  virtual bool HasBacklog() = 0;
+  // As in wire::Echo.
+  virtual uint32_t Overflows() = 0;
+
   // It stands for `requests`: its own, and the unsignalled ones before it.
   virtual void CompleteSend(ib_uverbs_wc completion, uint32_t requests) = 0;
   virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
@@ -78,7 +85,7 @@ class Host {
   // Asks for OnTimer at this time or earlier.
   virtual void WakeAt(Time deadline) = 0;
   // Asks for OnPersisted, once the range is on disk.
-  virtual void StartPersisting(memory::UserRange range) = 0;
+  virtual void StartPersisting(memory::DmaRange range) = 0;
 
   virtual void Count(Counter counter) = 0;
   enum class Line { kCause, kConsequence };

@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "emulator/transport/host.h"
-#include "emulator/transport/round_trip.h"
 
 namespace urxe::transport {
 
@@ -44,14 +43,19 @@ class Peer {
   // Gives out turns for as long as the bound allows.
   void Serve(Time now);
 
-  RoundTrip& Timing() { return round_trip_; }
+  // As in wire::Echo, when they were last looked at.
+  struct Overflows {
+    bool operator==(const Overflows&) const = default;
+
+    uint32_t here = 0;
+    uint32_t there = 0;
+  } overflows;
 
  private:
   uint64_t ceiling_;
   uint64_t bound_;
   uint64_t in_flight_ = 0;
   std::deque<Sender*> waiting_;
-  RoundTrip round_trip_;
 };
 
 }  // namespace urxe::transport

@@ -19,21 +19,22 @@ constexpr uint64_t kEarlyHolds = 8;
 
 }  // namespace
 
-bool Reorderer::StoreAnyhow(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message) {
+bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message) {
   if (bytes.empty()) return true;
   const bool relaxed = keys_.IsRelaxed(key) && host_.OrderingSeed();
   if (!relaxed || cost_ > kMostHeld) Land();
-  if (!relaxed) return memory::Store(to, bytes);
+  if (!relaxed) return to.Store(bytes);
   // Now, while the request can still be refused.
-  if (!memory::FaultIn({to, bytes.size()}, /*writable=*/true)) return false;
+  if (!to.CanStore()) return false;
 
-  const auto [offset, size] = ChooseLatePart(to, bytes.size(), ends_message);
+  const auto [offset, size] = ChooseLatePart(to.origin.start, bytes.size(), ends_message);
   if (const wire::Bytes late = bytes.subspan(offset, size); !late.empty()) {
-    Hold({to + offset, std::make_shared<Data>(late.begin(), late.end()), /*loads=*/false});
+    Hold({to.Part(offset, size), std::make_shared<Data>(late.begin(), late.end()), /*loads=*/false});
     holds_ordered_store_ |= !keys_.IsUnordered(key);
   }
-  return memory::Store(to, bytes.first(offset)) &&
-         memory::Store(to + offset + size, bytes.subspan(offset + size));
+  const wire::Bytes rest = bytes.subspan(offset + size);
+  return to.Part(0, offset).Store(bytes.first(offset)) &&
+         to.Part(offset + size, rest.size()).Store(rest);
 }
 
 std::pair<size_t, size_t> Reorderer::ChooseLatePart(uintptr_t to, size_t size, bool ends_message) {
@@ -51,11 +52,11 @@ std::pair<size_t, size_t> Reorderer::ChooseLatePart(uintptr_t to, size_t size, b
   return Below(2) == 0 ? std::pair(size_t{0}, cut) : std::pair(cut, size - cut);
 }
 
-std::shared_ptr<const Reorderer::Data> Reorderer::Load(memory::UserRange from) {
+std::shared_ptr<const Reorderer::Data> Reorderer::Load(memory::DmaRange from) {
   if (cost_ > kMostHeld) Land();
-  auto bytes = std::make_shared<Data>(from.size);
-  if (!memory::Load(from.start, *bytes)) return nullptr;
-  if (held_.empty() || (!IsEarlyHold() && Below(4) == 0)) Hold({from.start, bytes, /*loads=*/true});
+  auto bytes = std::make_shared<Data>(from.origin.size);
+  if (!from.Load(*bytes)) return nullptr;
+  if (held_.empty() || (!IsEarlyHold() && Below(4) == 0)) Hold({from, bytes, /*loads=*/true});
   return bytes;
 }
 
@@ -75,10 +76,10 @@ Time Reorderer::StartTimer(Time now) {
 void Reorderer::LandAccesses() {
   if (held_.empty()) return;
   keys_.Dismiss(*this);
-  // If the memory has gone meanwhile, hardware would have reached the pages that it had pinned.
+  // It is too late to refuse one whose memory has gone meanwhile.
   for (const Access& access : std::exchange(held_, {})) {
-    std::ignore = access.loads ? memory::Load(access.address, *access.bytes)
-                               : memory::Store(access.address, *access.bytes);
+    std::ignore = access.loads ? access.range.Load(*access.bytes)
+                               : access.range.Store(*access.bytes);
   }
   holds_ordered_store_ = false;
 }

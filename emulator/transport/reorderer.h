@@ -28,10 +28,10 @@ class Reorderer final : private memory::KeyTable::Latecomer {
 
   bool Holding() const { return cost_ != 0; }
 
-  // As memory::Store, through a key that resolves.
-  [[nodiscard]] bool Store(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message) {
+  // As DmaRange::Store, through a key that resolves.
+  [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message) {
     if (Holding() || keys_.IsRelaxed(key)) return StoreAnyhow(key, to, bytes, ends_message);
-    return memory::Store(to, bytes);
+    return to.Store(bytes);
   }
 
   // Whether a load through the key may pass all that is held, and be passed.
@@ -39,7 +39,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
     return keys_.IsUnordered(key) && !holds_ordered_store_ && host_.OrderingSeed();
   }
   // Only if it may. The bytes are final when what is held has landed. Null if the memory is gone.
-  std::shared_ptr<const Data> Load(memory::UserRange from);
+  std::shared_ptr<const Data> Load(memory::DmaRange from);
 
   // Runs `news` once all that is held has landed, in the order of these calls.
   template <typename News>
@@ -65,12 +65,12 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   static constexpr size_t kOverhead = 64;
 
   struct Access {
-    uintptr_t address;
+    memory::DmaRange range;
     std::shared_ptr<Data> bytes;
     bool loads;
   };
 
-  bool StoreAnyhow(memory::Key key, uintptr_t to, wire::Bytes bytes, bool ends_message);
+  bool StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message);
   // The part of a store to hold, as an offset and a size.
   std::pair<size_t, size_t> ChooseLatePart(uintptr_t to, size_t size, bool ends_message);
   void Hold(Access access);

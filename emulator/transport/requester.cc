@@ -71,16 +71,17 @@ void Requester::Transmit(size_t payload_bytes) {
   }
 }
 
-void Requester::Probe(unsigned attempt) {
+void Requester::SendOldest() {
   flight_.Rewind();
   Work& work = *flight_.Current();
-  if (work.failure) return;
-  // Silence is the only sign that a peer wants the other ICRC. Whichever is answered stays.
-  if (work.wqe.verb->operation == Operation::kFlush && attempt % 2 == 0) {
-    flush_icrc_ = flush_icrc_ == wire::FlushIcrc::kStandard ? wire::FlushIcrc::kLinuxRxe
-                                                            : wire::FlushIcrc::kStandard;
-  }
-  SendNext(work, /*ack_request=*/true);
+  if (!work.failure) SendNext(work, /*ack_request=*/true);
+}
+
+bool Requester::SwitchIcrc() {
+  if (flight_.Oldest()->wqe.verb->operation != Operation::kFlush) return false;
+  flush_icrc_ = flush_icrc_ == wire::FlushIcrc::kStandard ? wire::FlushIcrc::kLinuxRxe
+                                                          : wire::FlushIcrc::kStandard;
+  return true;
 }
 
 void Requester::SendNext(Work& work, bool ack_request) {
@@ -93,6 +94,8 @@ void Requester::SendNext(Work& work, bool ack_request) {
   wire::Packet packet = RequestHeaders(qp_, wqe, (sequence - work.first) * mtu, end);
   packet.psn = wire::Psn(sequence);
   packet.ack_request = ack_request || packet.opcode->IsLast();
+  if (qp_.attributes.peer_on_fabric && wqe.verb->TakesResponderResource())
+    packet.resources_taken = std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);
   auto size = EncodeRequest(qp_, wqe, (sequence - work.first) * mtu, packet);
   if (!size) {
     work.failure = std::move(size.error());

@@ -19,8 +19,10 @@ class Requester {
   // Sends about this much payload, and asks for an ACK at the end.
   void Transmit(size_t payload_bytes);
 
-  // Sends the oldest unanswered packet once more. `attempt` counts from 1 since the last answer.
-  void Probe(unsigned attempt);
+  // Sends the oldest unanswered packet once more.
+  void SendOldest();
+  // If that is of a FLUSH, changes to the other ICRC for those and returns true.
+  bool SwitchIcrc();
 
  private:
   const Work* TakeNext();

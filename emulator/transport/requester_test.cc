@@ -218,12 +218,14 @@ TEST_F(RequesterTest, ReadWithALostResponseIsAskedForFromThere) {
   EXPECT_EQ(again.length, 2 * kMtu);
 }
 
-Duration TimeToGiveUp(uint8_t timeout, uint8_t retry_count) {
+Duration TimeToGiveUp(uint8_t timeout, uint8_t retry_count, uint8_t floor = 0) {
   Bench bench;
+  bench.node.profile.min_timeout = floor;
   bench.qp.Attributes().timeout = timeout;
   bench.qp.Attributes().retry_count = retry_count;
   bench.Post(kWrite);
-  while (!bench.qp.Failed() && bench.clock.Elapsed() < 100s) bench.Wait();
+  while (!bench.qp.Failed() && bench.clock.Step()) {
+  }
   return bench.Completed() == "0 RETRY_EXC_ERR" ? bench.clock.Elapsed() : Duration::max();
 }
 
@@ -232,19 +234,19 @@ TEST(RetryTest, RetryCountOfSevenMeansSeven) {
   EXPECT_EQ(TimeToGiveUp(18, 7), 8 * TimeoutOf(18));
 }
 
-TEST(RetryTest, TimeoutHasAFloorAndZeroIsEndless) {
-  EXPECT_EQ(TimeToGiveUp(1, 0), TimeoutOf(16));
-  EXPECT_EQ(TimeToGiveUp(17, 0), TimeoutOf(17));
-  EXPECT_EQ(TimeToGiveUp(0, 0), Duration::max());
+TEST(RetryTest, TimeoutHasOnlyTheProfilesFloorAndZeroIsEndless) {
+  EXPECT_EQ(TimeToGiveUp(8, 0), TimeoutOf(8));
+  EXPECT_EQ(TimeToGiveUp(8, 0, /*floor=*/16), TimeoutOf(16));
+  EXPECT_EQ(TimeToGiveUp(17, 0, /*floor=*/16), TimeoutOf(17));
+  EXPECT_EQ(TimeToGiveUp(0, 0, /*floor=*/16), Duration::max());
 }
 
-TEST_F(RequesterTest, ProbesBackOffAndCostNoRetry) {
-  qp.Attributes().retry_count = 0;
+TEST_F(RequesterTest, NothingIsSentAgainBeforeTheTimeout) {
   Post(kWrite, 2 * kMtu);
   TakeSent();
 
-  for (const Duration gap : {4ms, 8ms, 16ms, 32ms}) {
-    EXPECT_EQ(Wait(), gap);
+  for (int retry = 0; retry < 3; ++retry) {
+    EXPECT_EQ(Wait(), TimeoutOf(14));
     EXPECT_EQ(Sent(), "WRITE_FIRST 0");
   }
   Ack(0);
@@ -253,68 +255,113 @@ TEST_F(RequesterTest, ProbesBackOffAndCostNoRetry) {
   EXPECT_EQ(Completed(), "0 SUCCESS");
 }
 
-TEST_F(RequesterTest, ProbeComesEarlyAfterAGap) {
-  for (int number = 0; number < 30; ++number) {
-    Post(kWrite);
-    clock.RunFor(200us);
-    Ack(number);
-  }
-  Post(kWrite, 2 * kMtu);
-  Nak(31, wire::Nak::kSequence);
-  clock.RunFor(200us);
-  Ack(31);
-  Post(kWrite);
+TEST_F(RequesterTest, SequenceNakCostsARetry) {
+  qp.Attributes().retry_count = 0;
+  Post(kWrite, 3 * kMtu);
   TakeSent();
-
-  const Duration silence = Wait();
-
-  EXPECT_GE(silence, 400us);
-  EXPECT_LT(silence, 401us);
-  EXPECT_EQ(Sent(), "WRITE_ONLY 32");
+  Nak(1, wire::Nak::kSequence);
+  EXPECT_EQ(Sent(), "");
+  EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
 }
 
-TEST(RoundTripTest, SilenceIsTwoRoundTripsWithinBounds) {
-  struct Case {
-    Duration taken, usually, after_gap;
-  };
-  for (const auto& [taken, usually, after_gap] :
-       {Case{10us, 4ms, 100us}, {1ms, 4ms, 2ms}, {10ms, 20ms, 20ms}, {1s, 128ms, 128ms}}) {
-    const Time now(1s);
-    RoundTrip timing;
-    for (int i = 0; i < 40; ++i) timing.OnAnswer(taken);
-    const auto silence = [&](Time at) {
-      return std::chrono::round<std::chrono::microseconds>(timing.Silence(at));
-    };
+TEST_F(RequesterTest, NextPacketGoesIntoASilence) {
+  Post(kWrite);
+  clock.RunFor(TimeoutOf(14) - 1ms);
+  Post(kSend);
+  EXPECT_EQ(Sent(), "WRITE_ONLY 0, SEND_ONLY 1");
+}
 
-    EXPECT_EQ(silence(now), usually);
-    timing.OnGap(now);
-    EXPECT_EQ(silence(now + 99ms), after_gap);
-    EXPECT_EQ(silence(now + 100ms), usually);
+// One try of a millisecond, whose first echo has just left.
+class OnFabricTest : public RequesterTest {
+ protected:
+  void SetUp() override {
+    qp.Attributes().peer_on_fabric = true;
+    qp.Attributes().timeout = 8;
+    qp.Attributes().retry_count = 0;
+    Post(kWrite, 2 * kMtu);
+    Wait();
+    ASSERT_EQ(Sent(), "WRITE_FIRST 0, WRITE_LAST 1, ECHO");
   }
+};
+
+TEST_F(OnFabricTest, PeerThatRunsHasOnlyTheTimeout) {
+  AnswerEcho();
+  Wait();
+  EXPECT_EQ(clock.Elapsed(), TimeoutOf(8));
+  EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
 }
 
-TEST(RoundTripTest, AnswerAfterAProbeRaisesTheEstimateSlowlyAndLowersItAtOnce) {
-  RoundTrip timing;
-  timing.OnGap(Time{});
+TEST_F(OnFabricTest, PeerThatIsStoppedIsWaitedFor) {
+  node.has_backlog = [] { return true; };
+  clock.RunFor(10min);
+  EXPECT_EQ(Sent().find("WRITE"), std::string::npos);
+  Ack(1);
+  AnswerEcho();
+  EXPECT_EQ(Completed(), "0 SUCCESS");
+}
 
-  timing.OnAnswerAfterProbe(1s);
-  EXPECT_EQ(timing.Silence(Time{}), 5ms);
-  timing.OnAnswerAfterProbe(1ms);
-  EXPECT_EQ(timing.Silence(Time{}), 2ms);
+TEST_F(OnFabricTest, PeerThatIsBusyIsWaitedFor) {
+  while (clock.Elapsed() < 1s) {
+    AnswerEcho(/*busy=*/true);
+    Wait();
+    ASSERT_EQ(Sent(), "ECHO");
+  }
+  Ack(1);
+  EXPECT_EQ(Completed(), "0 SUCCESS");
+}
+
+TEST_F(OnFabricTest, PeerThatNoEchoReachesIsNotWaitedFor) {
+  clock.RunFor(300ms);
+  EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
+}
+
+TEST_F(OnFabricTest, EachOverflowExcusesOneLoss) {
+  Nak(1, wire::Nak::kSequence);
+  ASSERT_EQ(Sent(), "ECHO");
+  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  EXPECT_EQ(Sent(), "WRITE_LAST 1");
+
+  node.overflows = [] { return 1; };
+  Wait();
+  ASSERT_EQ(Sent(), "ECHO");
+  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  EXPECT_EQ(Sent(), "WRITE_LAST 1");
+
+  Wait();
+  ASSERT_EQ(Sent(), "ECHO");
+  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  Wait();
+  EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
+}
+
+TEST_F(OnFabricTest, AnswerToAnEarlierTrySaysNothing) {
+  node.has_backlog = [] { return true; };
+  Ack(0);
+  AnswerEcho();
+  clock.RunFor(1s);
+  EXPECT_FALSE(qp.Failed());
+}
+
+TEST_F(RequesterTest, TellsAPeerOnTheFabricHowManyOfItsResourcesAreTaken) {
+  qp.Attributes().peer_on_fabric = true;
+  Post(kRead, 65 * kMtu);  // Two pieces.
+  for (const kabi::WrOpcode opcode : {kFlush, kFetchAdd, kWrite, kRead}) Post(opcode);
+  std::vector<int> taken;
+  for (const Datagram& sent : TakeSent()) taken.push_back(sent.Parsed().resources_taken);
+  EXPECT_EQ(taken, (std::vector{0, 0, 0, 1, 0, 2}));
 }
 
 TEST_F(RequesterTest, ProgressRestoresTheRetries) {
   qp.Attributes().retry_count = 1;
   Post(kWrite, 3 * kMtu);
   for (int number = 0; number < 3; ++number) {
-    clock.RunFor(2 * TimeoutOf(16) - 1ms);
+    clock.RunFor(2 * TimeoutOf(14) - 1ms);
     Ack(number);
   }
   EXPECT_EQ(Completed(), "0 SUCCESS");
 }
 
-TEST_F(RequesterTest, FlushWaitsForASlowDiskAsLongAsProbesAreAnswered) {
-  qp.Attributes().retry_count = 0;
+TEST_F(RequesterTest, FlushWaitsForASlowDiskAsLongAsRetriesAreAnswered) {
   Post(kFlush);
   while (clock.Elapsed() < 10s && !qp.Failed()) {
     Wait();
@@ -322,17 +369,6 @@ TEST_F(RequesterTest, FlushWaitsForASlowDiskAsLongAsProbesAreAnswered) {
   }
   Answer(0);
   EXPECT_EQ(Completed(), "0 SUCCESS");
-}
-
-TEST_F(RequesterTest, SlowDiskIsNotPesteredAfterAGap) {
-  node.peer.Timing().OnAnswerAfterProbe(10us);
-  node.peer.Timing().OnGap(clock.Now());
-  Post(kFlush);
-  ASSERT_EQ(Wait(), 100us);
-
-  Ack(-1);
-
-  EXPECT_GE(Wait(), 4ms);
 }
 
 TEST_F(RequesterTest, OldAcksKeepNothingElseAlive) {
@@ -378,6 +414,7 @@ TEST_F(RequesterTest, RnrNakIsFollowedByThePauseThatItNames) {
 }
 
 TEST_F(RequesterTest, FindsAndKeepsTheFlushIcrcThatThePeerAnswers) {
+  qp.Attributes().retry_count = 0;
   int number = 0;
   // Returns how many packets the peer ignored.
   const auto flush_to_peer_that_wants = [&](FlushIcrc wanted) {
@@ -388,9 +425,9 @@ TEST_F(RequesterTest, FindsAndKeepsTheFlushIcrcThatThePeerAnswers) {
     return ignored;
   };
   EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kStandard), 0);
-  EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kLinuxRxe), 2);
+  EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kLinuxRxe), 1);
   EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kLinuxRxe), 0);
-  EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kStandard), 2);
+  EXPECT_EQ(flush_to_peer_that_wants(FlushIcrc::kStandard), 1);
   EXPECT_FALSE(qp.Failed());
 }
 
@@ -429,13 +466,13 @@ TEST_F(RequesterTest, QpsOfOnePeerShareItsBoundAndTakeTurns) {
   EXPECT_NEAR(total[3], total[1], 0.2 * total[1]);
 }
 
-TEST_F(RequesterTest, DeadQpHoldsUpTheOthersOnlyUntilItsFirstProbe) {
+TEST_F(RequesterTest, DeadQpHoldsUpTheOthersOnlyUntilItsSilenceIsNoticed) {
   Qp dead(node, Options(2));
   Post(Request(kWrite, kMemorySize), dead);
   Post(kWrite, kMemorySize);
   ASSERT_EQ(RoundTrip(/*dead=*/2)[1], 0);
 
-  clock.RunFor(transport::RoundTrip().Silence(Time{}));
+  clock.RunFor(TimeoutOf(14) / 2);
   while (!RoundTrip(/*dead=*/2).empty()) {
   }
 

@@ -46,7 +46,7 @@ void Responder::OnRequest(const wire::Packet& request, Time now) {
 void Responder::Dispatch(const wire::Packet& request, Time now) {
   const int32_t ahead = request.psn - expected_;
   if (ahead < 0) return Repeat(request, now);
-  // A probe for the FLUSH at work. A slow disk must not look like a dead peer.
+  // A retry of the FLUSH at work. A slow disk must not look like a dead peer.
   if (ahead == 0 && persisting_key_) return Acknowledge();
   if (Busy()) {
     if (waiting_.size() < kMostWaiting)
@@ -182,7 +182,7 @@ Verdict<> Responder::AtomicWrite(const wire::Packet& request) {
 Verdict<> Responder::Flush(const wire::Packet& request) {
   auto unwritten = executor_.Flush(request);
   if (!unwritten) return Pass(unwritten);
-  if (unwritten->size != 0) {
+  if (unwritten->origin.size != 0) {
     persisting_key_ = memory::Key{request.rkey};
     qp_.host.StartPersisting(*unwritten);
     return {};

@@ -27,6 +27,7 @@ class Responder {
   Time Deadline() const {
     return read_ ? std::min(read_->resume_at, stalled_until_) : stalled_until_;
   }
+  bool Busy() const { return read_ || persisting_key_ || stalled_until_ != kNever; }
   wire::Psn Expected() const { return expected_; }
 
  private:
@@ -53,7 +54,6 @@ class Responder {
     std::vector<std::byte> payload;
   };
 
-  bool Busy() const { return read_ || persisting_key_ || stalled_until_ != kNever; }
   void Dispatch(const wire::Packet& request, Time now);
   void Resume(Time now);
 

@@ -211,7 +211,7 @@ TEST_F(ResponderTest, WholeMrFlushIgnoresItsRangeAndPersistsMoreThan4GiB) {
   EXPECT_EQ(persisted_[0].size, huge.size);
 }
 
-TEST_F(ResponderTest, SlowFlushAnswersProbesAndHoldsBackLaterRequests) {
+TEST_F(ResponderTest, SlowFlushAnswersRetriesAndHoldsBackLaterRequests) {
   qp.persist_delay = [] { return 10s; };
   Deliver(PersistentFlush(0));
   Deliver(Packet(kAtomicWrite, 1));

@@ -5,28 +5,39 @@
 #include <cstdint>
 
 #include "emulator/transport/endpoint.h"
-#include "emulator/transport/round_trip.h"
 
 namespace urxe::transport {
 
 // Decides when a requester that hears nothing sends again, and when it gives up.
+//
+// A try lasts for the QP's timeout, but cannot end before its silence has been confirmed: hardware
+// answers at once, where a process may be waiting for a processor.
 class RetryTimer {
  public:
-  // A peer that is descheduled is not dead. ConnectX adapters have the same floor, 268 ms.
-  static constexpr uint8_t kLowestTimeout = 16;
-
-  // Loss is repaired much sooner, by probes that cost no retry.
-  RetryTimer(const Attributes& attributes, const RoundTrip& round_trip)
-      : attributes_(attributes), round_trip_(round_trip) {}
+  explicit RetryTimer(const Endpoint& qp) : qp_(qp) {}
 
   Time Deadline() const;
-  unsigned Probes() const { return probes_; }
+  bool IsRunning() const { return running_; }
   // How long one try lasts, unless the QP's timeout is 0, which is endless.
   Duration Timeout() const;
+  // Tells the tries apart.
+  uint32_t Try() const { return try_; }
 
   // Starts afresh, with every retry left.
   void Start(Time now);
+  // Starts the same try over.
+  void Restart(Time now);
+  // False if there is none left. The try then ends as soon as its silence is confirmed.
+  bool Retry(Time now);
   void Stop();
+
+  // Nothing more is coming for what has been sent.
+  void ConfirmSilence();
+  bool IsSilent() const { return silent_; }
+  // More has been sent since.
+  void InquireAgain(Time now);
+  // Whether inquiries have gone unanswered for longer than a time slice explains.
+  bool IsOverdue() const;
 
   // Sends nothing until the peer may have a receive. False if rnr_retry is used up.
   bool WaitForReceiver(Time now, uint8_t rnr_timer);
@@ -34,21 +45,22 @@ class RetryTimer {
   // The request that found no receive has got through.
   void ForgetRnrRetries() { rnr_retries_ = 0; }
 
-  enum class Due { kNothing, kResumption, kProbe, kGivingUp };
+  enum class Due { kNothing, kResumption, kInquiry, kRetry, kGivingUp };
   Due Advance(Time now);
 
  private:
-  Time EndOfTry(Time now) const;
+  Duration FirstGap() const;
 
-  const Attributes& attributes_;
-  const RoundTrip& round_trip_;
-  Time probe_at_ = kNever;
+  const Endpoint& qp_;
+  Time inquire_at_ = kNever;
   Time try_ends_at_ = kNever;
   Time receiver_ready_at_ = kNever;
-  Duration probe_gap_{};
-  unsigned probes_ = 0;
+  Duration gap_{};  // Between inquiries.
+  uint32_t try_ = 0;
   uint8_t retries_ = 0;
   uint8_t rnr_retries_ = 0;
+  bool running_ = false;
+  bool silent_ = false;
 };
 
 }  // namespace urxe::transport

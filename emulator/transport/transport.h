@@ -15,6 +15,10 @@ class Transport {
 
   // The packet is of the QP's service and, if that is connected, from its peer.
   virtual void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) = 0;
+  // The answer to its own echo.
+  virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
+  // Whether it owes the peer an answer that is still to come.
+  virtual bool IsBusy() const { return false; }
   virtual void OnTimer(Time now) = 0;
   // The queues or the state have changed.
   virtual void OnDoorbell(Time now) = 0;

@@ -32,6 +32,10 @@ struct Verb {
   bool CarriesData() const {
     return operation == wire::Operation::kSend || operation == wire::Operation::kWrite;
   }
+  // Linux's rxe takes none for a FLUSH, so its users may have left max_dest_rd_atomic at 0.
+  bool TakesResponderResource() const {
+    return !CarriesData() && operation != wire::Operation::kFlush;
+  }
   bool IsAtomic() const {
     return operation == wire::Operation::kCompareSwap || operation == wire::Operation::kFetchAdd;
   }

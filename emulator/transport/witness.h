@@ -1,7 +1,7 @@
 #ifndef URXE_EMULATOR_TRANSPORT_WITNESS_H_
 #define URXE_EMULATOR_TRANSPORT_WITNESS_H_
 
-#include "emulator/memory/user_memory.h"
+#include "emulator/memory/dma_range.h"
 #include "emulator/wire/bytes.h"
 #include "emulator/wire/numbers.h"
 #include "emulator/wire/opcode.h"
@@ -12,7 +12,7 @@ namespace urxe::transport {
 struct Reach {
   wire::Operation operation;
   wire::Qpn qpn;
-  memory::UserRange range;
+  memory::DmaRange range;
   bool on_demand;
   bool continues;  // An earlier part of its message has come before.
 };

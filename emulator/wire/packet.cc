@@ -101,6 +101,7 @@ std::optional<Packet> Parse(Bytes bytes) {
       .solicited = (flags & kSolicitedBit) != 0,
       .migrated = (flags & kMigratedBit) != 0,
       .ack_request = (LoadBig<1>(&bytes[8]) & kAckRequestBit) != 0,
+      .resources_taken = static_cast<uint8_t>(LoadBig<1>(&bytes[8]) & kMostResourcesTaken),
       .pkey = static_cast<uint16_t>(LoadBig<2>(&bytes[2])),
       .destination = DestinationOf(bytes),
       .psn = Psn(LoadBig<3>(&bytes[9])),
@@ -123,7 +124,7 @@ size_t Encode(const Packet& packet, MutableBytes buffer) {
   field.Whole<2>(packet.pkey);
   field.Reserved(1);
   field.Whole<3>(packet.destination);
-  field.Whole<1>(packet.ack_request ? kAckRequestBit : 0);
+  field.Whole<1>((packet.ack_request ? kAckRequestBit : 0) | packet.resources_taken);
   field.Whole<3>(packet.psn.Value());
   ForExtendedHeaders(field, packet);
 

@@ -16,6 +16,7 @@ inline constexpr size_t kBthSize = 12;
 inline constexpr size_t kMaxPayload = 4096;
 inline constexpr size_t kMaxPacketSize = kMaxPayload + 40;
 inline constexpr uint16_t kDefaultPkey = 0xffff;
+inline constexpr uint8_t kMostResourcesTaken = 0x7f;
 
 // The placement mask and the selectivity level of a FLUSH.
 inline constexpr uint8_t kPlaceGlobal = 1;
@@ -38,6 +39,9 @@ struct Packet {
   bool solicited = false;
   bool migrated = false;
   bool ack_request = false;
+  // Between the processes of one fabric: how many earlier READs and atomics the requester has under
+  // way. It is in the seven reserved bits after AckReq.
+  uint8_t resources_taken = 0;
   uint16_t pkey = kDefaultPkey;
   Qpn destination{};
   Psn psn;

@@ -25,6 +25,7 @@ namespace urxe::fuzz {
 namespace {
 
 std::array<syscalls::Mark, syscalls::kMostDescriptors> marks;
+std::atomic<bool> any_pin;
 const syscalls::Emulator* emulator;
 Mapping run_state;
 std::unique_ptr<broker::Broker> the_broker;
@@ -69,7 +70,7 @@ void Attach() {
   Run().device_count = 1;
   Run().devices[0].name = {"urxe0"};
   Run().devices[0].profile = ModestProfile();
-  const syscalls::Preloaded preloaded{path.c_str(), marks.data(),
+  const syscalls::Preloaded preloaded{path.c_str(), marks.data(), &any_pin,
                                       [](const char* cause) { Fail(cause); }};
   emulator = urxe_attach(&preloaded);
   std::filesystem::remove_all(path);

@@ -1,6 +1,7 @@
 #include "tools/cli/run.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -110,6 +111,9 @@ Result<> Prepare(const RunOptions& options) {
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
   workspace->State().shm_link = WantsShm(options);
+  rlimit memlock{};
+  getrlimit(RLIMIT_MEMLOCK, &memlock);
+  workspace->State().memlock_limit = memlock.rlim_cur;
   workspace->State().id = uint64_t{Entropy()()} << 32 | getpid();
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());

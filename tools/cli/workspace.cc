@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "emulator/fabric/protocol.h"
+#include "emulator/syscalls/emulator_api.h"
 #include "tools/cli/port.h"
 
 namespace urxe::cli {
@@ -31,8 +32,6 @@ namespace fs = std::filesystem;
 // by a release that it does not know, and can say so.
 constexpr int kFirstProviderAbi = 34;
 constexpr int kLastProviderAbi = 99;
-// Out of the way of the descriptors that shell scripts choose.
-constexpr int kInheritedLockFd = 100;
 
 // To the janitor. One with a descriptor entrusts that, and one without hands over.
 using Word = std::array<std::byte, 1>;
@@ -165,6 +164,8 @@ Result<Workspace> Workspace::Create(const Installation& installation, pid_t owne
   if (!state) return Pass(state);
   workspace.state_ = std::move(*state);
 
+  // A process that drops its privileges still needs sysfs. The state stays root's alone.
+  if (geteuid() == 0) fs::permissions(*path, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
   fs::create_directory_symlink(installation.libraries, fs::path(*path) / "lib");
   for (int abi = kFirstProviderAbi; abi <= kLastProviderAbi; ++abi) {
     fs::create_symlink(fs::path("lib") / Installation::kProvider,
@@ -186,7 +187,7 @@ void Workspace::Entrust(const Fd& kept) const {
 Result<> Workspace::HandOver() {
   if (!fabric::SendWithFd(*janitor_, Word{}, -1)) return Cannot("reach the run's janitor");
   // The command's descendants inherit the lock, and so keep the directory.
-  if (fcntl(*lock_, F_DUPFD, kInheritedLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
+  if (fcntl(*lock_, F_DUPFD, syscalls::kRunLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
   lock_ = Fd();
   return {};
 }

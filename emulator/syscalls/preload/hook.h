@@ -16,6 +16,7 @@ class Next {
   constexpr explicit Next(const char* name, const char* version = nullptr)
       : name_(name), version_(version) {}
 
+  bool IsResolved() const { return function_.load(std::memory_order_relaxed) != nullptr; }
   Function* Resolve() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function != nullptr) return function;

@@ -11,13 +11,16 @@
 #include <cstring>
 
 #include "emulator/os/annotations.h"
+#include "emulator/syscalls/preload/memory_hooks.h"
 
 namespace urxe::preload {
 namespace {
 
-std::array<char, 1024> run_directory;
+std::array<char, kLongestRunPath> run_directory;
 std::array<syscalls::Mark, syscalls::kMostDescriptors> marks;
 std::atomic<const syscalls::Emulator*> emulator;
+pthread_key_t first_thread;
+std::atomic<bool> first_thread_ended;
 
 // A copy, because programs clear their environment.
 [[gnu::constructor]] void RememberRun() {
@@ -25,12 +28,6 @@ std::atomic<const syscalls::Emulator*> emulator;
   if (directory != nullptr && std::strlen(directory) < run_directory.size()) {
     std::memcpy(run_directory.data(), directory, std::strlen(directory));
   }
-}
-
-auto InRun(const char* name) {
-  std::array<char, run_directory.size() + 64> path{};
-  std::snprintf(path.data(), path.size(), "%s%s", run_directory.data(), name);
-  return path;
 }
 
 void Complain(const char* cause) {
@@ -42,10 +39,22 @@ void Load() {
   void* library = dlopen(InRun(syscalls::kEmulatorInRun).data(), RTLD_NOW | RTLD_LOCAL);
   void* attach = library != nullptr ? dlsym(library, syscalls::kAttachSymbol) : nullptr;
   if (attach == nullptr) return Complain(dlerror());
-  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), Complain};
+  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), &PrepareMemoryHooks(), Complain};
   const auto* attached = reinterpret_cast<syscalls::AttachFunction>(attach)(&preloaded);
   HappensBefore(&emulator);
   emulator = attached;
+  if (attached != nullptr && first_thread_ended) attached->first_thread_ended();
+}
+
+// The key's destructor runs if that thread ends before the process does.
+void WatchFirstThread() {
+  first_thread_ended = false;
+  pthread_setspecific(first_thread, &first_thread);
+}
+
+void OnFirstThreadEnded(void* /*value*/) {
+  first_thread_ended = true;
+  if (const syscalls::Emulator* loaded = LoadedEmulator()) loaded->first_thread_ended();
 }
 
 // The emulator that has been made ready for this thread's fork.
@@ -56,6 +65,8 @@ void Load() {
 [[gnu::constructor]] void WatchForks() {
   void* volatile first_allocation = std::malloc(1);
   std::free(first_allocation);
+  pthread_key_create(&first_thread, OnFirstThreadEnded);
+  WatchFirstThread();
   pthread_atfork(
       [] {
         const syscalls::Emulator* loaded = LoadedEmulator();
@@ -65,6 +76,7 @@ void Load() {
         if (forking != nullptr) forking->after_fork_in_parent();
       },
       [] {
+        WatchFirstThread();
         if (forking != nullptr) forking->after_fork_in_child();
       });
 }
@@ -75,6 +87,12 @@ const char* RunDirectory() {
   // The constructors of the program's libraries run before ours.
   if (run_directory[0] == '\0') RememberRun();
   return run_directory[0] == '\0' ? nullptr : run_directory.data();
+}
+
+RunPath InRun(const char* name) {
+  RunPath path{};
+  std::snprintf(path.data(), path.size(), "%s%s", run_directory.data(), name);
+  return path;
 }
 
 const syscalls::Emulator* LoadedEmulator() {
@@ -96,7 +114,8 @@ uint8_t MarkOf(int fd) {
 }
 
 const syscalls::Emulator* EmulatorFor(int fd) {
-  const bool marked = MarkOf(fd) != 0;
+  const uint8_t mark = MarkOf(fd);
+  const bool marked = mark != 0 && mark != syscalls::kOwnMark;
   return marked ? emulator.load() : nullptr;
 }
 

@@ -4,19 +4,24 @@
 
 #include <sys/types.h>
 
+#include <array>
+
 #include "emulator/syscalls/emulator_api.h"
 
 namespace urxe::preload {
 
 // Null outside a run.
 const char* RunDirectory();
+inline constexpr size_t kLongestRunPath = 1024;
+using RunPath = std::array<char, kLongestRunPath + 64>;
+RunPath InRun(const char* name);
 
 // Null until the process has touched RDMA.
 const syscalls::Emulator* LoadedEmulator();
 // Null if it cannot be loaded.
 const syscalls::Emulator* LoadEmulator();
 uint8_t MarkOf(int fd);
-// Null unless the descriptor may be the emulator's. Async-signal-safe.
+// Null unless the descriptor may be one of the device's files. Async-signal-safe.
 const syscalls::Emulator* EmulatorFor(int fd);
 
 // Turns minus an errno into what libc returns.

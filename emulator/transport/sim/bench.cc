@@ -76,6 +76,11 @@ void Bench::Answer(int number, size_t size) {
   Deliver(answer);
 }
 
+void Bench::AnswerEcho(bool busy, uint32_t overflows) {
+  node.Receive(Datagram::Of(last_echo_.Answer(busy, overflows)));
+  clock.RunFor({});
+}
+
 kabi::SendRequest Bench::Request(kabi::WrOpcode opcode, uint32_t length) {
   return {.wr_id = next_wr_id_++,
           .length = length,
@@ -95,6 +100,11 @@ std::vector<Datagram> Bench::TakeSent() { return std::exchange(sent_, {}); }
 std::string Bench::Sent() {
   std::string list;
   for (const Datagram& datagram : TakeSent()) {
+    if (const auto echo = datagram.AsEcho()) {
+      last_echo_ = *echo;
+      Append(list, "ECHO");
+      continue;
+    }
     const wire::Packet packet = datagram.Parsed();
     Append(list, fmt::format("{} {}", NameOf(packet), packet.psn - kFirstPsn));
   }

@@ -36,6 +36,8 @@ class Bench {
   void Ack(int number, wire::Syndrome syndrome = {});
   void Nak(int number, wire::Nak nak);
   void Answer(int number, size_t size = 0);
+  // The last that Sent has listed.
+  void AnswerEcho(bool busy = false, uint32_t overflows = 0);
 
   // A signalled request on the start of `memory`, with the next wr_id from 0.
   kabi::SendRequest Request(kabi::WrOpcode opcode, uint32_t length = 8);
@@ -59,6 +61,7 @@ class Bench {
 
  private:
   std::vector<Datagram> sent_;
+  wire::Echo last_echo_{};
   uint64_t next_wr_id_ = 0;
 };
 

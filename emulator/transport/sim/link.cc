@@ -19,6 +19,11 @@ Datagram Datagram::Of(const wire::Packet& packet) {
   return {std::move(bytes)};
 }
 
+Datagram Datagram::Of(const wire::Echo& echo) {
+  const wire::Echo::Encoded bytes = echo.Encode();
+  return {{bytes.begin(), bytes.end()}};
+}
+
 wire::Packet Datagram::Parsed() const {
   const std::optional<wire::Packet> packet = wire::Parse(bytes);
   if (!packet) throw std::runtime_error("a malformed packet was sent");
@@ -26,6 +31,9 @@ wire::Packet Datagram::Parsed() const {
 }
 
 void Link::Send(Datagram datagram) {
+  // The faults are those of the cable, which an echo goes past.
+  if (datagram.AsEcho())
+    return clock_.After(faults_.latency, [this, datagram] { Arrive(datagram); });
   ++packets_sent_;
   if (faults_.partition.Covers(clock_.Now())) return journal_.Note("partition");
   if (Strikes(faults_.drop, "drop")) {
@@ -64,7 +72,10 @@ void Link::Carry(Datagram datagram) {
 
 void Link::Arrive(Datagram datagram) {
   const size_t cost = datagram.bytes.size() + Peer::kPacketOverhead;
-  if (buffered_ + cost > faults_.socket_buffer) return journal_.Note("overflow");
+  if (buffered_ + cost > faults_.socket_buffer) {
+    ++overflows_;
+    return journal_.Note("overflow");
+  }
   if (buffered_ == 0) {
     last_read_at_ = clock_.Now();
     if (Strikes(faults_.delay, "delay")) last_read_at_ += random_.UpTo(faults_.longest_delay);

@@ -21,6 +21,8 @@ struct Datagram {
   wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard;
 
   static Datagram Of(const wire::Packet& packet);
+  static Datagram Of(const wire::Echo& echo);
+  std::optional<wire::Echo> AsEcho() const { return wire::Echo::Parse(bytes); }
   // Throws if it is malformed. The payload points into `bytes`.
   wire::Packet Parsed() const;
 };
@@ -55,6 +57,8 @@ class Link {
   void Send(Datagram datagram);
   uint64_t PacketsSent() const { return packets_sent_; }
   uint64_t PacketsDropped() const { return packets_dropped_; }
+  uint32_t Overflows() const { return overflows_; }
+  bool HasBacklog() const { return buffered_ != 0; }
 
  private:
   bool Strikes(unsigned chance, std::string_view fault);
@@ -69,6 +73,7 @@ class Link {
   Receiver receiver_;
   uint64_t packets_sent_ = 0;
   uint64_t packets_dropped_ = 0;
+  uint32_t overflows_ = 0;
   size_t buffered_ = 0;
   Time last_read_at_;
 };

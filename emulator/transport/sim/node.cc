@@ -17,6 +17,7 @@ Ring RingIn(Data& memory, Ring::Shape shape) {
 }  // namespace
 
 void Node::Receive(const Datagram& datagram) {
+  if (const auto echo = datagram.AsEcho()) return qps_.at(echo->destination)->OnEcho(*echo);
   const wire::Packet packet = datagram.Parsed();
   qps_.at(packet.destination)->OnPacket(packet);
 }
@@ -25,6 +26,8 @@ void Node::Send(Datagram datagram) {
   SendDeferred();
   transmit_(std::move(datagram));
 }
+
+void Node::Send(const wire::Echo& echo) { Send(Datagram::Of(echo)); }
 
 void Node::Defer(const wire::Packet& reply) {
   deferred_[reply.destination] = Datagram::Of(reply);
@@ -109,6 +112,11 @@ void Qp::OnPacket(const wire::Packet& packet) {
   transport_->OnPacket({}, packet, node_.clock.Now());
 }
 
+void Qp::OnEcho(const wire::Echo& echo) {
+  if (echo.is_answer) return transport_->OnEcho(echo, node_.clock.Now());
+  node_.Send(echo.Answer(transport_->IsBusy(), Overflows()));
+}
+
 SharedQueue* Qp::SharedQueueFor(uint32_t xrc_srq) {
   if (Type() != kabi::QpType::kXrcReceive) return srq_;
   return node_.srqs.contains(xrc_srq) ? node_.srqs[xrc_srq] : nullptr;
@@ -116,7 +124,7 @@ SharedQueue* Qp::SharedQueueFor(uint32_t xrc_srq) {
 
 void Qp::Send(const wire::Route& /*route*/, size_t size, wire::FlushIcrc flush_icrc) {
   Count(Counter::kSentPackets);
-  node_.Send({{packet_.data(), packet_.data() + size}, flush_icrc});
+  node_.Send(Datagram{{packet_.data(), packet_.data() + size}, flush_icrc});
 }
 
 void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
@@ -146,9 +154,9 @@ void Qp::WakeAt(Time deadline) {
   });
 }
 
-void Qp::StartPersisting(memory::UserRange range) {
+void Qp::StartPersisting(memory::DmaRange range) {
   node_.At(node_.clock.Now() + persist_delay(), [this, range] {
-    static_cast<Connection&>(*transport_).OnPersisted(persist(range), node_.clock.Now());
+    static_cast<Connection&>(*transport_).OnPersisted(persist(range.origin), node_.clock.Now());
   });
 }
 

@@ -39,6 +39,7 @@ class Node {
   // As in the device's outbox, a deferred reply leaves ahead of whatever is sent next or after
   // `ack_delay`, and yields to its QP's next.
   void Defer(const wire::Packet& reply);
+  void Send(const wire::Echo& echo);
 
   Clock& clock;
   Peer peer;
@@ -48,6 +49,8 @@ class Node {
   std::map<uint32_t, Srq*> srqs;
   Duration ack_delay{};
   Outage stall;
+  std::function<uint32_t()> overflows = [] { return 0; };
+  std::function<bool()> has_backlog = [] { return false; };
 
  private:
   void SendDeferred();
@@ -123,6 +126,7 @@ class Qp final : private Host {
   void PostReceive(uint64_t wr_id, std::span<const rxe_sge> sges);
   void MoveToError();
   void OnPacket(const wire::Packet& packet);
+  void OnEcho(const wire::Echo& echo);
 
   std::deque<ib_uverbs_wc> send_completions;
   std::deque<Received> receive_completions;
@@ -161,13 +165,16 @@ class Qp final : private Host {
   }
   SharedQueue* SharedQueueFor(uint32_t xrc_srq) override;
   void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void SendEcho(const wire::Echo& echo) override { node_.Send(echo); }
+  bool HasBacklog() override { return node_.has_backlog(); }
+  uint32_t Overflows() override { return node_.overflows(); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override { events.push_back(event); }
   std::optional<kabi::WcStatus> InjectedStatus() override { return inject(); }
   std::optional<uint64_t> OrderingSeed() override { return ordering_seed; }
   void WakeAt(Time deadline) override;
-  void StartPersisting(memory::UserRange range) override;
+  void StartPersisting(memory::DmaRange range) override;
   void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }
   void Explain(std::string_view line, Line /*kind*/) override {
     explanations.append(line).append("\n");

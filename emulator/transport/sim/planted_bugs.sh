@@ -37,11 +37,11 @@ bug 'An injected status strikes the wrong request' request.cc \
   'std::exchange(qp.last_checked, wqe.serial) != wqe.serial' \
   'wqe.serial != 0'
 bug 'A request gets one try too few' retry_timer.cc \
-  'retries_++ >= attributes_.retry_count' \
-  '++retries_ >= attributes_.retry_count'
+  'retries_ >= qp_.attributes.retry_count' \
+  'retries_ + 1 >= qp_.attributes.retry_count'
 bug 'rnr_retry allows one retry too many' retry_timer.cc \
-  'rnr_retries_++ >= attributes_.rnr_retry' \
-  'rnr_retries_++ > attributes_.rnr_retry'
+  'rnr_retries_++ >= allowed' \
+  'rnr_retries_++ > allowed'
 
 # Relaxed and unordered MRs.
 bug 'An ACK passes the stores that it vouches for' responder.cc \
@@ -62,8 +62,14 @@ bug 'A lost fatal NAK is not repeated' responder.cc \
   'request.psn - fatal_nak_->psn <= 0' \
   'request.psn - fatal_nak_->psn < 0'
 bug 'A slow disk looks like a dead peer' completer.cc \
-  'positive && flushing' \
-  'positive && !flushing'
+  'if (answer.busy) return timer_.Restart(now);' \
+  ''
+bug 'A descheduled peer looks like a dead one' retry_timer.cc \
+  'return Due::kInquiry;' \
+  'return silent_ = true, Due::kInquiry;'
+bug 'A full socket costs a retry' completer.cc \
+  'peer_.overflows.there = answer.overflows;' \
+  ''
 bug 'One atomic more is in flight than can be replayed' requester.cc \
   'flight_.CreditsTaken() < qp_.attributes.max_rd_atomic' \
   'flight_.CreditsTaken() <= qp_.attributes.max_rd_atomic'
@@ -73,7 +79,7 @@ bug 'A failed QP keeps its share of the bytes in flight' peer.cc \
 bug 'Requests behind a FLUSH wait for the next packet' responder.cc \
   'return Resume(now);' \
   'return static_cast<void>(now);'
-bug 'After one timeout, only probes are sent' completer.cc \
+bug 'After one timeout, packets go one by one' completer.cc \
   'holding_ = gone_back_ = false;' \
   'gone_back_ = false;'
 bug 'A paced UC or UD sender is not woken' unreliable_sender.cc \

@@ -15,16 +15,16 @@ namespace {
 using namespace std::chrono_literals;
 using kabi::QpType;
 
-// All eight tries of a request together last 2.1 s.
 constexpr Duration kSlowestPersist = 3s;
 constexpr Duration kLongestOutage = 1700ms;
-constexpr Duration kLongestOutageUnderLoss = 200ms;
+// More than verbs allow, so that no run of bad luck uses them up. Together they outlast an outage.
+constexpr uint8_t kAmpleRetries = 200;
 
-constexpr Duration kLongestRun = 60s;
+constexpr Duration kLongestRun = 1h;
 constexpr uint64_t kMostEvents = 1'000'000;
 // Going back N repeats a whole window for each loss.
 constexpr uint64_t kMostAmplification = 30;
-// A NAK or a gap in the responses, and then a probe.
+// A NAK or a gap in the responses, and then a timeout.
 constexpr uint64_t kMostRetriesPerDrop = 2;
 constexpr Duration kCostOfWaiting = 1ms;  // For each packet.
 
@@ -38,6 +38,7 @@ struct Weather {
 
   bool calm;  // Nothing is slow, and nothing goes wrong but for a rare drop.
   bool lossy;
+  bool sound_cable;  // Only processes are at fault: they are slow, and their sockets overflow.
   Trouble trouble;
   std::array<Faults, 2> faults;  // On the way to each side.
 };
@@ -61,15 +62,16 @@ Weather Weather::Pick(Random& random) {
   }
   using enum Trouble;
   const bool faulty = random.Percent(90);
-  const Faults faults = faulty ? PickFaults(random) : Faults{};
+  Faults faults = faulty ? PickFaults(random) : Faults{};
+  const bool sound_cable = !faulty || random.Percent(20);
+  if (sound_cable) faults.drop = faults.duplicate = faults.corrupt = faults.reorder = 0;
   const Trouble trouble =
-      random.Percent(70) ? kNone : random.OneOf({kSlowDisk, kStall, kPartition, kPartitionForGood});
+      random.Percent(sound_cable ? 40 : 70) ? kNone : random.OneOf({kSlowDisk, kStall, kPartition, kPartitionForGood});
   Weather weather{
-      .lossy = faulty || trouble != kNone, .trouble = trouble, .faults = {faults, faults}};
+      .lossy = faulty || trouble != kNone, .sound_cable = sound_cable && trouble < kPartition, .trouble = trouble, .faults = {faults, faults}};
 
   const Time from = Time(1ns) + random.UpTo(faults.latency * random.OneOf({4, 40}));
-  const Duration span =
-      random.UpTo(faults.drop + faults.corrupt > 1 ? kLongestOutageUnderLoss : kLongestOutage);
+  const Duration span = random.UpTo(kLongestOutage);
   const Outage outage{from, trouble == kPartitionForGood ? kNever : from + span};
   if (trouble == kStall) random.Among(weather.faults).stall = outage;
   if (trouble == kPartition || trouble == kPartitionForGood) {
@@ -79,7 +81,12 @@ Weather Weather::Pick(Random& random) {
   return weather;
 }
 
-std::string Describe(const wire::Packet& packet) {
+std::string Describe(const Datagram& datagram) {
+  if (const auto echo = datagram.AsEcho()) {
+    return fmt::format("qp {} echo {}{}{}", Value(echo->destination), echo->token,
+                       echo->is_answer ? " answer" : "", echo->busy ? " busy" : "");
+  }
+  const wire::Packet packet = datagram.Parsed();
   std::string text =
       fmt::format("qp {} {} psn {}{}", Value(packet.destination), packet.opcode->name,
                   packet.psn.Value(), packet.ack_request ? " ack_request" : "");
@@ -103,9 +110,9 @@ class Scenario {
         next_persist_is_slow_(weather_.trouble == Trouble::kSlowDisk) {
     for (int side : {0, 1}) {
       Node& node = nodes_[side];
-      // After a drop, a late ACK is probed for, which would pass for the cost of the drop.
-      const bool prompt = weather_.calm && weather_.faults[side].drop != 0;
-      node.ack_delay = random_.OneOf<Duration>({0us, 5us, prompt ? 5us : 1000us});
+      node.ack_delay = random_.OneOf<Duration>({0us, 5us, 1000us});
+      node.overflows = [this, side] { return links_[side].Overflows(); };
+      node.has_backlog = [this] { return std::ranges::any_of(links_, &Link::HasBacklog); };
       node.profile.max_qp_rd_atom = random_.OneOf({1, 2, 16});
       node.stall = weather_.faults[side].stall;
       clock_.At(node.stall.until, [] {});
@@ -134,7 +141,7 @@ class Scenario {
     return {clock_, random_, journal_, weather_.faults[side],
             [this, side](const Datagram& datagram) {
               if (journal_.Tracing())
-                journal_.Trace("{} takes {}", kSides[side], Describe(datagram.Parsed()));
+                journal_.Trace("{} takes {}", kSides[side], Describe(datagram));
               nodes_[side].Receive(datagram);
             }};
   }
@@ -142,7 +149,7 @@ class Scenario {
   Node NodeAt(int side) {
     return {clock_, weather_.faults[1 - side].socket_buffer, [this, side](Datagram datagram) {
               if (journal_.Tracing())
-                journal_.Trace("{} sends {}", kSides[side], Describe(datagram.Parsed()));
+                journal_.Trace("{} sends {}", kSides[side], Describe(datagram));
               links_[1 - side].Send(std::move(datagram));
             }};
   }
@@ -180,6 +187,7 @@ class Scenario {
              shares, punctual);
     a.qp.Attributes().path_mtu = b.qp.Attributes().path_mtu =
         random_.Between(kabi::kMtu256, kabi::kMtu4096);
+    a.qp.Attributes().peer_on_fabric = b.qp.Attributes().peer_on_fabric = on_fabric_;
 
     if (!weather_.calm && random_.Percent(30)) {
       a.qp.ordering_seed = random_.Any();
@@ -236,7 +244,14 @@ class Scenario {
     if (weather_.trouble == Trouble::kPartitionForGood) {
       options.may_be_cut_off = options.partitioned_for_good = true;
       attributes.retry_count = random_.Between(0, 7);
-      attributes.timeout = random_.OneOf({8, 17});
+      attributes.timeout = on_fabric_ ? random_.OneOf({8, 17}) : 17;
+    } else if (weather_.sound_cable && on_fabric_) {
+      journal_.Note("no retry");
+      attributes.retry_count = 0;
+      attributes.timeout = random_.OneOf({1, 8, 14});
+    } else {
+      attributes.retry_count = kAmpleRetries;
+      attributes.timeout = random_.OneOf({12, 14});
     }
     std::string name = fmt::format("{} qp {} of {}", Name(from.qp.Type()),
                                    Value(attributes.peer_qpn), kSides[from.side]);
@@ -262,7 +277,7 @@ class Scenario {
     const uint64_t sent = links_[0].PacketsSent() + links_[1].PacketsSent();
     uint64_t needed = 0;
     for (const Stream& stream : streams_) needed += stream.PacketsNeeded();
-    // Waiting costs a probe and its answer at a time, for as long as it lasts.
+    // Waiting costs a retry and its answer at a time, for as long as it lasts.
     const uint64_t waits = 2 * Total(Counter::kRnrNaksSent) + clock_.Elapsed() / kCostOfWaiting;
     Require(sent <= kMostAmplification * needed + waits,
             fmt::format("{} packets were sent where {} would do", sent, needed));
@@ -295,6 +310,7 @@ class Scenario {
   std::array<std::vector<Inbox*>, 2> shared_;  // Each side's SRQs for reliable QPs.
   std::deque<Stream> streams_;
   bool next_persist_is_slow_;
+  bool on_fabric_ = random_.Percent(75);
 };
 
 }  // namespace

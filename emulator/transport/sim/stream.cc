@@ -13,9 +13,10 @@ using kabi::WcOpcode;
 using kabi::WcStatus;
 using wire::Operation;
 
-constexpr uint8_t kLowestTimeout = 16;
 // A request can wait for its QP's turn, or for a receiver, before its first try begins.
 constexpr Duration kLongestWaitToStart = std::chrono::milliseconds(250);
+// A try lasts at least until an echo has come back.
+constexpr Duration kSlowestEcho = std::chrono::milliseconds(120);
 
 }  // namespace
 
@@ -134,13 +135,17 @@ void Stream::CheckFailure(const Action& action, WcStatus status) const {
 
 void Stream::CheckPatience(const Action& action) const {
   Qp& qp = path_.requester;
-  const Duration timeout(int64_t{4096} << std::max(qp.Attributes().timeout, kLowestTimeout));
-  const Time first_try = qp.Owner().clock.Now() - (qp.Attributes().retry_count + 1) * timeout;
+  const Duration timeout(int64_t{4096} << qp.Attributes().timeout);
+  const int tries = qp.Attributes().retry_count + 1;
+  const Time now = qp.Owner().clock.Now();
   const Time posted_at = posted_at_[action.request.wr_id];
-  script_.Require(first_try >= posted_at, "a request gets all its tries", &action);
-  const Time awake_at = qp.Owner().stall.until;
+  // A NAK ends one try early.
+  script_.Require(now - (qp.last_response_at > posted_at ? tries - 1 : tries) * timeout >= posted_at,
+                  "a request gets all its tries", &action);
+  const Time awake_at = std::max(qp.Owner().stall.until, path_.responder.Owner().stall.until);
   script_.Require(
-      first_try <= std::max({posted_at, qp.last_response_at, awake_at}) + kLongestWaitToStart,
+      now - tries * std::max(timeout, kSlowestEcho) <=
+          std::max({posted_at, qp.last_response_at, awake_at}) + kLongestWaitToStart,
       "a request fails when its tries are over", &action);
 }
 

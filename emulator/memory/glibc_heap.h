@@ -1,0 +1,48 @@
+// What glibc's allocator will do with pages. Its own munmap, mremap and brk cannot be intercepted.
+#ifndef URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_
+#define URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "emulator/memory/user_memory.h"
+
+namespace urxe::memory {
+
+// One of its heaps, as it was at some moment.
+struct Heap {
+  // The pages that it has given back since.
+  UserRange Trimmed() const;
+
+  uintptr_t start;  // 0 for the main one.
+  uintptr_t end;    // 0 for one in which no page can be pinned.
+};
+
+// What malloc has returned.
+class HeapBlock {
+ public:
+  explicit HeapBlock(const void* pointer);
+
+  // Whether it has a mapping of its own. Else it is in a heap.
+  bool IsMapped() const { return (size_ & kMapped) != 0; }
+  Heap Home() const;
+
+  // Of one that is mapped.
+  UserRange Pages() const { return {header_ - offset_, offset_ + (size_ & ~kFlags)}; }
+  UserRange HeaderPage() const { return UserRange{header_, 1}.Pages(); }
+  // What realloc makes of its pages.
+  size_t MappedSizeFor(size_t size) const;
+
+ private:
+  static constexpr size_t kMapped = 2;
+  static constexpr size_t kOfThread = 4;
+  static constexpr size_t kFlags = 7;
+
+  uintptr_t header_;
+  size_t size_;
+  size_t offset_;  // Of the header in its mapping.
+};
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_

@@ -1,0 +1,108 @@
+#include "emulator/memory/page_change.h"
+
+#include <fcntl.h>
+
+#include <tuple>
+
+#include "emulator/memory/mappings.h"
+#include "emulator/os/annotations.h"
+#include "emulator/os/fd.h"
+
+namespace urxe::memory {
+
+using Owner = PinTable::Owner;
+
+void PageChange::SetAside(UserRange range) {
+  std::vector<UserRange> runs = Table().PinnedIn(range);
+  for (size_t checked = shelters_.size(); !runs.empty();) {
+    CloseBypass();
+    SetRunAside(runs.back());
+    runs.pop_back();
+    // The kernel may have chosen a hole in the range itself.
+    for (; checked < shelters_.size(); ++checked) {
+      const UserRange again = UserRange{shelters_[checked].place, shelters_[checked].home.size} & range;
+      if (again.size != 0) runs.push_back(again);
+    }
+  }
+}
+
+void PageChange::SetRunAside(UserRange run) {
+  if (MoveOut(run)) return;
+  for (const Vma& vma : VmasIn(run)) {
+    const UserRange part = vma.range & run;
+    if (const uintptr_t view = vma.shared ? ViewPages(part.start, part.size) : 0) {
+      Record({part, view, /*home_is_empty=*/false});
+    } else if (!MoveOut(part)) {
+      CopyOut(part);
+    }
+  }
+}
+
+// Fails across VMAs, for huge pages, before Linux 5.7 and under valgrind.
+bool PageChange::MoveOut(UserRange run) {
+  const UnreportedByValgrind unreported;
+  const uintptr_t place = RemapPages(run.start, run.size, run.size, MREMAP_DONTUNMAP);
+  if (place != 0) Record({run, place, /*home_is_empty=*/true});
+  return place != 0;
+}
+
+void PageChange::CopyAside(UserRange range) {
+  for (const UserRange run : Table().PinnedIn(range)) {
+    CloseBypass();
+    CopyOut(run);
+  }
+}
+
+void PageChange::CopyFilesAside(UserRange range) {
+  for (const Vma& vma : VmasIn(range)) {
+    if (vma.shared) CopyAside(vma.range & range);
+  }
+}
+
+void PageChange::CopyOut(UserRange run) {
+  const uintptr_t place = MapZeroPages(run.size);
+  if (place == 0) return;
+  // This reads protected pages too.
+  const Fd memory(open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC));
+  for (size_t offset = 0; offset < run.size; offset += PageSize()) {
+    auto* page = reinterpret_cast<std::byte*>(place + offset);
+    if (pread(*memory, page, PageSize(), static_cast<off_t>(run.start + offset)) < 0)
+      std::ignore = Load(run.start + offset, {page, PageSize()});
+  }
+  Record({run, place, /*home_is_empty=*/false});
+}
+
+void PageChange::Record(const Shelter& shelter) {
+  // Else a child would take the addresses for ours, after it has given them to something else.
+  syscall(SYS_madvise, shelter.place, shelter.home.size, MADV_DOFORK);
+  Table().Move(shelter.home, shelter.place, Owner::kTable);
+  shelters_.push_back(shelter);
+}
+
+void PageChange::PutBack() {
+  for (; !shelters_.empty(); shelters_.pop_back()) {
+    const auto [home, place, home_is_empty] = shelters_.back();
+    if (!home_is_empty) {
+      UnmapPages(place, home.size);
+    } else if (RemapPages(place, home.size, home.size, MREMAP_FIXED, home.start) == 0) {
+      continue;
+    }
+    Table().Move({place, home.size}, home.start, Owner::kProgram);
+  }
+}
+
+void PageChange::Hold(UserRange range) {
+  if (HasPins(range)) CloseBypass();
+}
+
+void PageChange::Moved(UserRange from, uintptr_t to) { Table().Move(from, to, Owner::kProgram); }
+
+void PageChange::Lost(UserRange range, PinId newest) {
+  for (const UserRange run : Table().PinnedIn(range, newest)) {
+    CloseBypass();
+    if (const uintptr_t place = MapZeroPages(run.size))
+      Table().Move(run, place, Owner::kTable, newest);
+  }
+}
+
+}  // namespace urxe::memory

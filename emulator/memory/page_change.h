@@ -1,0 +1,55 @@
+#ifndef URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_
+#define URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "emulator/memory/page_lock.h"
+
+namespace urxe::memory {
+
+// Keeps pinned pages through one call that changes the address space. Nothing in user space can
+// hold a page but a mapping, so they get one of their own, where the device finds them from then on.
+//
+// Its ranges are of whole pages.
+class PageChange : private PageLock {
+ public:
+  bool HasPins(UserRange range) const { return !Table().PinnedIn(range).empty(); }
+  // Whether any call below has met a pin.
+  using PageLock::HasBegun;
+
+  // The range is about to lose its pages.
+  void SetAside(UserRange range);
+  // The same, for a call that reads the range first.
+  void CopyAside(UserRange range);
+  // The files that the range shares are about to lose its pages.
+  void CopyFilesAside(UserRange range);
+  // The call has failed.
+  void PutBack();
+
+  // The range's pages are about to move, and then have.
+  void Hold(UserRange range);
+  void Moved(UserRange from, uintptr_t to);
+
+  // The range has lost its pages without warning. Those pins that it had by then get zeros, so
+  // that at least they never reach the addresses' next owner.
+  void Lost(UserRange range, PinId newest);
+
+ private:
+  struct Shelter {
+    UserRange home;
+    uintptr_t place;
+    bool home_is_empty;
+  };
+
+  void SetRunAside(UserRange run);
+  bool MoveOut(UserRange run);
+  void CopyOut(UserRange run);
+  void Record(const Shelter& shelter);
+
+  std::vector<Shelter> shelters_;
+};
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_

@@ -1,0 +1,71 @@
+#ifndef URXE_EMULATOR_MEMORY_PAGE_LOCK_H_
+#define URXE_EMULATOR_MEMORY_PAGE_LOCK_H_
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "emulator/memory/pin_table.h"
+
+namespace urxe::memory {
+
+// While it lives, the process's pinned pages stay where they are.
+//
+// The program takes it whenever it unmaps, perhaps from inside its allocator. So its holder takes
+// no lock that such a thread could have, and never calls malloc.
+class PageLock {
+ public:
+  // Stands in for the lock while all pages are at their origin, without an atomic instruction.
+  // Only for the holder of the process's lock.
+  class Bypass {
+   public:
+    Bypass() {
+      bypassing.store(true, std::memory_order_relaxed);
+      std::atomic_signal_fence(std::memory_order_seq_cst);  // CloseBypass makes it a real one.
+    }
+    Bypass(const Bypass&) = delete;
+    ~Bypass() { bypassing.store(false, std::memory_order_release); }
+
+    explicit operator bool() const { return !closed.load(std::memory_order_acquire); }
+  };
+
+  PageLock();
+  PageLock(const PageLock&) = delete;
+  ~PageLock();
+
+  static void BeforeFork();
+  static void AfterFork();
+
+  std::vector<UserRange> PlacesOf(const DmaRange& range) const;
+  // How often pages have moved.
+  uint64_t Moves() const { return pages_.moves; }
+
+ protected:
+  PinTable& Table() const { return pages_.table; }
+  // Must come before any page moves.
+  void CloseBypass();
+  bool HasBegun() const { return begun_; }
+
+ private:
+  friend class Pin;
+  struct Pages {
+    Pages();
+
+    std::mutex mutex;
+    PinTable table;
+    uint64_t moves = 0;
+    bool can_bypass;
+  };
+  static Pages& OfProcess();
+
+  static inline std::atomic<bool> bypassing;
+  static inline std::atomic<bool> closed;
+
+  Pages& pages_;
+  bool begun_ = false;
+};
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_PAGE_LOCK_H_

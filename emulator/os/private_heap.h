@@ -1,0 +1,20 @@
+#ifndef URXE_EMULATOR_OS_PRIVATE_HEAP_H_
+#define URXE_EMULATOR_OS_PRIVATE_HEAP_H_
+
+#include <cstddef>
+
+// Memory in pages that the program has no part in. The emulator needs that twice: it runs inside the
+// program's allocator when that unmaps, and in children that have lost every page with a registered
+// byte in it to MADV_DONTFORK.
+namespace urxe::private_heap {
+
+// Throws std::bad_alloc.
+void* Allocate(size_t size, size_t alignment);
+void Free(void* block) noexcept;
+
+void BeforeFork();
+void AfterFork();
+
+}  // namespace urxe::private_heap
+
+#endif  // URXE_EMULATOR_OS_PRIVATE_HEAP_H_

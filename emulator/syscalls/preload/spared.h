@@ -1,0 +1,16 @@
+// The descriptors that a program cannot close: the emulator's own, and the run's lock, without
+// which the run would end before a daemon does. All of this is async-signal-safe.
+#ifndef URXE_EMULATOR_SYSCALLS_PRELOAD_SPARED_H_
+#define URXE_EMULATOR_SYSCALLS_PRELOAD_SPARED_H_
+
+namespace urxe::preload {
+
+bool IsSpared(int fd);
+// The lowest from `first` on, or -1.
+int NextSpared(int first);
+// The program is about to put a file of its own there.
+void Vacate(int fd);
+
+}  // namespace urxe::preload
+
+#endif  // URXE_EMULATOR_SYSCALLS_PRELOAD_SPARED_H_

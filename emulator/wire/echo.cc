@@ -1,0 +1,34 @@
+#include "emulator/wire/echo.h"
+
+#include "emulator/wire/packet.h"
+
+namespace urxe::wire {
+namespace {
+
+constexpr std::byte kQuestion{0xfd};
+constexpr std::byte kAnswer{0xfe};
+
+}  // namespace
+
+std::optional<Echo> Echo::Parse(Bytes packet) {
+  if (packet.size() != sizeof(Encoded) || (packet[0] != kQuestion && packet[0] != kAnswer))
+    return std::nullopt;
+  return Echo{.is_answer = packet[0] == kAnswer,
+              .destination = DestinationOf(packet),
+              .source = static_cast<Qpn>(LoadBig<3>(&packet[13])),
+              .token = static_cast<uint32_t>(LoadBig<4>(&packet[16])),
+              .busy = LoadBig<4>(&packet[20]) != 0,
+              .overflows = static_cast<uint32_t>(LoadBig<4>(&packet[24]))};
+}
+
+Echo::Encoded Echo::Encode() const {
+  Encoded packet{is_answer ? kAnswer : kQuestion};
+  StoreBig<3>(&packet[5], Value(destination));
+  StoreBig<3>(&packet[13], Value(source));
+  StoreBig<4>(&packet[16], token);
+  StoreBig<4>(&packet[20], busy ? 1 : 0);
+  StoreBig<4>(&packet[24], overflows);
+  return packet;
+}
+
+}  // namespace urxe::wire
