@@ -361,9 +361,9 @@ TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException
   std::promise<std::thread::id> finished;
   Persister persister;
 
-  persister.Start({memory::Pin({{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
+  persister.Start({memory::Pin(memory::DmaRange{{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
                   [&](memory::Persisted result) { results.push_back(result); throw std::bad_alloc(); }});
-  persister.Start({memory::Pin({{/*start=*/1, /*size=*/1}}), [&](memory::Persisted result) {
+  persister.Start({memory::Pin(memory::DmaRange{{/*start=*/1, /*size=*/1}}), [&](memory::Persisted result) {
     results.push_back(result);
     finished.set_value(std::this_thread::get_id());
   }});

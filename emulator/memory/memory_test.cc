@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -52,8 +53,8 @@ TEST_F(MemoryTest, RangeMustLieWithinTheRegionWithoutWrapping) {
     const auto resolve = [&](uint64_t offset, uint64_t length) {
       return keys_.Resolve(key, {kDomain}, 0, iova + offset, length);
     };
-    EXPECT_EQ(resolve(0, 100).value().size, 100);
-    EXPECT_EQ(resolve(99, 1).value().start, At(99));
+    EXPECT_EQ(resolve(0, 100).value().origin.size, 100);
+    EXPECT_EQ(resolve(99, 1).value().origin.start, At(99));
     EXPECT_FALSE(resolve(0, 101));
     EXPECT_FALSE(resolve(100, 1));
     EXPECT_FALSE(resolve(101, 0));
@@ -64,7 +65,7 @@ TEST_F(MemoryTest, RangeMustLieWithinTheRegionWithoutWrapping) {
 
 TEST_F(MemoryTest, KeyNeedsItsDomainAndEveryFlagUntilItIsRemoved) {
   const Key key = keys_.Add({kDomain, {At(0), 100}, 0, kabi::kAccessFlushGlobal});
-  EXPECT_EQ(keys_.ResolveWhole(key, {kDomain}, kabi::kAccessFlushGlobal).value().size, 100);
+  EXPECT_EQ(keys_.ResolveWhole(key, {kDomain}, kabi::kAccessFlushGlobal).value().origin.size, 100);
   EXPECT_FALSE(keys_.ResolveWhole(key, {Domain{2}}, 0));
   const Resolved denied =
       keys_.ResolveWhole(key, {kDomain}, kabi::kAccessFlushGlobal | kabi::kAccessFlushPersistent);
@@ -194,6 +195,17 @@ TEST_F(MemoryTest, WhoeverSeesTheLastByteSeesThemAll) {
 TEST_F(MemoryTest, PersistTakesAnyAlignmentButNoHole) {
   EXPECT_EQ(Persist({At(3), page_}), Persisted::kYes);
   EXPECT_EQ(Persist({/*start=*/1, /*size=*/1}), Persisted::kNotMapped);
+}
+
+TEST(KeyTableTest, AKeyIsNotUsedAgainSoon) {
+  KeyTable keys;
+  std::set<uint32_t> indexes;
+  // Chance alone would repeat a dozen.
+  for (int i = 0; i < 20'000; ++i) {
+    const Key key = keys.Add({kDomain});
+    ASSERT_TRUE(indexes.insert(Value(key) >> 8).second);
+    keys.Remove(key);
+  }
 }
 
 TEST(KeyTableTest, KeysSurviveGrowthAndRemovedOnesFindNothing) {

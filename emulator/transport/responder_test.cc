@@ -227,6 +227,20 @@ TEST_F(ResponderTest, SlowFlushAnswersRetriesAndHoldsBackLaterRequests) {
   EXPECT_EQ(memory.Word(), kPayloadWord);
 }
 
+TEST_F(ResponderTest, OneReadMoreThanItHasResourcesForIsInvalid) {
+  qp.Attributes().max_dest_rd_atomic = 2;
+  wire::Packet read = Packet(kRead, 0);
+  read.resources_taken = 2;
+  Deliver(read);  // From a stranger, those bits are reserved.
+  qp.Attributes().peer_on_fabric = true;
+  for (const int number : {1, 2}) {
+    read.psn = PsnOf(number);
+    read.resources_taken = number;
+    Deliver(read);
+  }
+  EXPECT_EQ(Sent(), "READ_RESPONSE_ONLY 0, READ_RESPONSE_ONLY 1, NAK_INVALID 2");
+}
+
 TEST_F(ResponderTest, FlushFailsIfTheDiskDoes) {
   qp.persist = [](memory::UserRange) { return memory::Persisted::kIoError; };
   Deliver(PersistentFlush(0));

@@ -4,6 +4,8 @@ load("//tests/support:defs.bzl", "verbs_test")
 
 verbs_test(name = "commands_test")
 
+verbs_test(name = "descriptors_test")
+
 verbs_test(
     name = "fabric_test",
     options = [
@@ -26,6 +28,8 @@ verbs_test(name = "ioctl_test")
 verbs_test(name = "memory_test")
 
 verbs_test(name = "packets_test")
+
+verbs_test(name = "pinning_test")
 
 verbs_test(name = "process_test")
 

@@ -1,6 +1,7 @@
-// Registered memory is not pinned: it can vanish, it is watched, and it is written back to files.
+// Registered memory can vanish unseen, it is watched, and it is written back to files.
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,7 +20,8 @@ namespace {
 
 using testing::AnyOf;
 
-enum class Loss { kUnmapped, kProtected, kTruncated };
+// What urxe cannot keep pages through.
+enum class Loss { kUnmapped, kTruncated };
 
 // A region whose second half, or all of it, can be taken away after registration.
 class Fragile {
@@ -33,9 +35,7 @@ class Fragile {
   void Suffer(Loss loss) {
     switch (loss) {
       case Loss::kUnmapped:
-        return region_.mapping().Unmap();
-      case Loss::kProtected:
-        return region_.mapping().Protect(PROT_NONE);
+        return Check(syscall(SYS_munmap, region_.data + kSize - kPage, kPage) == 0, "munmap");
       case Loss::kTruncated:
         return Check(ftruncate(file_.get(), kSize / 2) == 0, "ftruncate");
     }
@@ -78,7 +78,7 @@ void ExpectRemoteError(ibv_wr_opcode opcode, Loss loss) {
 }
 
 void ExpectLossesAreSurvived() {
-  for (const Loss loss : {Loss::kProtected, Loss::kTruncated}) {
+  for (const Loss loss : {Loss::kUnmapped, Loss::kTruncated}) {
     ExpectLocalError(IBV_WR_RDMA_WRITE, loss);
     ExpectRemoteError(IBV_WR_RDMA_WRITE, loss);
   }
@@ -87,12 +87,12 @@ void ExpectLossesAreSurvived() {
 class LostMemoryTest : public testing::TestWithParam<Loss> {};
 
 std::string LossName(const testing::TestParamInfo<Loss>& test) {
-  constexpr const char* kNames[] = {"Unmapped", "Protected", "Truncated"};
+  constexpr const char* kNames[] = {"Unmapped", "Truncated"};
   return kNames[static_cast<int>(test.param)];
 }
 
 INSTANTIATE_TEST_SUITE_P(, LostMemoryTest,
-                         testing::Values(Loss::kUnmapped, Loss::kProtected, Loss::kTruncated),
+                         testing::Values(Loss::kUnmapped, Loss::kTruncated),
                          LossName);
 
 TEST_P(LostMemoryTest, AtTheRequester) {
@@ -116,9 +116,9 @@ TEST(FaultTest, OnTheEngineThreadIsSurvived) {
   Child target([](Channel& parent) {
     Endpoint server;
     Fragile memory(server);
-    memory.Suffer(Loss::kProtected);
     parent.Connect(server);
-    parent.Put(memory.slice());
+    memory.Suffer(Loss::kTruncated);
+    parent.Put(memory.slice().Part(Fragile::kSize - 8, 8));
     parent.Meet();
   });
   Endpoint client;
@@ -350,14 +350,39 @@ TEST_F(PersistenceTest, AWholeMrFlushReachesPastFourGigabytes) {
   for (uint8_t* page : ends) EXPECT_EQ(DirtyKilobytes(page), 0);
 }
 
-TEST_F(PersistenceTest, AFlushOfUnmappedMemoryFails) {
-  Region file = RegisterFile(kPage);
+TEST_F(PersistenceTest, AFlushReachesPagesThatHaveBeenUnmapped) {
+  const Fd disk = TemporaryFile(kPage);
+  Region file(server_.pd(), Mapping(disk, kPage), kReadWrite | kFlushAccess);
+  const Mapping view(disk, kPage);
+  Touch(view.data());
   file.mapping().Unmap();
 
   client_.Flush(file, IBV_FLUSH_PERSISTENT);
 
-  EXPECT_THAT(client_.NextCompletion(),
-              AnyOf(HasStatus(IBV_WC_REM_ACCESS_ERR), HasStatus(IBV_WC_REM_OP_ERR)));
+  ASSERT_THAT(client_.NextCompletion(), Succeeded(IBV_WC_FLUSH));
+  EXPECT_EQ(DirtyKilobytes(view.data()), 0);
+}
+
+TEST_F(PersistenceTest, AQueuedFlushOutlastsItsMrAndItsAddress) {
+  Pair ahead = ConnectedPair({}, {.pd = server_.pd()});
+  const Region slow = RegisterFile(32 * kMiB);
+  const Fd disk = TemporaryFile(kPage);
+  Region file(server_.pd(), Mapping(disk, kPage), kReadWrite | kFlushAccess);
+  const Mapping view(disk, kPage);
+  slow.Fill();
+  Touch(view.data());
+  const uint64_t received = server_.device().Counter("rcvd_pkts");
+
+  ahead.client.Flush(slow, IBV_FLUSH_PERSISTENT);
+  client_.Flush(file, IBV_FLUSH_PERSISTENT);
+  ASSERT_TRUE(server_.device().CounterReaches("rcvd_pkts", received + 2));
+  file.Deregister();
+  ASSERT_EQ(mmap(file.data, kPage, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+            file.data);
+
+  ASSERT_THAT(client_.NextCompletion(), Succeeded(IBV_WC_FLUSH));
+  EXPECT_EQ(DirtyKilobytes(view.data()), 0);
+  EXPECT_THAT(ahead.client.NextCompletion(), Succeeded(IBV_WC_FLUSH));
 }
 
 }  // namespace

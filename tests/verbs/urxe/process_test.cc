@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -106,23 +108,6 @@ TEST(ForkTest, InTheMiddleOfTrafficLeavesNoLockHeld) {
   }
 }
 
-TEST(ForkTest, AfterForkInitTheChildMayUseTheRestOfARegisteredPage) {
-  const int status = InFreshProcess([] {
-    ASSERT_EQ(ibv_fork_init(), 0);
-    auto [client, server] = ConnectedPair();
-    const Region source = client.RegisterFilled(kPage / 2);
-    const Region target = server.Register(kPage / 2);
-
-    Child child([&](Channel&) { target.Part(kPage / 2, kPage / 2).Fill(); });
-
-    EXPECT_EQ(child.Wait(), 0);
-    client.Write(source, target);
-    EXPECT_THAT(client.NextCompletion(), Succeeded());
-    EXPECT_TRUE(SameBytes(target, source));
-  });
-  EXPECT_EQ(status, 0);
-}
-
 // The receiver calls `leave` as soon as it has its message.
 void ExpectTheLastSendSucceeds(void (*leave)()) {
   for (int round = 0; round < 25; ++round) {
@@ -213,21 +198,94 @@ TEST(SleepTest, ATargetThatStopsPollingStillAnswers) {
 }
 
 TEST(SleepTest, AStoppedPeerIsNotDead) {
-  // Taken literally, these eight tries would be over in 66 microseconds.
-  Endpoint client({.timeout = 1, .retry_count = 7});
+  // Taken literally, this one try would be over in 8 microseconds.
+  Endpoint client({.timeout = 1, .retry_count = 0});
   Target target(client);
   const Region old_value = client.Register(8);
-  const uint64_t repeats = client.device().Counter("retransmitted_pkts");
+  Endpoint clock({.timeout = 17, .retry_count = 0});
+  clock.Connect(Endpoint().address());
 
   target.Stop();
   client.FetchAdd(old_value, target.page(), 1);
-  ASSERT_TRUE(client.device().CounterReaches("retransmitted_pkts", repeats + 2));
+  clock.Post({IBV_WR_RDMA_WRITE});
+  ASSERT_THAT(clock.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
   target.Signal(SIGCONT);
 
   ASSERT_THAT(client.NextCompletion(), Succeeded());
   client.FetchAdd(old_value, target.page(), 1);
   ASSERT_THAT(client.NextCompletion(), Succeeded());
   EXPECT_EQ(old_value.Word(), 1);
+}
+
+TEST(SleepTest, AStoppedPeerThatIsKilledIsDead) {
+  Endpoint client({.timeout = 1, .retry_count = 0});
+  Target target(client);
+  target.Stop();
+  client.Post({IBV_WR_RDMA_WRITE});
+  target.Signal(SIGKILL);
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+TEST(ExitTest, AProcessEndsWithItsLastThread) {
+  Child child([](Channel& parent) {
+    static Channel* line = &parent;
+    static Pair* pair = new Pair(ConnectedPair());
+    std::thread([] {
+      line->Meet();
+      ExpectTrafficFlows(*pair);
+      std::atexit([] { _exit(testing::Test::HasFailure() ? 1 : 42); });
+    }).detach();
+    // Unwinding would close the channel, and be caught by GoogleTest.
+    static ucontext_t bare;
+    static std::array<char, 1 << 18> stack;
+    getcontext(&bare);
+    bare.uc_stack = {.ss_sp = stack.data(), .ss_size = stack.size()};
+    makecontext(
+        &bare, [] { pthread_exit(nullptr); }, 0);
+    setcontext(&bare);
+  });
+  child.Meet();
+  EXPECT_EQ(child.Wait(), W_EXITCODE(42, 0));
+}
+
+TEST(PrivilegeTest, MayBeDroppedOnceTheDeviceIsOpen) {
+  Child child([](Channel& parent) {
+    const Pd pd;
+    constexpr uid_t kNobody = 65534;
+    const bool dropped = setuid(kNobody) == 0;
+    parent.Put(dropped);
+    if (!dropped) return;
+    Endpoint server({.pd = pd});
+    const Region page = server.Register(kPage);
+    parent.Connect(server);
+    parent.Put<Slice>(page);
+    ExpectANewPairWorks();
+    parent.Meet();
+  });
+  SKIP_IF(!child.Get<bool>(), "this process cannot become another user");
+  Endpoint client;
+  const Region result = client.Register(8);
+  child.Connect(client);
+
+  client.FetchAdd(result, child.Get<Slice>(), 1);
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  child.Meet();
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(NumbersTest, ThoseOfAProcessThatHasEndedAreNotUsedAgainSoon) {
+  std::set<uint32_t> used;
+  for (int generation = 0; generation < 4; ++generation) {
+    Child child([](Channel& parent) {
+      const Pd pd;
+      const Cq cq(pd.device(), 1);
+      for (int i = 0; i < 500; ++i) parent.Put(CreateQpWith(pd, cq, IBV_QP_EX_WITH_SEND)->qp_num);
+      raise(SIGKILL);
+    });
+    for (int i = 0; i < 500; ++i) EXPECT_TRUE(used.insert(child.Get<uint32_t>()).second);
+    EXPECT_NE(child.Wait(), 0);
+  }
 }
 
 uint64_t BlockedSignals(const std::filesystem::path& thread) {

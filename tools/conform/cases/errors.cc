@@ -1,5 +1,7 @@
 // Requests that fail, and what follows.
 
+#include <csignal>
+
 #include "tools/conform/cases/common.h"
 
 namespace urxe::conform {
@@ -343,6 +345,45 @@ CASE(RetryTest, SevenRetriesRunOutToo, "IBTA: transport retries",
   client.Post({IBV_WR_RDMA_READ});
 
   EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+CASE(RetryTest, WithoutRetriesOneLostPacketIsFatal, "IBTA: transport retries",
+     "With retry_cnt 0 a request is sent once, even if the peer is ready before the timeout.") {
+  Endpoint client({.timeout = 16, .retry_count = 0});
+  Endpoint server({.pd = client.pd()});
+  client.Connect(server.address());
+  client.Post({IBV_WR_RDMA_WRITE});
+  // It has been dropped once one that left after it has arrived.
+  Pair witness = ConnectedPair({.pd = client.pd()});
+  witness.client.Post({IBV_WR_RDMA_WRITE});
+  ASSERT_THAT(witness.client.NextCompletion(), Succeeded());
+  Linger();
+
+  server.Connect(client.address());
+
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+}
+
+CASE(RetryTest, AStoppedProcessStillAnswers, "IBTA: transport retries",
+     "A peer that is stopped for longer than all the tries causes no error.") {
+  Child peer([](Channel& parent) {
+    Endpoint server;
+    parent.Connect(server);
+    parent.Meet();
+  });
+  Endpoint client({.timeout = 12, .retry_count = 3});
+  Endpoint clock({.timeout = 12, .retry_count = 7});
+  peer.Connect(client);
+  clock.Connect(Endpoint().address());
+
+  peer.Stop();
+  client.Post({IBV_WR_RDMA_WRITE});
+  clock.Post({IBV_WR_RDMA_WRITE});
+  ASSERT_THAT(clock.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+  peer.Signal(SIGCONT);
+
+  EXPECT_THAT(client.NextCompletion(), Succeeded());
+  peer.Meet();
 }
 
 CASE(RetryTest, APeerThatIsReadyLateGetsTheMessageOnce, "IBTA: transport retries",
