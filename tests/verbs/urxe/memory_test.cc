@@ -20,26 +20,22 @@ namespace {
 
 using testing::AnyOf;
 
-// What urxe cannot keep pages through.
-enum class Loss { kUnmapped, kTruncated };
+// What no pin helps against.
+enum class Loss { kProtectedOnDemand, kTruncated };
 
-// A region whose second half, or all of it, can be taken away after registration.
+// A region whose second half, or all of it, has been taken away after registration.
 class Fragile {
  public:
   static constexpr size_t kSize = 4 * kPage;
 
-  explicit Fragile(const Endpoint& owner) : region_(owner.pd(), Mapping(file_, kSize)) {}
+  Fragile(const Endpoint& owner, Loss loss)
+      : region_(owner.pd(), Mapping(file_, kSize),
+                loss == Loss::kProtectedOnDemand ? kOnDemand : kReadWrite) {
+    if (loss == Loss::kProtectedOnDemand) region_.mapping().Protect(PROT_NONE);
+    if (loss == Loss::kTruncated) Check(ftruncate(file_.get(), kSize / 2) == 0, "ftruncate");
+  }
 
   const Slice& slice() const { return region_; }
-
-  void Suffer(Loss loss) {
-    switch (loss) {
-      case Loss::kUnmapped:
-        return Check(syscall(SYS_munmap, region_.data + kSize - kPage, kPage) == 0, "munmap");
-      case Loss::kTruncated:
-        return Check(ftruncate(file_.get(), kSize / 2) == 0, "ftruncate");
-    }
-  }
 
  private:
   Fd file_ = TemporaryFile(kSize);
@@ -59,9 +55,8 @@ ibv_wc Attempt(Pair& pair, ibv_wr_opcode opcode, const Slice& local, const Slice
 
 void ExpectLocalError(ibv_wr_opcode opcode, Loss loss) {
   Pair pair = ConnectedPair();
-  Fragile local(pair.client);
+  const Fragile local(pair.client, loss);
   const Region remote = pair.server.Register(Fragile::kSize);
-  local.Suffer(loss);
 
   EXPECT_THAT(Attempt(pair, opcode, local.slice(), remote), HasStatus(IBV_WC_LOC_PROT_ERR));
 }
@@ -69,8 +64,7 @@ void ExpectLocalError(ibv_wr_opcode opcode, Loss loss) {
 void ExpectRemoteError(ibv_wr_opcode opcode, Loss loss) {
   Pair pair = ConnectedPair();
   const Region local = pair.client.Register(Fragile::kSize);
-  Fragile remote(pair.server);
-  remote.Suffer(loss);
+  const Fragile remote(pair.server, loss);
 
   EXPECT_THAT(Attempt(pair, opcode, local, remote.slice()),
               AnyOf(HasStatus(IBV_WC_REM_ACCESS_ERR), HasStatus(IBV_WC_REM_OP_ERR)));
@@ -78,7 +72,7 @@ void ExpectRemoteError(ibv_wr_opcode opcode, Loss loss) {
 }
 
 void ExpectLossesAreSurvived() {
-  for (const Loss loss : {Loss::kUnmapped, Loss::kTruncated}) {
+  for (const Loss loss : {Loss::kProtectedOnDemand, Loss::kTruncated}) {
     ExpectLocalError(IBV_WR_RDMA_WRITE, loss);
     ExpectRemoteError(IBV_WR_RDMA_WRITE, loss);
   }
@@ -87,12 +81,12 @@ void ExpectLossesAreSurvived() {
 class LostMemoryTest : public testing::TestWithParam<Loss> {};
 
 std::string LossName(const testing::TestParamInfo<Loss>& test) {
-  constexpr const char* kNames[] = {"Unmapped", "Truncated"};
+  constexpr const char* kNames[] = {"ProtectedOnDemand", "Truncated"};
   return kNames[static_cast<int>(test.param)];
 }
 
 INSTANTIATE_TEST_SUITE_P(, LostMemoryTest,
-                         testing::Values(Loss::kUnmapped, Loss::kTruncated),
+                         testing::Values(Loss::kProtectedOnDemand, Loss::kTruncated),
                          LossName);
 
 TEST_P(LostMemoryTest, AtTheRequester) {
@@ -112,12 +106,30 @@ TEST_P(LostMemoryTest, AtTheResponder) {
   }
 }
 
+TEST(FaultTest, AfterARawSystemCallIsSurvived) {
+  Child child([](Channel&) {
+    auto [client, server] = ConnectedPair();
+    const Region source = client.Register(8);
+    const Region target = server.Register(kPage);
+    // From the second on, a request allocates nothing that could fill the hole.
+    client.Write(source, target);
+    ASSERT_THAT(client.NextCompletion(), Succeeded());
+    ASSERT_EQ(syscall(SYS_munmap, target.data, kPage), 0);
+
+    client.Write(source, target);
+
+    EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
+    _exit(testing::Test::HasFailure() ? 1 : 0);
+  });
+
+  EXPECT_EQ(child.Wait(), 0);
+}
+
 TEST(FaultTest, OnTheEngineThreadIsSurvived) {
   Child target([](Channel& parent) {
     Endpoint server;
-    Fragile memory(server);
+    const Fragile memory(server, Loss::kTruncated);
     parent.Connect(server);
-    memory.Suffer(Loss::kTruncated);
     parent.Put(memory.slice().Part(Fragile::kSize - 8, 8));
     parent.Meet();
   });

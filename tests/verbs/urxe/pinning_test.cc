@@ -43,8 +43,10 @@ class PinningTest : public testing::Test {
     constexpr size_t kSize = 4 * kMiB;
     mallopt(M_MMAP_THRESHOLD, 2 * kSize);
     mallopt(M_TRIM_THRESHOLD, kMiB);
-    mrs_.reserve(1);
+    // Else what libibverbs allocates would lie above the block.
+    void* volatile room_below = malloc(16 * kPage);
     auto* block = static_cast<uint8_t*>(malloc(kSize));
+    free(room_below);
     const Slice pinned = Pin(block + kSize / 2, kPage);
     free(block);
     block = static_cast<uint8_t*>(calloc(1, kSize));
