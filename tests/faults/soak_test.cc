@@ -75,7 +75,7 @@ bool IsWiped(const Slice& slots) {
 }
 
 void Serve(Channel& client) {
-  Endpoint server({.mtu = IBV_MTU_4096});
+  Endpoint server({.mtu = IBV_MTU_4096, .timeout = 7});
   const Region slots = server.Register(kSlots * kSlotSize);
   const Region count = server.Register(kWord);
   client.Connect(server);
@@ -105,7 +105,7 @@ void Serve(Channel& client) {
 
 TEST(SoakTest, NothingIsLostRepeatedOrMisplaced) {
   Child server(Serve);
-  Endpoint client({.mtu = IBV_MTU_4096});
+  Endpoint client({.mtu = IBV_MTU_4096, .timeout = 7});
   const Region slots = client.Register(kSlots * kSlotSize);
   const Region counts = client.Register(kSlots * kWord);
   server.Connect(client);

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "emulator/link/udp_socket.h"
+#include "emulator/wire/echo.h"
 #include "tests/fuzz/host.h"
 #include "tests/fuzz/lockstep.h"
 #include "tests/fuzz/peer.h"
@@ -59,12 +60,24 @@ class Conversation {
   // All that the device sends must be well formed.
   void Listen() {
     while (const std::optional<Data> bytes = peer->Receive()) {
+      if (const auto echo = wire::Echo::Parse(*bytes)) {
+        AnswerEcho(*echo);
+        continue;
+      }
       std::optional<wire::Packet> packet = wire::Parse(*bytes);
       if (!packet) Fail("the device sent a malformed packet");
       Count(fmt::format("sent {}", packet->opcode->name));
       packet->payload = {};
       if (!packet->opcode->IsResponse()) asked_.push_back(*packet);
     }
+  }
+
+  void AnswerEcho(const wire::Echo& echo) {
+    Count("sent an echo");
+    if (echo.is_answer || input_.Rarely()) return;
+    wire::Echo::Encoded answer = echo.Answer(input_.Rarely(), input_.Below(2)).Encode();
+    if (input_.Rarely()) input_.Strike(answer);
+    Deliver(sent_.emplace_back(answer.begin(), answer.end()));
   }
 
   void Deliver(const Data& bytes) {

@@ -61,6 +61,18 @@ struct Peer {
   Endpoint near{{.timeout = 10, .retry_count = 2}};
 };
 
+TEST(ShmTest, PacketsAreCountedOnTheDeviceThatSendsThem) {
+  On("--link shm --add-device other:full", [](const Pd& first) {
+    const Pair starts_the_engine = ConnectedPair({.pd = first}, {.pd = first});
+    const Pd second(Device(1));
+    Pair pair = ConnectedPair({.pd = second}, {.pd = second});
+
+    AwaitRings(pair.client);
+
+    EXPECT_EQ(first.device().Counter(kThroughRings), 0);
+  });
+}
+
 TEST(ShmTest, CarriesEveryPacketOnceTheRingsAreThere) {
   Peer peer([](Endpoint& far, Channel& parent) {
     const Region target = far.Register(4 * kMiB);

@@ -1,5 +1,12 @@
 // What each limit, quirk and other key of a profile does, one at a time on top of `full`.
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#include <linux/capability.h>
+#include <linux/magic.h>
 
 #include <chrono>
 
@@ -237,6 +244,74 @@ TEST(QuirkTest, UnorderedOnlyHoldsForReregistrationToo) {
 void LimitLockedMemory(rlim_t bytes) {
   const rlimit limit = {bytes, bytes};
   Check(setrlimit(RLIMIT_MEMLOCK, &limit) == 0, "setrlimit");
+}
+
+void DropIpcLock() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> sets{};
+  Check(syscall(SYS_capget, &header, sets.data()) == 0, "capget");
+  sets[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+  Check(syscall(SYS_capset, &header, sets.data()) == 0, "capset");
+}
+
+TEST(QuirkTest, LoweredMemlockLimit) {
+  On("--set lowered-memlock-limit=true", [](const Pd& pd) {
+    DropIpcLock();
+    rlimit inherited{};
+    getrlimit(RLIMIT_MEMLOCK, &inherited);
+    EXPECT_EQ(MrError(pd, kReadWrite, std::min<size_t>(inherited.rlim_cur, 64 * kMiB) + kPage), 0);
+    LimitLockedMemory(4 * kPage);
+    EXPECT_EQ(MrError(pd, kReadWrite, 4 * kPage), 0);
+    EXPECT_EQ(MrError(pd, kReadWrite, 4 * kPage + 1), ENOMEM);
+    LimitLockedMemory(0);
+    EXPECT_EQ(MrError(pd, kReadWrite, 1), EPERM);
+    EXPECT_EQ(MrError(pd, kOnDemand, 1), 0);
+  });
+  On("--set lowered-memlock-limit=true", [](const Pd& pd) {
+    LimitLockedMemory(0);
+    const Mapping page(kPage);
+    const bool privileged = mlock(page.data(), kPage) == 0;
+    EXPECT_EQ(MrError(pd, kReadWrite, kPage), privileged ? 0 : EPERM);
+  });
+}
+
+TEST(QuirkTest, NoWritableFilePins) {
+  const auto error = [](const Pd& pd, const Fd& file, int access) {
+    const Mapping memory(file, kPage);
+    return CreationError(ibv_reg_mr(pd.get(), memory.data(), kPage, access));
+  };
+  const Fd file = TemporaryFile(kPage);
+  struct statfs system {};
+  ASSERT_EQ(fstatfs(file.get(), &system), 0);
+  SKIP_IF(system.f_type == TMPFS_MAGIC, "the temporary directory is not on a disk");
+  On("--set no-writable-file-pins=true", [&](const Pd& pd) {
+    EXPECT_EQ(error(pd, file, IBV_ACCESS_LOCAL_WRITE), EFAULT);
+    EXPECT_EQ(error(FullPd(), file, IBV_ACCESS_LOCAL_WRITE), 0);
+    EXPECT_EQ(error(pd, file, IBV_ACCESS_REMOTE_READ), 0);
+    EXPECT_EQ(error(pd, file, kOnDemand), 0);
+    for (const Fd& in_memory : {Fd(memfd_create("test", 0)), Fd(open("/dev/shm", O_TMPFILE | O_RDWR, 0600))}) {
+      ASSERT_EQ(ftruncate(in_memory.get(), kPage), 0);
+      EXPECT_EQ(error(pd, in_memory, kReadWrite), 0);
+    }
+    void* copy = mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE, file.get(), 0);
+    EXPECT_EQ(CreationError(ibv_reg_mr(pd.get(), copy, kPage, kReadWrite)), 0);
+  });
+}
+
+TEST(QuirkTest, ReregChangesKeys) {
+  On("--set rereg-changes-keys=true", [](const Pd& pd) {
+    auto [client, server] = ConnectedPair({.pd = pd}, {.pd = pd});
+    const Region source = client.Register(8);
+    const Region target = server.Register(8);
+    ASSERT_EQ(ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, kReadWrite),
+              0);
+
+    client.Write(source, SliceOf(target.mr(), target.address));
+    client.Write(source, target);
+
+    EXPECT_THAT(client.NextCompletion(), Succeeded());
+    EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
+  });
 }
 
 // pmem/rpma issue 336.

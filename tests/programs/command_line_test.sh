@@ -98,7 +98,29 @@ check test_ends 1 'check false; check true'
 check test_ends 1 'a_case() { true; }'
 check test_ends 1 'check'
 check test_ends 1 'TESTBRIDGE_TEST_ONLY=ture; check true'
+
+# It closes all that it has inherited, and opens the device once the command has ended.
+daemon_keeps_the_device() {
+  cat >daemon.py <<'PYTHON'
+import fcntl, os, subprocess, time
+command = os.getpid()
+if os.fork() == 0:
+    os.setsid()
+    os.closerange(3, 1 << 16)
+    while os.getppid() == command:
+        time.sleep(0.01)
+    # The janitor removes the run as soon as it gets this lock.
+    with open(os.environ["URXE_RUN"] + "/state") as state:
+        try:
+            fcntl.flock(state, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            subprocess.run(["ibv_devices"])
+PYTHON
+  expect_match "$(urxe run --isolate -- python3 daemon.py)" urxe0
+}
+
 check demo
+check daemon_keeps_the_device
 check refused 125 '(command|COMMAND)' run
 check refused 125 '(command|COMMAND)' run --isolate --
 check refused 125 ''

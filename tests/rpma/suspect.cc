@@ -13,6 +13,7 @@
 #include <memory>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include <infiniband/verbs.h>
 
@@ -97,11 +98,11 @@ class Loop {
     Require(ibv_post_send(qp_, &request, &refused) == 0);
   }
 
-  void Await(int completions, ibv_wc_status status = IBV_WC_SUCCESS) {
+  void Await(int completions) {
     while (completions > 0) {
       ibv_wc completion;
       const int count = ibv_poll_cq(cq_, 1, &completion);
-      Require(count == 0 || (count == 1 && completion.status == status));
+      Require(count == 0 || (count == 1 && completion.status == IBV_WC_SUCCESS));
       completions -= count;
     }
   }
@@ -184,13 +185,20 @@ void ReadACounter() {
   std::fclose(counter);
 }
 
-// The device faults, and must recover under the tool's own signal handlers. That ends the QP.
-void SendFromAProtectedPage(Loop& loop) {
+// The device faults, and must recover under the tool's own signal handlers.
+void SendFromAPageThatIsProtectedAndThenGone(Loop& loop) {
   void* page = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   ibv_mr* region = loop.Register(page, kSize);
-  Require(mprotect(page, kSize, PROT_NONE) == 0);
-  loop.Post(IBV_WR_SEND, region, kSize, nullptr);
-  loop.Await(1, IBV_WC_LOC_PROT_ERR);
+  Buffer to(loop);
+  *static_cast<uint8_t*>(page) = 7;
+  for (const bool unmapped : {false, true}) {
+    Require((unmapped ? munmap(page, kSize) : mprotect(page, kSize, PROT_NONE)) == 0);
+    loop.Receive(to.region);
+    loop.Post(IBV_WR_SEND, region, 1, nullptr);
+    loop.Await(2);
+    Require(std::exchange(to.bytes->front(), 0) == 7);
+    if (!unmapped) Require(mprotect(page, kSize, PROT_READ) == 0);
+  }
   Require(ibv_dereg_mr(region) == 0);
 }
 
@@ -222,7 +230,7 @@ void Work(ibv_device* device, std::string_view bug) {
   RegisterAWholePage(loop);
   ReadACounter();
   if (!bug.empty()) Commit(bug, loop);
-  SendFromAProtectedPage(loop);
+  SendFromAPageThatIsProtectedAndThenGone(loop);
 }
 
 }  // namespace

@@ -66,6 +66,22 @@ TEST(DevicesTest, TheFullProfileCanFlushAndWriteAtomically) {
 
 TEST(DevicesTest, TwoTalkToEachOther) { ExpectRoundTrip({}, {.pd = Pd(Device(1))}); }
 
+TEST(DevicesTest, ARefusedPacketIsCountedOnTheOneThatSentIt) {
+  const Pair starts_the_engine = ConnectedPair();
+  Endpoint client({.pd = Pd(Device(1)), .timeout = 1, .retry_count = 0});
+  const uint64_t on_first = Device(0).Counter("send_err");
+  const uint64_t on_second = Device(1).Counter("send_err");
+  Address nobody = client.address();
+  nobody.gid = GidOf("::ffff:127.255.255.255");  // The kernel refuses a broadcast.
+  client.Connect(nobody);
+
+  client.Post({IBV_WR_RDMA_WRITE});
+
+  ASSERT_THAT(client.NextCompletion(), HasStatus(IBV_WC_RETRY_EXC_ERR));
+  EXPECT_EQ(Device(0).Counter("send_err"), on_first);
+  EXPECT_EQ(Device(1).Counter("send_err"), on_second + 1);
+}
+
 TEST(DevicesTest, AKeyOfOneMeansNothingToTheOther) {
   auto [client, server] = ConnectedPair({}, {.pd = Pd(Device(1))});
   const Region source = client.RegisterFilled(8);

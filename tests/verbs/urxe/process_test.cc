@@ -461,6 +461,20 @@ TEST(SignalHandlerTest, AVerbThatInterruptsAPollDoesNotHang) {
   EXPECT_EQ(child.Wait(), 0);
 }
 
+TEST(ResponderResourcesTest, OneReadTooManyFailsEveryTime) {
+  auto [client, server] = ConnectedPair({.max_rd_atomic = 4}, {.max_dest_rd_atomic = 2});
+  const Region local = client.Register(kMiB);
+  const Region remote = server.Register(kMiB);
+  const Request read{IBV_WR_RDMA_READ, {local.Part(0, 8)}, remote};
+
+  client.PostAll({{IBV_WR_RDMA_READ, {local}, remote}, read});
+  for (int i = 0; i < 2; ++i) ASSERT_THAT(client.NextCompletion(), Succeeded());
+  client.PostAll({read, read, read});
+
+  for (int i = 0; i < 2; ++i) ASSERT_THAT(client.NextCompletion(), Succeeded());
+  EXPECT_THAT(client.NextCompletion(), HasStatus(IBV_WC_REM_INV_REQ_ERR));
+}
+
 TEST(AckTest, ARequestCompletesBeforeItsAnswerArrives) {
   auto [client, server] = ConnectedPair();
   const Region question = client.RegisterFilled(8);
