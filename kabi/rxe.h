@@ -4,11 +4,10 @@
 
 // The kernel's socket structs yield to libc's only if libc's come first.
 #include <netinet/in.h>
-
-#include <cstddef>
 #include <pthread.h>
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include <linux/stddef.h>

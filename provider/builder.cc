@@ -111,7 +111,8 @@ int Builder::Complete(kabi::QpCookie* qp) {
     sges += request.num_sge;
   }
   return DataPath()
-      .post_send(qp, requests_.data(), requests_.size(), kabi::PostApi::kBuilder, kabi::ListPart::kFirst)
+      .post_send(qp, requests_.data(), requests_.size(), kabi::PostApi::kBuilder,
+                 kabi::ListPart::kFirst)
       .error;
 }
 

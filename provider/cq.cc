@@ -66,10 +66,10 @@ void InstallReaders(ibv_cq_ex& ex) {
   ex.read_completion_wallclock_ns = [](ibv_cq_ex* cq) { return Of(cq).current.wall_clock; };
 }
 
-int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_cq_resp& reported, uint32_t flags = 0) {
-  return Execute(context, IB_USER_VERBS_CMD_DESTROY_CQ | flags, ib_uverbs_destroy_cq{.cq_handle = handle},
-                 reported);
+int DestroyHandle(const ibv_context* context, uint32_t handle, ib_uverbs_destroy_cq_resp& reported,
+                  uint32_t flags = 0) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_CQ | flags,
+                 ib_uverbs_destroy_cq{.cq_handle = handle}, reported);
 }
 
 ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, bool extended) {
@@ -99,8 +99,9 @@ ibv_cq_ex* Create(ibv_context* context, const ibv_cq_init_attr_ex& attributes, b
                                                  HandleOf(parent),
                                                  extended ? 1U : 0U});
   };
-  if (cq->ring.Make(parent, kabi::kCqResource, response.driver, create,
-                    [&](uint32_t inner) { DestroyHandle(context, response.core.base.cq_handle, reported, inner); }) != 0)
+  if (cq->ring.Make(parent, kabi::kCqResource, response.driver, create, [&](uint32_t inner) {
+        DestroyHandle(context, response.core.base.cq_handle, reported, inner);
+      }) != 0)
     return nullptr;
 
   cq->ex.handle = response.core.base.cq_handle;

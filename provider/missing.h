@@ -16,8 +16,8 @@ inline const ibv_context* ContextOf(const auto* object) { return object->context
 // command is an extended one.
 template <uint32_t kCommand, typename Object>
 void* Missing(Object* object) {
-  Concatenation(ib_uverbs_cmd_hdr{kCommand | IB_USER_VERBS_CMD_FLAG_EXTENDED,
-                                  sizeof(ib_uverbs_cmd_hdr) / 4})
+  Concatenation(
+      ib_uverbs_cmd_hdr{kCommand | IB_USER_VERBS_CMD_FLAG_EXTENDED, sizeof(ib_uverbs_cmd_hdr) / 4})
       .WriteTo(ContextOf(object));
   return nullptr;
 }

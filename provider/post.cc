@@ -165,7 +165,8 @@ int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
   return PostList(
       list, refused, [&](const ibv_send_wr& wr) { return TranslateSend(qp->qp_type, wr); },
       [&](const SendRequest* requests, uint32_t count, kabi::ListPart part) {
-        return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend, part);
+        return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend,
+                                    part);
       });
 }
 

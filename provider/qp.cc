@@ -46,10 +46,10 @@ ibv_qp_cap CapacitiesIn(const Response& response) {
           response.max_inline_data};
 }
 
-int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_qp_resp& reported, uint32_t flags = 0) {
-  return Execute(context, IB_USER_VERBS_CMD_DESTROY_QP | flags, ib_uverbs_destroy_qp{.qp_handle = handle},
-                 reported);
+int DestroyHandle(const ibv_context* context, uint32_t handle, ib_uverbs_destroy_qp_resp& reported,
+                  uint32_t flags = 0) {
+  return Execute(context, IB_USER_VERBS_CMD_DESTROY_QP | flags,
+                 ib_uverbs_destroy_qp{.qp_handle = handle}, reported);
 }
 
 }  // namespace
@@ -103,7 +103,9 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
         kabi::CreateQpCommand{{rings, context->async_fd, attributes->comp_mask}, send_ops});
   };
   if (qp->rings.Make(sends ? pd : nullptr, kabi::kQpResource, response.driver, create,
-                     [&](uint32_t inner) { DestroyHandle(context, response.core.base.qp_handle, reported, inner); }) != 0)
+                     [&](uint32_t inner) {
+                       DestroyHandle(context, response.core.base.qp_handle, reported, inner);
+                     }) != 0)
     return nullptr;
 
   attributes->cap = CapacitiesIn(response.core.base);

@@ -89,8 +89,9 @@ int QueryRtValues(ibv_context* context, ibv_values_ex* values) {
   if ((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) != 0) return EINVAL;
   if (values->comp_mask == 0) return 0;
   ib_uverbs_ex_query_device_resp device{};
-  if (const int error = ExecuteExtended(context, IB_USER_VERBS_EX_CMD_QUERY_DEVICE | kabi::kInnerCommand,
-                                        ib_uverbs_ex_query_device{}, device, sizeof(device))) {
+  if (const int error =
+          ExecuteExtended(context, IB_USER_VERBS_EX_CMD_QUERY_DEVICE | kabi::kInnerCommand,
+                          ib_uverbs_ex_query_device{}, device, sizeof(device))) {
     return error;
   }
   if (device.hca_core_clock == 0) return EOPNOTSUPP;

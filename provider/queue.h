@@ -28,7 +28,8 @@ class RingLoan {
   int Make(ibv_pd* pd, uint64_t resource_type, const kabi::QueueResponse<Cookie>& response,
            Create create, Destroy destroy) {
     constexpr size_t kAlignment = 64;
-    if (const int error = create(0, 0); error != 0 || pd == nullptr || Pd::Of(pd).allocate == nullptr)
+    if (const int error = create(0, 0);
+        error != 0 || pd == nullptr || Pd::Of(pd).allocate == nullptr)
       return error;
     pd_ = pd;
     lender_ = Pd::Of(pd);
@@ -38,7 +39,8 @@ class RingLoan {
     if (memory == IBV_ALLOCATOR_USE_DEFAULT) return 0;
     memory_ = memory;
     destroy(kabi::kInnerCommand);
-    return memory == nullptr ? errno = ENOMEM : create(reinterpret_cast<uintptr_t>(memory), kabi::kInnerCommand);
+    return memory == nullptr ? errno = ENOMEM
+                             : create(reinterpret_cast<uintptr_t>(memory), kabi::kInnerCommand);
   }
 
  private:

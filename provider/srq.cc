@@ -5,8 +5,8 @@
 namespace urxe::provider {
 namespace {
 
-int DestroyHandle(const ibv_context* context, uint32_t handle,
-                  ib_uverbs_destroy_srq_resp& reported, uint32_t flags = 0) {
+int DestroyHandle(const ibv_context* context, uint32_t handle, ib_uverbs_destroy_srq_resp& reported,
+                  uint32_t flags = 0) {
   return Execute(context, IB_USER_VERBS_CMD_DESTROY_SRQ | flags,
                  ib_uverbs_destroy_srq{.srq_handle = handle}, reported);
 }
@@ -60,8 +60,9 @@ ibv_srq* CreateSrqEx(ibv_context* context, ibv_srq_init_attr_ex* attributes) {
     return Execute(context, IB_USER_VERBS_CMD_CREATE_XSRQ | inner, *command, response,
                    kabi::QueueCommand{ring, context->async_fd, attributes->comp_mask});
   };
-  if (srq->ring.Make(pd, kabi::kSrqResource, response.driver, create,
-                     [&](uint32_t inner) { DestroyHandle(context, response.handle, reported, inner); }) != 0)
+  if (srq->ring.Make(pd, kabi::kSrqResource, response.driver, create, [&](uint32_t inner) {
+        DestroyHandle(context, response.handle, reported, inner);
+      }) != 0)
     return nullptr;
 
   attributes->attr.max_wr = response.max_wr;

@@ -42,7 +42,8 @@ wire::Qpn Attachment::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
   std::pair<uint32_t, wire::Qpn> oldest{};
   for (int seen = 0; seen < kCandidates && oldest.first != UINT32_MAX;) {
     const uint32_t range = Ranges()[bits() % Ranges().size()].value;
-    const auto qpn = static_cast<wire::Qpn>(range << link::kRangeBits | bits() % link::kQpnsPerRange);
+    const auto qpn =
+        static_cast<wire::Qpn>(range << link::kRangeBits | bits() % link::kQpnsPerRange);
     if (qpn == wire::kMulticastQpn || is_taken(qpn)) continue;
     oldest = std::max(oldest, {HistoryOf(qpn).AgeOf(qpn), qpn});
     ++seen;

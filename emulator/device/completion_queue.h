@@ -122,7 +122,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   transport::Ring ring_;
   transport::Ring origins_;  // One for each completion, until we know that it has been polled.
   std::atomic<uint32_t> waiting_ = 0;  // The ring's size, for a look without a lock.
-  uint64_t user_handle_;  // The address of the program's ibv_cq.
+  uint64_t user_handle_;               // The address of the program's ibv_cq.
   EventQueue::Source notifications_;
   AsyncSource errors_;
   Armed armed_ = Armed::kNo;

@@ -11,7 +11,8 @@ Context::Context(Owner owner, bool stock_provider)
     : owner_(owner), abilities_(owner.device.Abilities()) {
   // The rxe provider has no way to ask for these.
   if (stock_provider)
-    abilities_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps | Capability::kModifyCq);
+    abilities_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
+                      Capability::kModifyCq);
   const ProcessLock::Held held(owner_.process.Lock());
   listing_ = owner_.process.List(owner_.device, ContextRecord{});
   owner_.process.Opened(*this);

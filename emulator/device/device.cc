@@ -68,8 +68,7 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
                .max_qp_rd_atom = profile.max_qp_rd_atom,
                .max_res_rd_atom = profile.max_res_rd_atom,
                .max_qp_init_rd_atom = profile.max_qp_init_rd_atom,
-               .atomic_cap =
-                   profile.Has(Capability::kAtomics) ? atomics : kabi::kAtomicNone,
+               .atomic_cap = profile.Has(Capability::kAtomics) ? atomics : kabi::kAtomicNone,
                .max_mw = profile.max_mw,
                .max_mcast_grp = profile.max_mcast_grp,
                .max_mcast_qp_attach = profile.max_mcast_qp_attach,
@@ -109,7 +108,8 @@ Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
       .active_mtu = Port().ActiveMtu(Abilities()),
       .max_vl_num = 1,
       .active_width = Abilities().active_width,
-      .active_speed = static_cast<uint8_t>(std::min<uint16_t>(Abilities().active_speed, kFastestInAByte)),
+      .active_speed =
+          static_cast<uint8_t>(std::min<uint16_t>(Abilities().active_speed, kFastestInAByte)),
       .phys_state = Port().PhysicalState(),
       .link_layer = kabi::kLinkLayerEthernet,
       .flags = kabi::kPortGrhRequired,

@@ -57,7 +57,8 @@ Result<wire::Qpn> Engine::Add(Client& client) {
   const size_t sockets = attachment_->Ranges().size();
   if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
   if (attachment_->Ranges().size() != sockets) Rewatch();
-  const wire::Qpn qpn = attachment_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
+  const wire::Qpn qpn =
+      attachment_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
   clients_.emplace(qpn, &client);
   device_.Injected().OnQpCreated(qpn);
   return qpn;
@@ -90,12 +91,14 @@ void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
 }
 
 void Engine::Persist(memory::DmaRange range, Persister::Done done) {
-  const bool started = persister_.Start({memory::Pin(range), [this, done](memory::Persisted result) mutable {
-    const ProcessLock::Held held(lock_);
-    // Destroyed under the lock too: race detectors do not understand reference counts.
-    std::exchange(done, nullptr)(result);
-    Flush();
-  }});
+  const bool started =
+      persister_.Start({memory::Pin(range), [this, done](memory::Persisted result) mutable {
+                          const ProcessLock::Held held(lock_);
+                          // Destroyed under the lock too: race detectors do not understand
+                          // reference counts.
+                          std::exchange(done, nullptr)(result);
+                          Flush();
+                        }});
   if (started) return;
   // With no thread to be had, this one does it, once the transport has returned.
   unpersisted_.push_back({memory::Pin(range), std::move(done)});
@@ -187,7 +190,8 @@ bool Engine::Progress(bool hasty) {
   // Packets first: they may be the answers that a timer waits for.
   const bool received = attachment_->Network().Receive(*this, now_, hasty);
   const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
-  for (int i = 0; late && i < kMostPasses && attachment_->Network().Receive(*this, now_, false);) ++i;
+  for (int i = 0; late && i < kMostPasses && attachment_->Network().Receive(*this, now_, false);)
+    ++i;
   if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);

@@ -126,7 +126,9 @@ std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
 }
 
 bool Links::HasBacklog(uint32_t range) {
-  const auto waits = [](std::optional<link::Backlog> backlog) { return backlog && backlog->used != 0; };
+  const auto waits = [](std::optional<link::Backlog> backlog) {
+    return backlog && backlog->used != 0;
+  };
   const auto waits_here = [&](const fabric::Grant& own) { return waits(link::BacklogOf(*own.fd)); };
   return membership_.HasBroker() && (waits(BacklogOf(range)) || waits(BacklogOfSocket(range)) ||
                                      std::ranges::any_of(ranges_, waits_here));

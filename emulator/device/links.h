@@ -46,7 +46,9 @@ class Links {
     size_t refused;
     size_t through_rings;
   };
-  Tally TakeTally() { return {std::exchange(refused_, 0) + udp_.TakeRefused(), std::exchange(through_rings_, 0)}; }
+  Tally TakeTally() {
+    return {std::exchange(refused_, 0) + udp_.TakeRefused(), std::exchange(through_rings_, 0)};
+  }
 
   // The size of the buffer that packets to this range must fit, as far as that can be known.
   size_t RoomAt(uint32_t range) const;

@@ -56,7 +56,8 @@ QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
                                    const kabi::CreateQpCommand& extension, const Profile& profile) {
   const QpType type{request.qp_type};
-  const uint64_t operations = OfBuilder(extension).Empty() ? OperationsOf(type) : extension.send_ops;
+  const uint64_t operations =
+      OfBuilder(extension).Empty() ? OperationsOf(type) : extension.send_ops;
   return CheckFeatures(request, extension, profile).and_then([&] {
     return Grant(AskedFor(request), type, operations, profile);
   });

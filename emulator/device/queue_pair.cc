@@ -25,9 +25,12 @@ QueuePair::QueuePair(Owner owner, Parts parts)
                 .type = parts_.type,
                 .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
                                                   : memory::Domain{},
-                .send_queue{parts_.type, parts_.send_memory.Ring().Holding(Capacities().max_send_wr), Capacities().max_send_sge,
-                            InlineRoom(Capacities(), owner.device.Abilities())},
-                .receive_queue{parts_.receive_memory.Ring().Holding(Capacities().max_recv_wr), Capacities().max_recv_sge, owner.device.Abilities().quirks.needs_receive_sge},
+                .send_queue{
+                    parts_.type, parts_.send_memory.Ring().Holding(Capacities().max_send_wr),
+                    Capacities().max_send_sge, InlineRoom(Capacities(), owner.device.Abilities())},
+                .receive_queue{parts_.receive_memory.Ring().Holding(Capacities().max_recv_wr),
+                               Capacities().max_recv_sge,
+                               owner.device.Abilities().quirks.needs_receive_sge},
                 .shares_receives = parts_.relations.srq || parts_.relations.xrc,
                 .signal_all = parts_.signal_all} {}
 

@@ -57,7 +57,8 @@ Result<> QueuePair::RingDoorbell() {
   return {};
 }
 
-kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api, kabi::ListPart part) {
+kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                                 kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_send", part, owner_.device)
@@ -90,14 +91,15 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
   return verdict;
 }
 
-kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part) {
+kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
+                                    kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_recv", part, owner_.device)
                            .and_then([&] { return CheckCanReceive(); })
                            .and_then([&] {
-                             return PushReceives(requests, endpoint_.receive_queue,
-                                                 receive_slots_, owner_.device, pushed);
+                             return PushReceives(requests, endpoint_.receive_queue, receive_slots_,
+                                                 owner_.device, pushed);
                            });
   if (pushed > 0 && endpoint_.Failed()) Run();
   if (all) return {0, pushed};

@@ -17,7 +17,8 @@ SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr
     : owner_(owner),
       parts_(std::move(parts)),
       events_(std::move(events), user_handle),
-      queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge, owner.device.Abilities().quirks.needs_receive_sge),
+      queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge,
+             owner.device.Abilities().quirks.needs_receive_sge),
       number_(owner.device.shared_queues.Add(this)) {}
 
 SharedReceiveQueue::~SharedReceiveQueue() {
@@ -53,7 +54,8 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
   return {};
 }
 
-kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part) {
+kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests,
+                                      kabi::ListPart part) {
   const ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_srq_recv", part, owner_.device).and_then([&] {

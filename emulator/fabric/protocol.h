@@ -40,12 +40,12 @@ struct Request {
     kMailbox,    // A socket on which Letters arrive.
     kBind,       // The port. A binding whose id is known is changed.
     kUnbind,
-    kSocket,     // The socket of the range whose number is `binding.id`.
-    kDirectory,  // The memory of the Directory. Whoever borrows a range after this is a tenant.
-    kOfferRing,  // The memory of a new ring to the tenant `binding.id`.
-    kFetchRing,  // That of a ring from another tenant, and which that is.
-    kRemoteQps,  // The memory of the fabric's RemoteQps.
-    kStale,      // Nothing. The connection whose id is `binding.id` gets a Letter.
+    kSocket,      // The socket of the range whose number is `binding.id`.
+    kDirectory,   // The memory of the Directory. Whoever borrows a range after this is a tenant.
+    kOfferRing,   // The memory of a new ring to the tenant `binding.id`.
+    kFetchRing,   // That of a ring from another tenant, and which that is.
+    kRemoteQps,   // The memory of the fabric's RemoteQps.
+    kStale,       // Nothing. The connection whose id is `binding.id` gets a Letter.
     kQpnHistory,  // That of the QpnHistory of its range `binding.id`.
     // These bring a connection, which the broker takes as if it had accepted it. See door.h.
     kAdmitMember,

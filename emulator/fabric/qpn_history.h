@@ -9,8 +9,8 @@
 
 namespace urxe::fabric {
 
-// When each QPN of a range was last in use, since packets for it may still be about. The broker keeps
-// it from one borrower of the range to the next.
+// When each QPN of a range was last in use, since packets for it may still be about. The broker
+// keeps it from one borrower of the range to the next.
 class QpnHistory {
  public:
   // The QPs that the last borrower left behind have ended with it.

@@ -13,7 +13,8 @@ BrokerAddress RegistryAddress(const Place& place) {
 }
 
 Result<Fd> Deposit(const Place& place, Note::Kind kind, int file) {
-  auto connection = door::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
+  auto connection =
+      door::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
   if (!connection) return connection;
   const Note note{kind};
   if (!SendWithFd(**connection, std::as_bytes(std::span(&note, 1)), file))

@@ -98,7 +98,8 @@ bool DmaRange::CanStore() const {
 }
 
 std::optional<uint64_t> DmaRange::CompareSwap(uint64_t compare, uint64_t swap) const {
-  return ChangeWord(*this, [=](uintptr_t word) { return memory::CompareSwap(word, compare, swap); });
+  return ChangeWord(*this,
+                    [=](uintptr_t word) { return memory::CompareSwap(word, compare, swap); });
 }
 
 std::optional<uint64_t> DmaRange::FetchAdd(uint64_t add) const {

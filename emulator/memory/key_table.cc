@@ -118,9 +118,10 @@ Resolved KeyTable::ResolveWhole(Key key, const Accessor& accessor, uint32_t acce
 }
 
 std::string MemoryIsGone(Key key) {
-  return fmt::format("the memory of MR {:#x} is gone: it is paged on demand and not there, its file was "
-                     "truncated, or it was unmapped without libc",
-                     Value(key));
+  return fmt::format(
+      "the memory of MR {:#x} is gone: it is paged on demand and not there, its file was "
+      "truncated, or it was unmapped without libc",
+      Value(key));
 }
 
 }  // namespace urxe::memory

@@ -24,9 +24,10 @@ Granted LocalBuffer::Gather(uint64_t offset, std::span<std::byte> to) const {
 }
 
 Granted LocalBuffer::Scatter(uint64_t offset, std::span<const std::byte> from) const {
-  return Scatter(offset, from, [](Key /*key*/, const DmaRange& to, std::span<const std::byte> part) {
-    return to.Store(part);
-  });
+  return Scatter(offset, from,
+                 [](Key /*key*/, const DmaRange& to, std::span<const std::byte> part) {
+                   return to.Store(part);
+                 });
 }
 
 }  // namespace urxe::memory

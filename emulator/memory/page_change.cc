@@ -20,7 +20,8 @@ void PageChange::SetAside(UserRange range) {
     runs.pop_back();
     // The kernel may have chosen a hole in the range itself.
     for (; checked < shelters_.size(); ++checked) {
-      const UserRange again = UserRange{shelters_[checked].place, shelters_[checked].home.size} & range;
+      const UserRange again =
+          UserRange{shelters_[checked].place, shelters_[checked].home.size} & range;
       if (again.size != 0) runs.push_back(again);
     }
   }

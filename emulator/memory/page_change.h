@@ -9,7 +9,8 @@
 namespace urxe::memory {
 
 // Keeps pinned pages through one call that changes the address space. Nothing in user space can
-// hold a page but a mapping, so they get one of their own, where the device finds them from then on.
+// hold a page but a mapping, so they get one of their own, where the device finds them from then
+// on.
 //
 // Its ranges are of whole pages.
 class PageChange : private PageLock {

@@ -61,7 +61,8 @@ std::vector<PinTable::Extent> PinTable::ExtentsOf(PinId pin, UserRange origin) c
     const auto [of, start] = extent->first;
     const auto [place, owner] = extent->second;
     const UserRange part = UserRange{start, place.size} & origin;
-    if (of == pin && part.size != 0) parts.push_back({place.Part(part.start - start, part.size), owner});
+    if (of == pin && part.size != 0)
+      parts.push_back({place.Part(part.start - start, part.size), owner});
   }
   return parts;
 }

@@ -67,7 +67,8 @@ Result<> Admit(const Region& region, const Profile& profile) {
     return Refuse(EINVAL, "length {} exceeds max_mr_size {}", size, profile.max_mr_size);
   }
   const uintptr_t end = start + size;
-  if (end < start || end + PageSize() < end || (size != 0 && region.iova + (size - 1) < region.iova)) {
+  if (end < start || end + PageSize() < end ||
+      (size != 0 && region.iova + (size - 1) < region.iova)) {
     return Refuse(EINVAL, "{} bytes run past the end of the address space", size);
   }
   const bool writable = region.IsWritable();
@@ -83,7 +84,7 @@ Result<> Admit(const Region& region, const Profile& profile) {
         "IBV_ACCESS_FLUSH_PERSISTENT needs persistent memory, or here a shared mapping of a file");
   }
   return pins && writable && profile.quirks.no_writable_file_pins ? CheckFiles(region.PinnedPages())
-                                                          : Result<>();
+                                                                  : Result<>();
 }
 
 }  // namespace urxe::memory

@@ -25,7 +25,9 @@ struct Region {
     return Has(kabi::kAccessOnDemand) && memory.start == 0 && memory.size == SIZE_MAX;
   }
   // What hardware would pin for it.
-  UserRange PinnedPages() const { return Has(kabi::kAccessOnDemand) ? UserRange{} : memory.Pages(); }
+  UserRange PinnedPages() const {
+    return Has(kabi::kAccessOnDemand) ? UserRange{} : memory.Pages();
+  }
   // Linux pins for writing if the region, or a window on it, can be written.
   bool IsWritable() const {
     return Has(kabi::kAccessRemoteWrite | kabi::kAccessRemoteAtomic | kabi::kAccessLocalWrite |

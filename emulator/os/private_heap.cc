@@ -8,7 +8,8 @@
 
 #include "emulator/os/pages.h"
 
-// Null unless the program has LeakSanitizer, which must see our pointers to what libc has allocated.
+// Null unless the program has LeakSanitizer, which must see our pointers to what libc has
+// allocated.
 extern "C" [[gnu::weak]] void RegisterRoot(const void* start,
                                            size_t size) __asm__("__lsan_register_root_region");
 extern "C" [[gnu::weak]] void UnregisterRoot(const void* start,

@@ -3,9 +3,9 @@
 
 #include <cstddef>
 
-// Memory in pages that the program has no part in. The emulator needs that twice: it runs inside the
-// program's allocator when that unmaps, and in children that have lost every page with a registered
-// byte in it to MADV_DONTFORK.
+// Memory in pages that the program has no part in. The emulator needs that twice: it runs inside
+// the program's allocator when that unmaps, and in children that have lost every page with a
+// registered byte in it to MADV_DONTFORK.
 namespace urxe::private_heap {
 
 // Throws std::bad_alloc.

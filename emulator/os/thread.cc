@@ -50,7 +50,8 @@ uint32_t ThreadsOfProcess() {
   std::ignore = read(*file, status.data(), status.size() - 1);
   const char* count = std::strstr(status.data(), "\nThreads:");
   const bool first_is_gone = std::strstr(status.data(), "\nState:\tZ") != nullptr;
-  return count != nullptr && first_is_gone ? std::strtoul(std::strchr(count, ':') + 1, nullptr, 10) : 0;
+  return count != nullptr && first_is_gone ? std::strtoul(std::strchr(count, ':') + 1, nullptr, 10)
+                                           : 0;
 }
 
 bool OnlyQuietThreadsAreLeft() {

@@ -9,7 +9,8 @@ namespace urxe {
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
 
-// For when the first thread has ended. A process ends with its last thread, and ours must not count.
+// For when the first thread has ended. A process ends with its last thread, and ours must not
+// count.
 void ExitWithLastThread();
 // In a forked child.
 void ForgetQuietThreads();

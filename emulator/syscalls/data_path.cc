@@ -15,7 +15,8 @@ kabi::Posted PostSend(kabi::QpCookie* qp, const kabi::SendRequest* requests, uin
   });
 }
 
-kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
+kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count,
+                         kabi::ListPart part) {
   return Shielded(NonePosted, [&] {
     return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count}, part);
   });

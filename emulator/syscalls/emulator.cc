@@ -161,7 +161,8 @@ int NextOwn(int first) {
 
 void Vacate(int fd) {
   Shielded([&] {
-    if (kernel->files.IsOfThisProcess()) kernel->process.Renumber([&] { kernel->own.Renumber(fd); });
+    if (kernel->files.IsOfThisProcess())
+      kernel->process.Renumber([&] { kernel->own.Renumber(fd); });
   });
 }
 
@@ -219,11 +220,18 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       Read,
                                       Write,
                                       Ioctl,
-                                      kNetlinkCalls, &kMemoryCalls, CopyIn, Duplicated, Closing, NextOwn, Vacate,
+                                      kNetlinkCalls,
+                                      &kMemoryCalls,
+                                      CopyIn,
+                                      Duplicated,
+                                      Closing,
+                                      NextOwn,
+                                      Vacate,
                                       DeviceNumber,
                                       Render,
                                       memory::ProgramSigaction,
-                                      memory::OnSignalMaskChanged, FirstThreadEnded,
+                                      memory::OnSignalMaskChanged,
+                                      FirstThreadEnded,
                                       BeforeFork,
                                       AfterForkInParent,
                                       AfterForkInChild};

@@ -10,8 +10,8 @@
 
 namespace urxe::syscalls {
 
-// The descriptors that the emulator has for itself. A kernel driver has none, so a program may close
-// or overwrite any number that it does not know.
+// The descriptors that the emulator has for itself. A kernel driver has none, so a program may
+// close or overwrite any number that it does not know.
 class OwnDescriptors final : public Fd::Keeper {
  public:
   explicit OwnDescriptors(Mark* marks) : marks_(marks) {}

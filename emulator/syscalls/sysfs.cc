@@ -100,7 +100,15 @@ std::string RateText(const Profile& profile) {
     double gigabits;
   };
   // Both by the bit that ibv_port_attr has.
-  constexpr auto kSpeeds = std::to_array<Speed>({{"SDR", 2.5}, {"DDR", 5}, {"QDR", 10}, {"FDR10", 10}, {"FDR", 14}, {"EDR", 25}, {"HDR", 50}, {"NDR", 100}, {"XDR", 200}});
+  constexpr auto kSpeeds = std::to_array<Speed>({{"SDR", 2.5},
+                                                 {"DDR", 5},
+                                                 {"QDR", 10},
+                                                 {"FDR10", 10},
+                                                 {"FDR", 14},
+                                                 {"EDR", 25},
+                                                 {"HDR", 50},
+                                                 {"NDR", 100},
+                                                 {"XDR", 200}});
   constexpr std::array kLanes = {1, 4, 8, 12, 2};
   const Speed speed = kSpeeds.at(std::countr_zero(profile.active_speed));
   const int lanes = kLanes.at(std::countr_zero(profile.active_width));
@@ -150,8 +158,7 @@ Files DeviceFiles(const DeviceState& device, const PortState& port) {
       {"device/modalias", "rdma_device:Nrxe"},
       {"ports/1/link_layer", "Ethernet"},
       {"ports/1/rate", RateText(device.profile)},
-      {"ports/1/cap_mask",
-       fmt::format("{:#010x}", device.profile.PortCapFlags())},
+      {"ports/1/cap_mask", fmt::format("{:#010x}", device.profile.PortCapFlags())},
       {"ports/1/lid", fmt::format("{:#x}", device.profile.lid)},
       {"ports/1/lid_mask_count", "0"},
       {"ports/1/sm_lid", "0x0"},

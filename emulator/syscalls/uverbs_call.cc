@@ -26,7 +26,8 @@ Result<> Call::CheckNoFault() const {
   if (session.context && session.context->IsDead() && !OutlivesDevice(verb))
     return Refuse(EIO, "the device has had a fatal error; close it and open it again");
   // A doorbell comes too late to refuse a post, and opening takes more commands than its first.
-  const bool counts = !inner && verb != "ibv_post_send" && (verb != "ibv_open_device" || !session.context);
+  const bool counts =
+      !inner && verb != "ibv_post_send" && (verb != "ibv_open_device" || !session.context);
   return counts ? session.device.CheckNoFault(verb) : Result<>();
 }
 

@@ -182,7 +182,8 @@ void Completer::OnSilence(Time now) {
   silent_up_to_ = flight_.Next();
 }
 
-// Hardware goes on sending into a silence, and the next packet may draw the NAK or ACK that ends it.
+// Hardware goes on sending into a silence, and the next packet may draw the NAK or ACK that ends
+// it.
 size_t Completer::Allowance(size_t payload_bytes) const {
   if (holding_) return 0;
   if (!timer_.IsSilent()) return payload_bytes;
@@ -202,13 +203,13 @@ void Completer::OnTimer(Time now) {
       return SendOldestAgain();
     case RetryTimer::Due::kGivingUp:
       qp_.host.Count(Counter::kRetriesExceeded);
-      return Fail(
-          {WcStatus::kRetryExceeded,
-           fmt::format("no answer from {} in {} tries of {:.4g} ms; packets are being lost, or it is not in RTR or "
- "RTS, connected to this QP, and expecting PSN {:#x}",
-                       PeerName(), qp_.attributes.retry_count + 1,
-                       std::chrono::duration<double, std::milli>(timer_.Timeout()).count(),
-                       wire::Psn(flight_.Unanswered()).Value())});
+      return Fail({WcStatus::kRetryExceeded,
+                   fmt::format("no answer from {} in {} tries of {:.4g} ms; packets are being "
+                               "lost, or it is not in RTR or "
+                               "RTS, connected to this QP, and expecting PSN {:#x}",
+                               PeerName(), qp_.attributes.retry_count + 1,
+                               std::chrono::duration<double, std::milli>(timer_.Timeout()).count(),
+                               wire::Psn(flight_.Unanswered()).Value())});
   }
 }
 

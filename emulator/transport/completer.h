@@ -15,11 +15,7 @@ namespace urxe::transport {
 class Completer {
  public:
   Completer(Endpoint& qp, Flight& flight, Requester& requester, Peer& peer)
-      : qp_(qp),
-        flight_(flight),
-        requester_(requester),
-        peer_(peer),
-        timer_(qp) {}
+      : qp_(qp), flight_(flight), requester_(requester), peer_(peer), timer_(qp) {}
 
   void OnResponse(const wire::Packet& response, Time now);
   void OnEcho(const wire::Echo& answer, Time now);

@@ -36,7 +36,8 @@ void Connection::OnDoorbell(Time now) {
 }
 
 void Connection::TakeTurn(Time now, size_t payload_bytes) {
-  if (sending_ && !qp_.Failed()) sending_->requester.Transmit(sending_->completer.Allowance(payload_bytes));
+  if (sending_ && !qp_.Failed())
+    sending_->requester.Transmit(sending_->completer.Allowance(payload_bytes));
   Settle(now);
 }
 

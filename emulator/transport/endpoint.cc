@@ -35,10 +35,7 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
 
 bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {
   if (Witness* witness = host.CurrentWitness()) {
-    witness->OnStore({payload.operation,
-                      qpn,
-                      to,
-                      keys.IsOnDemand(key),
+    witness->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
                       /*continues=*/payload.offset != 0},
                      payload.bytes);
   }
@@ -66,8 +63,9 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
   if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
-  reorderer.Afterwards(
-      [this, completion, requests = Report(attributes)] { host.CompleteSend(completion, requests); });
+  reorderer.Afterwards([this, completion, requests = Report(attributes)] {
+    host.CompleteSend(completion, requests);
+  });
 }
 
 void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {

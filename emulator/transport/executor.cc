@@ -191,7 +191,8 @@ Verdict<> Executor::Invalidate(const wire::Packet& request) const {
   return {};
 }
 
-Verdict<memory::DmaRange> Executor::CheckWrite(const Message& message, const wire::Packet& request) const {
+Verdict<memory::DmaRange> Executor::CheckWrite(const Message& message,
+                                               const wire::Packet& request) const {
   const uint64_t end = message.placed + request.payload.size();
   if (request.opcode->IsLast() ? end != message.length : end >= message.length) {
     return InvalidRequest("its packets do not add up to its length of {}", message.length);
@@ -341,7 +342,8 @@ Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
                                                     AccessFor(request)))
                     : Resolve(request, request.length);
   if (!target) return target;
-  if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(target->origin)) return MemoryIsGone(request.rkey);
+  if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(target->origin))
+    return MemoryIsGone(request.rkey);
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
   const bool persistent = (request.placement & wire::kPlacePersistent) != 0;

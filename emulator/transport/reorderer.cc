@@ -19,7 +19,8 @@ constexpr uint64_t kEarlyHolds = 8;
 
 }  // namespace
 
-bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message) {
+bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
+                            bool ends_message) {
   if (bytes.empty()) return true;
   const bool relaxed = keys_.IsRelaxed(key) && host_.OrderingSeed();
   if (!relaxed || cost_ > kMostHeld) Land();
@@ -29,7 +30,8 @@ bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::B
 
   const auto [offset, size] = ChooseLatePart(to.origin.start, bytes.size(), ends_message);
   if (const wire::Bytes late = bytes.subspan(offset, size); !late.empty()) {
-    Hold({to.Part(offset, size), std::make_shared<Data>(late.begin(), late.end()), /*loads=*/false});
+    Hold(
+        {to.Part(offset, size), std::make_shared<Data>(late.begin(), late.end()), /*loads=*/false});
     holds_ordered_store_ |= !keys_.IsUnordered(key);
   }
   const wire::Bytes rest = bytes.subspan(offset + size);
@@ -78,8 +80,8 @@ void Reorderer::LandAccesses() {
   keys_.Dismiss(*this);
   // It is too late to refuse one whose memory has gone meanwhile.
   for (const Access& access : std::exchange(held_, {})) {
-    std::ignore = access.loads ? access.range.Load(*access.bytes)
-                               : access.range.Store(*access.bytes);
+    std::ignore =
+        access.loads ? access.range.Load(*access.bytes) : access.range.Store(*access.bytes);
   }
   holds_ordered_store_ = false;
 }

@@ -29,7 +29,8 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   bool Holding() const { return cost_ != 0; }
 
   // As DmaRange::Store, through a key that resolves.
-  [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message) {
+  [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
+                           bool ends_message) {
     if (Holding() || keys_.IsRelaxed(key)) return StoreAnyhow(key, to, bytes, ends_message);
     return to.Store(bytes);
   }
@@ -70,7 +71,8 @@ class Reorderer final : private memory::KeyTable::Latecomer {
     bool loads;
   };
 
-  bool StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes, bool ends_message);
+  bool StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
+                   bool ends_message);
   // The part of a store to hold, as an offset and a size.
   std::pair<size_t, size_t> ChooseLatePart(uintptr_t to, size_t size, bool ends_message);
   void Hold(Access access);

@@ -95,7 +95,8 @@ void Requester::SendNext(Work& work, bool ack_request) {
   packet.psn = wire::Psn(sequence);
   packet.ack_request = ack_request || packet.opcode->IsLast();
   if (qp_.attributes.peer_on_fabric && wqe.verb->TakesResponderResource())
-    packet.resources_taken = std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);
+    packet.resources_taken =
+        std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);
   auto size = EncodeRequest(qp_, wqe, (sequence - work.first) * mtu, packet);
   if (!size) {
     work.failure = std::move(size.error());

@@ -1,5 +1,5 @@
-// What the processes of one fabric ask each other when a QP hears nothing. It is no part of RoCE, and
-// never leaves the host.
+// What the processes of one fabric ask each other when a QP hears nothing. It is no part of RoCE,
+// and never leaves the host.
 #ifndef URXE_EMULATOR_WIRE_ECHO_H_
 #define URXE_EMULATOR_WIRE_ECHO_H_
 

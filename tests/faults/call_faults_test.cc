@@ -85,11 +85,12 @@ TEST_F(CallFaultTest, TheProvidersOwnCommandsAreNotCounted) {
   });
 
   // With an allocator, the provider makes each queue twice.
-  const Pd parent(pd.device(),
-                  {.pd = pd.get(),
-                   .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
-                   .alloc = [](ibv_pd*, void*, size_t size, size_t, uint64_t) { return malloc(size); },
-                   .free = [](ibv_pd*, void*, void* memory, uint64_t) { free(memory); }});
+  const Pd parent(
+      pd.device(),
+      {.pd = pd.get(),
+       .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
+       .alloc = [](ibv_pd*, void*, size_t size, size_t, uint64_t) { return malloc(size); },
+       .free = [](ibv_pd*, void*, void* memory, uint64_t) { free(memory); }});
   ExpectOnlyTheSecondFails("ibv_create_qp", [&] { return QpError(parent); });
   Owned<ibv_srq> left_over;
   ExpectOnlyTheSecondFails("ibv_destroy_srq", [&] {

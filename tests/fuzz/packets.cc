@@ -173,7 +173,8 @@ class Conversation {
     std::vector<rxe_sge> sges;
     kabi::SendRequest request = PickSend(input_, station_, zones_, PeerQpn(), sges);
     request.sges = sges.data();
-    verbs_.data_path->post_send(station_.sender.cookie, &request, 1, kabi::PostApi::kBuilder, kabi::ListPart::kFirst);
+    verbs_.data_path->post_send(station_.sender.cookie, &request, 1, kabi::PostApi::kBuilder,
+                                kabi::ListPart::kFirst);
   }
 
   void PostReceive() {

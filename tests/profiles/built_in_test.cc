@@ -303,7 +303,8 @@ TEST(HnsTest, Linux61FailsTheLargeInlineSend) {
 
 // What the providers grant.
 
-ibv_qp_cap Granted(const Pd& pd, ibv_qp_cap asked, ibv_qp_type type = kRc, uint64_t operations = 0) {
+ibv_qp_cap Granted(const Pd& pd, ibv_qp_cap asked, ibv_qp_type type = kRc,
+                   uint64_t operations = 0) {
   Options options = Modest(pd, type, operations);
   options.capacity = asked;
   return Endpoint(options).capacity();
@@ -334,7 +335,8 @@ TEST(GrantTest, OtherDevices) {
   for (const auto& grant : grants) {
     On("--profile " + grant.first, [&](const Pd& pd) {
       const auto& got = grant.second;
-      EXPECT_THAT(Granted(pd, {128, 100, 1, 1, 16}), FieldsAre(got[0], got[1], got[2], got[3], got[4]));
+      EXPECT_THAT(Granted(pd, {128, 100, 1, 1, 16}),
+                  FieldsAre(got[0], got[1], got[2], got[3], got[4]));
     });
   }
 }
@@ -424,7 +426,8 @@ TEST(RefusalTest, AccessFlags) {
 
 TEST(RefusalTest, EfaTakesOnlyPlainSends) {
   On("--profile efa", [](const Pd& pd) {
-    for (const unsigned flags : {0, IBV_SEND_SIGNALED | IBV_SEND_SOLICITED, IBV_SEND_SIGNALED | IBV_SEND_FENCE}) {
+    for (const unsigned flags :
+         {0, IBV_SEND_SIGNALED | IBV_SEND_SOLICITED, IBV_SEND_SIGNALED | IBV_SEND_FENCE}) {
       Pair pair = ModestPair(pd, pd, kUd);
       ExpectRefusedWhenPosted(pair.client, {.opcode = IBV_WR_SEND, .flags = flags});
     }

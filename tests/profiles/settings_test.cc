@@ -5,10 +5,10 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include <chrono>
+
 #include <linux/capability.h>
 #include <linux/magic.h>
-
-#include <chrono>
 
 #include "tests/cm/harness.h"
 #include "tests/profiles/harness.h"
@@ -289,7 +289,8 @@ TEST(QuirkTest, NoWritableFilePins) {
     EXPECT_EQ(error(FullPd(), file, IBV_ACCESS_LOCAL_WRITE), 0);
     EXPECT_EQ(error(pd, file, IBV_ACCESS_REMOTE_READ), 0);
     EXPECT_EQ(error(pd, file, kOnDemand), 0);
-    for (const Fd& in_memory : {Fd(memfd_create("test", 0)), Fd(open("/dev/shm", O_TMPFILE | O_RDWR, 0600))}) {
+    for (const Fd& in_memory :
+         {Fd(memfd_create("test", 0)), Fd(open("/dev/shm", O_TMPFILE | O_RDWR, 0600))}) {
       ASSERT_EQ(ftruncate(in_memory.get(), kPage), 0);
       EXPECT_EQ(error(pd, in_memory, kReadWrite), 0);
     }
@@ -303,8 +304,8 @@ TEST(QuirkTest, ReregChangesKeys) {
     auto [client, server] = ConnectedPair({.pd = pd}, {.pd = pd});
     const Region source = client.Register(8);
     const Region target = server.Register(8);
-    ASSERT_EQ(ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, kReadWrite),
-              0);
+    ASSERT_EQ(
+        ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, kReadWrite), 0);
 
     client.Write(source, SliceOf(target.mr(), target.address));
     client.Write(source, target);
@@ -399,7 +400,8 @@ TEST(SlotTest, ASendKeepsItsSlotUntilItIsPolled) {
         EXPECT_EQ(write(101), 0);
         EXPECT_NE(write(102), 0);
 
-        for (const uint64_t id : {1, 2, 3, 101}) EXPECT_THAT(client.NextCompletion(), Completes(id));
+        for (const uint64_t id : {1, 2, 3, 101})
+          EXPECT_THAT(client.NextCompletion(), Completes(id));
         EXPECT_FALSE(client.HasCompletion());
       }
     });

@@ -165,7 +165,8 @@ Result<Workspace> Workspace::Create(const Installation& installation, pid_t owne
   workspace.state_ = std::move(*state);
 
   // A process that drops its privileges still needs sysfs. The state stays root's alone.
-  if (geteuid() == 0) fs::permissions(*path, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+  if (geteuid() == 0)
+    fs::permissions(*path, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
   fs::create_directory_symlink(installation.libraries, fs::path(*path) / "lib");
   for (int abi = kFirstProviderAbi; abi <= kLastProviderAbi; ++abi) {
     fs::create_symlink(fs::path("lib") / Installation::kProvider,

@@ -13,7 +13,8 @@ namespace {
 
 constexpr auto kPortLabels = std::to_array<std::string_view>(
     {"state", "max_mtu", "active_mtu", "port_lid", "link_layer", "max_msg_sz", "port_cap_flags",
-     "max_vl_num", "pkey_tbl_len", "gid_tbl_len", "subnet_timeout", "active_width", "active_speed"});
+     "max_vl_num", "pkey_tbl_len", "gid_tbl_len", "subnet_timeout", "active_width",
+     "active_speed"});
 
 // Numbers under these labels tell a listing from other text.
 constexpr auto kTelltales = std::to_array<std::string_view>(

@@ -13,9 +13,9 @@ namespace {
 // The closest first.
 enum class Kinship : uint8_t { kPart, kFamily, kName };
 
-constexpr auto kReasons = std::to_array<std::string_view>(
-    {"which has the same vendor and part", "which is of the same vendor and family",
-     "which has a similar name"});
+constexpr auto kReasons = std::to_array<std::string_view>({"which has the same vendor and part",
+                                                           "which is of the same vendor and family",
+                                                           "which has a similar name"});
 
 // Parts of a built-in profile's vendor that share its driver, and are nearest to its generation.
 struct Family {

@@ -26,7 +26,7 @@ constexpr auto kDeviceNumbers =
                                      "max_qp_rd_atom", "max_res_rd_atom", "max_qp_init_rd_atom",
                                      "max_mw",         "max_mcast_grp",   "max_mcast_qp_attach",
                                      "max_ah",         "max_srq",         "max_srq_wr",
-                                     "max_srq_sge",    "max_pkeys", "num_comp_vectors"});
+                                     "max_srq_sge",    "max_pkeys",       "num_comp_vectors"});
 
 const Key& KeyNamed(std::string_view name) { return *profile::FindKey(name).value(); }
 
@@ -243,7 +243,8 @@ class Translator {
     const Field* clock = device_.Find(kName);
     // MLNX_OFED prints no unit.
     const std::string_view text = device_.Value(kName);
-    const bool whole = text.ends_with("kHZ") || (clock != nullptr && clock->end == Field::End::kClosed);
+    const bool whole =
+        text.ends_with("kHZ") || (clock != nullptr && clock->end == Field::End::kClosed);
     const auto rate = whole ? ParseNumber(text.substr(0, text.find("kHZ"))) : std::nullopt;
     const bool ticks = rate.value_or(0) != 0;
     if (ticks) Store(KeyNamed(kName), *rate);
@@ -271,7 +272,8 @@ class Translator {
     profile_.Remove(absent_ - advertised.hidden);
     // Or the model's quirk would take back what the listing adds.
     if (added.Has(kAtomics) || added.Has(kWindows))
-      profile_.quirks.no_atomic_or_bind_access = profile_.quirks.atomic_or_bind_access_invalid = false;
+      profile_.quirks.no_atomic_or_bind_access = profile_.quirks.atomic_or_bind_access_invalid =
+          false;
     if (added.Has(kInvalidate)) profile_.quirks.no_local_invalidate = false;
 
     const Capabilities said = profile_.AsAdvertised().capabilities;

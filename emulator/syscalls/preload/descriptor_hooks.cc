@@ -40,7 +40,8 @@ ssize_t ForEachPart(const syscalls::Emulator& emulator, const iovec* parts, int 
   return total;
 }
 
-// Calls `close` for each part of the range between the descriptors that are spared, until that fails.
+// Calls `close` for each part of the range between the descriptors that are spared, until that
+// fails.
 template <typename Close>
 int AroundSpared(unsigned first, unsigned last, Close close) {
   if (first > last || first > INT_MAX) return close(first, last);
@@ -142,7 +143,8 @@ URXE_EXPORT(long, syscall, (long number, ...)) {
   std::array<long, 6> with{};
   for (long& argument : with) argument = va_arg(rest, long);
   va_end(rest);
-  if (number == SYS_close_range) return Hookclose_range(with[0], with[1], static_cast<int>(with[2]));
+  if (number == SYS_close_range)
+    return Hookclose_range(with[0], with[1], static_cast<int>(with[2]));
   if (number == SYS_close && IsSpared(static_cast<int>(with[0]))) return 0;
   return real_syscall(number, with[0], with[1], with[2], with[3], with[4], with[5]);
 }

@@ -39,7 +39,8 @@ void Load() {
   void* library = dlopen(InRun(syscalls::kEmulatorInRun).data(), RTLD_NOW | RTLD_LOCAL);
   void* attach = library != nullptr ? dlsym(library, syscalls::kAttachSymbol) : nullptr;
   if (attach == nullptr) return Complain(dlerror());
-  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), &PrepareMemoryHooks(), Complain};
+  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), &PrepareMemoryHooks(),
+                                      Complain};
   const auto* attached = reinterpret_cast<syscalls::AttachFunction>(attach)(&preloaded);
   HappensBefore(&emulator);
   emulator = attached;

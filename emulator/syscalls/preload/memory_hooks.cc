@@ -86,7 +86,8 @@ URXE_HOOK(void*, shmat, (int id, const void* start, int flags)) {
   shmid_ds segment{};
   if (watcher == nullptr || (flags & SHM_REMAP) == 0 || shmctl(id, IPC_STAT, &segment) != 0)
     return call();
-  const uintptr_t rounding = (flags & SHM_RND) != 0 ? reinterpret_cast<uintptr_t>(start) % SHMLBA : 0;
+  const uintptr_t rounding =
+      (flags & SHM_RND) != 0 ? reinterpret_cast<uintptr_t>(start) % SHMLBA : 0;
   return watcher->map_over(static_cast<const char*>(start) - rounding, segment.shm_segsz,
                            AsRealCall(call));
 }

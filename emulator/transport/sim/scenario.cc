@@ -65,10 +65,13 @@ Weather Weather::Pick(Random& random) {
   Faults faults = faulty ? PickFaults(random) : Faults{};
   const bool sound_cable = !faulty || random.Percent(20);
   if (sound_cable) faults.drop = faults.duplicate = faults.corrupt = faults.reorder = 0;
-  const Trouble trouble =
-      random.Percent(sound_cable ? 40 : 70) ? kNone : random.OneOf({kSlowDisk, kStall, kPartition, kPartitionForGood});
-  Weather weather{
-      .lossy = faulty || trouble != kNone, .sound_cable = sound_cable && trouble < kPartition, .trouble = trouble, .faults = {faults, faults}};
+  const Trouble trouble = random.Percent(sound_cable ? 40 : 70)
+                              ? kNone
+                              : random.OneOf({kSlowDisk, kStall, kPartition, kPartitionForGood});
+  Weather weather{.lossy = faulty || trouble != kNone,
+                  .sound_cable = sound_cable && trouble < kPartition,
+                  .trouble = trouble,
+                  .faults = {faults, faults}};
 
   const Time from = Time(1ns) + random.UpTo(faults.latency * random.OneOf({4, 40}));
   const Duration span = random.UpTo(kLongestOutage);

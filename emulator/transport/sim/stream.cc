@@ -140,13 +140,13 @@ void Stream::CheckPatience(const Action& action) const {
   const Time now = qp.Owner().clock.Now();
   const Time posted_at = posted_at_[action.request.wr_id];
   // A NAK ends one try early.
-  script_.Require(now - (qp.last_response_at > posted_at ? tries - 1 : tries) * timeout >= posted_at,
-                  "a request gets all its tries", &action);
-  const Time awake_at = std::max(qp.Owner().stall.until, path_.responder.Owner().stall.until);
   script_.Require(
-      now - tries * std::max(timeout, kSlowestEcho) <=
-          std::max({posted_at, qp.last_response_at, awake_at}) + kLongestWaitToStart,
-      "a request fails when its tries are over", &action);
+      now - (qp.last_response_at > posted_at ? tries - 1 : tries) * timeout >= posted_at,
+      "a request gets all its tries", &action);
+  const Time awake_at = std::max(qp.Owner().stall.until, path_.responder.Owner().stall.until);
+  script_.Require(now - tries * std::max(timeout, kSlowestEcho) <=
+                      std::max({posted_at, qp.last_response_at, awake_at}) + kLongestWaitToStart,
+                  "a request fails when its tries are over", &action);
 }
 
 void Stream::CheckWindow(const View& view, const Action& action) const {

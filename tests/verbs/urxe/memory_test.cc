@@ -86,8 +86,7 @@ std::string LossName(const testing::TestParamInfo<Loss>& test) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, LostMemoryTest,
-                         testing::Values(Loss::kProtectedOnDemand, Loss::kTruncated),
-                         LossName);
+                         testing::Values(Loss::kProtectedOnDemand, Loss::kTruncated), LossName);
 
 TEST_P(LostMemoryTest, AtTheRequester) {
   for (const ibv_wr_opcode opcode :

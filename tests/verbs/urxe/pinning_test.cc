@@ -119,8 +119,8 @@ TEST_F(PinningTest, TheMainHeapShrinks) {
 }
 
 TEST_F(PinningTest, AThreadsHeapShrinks) {
-  EXPECT_EQ(InFreshProcess([&] { std::jthread([&] { ExpectTrimmedPagesAreNotReached(); }).join(); }),
-            0);
+  EXPECT_EQ(
+      InFreshProcess([&] { std::jthread([&] { ExpectTrimmedPagesAreNotReached(); }).join(); }), 0);
 }
 
 TEST_F(PinningTest, ACallThatFailsChangesNothing) {
@@ -224,7 +224,8 @@ TEST_F(PinningTest, EachMrKeepsItsOwnPagesThroughAnyMixOfCalls) {
       ASSERT_EQ(Add(slice.Part(page * kPage, 8), 1), counters[pages[page]]++) << step;
     }
     for (size_t page = 0; page < kPages; ++page)
-      ASSERT_EQ((Slice{.data = memory.data() + page * kPage}.Word()), counters[mapped[page]]) << step;
+      ASSERT_EQ((Slice{.data = memory.data() + page * kPage}.Word()), counters[mapped[page]])
+          << step;
   }
 }
 
@@ -237,7 +238,8 @@ TEST_F(PinningTest, NoAccessIsLostWhilePagesLeave) {
   const std::jthread replacer([&] {
     for (; replaced < kPages; ++replaced) {
       while (under_fire <= replaced) std::this_thread::yield();
-      std::ignore = mmap(all.data + replaced * kPage, kPage, PROT_READ, kAnonymous | MAP_FIXED, -1, 0);
+      std::ignore =
+          mmap(all.data + replaced * kPage, kPage, PROT_READ, kAnonymous | MAP_FIXED, -1, 0);
     }
   });
 

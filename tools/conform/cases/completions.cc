@@ -346,7 +346,8 @@ CASE_F(ExtendedCqTest, ABatchYieldsEachCompletionOnce, "ibv_create_cq_ex(3)",
 CASE_F(ExtendedCqTest, ASlotIsFreeBeforeTheBatchEnds, "ibv_create_cq_ex(3)",
        "A request has left its queue once its completion is the current one.") {
   auto [client, server] = ConnectedPair({.pd = pd_, .cq = cq_, .capacity = {4, 1, 1, 1}}, {});
-  std::vector<Request> all(client.capacity().max_send_wr, {.opcode = IBV_WR_RDMA_WRITE, .flags = 0});
+  std::vector<Request> all(client.capacity().max_send_wr,
+                           {.opcode = IBV_WR_RDMA_WRITE, .flags = 0});
   all.back().flags = IBV_SEND_SIGNALED;
   client.PostAll(all);
   ASSERT_TRUE(Eventually([&] { return StartPoll(); }));

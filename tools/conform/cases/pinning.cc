@@ -25,8 +25,8 @@ class PinningTest : public testing::Test {
  protected:
   // Registers the bytes at the server, and fills them.
   Slice Pin(void* start, size_t size = kSize) {
-    mr_.reset(CheckCreated(RegisterMemory(pair_.server.pd().get(), start, size, kAccess),
-                           "ibv_reg_mr"));
+    mr_.reset(
+        CheckCreated(RegisterMemory(pair_.server.pd().get(), start, size, kAccess), "ibv_reg_mr"));
     const Slice pinned = SliceOf(mr_.get(), AddressOf(start));
     pinned.Fill();
     return pinned;
@@ -81,9 +81,8 @@ CASE_F(PinningTest, OutlastsMapFixed, "Linux: ib_umem_get",
 
 CASE_F(PinningTest, OutlastsMadvDontneed, "Linux: ib_umem_get",
        "After MADV_DONTNEED the program has new pages, and the MR the old ones.") {
-  ExpectNewPagesAreSpared([](void* start, size_t size) {
-    Check(madvise(start, size, MADV_DONTNEED) == 0, "madvise");
-  });
+  ExpectNewPagesAreSpared(
+      [](void* start, size_t size) { Check(madvise(start, size, MADV_DONTNEED) == 0, "madvise"); });
 }
 
 CASE_F(PinningTest, OutlastsMremapOverIt, "Linux: ib_umem_get",

@@ -440,7 +440,8 @@ CASE_P(PostTest, SendingInErrFlushes, "IBTA: the error state",
 CASE_P(PostTest, APolledCompletionFreesTheSlotsUpToItsOwn, "IBTA: unsignalled completions",
        "Once a completion has been polled, its request and all before it have left the queue.") {
   auto [client, server] = ConnectedPair({.api = GetParam(), .capacity = {8, 1, 1, 1}});
-  std::vector<Request> all(client.capacity().max_send_wr, {.opcode = IBV_WR_RDMA_WRITE, .flags = 0});
+  std::vector<Request> all(client.capacity().max_send_wr,
+                           {.opcode = IBV_WR_RDMA_WRITE, .flags = 0});
   all.back().flags = IBV_SEND_SIGNALED;
 
   for (int round = 0; round < 3; ++round) {
