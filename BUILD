@@ -10,7 +10,10 @@ exports_files(
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*"]),
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+    ] + glob(["docs/*"]),
     visibility = [
         "//tests/packaging:__pkg__",
         "//tests/setup:__pkg__",

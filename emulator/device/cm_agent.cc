@@ -30,14 +30,9 @@ CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, 
     : engine_(&engine),
       device_(device),
       mailbox_(std::move(mailbox)),
-<<<<<<< HEAD
       farewells_(std::move(farewells)),
       remote_qps_(std::move(remote_qps)) {
-  engine.AddManagement(*this, *mailbox_);
-=======
-      farewells_(std::move(farewells)) {
   engine.AddManagement(*this, mailbox_);
->>>>>>> 9401afa (Pin registered pages, honour timeouts, and survive what processes do)
 }
 
 // What is still unanswered stays in the farewells, for the broker to repeat.
