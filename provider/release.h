@@ -5,10 +5,11 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <optional>
 
 namespace urxe::provider {
@@ -21,8 +22,10 @@ inline constexpr int kNewestRelease = 65;
 inline std::optional<int> ReleaseOf(void* handle) {
   link_map* map = nullptr;
   if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return std::nullopt;
-  const std::unique_ptr<char, decltype(&std::free)> path(realpath(map->l_name, nullptr), std::free);
-  const char* version = path ? std::strstr(basename(path.get()), ".so.1.") : nullptr;
+  // Not from malloc: UCX may have replaced that, and not yet our free.
+  std::array<char, PATH_MAX> path{};
+  if (realpath(map->l_name, path.data()) == nullptr) return std::nullopt;
+  const char* version = std::strstr(basename(path.data()), ".so.1.");
   int release = 0;
   if (version == nullptr || std::sscanf(version, ".so.1.%*u.%5d.", &release) != 1)
     return std::nullopt;

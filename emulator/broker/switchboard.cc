@@ -67,7 +67,8 @@ void Switchboard::OnFrame(const link::Frame& frame) {
   // Nobody has that QP. One from another host would have to be forged, and is as long as its
   // answer.
   if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged)
-    return sender_.Queue({{route.destination, route.source}, echo->Answer(false, 0).Encode()});
+    return sender_.Queue(
+        {{route.destination, route.source}, echo->Answer(wire::Echo::State::kAbsent, 0).Encode()});
   if (frame.damaged || bytes.size() < wire::kBthSize ||
       wire::DestinationOf(bytes) != wire::kManagementQpn)
     return;

@@ -122,6 +122,7 @@ Result<> CmId::RequireDevice() const {
 Result<> CmId::CheckDeviceServes() const {
   if (Own().Abilities().quirks.no_connection_manager)
     return Refuse(ENODEV, "the device has no connection manager");
+  Own().Used().Defy(&Quirks::no_connection_manager);
   if (binding_.port_space != RDMA_PS_IPOIB) return {};
   return Refuse(EINVAL, "RDMA_PS_IPOIB is not for RoCE devices");
 }

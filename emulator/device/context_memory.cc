@@ -22,8 +22,8 @@ Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) 
     return {};
   // Hosts with RDMA raise the limit and CI runners do not, so the one that a run inherits says
   // nothing about the program.
-  if (!quirks.memlock_limit &&
-      (limit.rlim_cur >= owner_.device.Run().memlock_limit || HasPrivilege(CAP_IPC_LOCK)))
+  if (!quirks.memlock_limit && (limit.rlim_cur >= owner_.device.Run().memlock_limit ||
+                                (HasPrivilege(CAP_IPC_LOCK) && InInitialUserNamespace())))
     return {};
   if (limit.rlim_cur == 0) return Refuse(EPERM, "`ulimit -l` is 0, so no page can be pinned");
   const uint64_t pinned = MemoryRegion::PinnedBytesOfAll() - released + region.PinnedPages().size;

@@ -148,7 +148,8 @@ void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
   Client* client = found != clients_.end() ? found->second : nullptr;
   if (!echo.is_answer) {
     SendEcho({route.destination, route.source},
-             echo.Answer(client != nullptr && client->IsBusy(), Overflows()));
+             echo.Answer(client != nullptr ? client->EchoState() : wire::Echo::State::kAbsent,
+                         Overflows(echo.source)));
   } else if (client != nullptr) {
     client->OnEcho(echo, now_);
   }

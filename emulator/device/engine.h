@@ -37,7 +37,7 @@ class Engine : private link::Listener {
     virtual void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) = 0;
     // As in transport::Transport.
     virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
-    virtual bool IsBusy() const { return false; }
+    virtual wire::Echo::State EchoState() const { return wire::Echo::State::kAbsent; }
     virtual void OnTimer(Time now) = 0;
     // The process has forked, and the engine stays with the parent.
     virtual void Orphan() = 0;
@@ -90,7 +90,9 @@ class Engine : private link::Listener {
 
   // It goes past the cable, with its faults and its capture.
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
-  uint32_t Overflows() { return attachment_->Network().Overflows() + passes_cut_short_; }
+  uint32_t Overflows(wire::Qpn peer) {
+    return attachment_->Network().Overflows(link::RangeOf(peer)) + passes_cut_short_;
+  }
 
   // Takes a frame from the link or the mailbox.
   void OnFrame(const link::Frame& frame) override;

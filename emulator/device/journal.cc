@@ -91,12 +91,13 @@ void Journal::FindMappings(bool afresh) {
 std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind kind) {
   // Pages that the program is unmapping must not leave between the two looks.
   const memory::PageLock pages;
+  const std::vector<memory::UserRange> places = pages.PlacesOf(reach.range);
   const bool moved = std::exchange(page_moves_, pages.Moves()) != pages.Moves();
   if (!reach.continues || !mapped_inode_ || moved) FindMappings(reach.on_demand || moved);
 
   std::vector<Part> parts;
   size_t passed = 0;
-  for (const memory::UserRange place : pages.PlacesOf(reach.range)) {
+  for (const memory::UserRange place : places) {
     for (const memory::Vma& mapping : mappings_) {
       const memory::UserRange met = mapping.range & place;
       if (met.size == 0) continue;

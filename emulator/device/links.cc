@@ -93,7 +93,7 @@ void Links::Queue(const link::Frame& frame) {
       frame.packet.data() == lent_.room ? lent_.range : link::RangeOf(frame.packet);
   link::RingWriter* ring = RingTo(range, frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
-  ring->Write(frame) ? ++through_rings_ : ++ring_overflows_;
+  if (ring->Write(frame)) ++through_rings_;
 }
 
 void Links::SendAside(const link::Frame& frame) {
@@ -134,8 +134,9 @@ bool Links::HasBacklog(uint32_t range) {
                                      std::ranges::any_of(ranges_, waits_here));
 }
 
-uint32_t Links::Overflows() const {
-  uint32_t overflows = ring_overflows_ - inherited_drops_;
+uint32_t Links::Overflows(uint32_t peer_range) const {
+  const link::RingWriter* ring = rings_ ? rings_->InUse(peer_range) : nullptr;
+  uint32_t overflows = (ring != nullptr ? ring->Overflows() : 0) - inherited_drops_;
   for (const fabric::Grant& range : ranges_) overflows += link::DropsOf(*range.fd);
   return overflows;
 }

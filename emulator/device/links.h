@@ -57,7 +57,7 @@ class Links {
   // Whether packets wait there or here. False without the broker, which reads for the dead.
   bool HasBacklog(uint32_t range);
   // As in wire::Echo.
-  uint32_t Overflows() const;
+  uint32_t Overflows(uint32_t peer_range) const;
 
   // Takes a little from each link, and returns whether there was any. A system call takes longer
   // than a packet through a ring, so a `hasty` caller looks at quiet sockets only now and then.
@@ -87,7 +87,6 @@ class Links {
   } lent_{};  // The latest buffer, if it is in a ring.
   size_t refused_ = 0;
   size_t through_rings_ = 0;
-  uint32_t ring_overflows_ = 0;
   uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.
   transport::Time sockets_busy_until_;
   transport::Time sockets_due_at_;

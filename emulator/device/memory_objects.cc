@@ -67,6 +67,7 @@ void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomai
   if (domain) domain_ = std::move(domain);
   pinned_bytes_of_all += pin.Range().origin.size - PinnedBytes();
   pin_ = std::move(pin);
+  forks_ = forks;
   listing.Update(Record());
 }
 

@@ -39,9 +39,14 @@ class MemoryRegion : public Object {
   uint32_t Key() const { return Value(key_); }
   const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
   MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
-  uint64_t PinnedBytes() const { return pin_.Range().origin.size; }
+  // 0 in a forked child, to which Linux charges none of its parent's.
+  uint64_t PinnedBytes() const { return forks_ == forks ? pin_.Range().origin.size : 0; }
   // Linux counts them by process, and each time that a page is registered.
   static uint64_t PinnedBytesOfAll() { return pinned_bytes_of_all; }
+  static void AfterForkInChild() {
+    ++forks;
+    pinned_bytes_of_all = 0;
+  }
   bool IsOfDeviceMemory() const { return backing_ != nullptr; }
   Result<> CheckIdle() const override;
   // The region must have been admitted. It keeps its pages if it names their pin, and a null domain
@@ -50,11 +55,13 @@ class MemoryRegion : public Object {
 
  private:
   static inline uint64_t pinned_bytes_of_all = 0;
+  static inline uint32_t forks = 0;
 
   Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   std::shared_ptr<DeviceMemory> backing_;
   memory::Pin pin_;
+  uint32_t forks_ = forks;
   memory::KeyTable& keys_;
   memory::Key key_;
 };

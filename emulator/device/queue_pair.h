@@ -71,7 +71,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   Result<> CheckCanPost() const;
   Result<> CheckCanSend() const;
   Result<> CheckCanReceive() const;
-  Result<> CheckSendRoom(size_t requests) const;
+  Result<> CheckSendRoom(size_t requests);
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
   Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
@@ -92,7 +92,9 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnEcho(const wire::Echo& answer, Time now) override;
-  bool IsBusy() const override { return transport_ && transport_->IsBusy(); }
+  wire::Echo::State EchoState() const override {
+    return transport_ ? transport_->EchoState() : wire::Echo::State::kAbsent;
+  }
   void OnTimer(Time now) override;
   void Orphan() override;
 
@@ -105,7 +107,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   void SendEcho(const wire::Echo& echo) override;
   bool HasBacklog() override;
-  uint32_t Overflows() override { return engine_->Overflows(); }
+  uint32_t Overflows() override { return engine_->Overflows(endpoint_.attributes.peer_qpn); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;

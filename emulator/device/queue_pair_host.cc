@@ -44,6 +44,7 @@ void QueuePair::OnEcho(const wire::Echo& answer, Time now) {
 }
 
 void QueuePair::OnTimer(Time now) {
+  endpoint_.attributes.active_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
   if (transport_) transport_->OnTimer(now);
   for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
     if (cq == nullptr) continue;
@@ -103,14 +104,6 @@ bool QueuePair::HasBacklog() {
 }
 
 void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
-  const transport::Attributes& attributes = endpoint_.attributes;
-  const uint8_t active_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
-  if (kabi::WcStatus{completion.status} == kabi::WcStatus::kRetryExceeded &&
-      attributes.path_mtu > active_mtu) {
-    Explain(fmt::format(
-        "its path MTU of {} is above the port's active MTU of {}, so full packets are lost",
-        attributes.Mtu(), 128U << active_mtu));
-  }
   Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
 }
 

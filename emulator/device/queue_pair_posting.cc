@@ -2,6 +2,7 @@
 
 #include "emulator/device/posting.h"
 #include "emulator/device/queue_pair.h"
+#include "emulator/os/thread.h"
 #include "emulator/profile/names.h"
 
 namespace urxe::device {
@@ -30,7 +31,7 @@ Result<> QueuePair::CheckCanReceive() const {
   return CheckCanPost();
 }
 
-Result<> QueuePair::CheckSendRoom(size_t requests) const {
+Result<> QueuePair::CheckSendRoom(size_t requests) {
   return send_slots_.CheckRoom(requests, Capacities().max_send_wr, endpoint_.send_queue.Size(),
                                owner_.device);
 }
@@ -47,8 +48,14 @@ Result<> QueuePair::RingDoorbell() {
     const auto& cq = parts_.relations.send_cq;
     if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(Number());
     if (auto room = CheckSendRoom(offered); !room) {
-      endpoint_.send_queue.RefuseOffered();
-      return room;
+      // A refusal cannot say which request it means. Of a list, or beside another thread's, it
+      // would take back some that the program holds for posted.
+      if (offered == 1 && ProgramHasOneThread()) {
+        endpoint_.send_queue.RefuseOffered();
+        return room;
+      }
+      owner_.device.Remark(Number(), "hardware would refuse this post: " + room.error().cause);
+      owner_.device.Used().Defy(&Quirks::slots_freed_at_poll);
     }
     send_slots_.Take(offered);
     endpoint_.send_queue.Admit(offered);

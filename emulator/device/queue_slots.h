@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "emulator/device/device.h"
 #include "emulator/os/annotations.h"
@@ -22,17 +23,22 @@ class QueueSlots {
     return taken_ - freed_.load(std::memory_order_relaxed) + more <= size;
   }
   // The same as this device sees it. `unfinished` requests have yet to end.
-  Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, Device& device) const {
+  Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, Device& device) {
+    const bool was_full = std::exchange(full_, true);
     if (unfinished + more > size)
       return Refuse(ENOMEM, "the {} is full: it holds {} requests", name_, size);
-    if (HasRoom(more, size)) return {};
-    if (device.Abilities().quirks.slots_freed_at_poll) {
-      return Refuse(ENOMEM,
-                    "the {} is full: it holds {} requests, and each keeps its slot until its "
-                    "completion, or a later one, has been polled",
-                    name_, size);
+    if (!HasRoom(more, size)) {
+      if (device.Abilities().quirks.slots_freed_at_poll) {
+        return Refuse(ENOMEM,
+                      "the {} is full: it holds {} requests, and each keeps its slot until its "
+                      "completion, or a later one, has been polled",
+                      name_, size);
+      }
+      device.Used().Defy(&Quirks::slots_freed_at_poll);
     }
-    device.Used().Defy(&Quirks::slots_freed_at_poll);
+    full_ = false;
+    // The program has taken the refusal for back-pressure, so that is no clue to a later failure.
+    if (was_full) device.Run().refusals.NoteProgress();
     return {};
   }
 
@@ -43,6 +49,7 @@ class QueueSlots {
 
  private:
   std::string_view name_;
+  bool full_ = false;  // At the last check.
   uint64_t taken_ = 0;
   std::atomic<uint64_t> freed_ = 0;
 };

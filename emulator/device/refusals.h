@@ -16,8 +16,9 @@ namespace urxe::device {
 // memory, and a writer may be killed at any point.
 //
 // One refusal brings others, in the process's clean-up and in its peers. So besides the last line,
-// this keeps each process's first since it last made progress: created an object, or exited with 0.
-// It has then probably coped, as after probing for a capability or testing an error.
+// this keeps each process's first since it last made progress: created an object, posted to a queue
+// that was full, or exited with 0. It has then probably coped, as after probing for a capability or
+// testing an error.
 class Refusals {
  public:
   using Time = std::chrono::steady_clock::time_point;

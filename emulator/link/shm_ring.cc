@@ -24,7 +24,10 @@ wire::MutableBytes RingWriter::Buffer() {
 
 bool RingWriter::Write(const Frame& frame) {
   const wire::MutableBytes buffer = Buffer();
-  if (buffer.empty()) return false;
+  if (buffer.empty()) {
+    ++overflows_;
+    return false;
+  }
   if (frame.packet.data() != buffer.data()) std::ranges::copy(frame.packet, buffer.begin());
   ShmRing::Record& record = Ring().At(written_);
   record.route = frame.route;
@@ -39,7 +42,7 @@ bool RingWriter::Write(const Frame& frame) {
 bool RingWriter::MustWake() const {
   // With the one in Sleep: either the reader sees the packet, or we see it asleep.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  return Ring().reader.load(std::memory_order_relaxed) == ShmRing::Reader::kAsleep;
+  return Ring().reader.load(std::memory_order_relaxed) != ShmRing::Reader::kAwake;
 }
 
 Backlog RingWriter::Waiting() const {

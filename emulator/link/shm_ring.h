@@ -54,6 +54,8 @@ class RingWriter {
   bool MustWake() const;
 
   Backlog Waiting() const;
+  // How many packets have found it full.
+  uint32_t Overflows() const { return overflows_; }
 
  private:
   ShmRing& Ring() const { return memory_.As<ShmRing>(); }
@@ -62,6 +64,7 @@ class RingWriter {
   uint64_t salt_;
   uint64_t written_ = 0;
   uint64_t known_taken_ = 0;
+  uint32_t overflows_ = 0;
 };
 
 class RingReader {

@@ -1,12 +1,10 @@
 #include "emulator/memory/dma_range.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "emulator/memory/page_lock.h"
-#include "emulator/os/fd.h"
+#include "emulator/os/own_proc.h"
 
 namespace urxe::memory {
 namespace {
@@ -16,7 +14,7 @@ enum class Direction { kLoad, kStore };
 // Accesses a copy. The kernel lets a debugger past protections, but not write a shared mapping.
 template <typename Access>
 bool AccessAsDebugger(UserRange place, Direction direction, Access access) {
-  const Fd memory(open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC));
+  const Fd& memory = OwnProc::Files().memory;
   std::vector<std::byte> copy(place.size);
   const auto transfer = [&](auto call, size_t offset, size_t size) {
     return call(*memory, &copy[offset], size, static_cast<off_t>(place.start + offset)) ==

@@ -13,22 +13,38 @@ namespace urxe::memory {
 namespace {
 
 constexpr size_t kWord = sizeof(size_t);
-// A thread's heap is aligned to this, and has its size in its third word.
+// A thread's heap is aligned to this, and begins with a HeapInfo.
 constexpr size_t kLargestHeap = 64 << 20;
 
-uintptr_t EndOf(uintptr_t heap) {
-  if (heap == 0)
-    return reinterpret_cast<uintptr_t>(
-        std::atomic_ref(program_break).load(std::memory_order_relaxed));
-  const size_t size = LoadStruct<size_t>(heap + 2 * kWord).value_or(0);
-  return heap + (size <= kLargestHeap && size % PageSize() == 0 ? size : 0);
+struct HeapInfo {
+  uintptr_t arena;
+  uintptr_t earlier;
+  size_t size;
+};
+
+uintptr_t ProgramBreak() {
+  return reinterpret_cast<uintptr_t>(
+      std::atomic_ref(program_break).load(std::memory_order_relaxed));
+}
+
+uintptr_t EndNow(const Heap& heap) {
+  if (heap.start == 0) return ProgramBreak();
+  // An arena's first heap is never deleted, so it needs no guard.
+  if (heap.earlier == 0) return Heap::At(heap.start).end;
+  const size_t size = LoadStruct<HeapInfo>(heap.start).value_or(HeapInfo{}).size;
+  return heap.start + (size <= kLargestHeap && size % PageSize() == 0 ? size : 0);
 }
 
 }  // namespace
 
+Heap Heap::At(uintptr_t start) {
+  const auto& info = *reinterpret_cast<const volatile HeapInfo*>(start);
+  return {start, Pin::MayBeNear(start) ? start + info.size : 0, info.earlier};
+}
+
 UserRange Heap::Trimmed() const {
   if (end == 0) return {};
-  const uintptr_t now = EndOf(start);
+  const uintptr_t now = EndNow(*this);
   if (now >= end) return {};
   const uintptr_t first = UserRange{0, now}.Pages().End();
   return {first, UserRange{0, end}.Pages().End() - first};
@@ -40,9 +56,13 @@ HeapBlock::HeapBlock(const void* pointer)
       offset_(IsMapped() ? static_cast<const size_t*>(pointer)[-2] : 0) {}
 
 Heap HeapBlock::Home() const {
-  if ((size_ & kOfThread) == 0) return {0, EndOf(0)};
-  const uintptr_t start = header_ & -kLargestHeap;
-  return {start, Pin::MayBeNear(start) ? EndOf(start) : 0};
+  return (size_ & kOfThread) != 0 ? Heap::At(header_ & -kLargestHeap) : Heap{0, ProgramBreak()};
+}
+
+bool HeapBlock::IsFirstInUse() const {
+  const size_t free_before =
+      (size_ & kPreviousInUse) != 0 ? 0 : *reinterpret_cast<const size_t*>(header_);
+  return (header_ - free_before) % kLargestHeap < PageSize();
 }
 
 size_t HeapBlock::MappedSizeFor(size_t size) const {

@@ -11,11 +11,14 @@ namespace urxe::memory {
 
 // One of its heaps, as it was at some moment.
 struct Heap {
+  // Of a thread's heap that cannot go away meanwhile.
+  static Heap At(uintptr_t start);
   // The pages that it has given back since.
   UserRange Trimmed() const;
 
-  uintptr_t start;  // 0 for the main one.
-  uintptr_t end;    // 0 for one in which no page can be pinned.
+  uintptr_t start;    // 0 for the main one.
+  uintptr_t end;      // 0 for one in which no page can be pinned.
+  uintptr_t earlier;  // The start of its arena's previous heap, or 0.
 };
 
 // What malloc has returned.
@@ -26,6 +29,9 @@ class HeapBlock {
   // Whether it has a mapping of its own. Else it is in a heap.
   bool IsMapped() const { return (size_ & kMapped) != 0; }
   Heap Home() const;
+  // Whether all before it in a thread's heap is free. Freeing it may then delete that heap, and go
+  // on to trim the earlier ones.
+  bool IsFirstInUse() const;
 
   // Of one that is mapped.
   UserRange Pages() const { return {header_ - offset_, offset_ + (size_ & ~kFlags)}; }
@@ -34,6 +40,7 @@ class HeapBlock {
   size_t MappedSizeFor(size_t size) const;
 
  private:
+  static constexpr size_t kPreviousInUse = 1;
   static constexpr size_t kMapped = 2;
   static constexpr size_t kOfThread = 4;
   static constexpr size_t kFlags = 7;

@@ -12,6 +12,7 @@ std::string KeyTable::Entry::Name() const {
 }
 
 Key KeyTable::Insert(const Entry& entry) {
+  retired_.resize(2);
   if (used_ == slots_.size() / 4 * 3) {
     // Doubling keeps the slots of any two keys apart.
     for (const Entry& kept : std::exchange(slots_, std::vector<Entry>(2 * slots_.size()))) {
@@ -42,8 +43,10 @@ void KeyTable::Remove(Key key) {
 
 void KeyTable::Retire(uint32_t index) {
   constexpr size_t kGeneration = 1 << 16;
-  if (retired_.size() == kGeneration) retired_before_ = std::exchange(retired_, {});
-  retired_.insert(index);
+  auto& generation = retired_[retirements_ / kGeneration % 2];
+  if (retirements_ % kGeneration == 0) generation.reset();
+  generation.set(index % kRetiredBits);
+  ++retirements_;
 }
 
 void KeyTable::Replace(Key key, const Region& region) {

@@ -2,10 +2,10 @@
 #ifndef URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 #define URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "emulator/memory/region.h"
@@ -115,7 +115,7 @@ class KeyTable {
   Key Insert(const Entry& entry);
   void Retire(uint32_t index);
   bool IsRetired(uint32_t index) const {
-    return retired_.contains(index) || retired_before_.contains(index);
+    return retired_[0][index % kRetiredBits] || retired_[1][index % kRetiredBits];
   }
   tl::expected<const Entry*, std::string> Find(Key key, const Accessor& accessor) const;
   tl::expected<const Entry*, std::string> FindUsable(Key key, const Accessor& accessor,
@@ -126,9 +126,11 @@ class KeyTable {
 
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
-  // The indexes of keys that have gone lately, and that a peer may still hold.
-  std::unordered_set<uint32_t> retired_;
-  std::unordered_set<uint32_t> retired_before_;
+  // The low bits of the indexes that have gone lately, and that a peer may still hold, in two
+  // generations. The first key brings the memory, so that removing one cannot fail.
+  static constexpr uint32_t kRetiredBits = 1 << 20;
+  std::vector<std::bitset<kRetiredBits>> retired_;
+  uint64_t retirements_ = 0;
   std::vector<Latecomer*> latecomers_;
   Entropy random_;
 };

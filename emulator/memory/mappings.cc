@@ -13,7 +13,7 @@
 
 #include <linux/magic.h>
 
-#include "emulator/os/fd.h"
+#include "emulator/os/own_proc.h"
 
 namespace urxe::memory {
 namespace {
@@ -43,24 +43,6 @@ Vma Parse(const std::string& line) {
           Unescaped(line.substr(name_at)),
           makedev(device_major, device_minor),
           inode};
-}
-
-// Takes time by the size of the range, where the list of VMAs takes it by their number.
-bool MayHaveFilePages(UserRange range) {
-  constexpr uint64_t kFileOrShared = uint64_t{1} << 61;
-  const Fd page_map(open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC));
-  const UserRange pages = range.Pages();
-  std::vector<uint64_t> entries;
-  for (size_t page = pages.start / PageSize(); page < pages.End() / PageSize();
-       page += entries.size()) {
-    entries.resize(std::min<size_t>(4096, pages.End() / PageSize() - page));
-    const std::span bytes = std::as_writable_bytes(std::span(entries));
-    if (pread(*page_map, bytes.data(), bytes.size(), static_cast<off_t>(page * sizeof(uint64_t))) !=
-            std::ssize(bytes) ||
-        std::ranges::any_of(entries, [](uint64_t entry) { return (entry & kFileOrShared) != 0; }))
-      return true;
-  }
-  return false;
 }
 
 bool IsWrittenBack(const Vma& vma) {
@@ -119,8 +101,30 @@ bool IsFileBacked(UserRange range) {
   return backed == range.size;
 }
 
+// Takes time by the size of the range, where the list of VMAs takes it by their number.
+bool IsAnonymous(UserRange range) {
+  constexpr uint64_t kFileOrShared = uint64_t{1} << 61;
+  constexpr uint64_t kPresent = uint64_t{1} << 63;
+  const auto is_anonymous = [](uint64_t entry) {
+    return (entry & (kPresent | kFileOrShared)) == kPresent;
+  };
+  const UserRange pages = range.Pages();
+  std::vector<uint64_t> entries;
+  for (size_t page = pages.start / PageSize(); page < pages.End() / PageSize();
+       page += entries.size()) {
+    entries.resize(std::min<size_t>(4096, pages.End() / PageSize() - page));
+    const std::span bytes = std::as_writable_bytes(std::span(entries));
+    const auto offset = static_cast<off_t>(page * sizeof(uint64_t));
+    if (pread(*OwnProc::Files().page_map, bytes.data(), bytes.size(), offset) !=
+            std::ssize(bytes) ||
+        !std::ranges::all_of(entries, is_anonymous))
+      return false;
+  }
+  return true;
+}
+
 std::vector<Vma> WrittenBackIn(UserRange range) {
-  if (!MayHaveFilePages(range)) return {};
+  if (IsAnonymous(range)) return {};
   std::vector<Vma> vmas = VmasIn(range);
   std::erase_if(vmas, [](const Vma& vma) { return !IsWrittenBack(vma); });
   return vmas;

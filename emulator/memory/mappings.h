@@ -34,6 +34,9 @@ bool Maps(const Vma& vma, const std::string& file);
 // Whether all of the range is in shared mappings of files, which is what we can make persistent.
 bool IsFileBacked(UserRange range);
 
+// Whether all of its pages are present, and private to this process. False if in doubt.
+bool IsAnonymous(UserRange range);
+
 // The range's mappings of files whose pages Linux writes back. Its pages must be faulted in.
 std::vector<Vma> WrittenBackIn(UserRange range);
 

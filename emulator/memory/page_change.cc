@@ -1,12 +1,10 @@
 #include "emulator/memory/page_change.h"
 
-#include <fcntl.h>
-
 #include <tuple>
 
 #include "emulator/memory/mappings.h"
 #include "emulator/os/annotations.h"
-#include "emulator/os/fd.h"
+#include "emulator/os/own_proc.h"
 
 namespace urxe::memory {
 
@@ -25,6 +23,15 @@ void PageChange::SetAside(UserRange range) {
       if (again.size != 0) runs.push_back(again);
     }
   }
+}
+
+// Pages that are moved need a VMA of their own, and a process has only some 65,000. Copies share.
+void PageChange::SetAsideForGood(UserRange range) {
+  constexpr size_t kMostCopied = 256 << 10;
+  for (const UserRange run : PinnedIn(range)) {
+    if (run.size <= kMostCopied && IsAnonymous(run)) CopyAside(run);
+  }
+  SetAside(range);
 }
 
 void PageChange::SetRunAside(UserRange run) {
@@ -64,7 +71,7 @@ void PageChange::CopyOut(UserRange run) {
   const uintptr_t place = MapZeroPages(run.size);
   if (place == 0) return;
   // This reads protected pages too.
-  const Fd memory(open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC));
+  const Fd& memory = OwnProc::Files().memory;
   for (size_t offset = 0; offset < run.size; offset += PageSize()) {
     auto* page = reinterpret_cast<std::byte*>(place + offset);
     if (pread(*memory, page, PageSize(), static_cast<off_t>(run.start + offset)) < 0)
@@ -80,9 +87,10 @@ void PageChange::Record(const Shelter& shelter) {
   shelters_.push_back(shelter);
 }
 
-void PageChange::PutBack() {
-  for (; !shelters_.empty(); shelters_.pop_back()) {
-    const auto [home, place, home_is_empty] = shelters_.back();
+void PageChange::PutBack(const std::vector<Shelter>& shelters) {
+  for (auto shelter = shelters.rbegin(); shelter != shelters.rend(); ++shelter) {
+    const auto [home, place, home_is_empty] = *shelter;
+    CloseBypass();
     if (!home_is_empty) {
       UnmapPages(place, home.size);
     } else if (RemapPages(place, home.size, home.size, MREMAP_FIXED, home.start) == 0) {
@@ -92,11 +100,19 @@ void PageChange::PutBack() {
   }
 }
 
-void PageChange::Hold(UserRange range) {
-  if (HasPins(range)) CloseBypass();
+UserRange PageChange::Depart(UserRange range) {
+  if (!HasPins(range)) return {};
+  CloseBypass();
+  // Another thread may map, pin and move the old addresses before these pages arrive.
+  const uintptr_t place = range.start + (1 + Moves() % 32) * kInTransit;
+  Table().Move(range, place, Owner::kProgram);
+  return {place, range.size};
 }
 
-void PageChange::Moved(UserRange from, uintptr_t to) { Table().Move(from, to, Owner::kProgram); }
+void PageChange::Arrive(UserRange in_transit, uintptr_t to) {
+  CloseBypass();
+  Table().Move(in_transit, to, Owner::kProgram);
+}
 
 void PageChange::Lost(UserRange range, PinId newest) {
   for (const UserRange run : Table().PinnedIn(range, newest)) {

@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "emulator/memory/page_lock.h"
@@ -15,34 +16,37 @@ namespace urxe::memory {
 // Its ranges are of whole pages.
 class PageChange : private PageLock {
  public:
-  bool HasPins(UserRange range) const { return !Table().PinnedIn(range).empty(); }
-  // Whether any call below has met a pin.
-  using PageLock::HasBegun;
-
-  // The range is about to lose its pages.
-  void SetAside(UserRange range);
-  // The same, for a call that reads the range first.
-  void CopyAside(UserRange range);
-  // The files that the range shares are about to lose its pages.
-  void CopyFilesAside(UserRange range);
-  // The call has failed.
-  void PutBack();
-
-  // The range's pages are about to move, and then have.
-  void Hold(UserRange range);
-  void Moved(UserRange from, uintptr_t to);
-
-  // The range has lost its pages without warning. Those pins that it had by then get zeros, so
-  // that at least they never reach the addresses' next owner.
-  void Lost(UserRange range, PinId newest);
-
- private:
   struct Shelter {
     UserRange home;
     uintptr_t place;
     bool home_is_empty;
   };
 
+  std::vector<UserRange> PinnedIn(UserRange range) const { return Table().PinnedIn(range); }
+  bool HasPins(UserRange range) const { return !PinnedIn(range).empty(); }
+
+  // The range is about to lose its pages.
+  void SetAside(UserRange range);
+  // The same, if they will not be put back.
+  void SetAsideForGood(UserRange range);
+  // The same, for a call that reads the range first.
+  void CopyAside(UserRange range);
+  // The files that the range shares are about to lose its pages.
+  void CopyFilesAside(UserRange range);
+  // For a call that has failed.
+  std::vector<Shelter> TakeShelters() { return std::exchange(shelters_, {}); }
+  void PutBack(const std::vector<Shelter>& shelters);
+
+  // The range's pages are about to move. Returns where the table has them until they arrive, which
+  // is empty if none is pinned.
+  UserRange Depart(UserRange range);
+  void Arrive(UserRange in_transit, uintptr_t to);
+
+  // The range has lost its pages without warning. Those pins that it had by then get zeros, so
+  // that at least they never reach the addresses' next owner.
+  void Lost(UserRange range, PinId newest);
+
+ private:
   void SetRunAside(UserRange run);
   bool MoveOut(UserRange run);
   void CopyOut(UserRange run);

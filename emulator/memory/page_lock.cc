@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include <linux/membarrier.h>
 
 #include "emulator/os/annotations.h"
@@ -39,11 +41,17 @@ void PageLock::AfterFork() { OfProcess().mutex.unlock(); }
 
 std::vector<UserRange> PageLock::PlacesOf(const DmaRange& range) const {
   if (range.pin == PinId::kNone) return {range.origin};
-  return pages_.table.PlacesOf(range.pin, range.origin);
+  while (true) {
+    std::vector<UserRange> places = pages_.table.PlacesOf(range.pin, range.origin);
+    if (std::ranges::all_of(places, [](UserRange place) { return place.start < kInTransit; }))
+      return places;
+    pages_.mutex.unlock();
+    sched_yield();
+    pages_.mutex.lock();
+  }
 }
 
 void PageLock::CloseBypass() {
-  begun_ = true;
   ++pages_.moves;
   if (closed.exchange(true)) return;
   // Registering takes milliseconds, so it waits until it is needed.

@@ -37,15 +37,18 @@ class PageLock {
   static void BeforeFork();
   static void AfterFork();
 
+  // Waits for pages that are in transit, and gives up the lock meanwhile.
   std::vector<UserRange> PlacesOf(const DmaRange& range) const;
   // How often pages have moved.
   uint64_t Moves() const { return pages_.moves; }
 
  protected:
+  // Beyond any address.
+  static constexpr uintptr_t kInTransit = uintptr_t{1} << 57;
+
   PinTable& Table() const { return pages_.table; }
   // Must come before any page moves.
   void CloseBypass();
-  bool HasBegun() const { return begun_; }
 
  private:
   friend class Pin;
@@ -63,7 +66,6 @@ class PageLock {
   static inline std::atomic<bool> closed;
 
   Pages& pages_;
-  bool begun_ = false;
 };
 
 }  // namespace urxe::memory

@@ -5,6 +5,8 @@ namespace urxe {
 
 // Whether this thread has a capability of Linux, such as CAP_NET_RAW.
 bool HasPrivilege(int capability);
+// Some capabilities count only there, and not in a rootless container.
+bool InInitialUserNamespace();
 
 }  // namespace urxe
 

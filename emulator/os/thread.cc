@@ -1,6 +1,5 @@
 #include "emulator/os/thread.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -14,9 +13,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <tuple>
 
-#include "emulator/os/fd.h"
+#include "emulator/os/own_proc.h"
 
 namespace urxe {
 namespace {
@@ -43,40 +43,40 @@ std::atomic<uint32_t> quiet_starts;
 std::atomic<uint32_t> quiet_ends;
 std::atomic<bool> watching;
 
-// The first thread counts until the process ends.
-uint32_t ThreadsOfProcess() {
-  const Fd file(open("/proc/self/status", O_RDONLY | O_CLOEXEC));
-  std::array<char, 16 << 10> status{};
-  std::ignore = read(*file, status.data(), status.size() - 1);
-  const char* count = std::strstr(status.data(), "\nThreads:");
-  const bool first_is_gone = std::strstr(status.data(), "\nState:\tZ") != nullptr;
-  return count != nullptr && first_is_gone ? std::strtoul(std::strchr(count, ':') + 1, nullptr, 10)
-                                           : 0;
-}
-
-bool OnlyQuietThreadsAreLeft() {
+// Empty if /proc does not say, or one of our threads has come or gone meanwhile.
+std::optional<uint32_t> ThreadsOfProgram() {
   const uint32_t starts = quiet_starts;
   const uint32_t ends = quiet_ends;
-  return ThreadsOfProcess() == 1 + starts - ends && starts == quiet_starts && ends == quiet_ends;
+  std::array<char, 16 << 10> status{};
+  std::ignore = pread(*OwnProc::Files().status, status.data(), status.size() - 1, 0);
+  const char* count = std::strstr(status.data(), "\nThreads:");
+  if (count == nullptr || starts != quiet_starts || ends != quiet_ends) return std::nullopt;
+  // The first thread is listed until the process ends.
+  const uint32_t gone = std::strstr(status.data(), "\nState:\tZ") != nullptr ? 1 : 0;
+  return std::strtoul(std::strchr(count, ':') + 1, nullptr, 10) - gone - (starts - ends);
 }
 
 }  // namespace
 
 std::thread StartQuietThread(const char* name, std::function<void()> body) {
   const SignalsBlocked blocked;
-  return std::thread([name, body = std::move(body)] {
+  // Counted only once it exists, so that the program never seems to have too few.
+  std::thread thread([name, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
-    ++quiet_starts;
     body();
     ++quiet_ends;
   });
+  ++quiet_starts;
+  return thread;
 }
+
+bool ProgramHasOneThread() { return ThreadsOfProgram() == 1; }
 
 void ExitWithLastThread() {
   if (watching.exchange(true)) return;
   StartQuietThread("urxe-exit", [] {
     // Nothing tells of the end of a thread that someone else has started.
-    while (!OnlyQuietThreadsAreLeft()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    while (ThreadsOfProgram() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, nullptr);

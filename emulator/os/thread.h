@@ -9,6 +9,9 @@ namespace urxe {
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
 
+// Ours do not count. False if in doubt.
+bool ProgramHasOneThread();
+
 // For when the first thread has ended. A process ends with its last thread, and ours must not
 // count.
 void ExitWithLastThread();

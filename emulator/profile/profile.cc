@@ -21,7 +21,8 @@ Result<> Profile::Require(Capabilities wanted) const {
 }
 
 Result<> Profile::RequireForAccess(uint32_t access) const {
-  const uint32_t unusable = access & (kabi::kAccessRemoteAtomic | kabi::kAccessMwBind);
+  const uint32_t unusable = access & ((Has(kAtomics) ? 0 : kabi::kAccessRemoteAtomic) |
+                                      (Has(kWindows) ? 0 : kabi::kAccessMwBind));
   if (quirks.no_atomic_or_bind_access && unusable != 0) {
     return Refuse(quirks.atomic_or_bind_access_invalid ? EINVAL : EOPNOTSUPP,
                   "the device lacks MRs with {}", AccessNames(unusable));
@@ -149,7 +150,7 @@ Profile FullProfile() {
                  .uc = kDatagramPaging | kabi::kOdpWrite,
                  .ud = kDatagramPaging,
                  .xrc = kReliablePaging & ~kabi::kOdpReceive},
-      .quirks = {.slots_freed_at_poll = true},
+      .quirks = {.slots_freed_at_poll = true, .rxe_wqe_sizing = true},
       .advertised = {.device_cap_flags = kabi::kDeviceCurrentQpState |
                                          kabi::kDevicePortActiveEvent | kabi::kDeviceSysImageGuid |
                                          kabi::kDeviceRcRnrNakGen},

@@ -13,6 +13,7 @@
 #include "emulator/memory/fault_guard.h"
 #include "emulator/memory/page_lock.h"
 #include "emulator/memory/pin.h"
+#include "emulator/os/own_proc.h"
 #include "emulator/os/private_heap.h"
 #include "emulator/os/thread.h"
 #include "emulator/syscalls/emulator_api.h"
@@ -159,11 +160,13 @@ int NextOwn(int first) {
   return Shielded([](int) { return -1; }, [&] { return kernel->own.Next(first); });
 }
 
-void Vacate(int fd) {
+bool Vacate(int fd) {
+  bool vacated = true;
   Shielded([&] {
     if (kernel->files.IsOfThisProcess())
-      kernel->process.Renumber([&] { kernel->own.Renumber(fd); });
+      kernel->process.Renumber([&] { vacated = kernel->own.Renumber(fd); });
   });
+  return vacated;
 }
 
 void FirstThreadEnded() { Shielded(ExitWithLastThread); }
@@ -183,29 +186,32 @@ bool BeforeFork() {
   if (Visit::InProgress()) return false;
   kernel->process.Lock().BeforeFork();
   kernel->files.BeforeFork();
-  memory::PageLock::BeforeFork();
-  kernel->own.BeforeFork();
-  private_heap::BeforeFork();
   return true;
 }
 
-void AfterFork() {
+void LockPages() {
+  memory::PageLock::BeforeFork();
+  kernel->own.BeforeFork();
+  private_heap::BeforeFork();
+}
+
+void UnlockPages() {
   private_heap::AfterFork();
   kernel->own.AfterFork();
   memory::PageLock::AfterFork();
 }
 
 void AfterForkInParent() {
-  AfterFork();
   kernel->files.AfterForkInParent();
   kernel->process.Lock().AfterForkInParent();
 }
 
 void AfterForkInChild() {
-  AfterFork();
   ForgetQuietThreads();
   kernel->process.Lock().AfterForkInChild();
   Shielded([] {
+    OwnProc::Files() = {};
+    device::MemoryRegion::AfterForkInChild();
     kernel->files.AfterForkInChild();
     kernel->process.AfterForkInChild();
   });
@@ -234,7 +240,9 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       FirstThreadEnded,
                                       BeforeFork,
                                       AfterForkInParent,
-                                      AfterForkInChild};
+                                      AfterForkInChild,
+                                      LockPages,
+                                      UnlockPages};
   device::RunDirectory directory{preloaded.run_directory};
   auto state = directory.MapState();
   if (!state) {
@@ -245,7 +253,8 @@ const Emulator* Attach(const Preloaded& preloaded) {
   on_exit(AtExit, nullptr);
   Fd::keeper = &kernel->own;
   memory::Pin::Signal(*preloaded.any_pin);
-  // Now, while the process has the rights to open it.
+  // Now, while the process has the rights to open them.
+  OwnProc::Files();
   device::Journal::OfProcess();
   return &kEmulator;
 }

@@ -95,8 +95,8 @@ struct Emulator {
   void (*closing)(unsigned first, unsigned last);
   // The lowest of the emulator's own descriptors from `first` on, or -1.
   int (*next_own)(int first);
-  // Gives up the number of one of those, and leaves it open.
-  void (*vacate)(int fd);
+  // Gives up the number of one of those, and leaves it open. False if no other is free.
+  bool (*vacate)(int fd);
   // The character device that the descriptor poses as, or 0.
   dev_t (*device_number)(int fd);
   // Brings a file in the run's directory up to date, if it is a counter.
@@ -106,10 +106,13 @@ struct Emulator {
   void (*signal_mask_changed)();
   // The process must now end with the program's last thread.
   void (*first_thread_ended)();
-  // Unless the first returns true, the other two are not called.
+  // Unless the first returns true, the others are not called.
   bool (*before_fork)();
   void (*after_fork_in_parent)();
   void (*after_fork_in_child)();
+  // These come inside all other fork handlers, which may unmap or wait for a thread that does.
+  void (*lock_pages)();
+  void (*unlock_pages)();
 };
 
 // The emulator's one export. Null if the run is over.

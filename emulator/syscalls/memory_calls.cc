@@ -9,6 +9,7 @@
 #include "emulator/memory/glibc_heap.h"
 #include "emulator/memory/mappings.h"
 #include "emulator/memory/page_change.h"
+#include "emulator/memory/pending_change.h"
 #include "emulator/memory/pin.h"
 #include "emulator/syscalls/shield.h"
 
@@ -32,28 +33,36 @@ UserRange Beyond(UserRange range, size_t kept) {
   return kept < range.size ? range.Part(kept, range.size - kept) : UserRange{};
 }
 
-// For a call that may fail or move pages. If `prepare` finds pins, the device waits meanwhile.
-// `follow` is given the result.
-template <typename Prepare, typename Call, typename Follow>
-void* Accompany(Prepare prepare, Call call, void* failure, Follow follow) {
-  std::optional<void*> result;
-  int error = 0;
+// Every real call is made outside our locks, and outside the emulator: the hooks of UCX and Open
+// MPI may deregister memory, or take locks under which other threads register it.
+
+// For a call that may fail. It loses the pages of `lost`, and moves those of `moving` to `offset`
+// bytes before the address that it returns.
+template <typename Call>
+void* Accompany(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
+                void* failure) {
+  std::optional<memory::PendingChange> change;
+  Shielded([&] { change.emplace(lost, moving); });
+  void* result = call();
   Shielded([&] {
-    PageChange change;
-    prepare(change);
-    if (!change.HasBegun()) return;
-    result = call();
-    error = errno;
-    *result == failure ? change.PutBack() : follow(change, AddressOf(*result));
+    if (change) result == failure ? change->Undo() : change->Finish(AddressOf(result) - offset);
+    change.reset();
   });
-  if (result == failure) errno = error;
-  return result ? *result : call();
+  return result;
 }
 
-// The real call follows outside the lock: the hooks of UCX and Open MPI take locks under which
-// other threads register memory.
 void Unmapping(const void* start, size_t size) {
-  Shielded([&] { PageChange().SetAside(PagesAt(start, size)); });
+  Shielded([&] { PageChange().SetAsideForGood(PagesAt(start, size)); });
+}
+
+// madvise fails at the first VMA that is locked, when it has done those before.
+UserRange BeforeLocked(UserRange pages) {
+  if (!memory::HasLockedPages(pages)) return pages;
+  for (const memory::Vma& vma : memory::VmasIn(pages)) {
+    if (const UserRange part = vma.range & pages; memory::HasLockedPages(part))
+      return pages.Part(0, part.start - pages.start);
+  }
+  return {};
 }
 
 bool Advising(const void* start, size_t size, int advice) {
@@ -63,13 +72,14 @@ bool Advising(const void* start, size_t size, int advice) {
       advice != kDontNeedLocked && advice != kGuardInstall)
     return true;
   return !Shielded([&] {
-    const UserRange pages = PagesAt(start, size);
+    UserRange pages = PagesAt(start, size);
     PageChange change;
-    if (!change.HasPins(pages) || (advice != kDontNeedLocked && memory::HasLockedPages(pages)))
-      return false;
+    if (!change.HasPins(pages)) return false;
+    if (advice != kDontNeedLocked) pages = BeforeLocked(pages);
+    if (!change.HasPins(pages)) return false;
     // Linux never reclaims a pinned page.
     if (advice == MADV_FREE) return true;
-    advice == MADV_REMOVE ? change.CopyFilesAside(pages) : change.SetAside(pages);
+    advice == MADV_REMOVE ? change.CopyFilesAside(pages) : change.SetAsideForGood(pages);
     return false;
   });
 }
@@ -86,30 +96,33 @@ void Detaching(const void* start) {
 }
 
 void* MapOver(const void* start, size_t size, RealCall call) {
-  return Accompany([&](PageChange& change) { change.SetAside(PagesAt(start, size)); }, call,
-                   MAP_FAILED, [](PageChange&, uintptr_t) {});
+  return Accompany({PagesAt(start, size)}, {}, 0, call, MAP_FAILED);
 }
 
 void* Remap(const void* start, size_t old_size, size_t size, const void* target, RealCall call) {
   const UserRange old = PagesAt(start, old_size);
   const UserRange kept = old & PagesAt(start, size);
-  const auto prepare = [&](PageChange& change) {
-    change.SetAside(Beyond(old, kept.size));
-    if (target != nullptr) change.SetAside(PagesAt(target, size));
-    change.Hold(kept);
-  };
-  return Accompany(prepare, call, MAP_FAILED,
-                   [&](PageChange& change, uintptr_t to) { change.Moved(kept, to); });
+  return Accompany({Beyond(old, kept.size), PagesAt(target, target != nullptr ? size : 0)}, kept, 0,
+                   call, MAP_FAILED);
 }
 
 // glibc shrinks its heaps when it likes, which can only be seen afterwards.
 template <typename Call>
-void WatchTrimming(const memory::HeapBlock& block, Call call) {
+void WatchTrimming(const memory::Heap& heap, bool earlier_too, Call call) {
   const memory::PinId newest = memory::Pin::Newest();
-  const memory::Heap heap = block.Home();
-  call();
+  if (earlier_too && heap.earlier != 0) {
+    WatchTrimming(memory::Heap::At(heap.earlier), earlier_too, call);
+  } else {
+    call();
+  }
   if (const UserRange lost = heap.Trimmed(); lost.size != 0)
     Shielded([&] { PageChange().Lost(lost, newest); });
+}
+
+template <typename Call>
+void WatchTrimming(const memory::HeapBlock& block, Call call) {
+  const memory::Heap heap = block.Home();
+  WatchTrimming(heap, heap.earlier != 0 && block.IsFirstInUse(), call);
 }
 
 void Free(void* pointer, void (*real)(void*)) {
@@ -133,17 +146,14 @@ void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
   }
   const UserRange old = block.Pages();
   const UserRange kept = old.Part(0, std::min(old.size, block.MappedSizeFor(size)));
-  const auto prepare = [&](PageChange& change) {
-    // glibc copies what mremap cannot grow, such as a block in which a part is marked DONTFORK.
+  // glibc copies what mremap cannot grow, such as a block in which a part is marked DONTFORK.
+  Shielded([&] {
+    PageChange change;
     if (block.MappedSizeFor(size) > old.size && change.HasPins(old) &&
         memory::VmasIn(old).size() > 1)
       change.CopyAside(old);
-    change.SetAside(Beyond(old, kept.size));
-    change.Hold(kept);
-  };
-  return Accompany(prepare, call, nullptr, [&](PageChange& change, uintptr_t result) {
-    change.Moved(kept, old.start + (result - AddressOf(pointer)));
   });
+  return Accompany({Beyond(old, kept.size)}, kept, AddressOf(pointer) - old.start, call, nullptr);
 }
 
 }  // namespace

@@ -40,14 +40,16 @@ int OwnDescriptors::Next(int first) {
   return -1;
 }
 
-void OwnDescriptors::Renumber(int fd) {
+bool OwnDescriptors::Renumber(int fd) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(fd);
-  if (entry == entries_.end()) return;
+  if (entry == entries_.end()) return true;
+  const int other = Duplicate(fd);
+  if (other < 0) return false;
   int& number = *entry->second.number;
   Remove(fd);
-  number = Duplicate(fd);
-  if (number >= 0) Add(number);
+  Add(number = other);
+  return true;
 }
 
 void OwnDescriptors::Add(int& fd) {

@@ -21,8 +21,8 @@ class OwnDescriptors final : public Fd::Keeper {
 
   // The lowest from `first` on, or -1.
   int Next(int first);
-  // Gives it another number. The old one stays open, for the caller to close.
-  void Renumber(int fd);
+  // Gives it another number, unless none is free. The old one stays open, for the caller to close.
+  bool Renumber(int fd);
 
   void BeforeFork() { mutex_.lock(); }
   void AfterFork() { mutex_.unlock(); }

@@ -166,7 +166,9 @@ void Completer::OnEcho(const wire::Echo& answer, Time now) {
   echoes_missed_ = 0;
   if (answer.token != timer_.Try() || !timer_.IsRunning()) return;
   peer_.overflows.there = answer.overflows;
-  if (answer.busy) return timer_.Restart(now);
+  if (answer.state == wire::Echo::State::kBusy) return timer_.Restart(now);
+  // Whatever has overflowed, it would not have answered.
+  if (answer.state == wire::Echo::State::kAbsent) return ConfirmSilence();
   OnSilence(now);
 }
 
@@ -178,6 +180,10 @@ void Completer::OnSilence(Time now) {
     timer_.Start(now);
     return SendOldestAgain();
   }
+  ConfirmSilence();
+}
+
+void Completer::ConfirmSilence() {
   timer_.ConfirmSilence();
   silent_up_to_ = flight_.Next();
 }
@@ -204,13 +210,24 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kGivingUp:
       qp_.host.Count(Counter::kRetriesExceeded);
       return Fail({WcStatus::kRetryExceeded,
-                   fmt::format("no answer from {} in {} tries of {:.4g} ms; packets are being "
-                               "lost, or it is not in RTR or "
-                               "RTS, connected to this QP, and expecting PSN {:#x}",
-                               PeerName(), qp_.attributes.retry_count + 1,
+                   fmt::format("no answer from {} in {} tries of {:.4g} ms; {}", PeerName(),
+                               qp_.attributes.retry_count + 1,
                                std::chrono::duration<double, std::milli>(timer_.Timeout()).count(),
-                               wire::Psn(flight_.Unanswered()).Value())});
+                               WhySilent())});
   }
+}
+
+std::string Completer::WhySilent() const {
+  const Attributes& attributes = qp_.attributes;
+  if (attributes.active_mtu != 0 && attributes.path_mtu > attributes.active_mtu) {
+    return fmt::format(
+        "its path MTU of {} is above the port's active MTU of {}, so full packets are lost",
+        attributes.Mtu(), 128U << attributes.active_mtu);
+  }
+  return fmt::format(
+      "packets are being lost, or it is not in RTR or RTS, connected to this QP, and expecting PSN "
+      "{:#x}",
+      wire::Psn(flight_.Unanswered()).Value());
 }
 
 void Completer::Settle(Time now) {

@@ -41,6 +41,8 @@ class Completer {
   void GoBack(Time now);
   void Inquire(Time now);
   void OnSilence(Time now);
+  void ConfirmSilence();
+  std::string WhySilent() const;
   void SendOldestAgain();
   void Fail(const Failure& failure);
   std::string PeerName() const;

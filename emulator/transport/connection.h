@@ -27,7 +27,10 @@ class Connection final : public Transport, private Peer::Sender {
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnEcho(const wire::Echo& answer, Time now) override;
-  bool IsBusy() const override { return responder_.Busy() || qp_.reorderer.Holding(); }
+  wire::Echo::State EchoState() const override {
+    using enum wire::Echo::State;
+    return responder_.Busy() || qp_.reorderer.Holding() ? kBusy : kIdle;
+  }
   void OnTimer(Time now) override;
   void OnDoorbell(Time now) override;
   void OnPersisted(memory::Persisted result, Time now);

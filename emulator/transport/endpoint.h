@@ -24,6 +24,7 @@ struct Attributes {
   wire::Qpn peer_qpn{};
   bool peer_on_fabric = false;  // Then it is urxe, and on this host.
   uint8_t path_mtu = 0;
+  uint8_t active_mtu = 0;  // The port's, if known.
   uint8_t timeout = 0;
   uint8_t retry_count = 0;
   uint8_t rnr_retry = 0;

@@ -302,7 +302,7 @@ TEST_F(OnFabricTest, PeerThatIsStoppedIsWaitedFor) {
 
 TEST_F(OnFabricTest, PeerThatIsBusyIsWaitedFor) {
   while (clock.Elapsed() < 1s) {
-    AnswerEcho(/*busy=*/true);
+    AnswerEcho(wire::Echo::State::kBusy);
     Wait();
     ASSERT_EQ(Sent(), "ECHO");
   }
@@ -318,18 +318,26 @@ TEST_F(OnFabricTest, PeerThatNoEchoReachesIsNotWaitedFor) {
 TEST_F(OnFabricTest, EachOverflowExcusesOneLoss) {
   Nak(1, wire::Nak::kSequence);
   ASSERT_EQ(Sent(), "ECHO");
-  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  AnswerEcho(wire::Echo::State::kIdle, /*overflows=*/1);
   EXPECT_EQ(Sent(), "WRITE_LAST 1");
 
   node.overflows = [] { return 1; };
   Wait();
   ASSERT_EQ(Sent(), "ECHO");
-  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  AnswerEcho(wire::Echo::State::kIdle, /*overflows=*/1);
   EXPECT_EQ(Sent(), "WRITE_LAST 1");
 
   Wait();
   ASSERT_EQ(Sent(), "ECHO");
-  AnswerEcho(/*busy=*/false, /*overflows=*/1);
+  AnswerEcho(wire::Echo::State::kIdle, /*overflows=*/1);
+  Wait();
+  EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
+}
+
+TEST_F(OnFabricTest, NoOverflowExcusesAQpThatIsAbsent) {
+  Nak(1, wire::Nak::kSequence);
+  ASSERT_EQ(Sent(), "ECHO");
+  AnswerEcho(wire::Echo::State::kAbsent, /*overflows=*/1);
   Wait();
   EXPECT_EQ(Completed(), "0 RETRY_EXC_ERR");
 }

@@ -52,7 +52,6 @@ class SendQueue {
       : type_(type), ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
 
   uint32_t Size() const { return size_; }
-  uint32_t Room() const { return ring_.Room(); }
   SendWqe Peek(uint32_t from_oldest = 0) const;
   void Pop() {
     ++gone_;

@@ -18,7 +18,7 @@ class Transport {
   // The answer to its own echo.
   virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
   // Whether it owes the peer an answer that is still to come.
-  virtual bool IsBusy() const { return false; }
+  virtual wire::Echo::State EchoState() const { return wire::Echo::State::kAbsent; }
   virtual void OnTimer(Time now) = 0;
   // The queues or the state have changed.
   virtual void OnDoorbell(Time now) = 0;

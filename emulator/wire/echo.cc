@@ -17,7 +17,7 @@ std::optional<Echo> Echo::Parse(Bytes packet) {
               .destination = DestinationOf(packet),
               .source = static_cast<Qpn>(LoadBig<3>(&packet[13])),
               .token = static_cast<uint32_t>(LoadBig<4>(&packet[16])),
-              .busy = LoadBig<4>(&packet[20]) != 0,
+              .state = static_cast<State>(packet[20]),
               .overflows = static_cast<uint32_t>(LoadBig<4>(&packet[24]))};
 }
 
@@ -26,7 +26,7 @@ Echo::Encoded Echo::Encode() const {
   StoreBig<3>(&packet[5], Value(destination));
   StoreBig<3>(&packet[13], Value(source));
   StoreBig<4>(&packet[16], token);
-  StoreBig<4>(&packet[20], busy ? 1 : 0);
+  packet[20] = static_cast<std::byte>(state);
   StoreBig<4>(&packet[24], overflows);
   return packet;
 }

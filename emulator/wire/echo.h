@@ -18,18 +18,23 @@ struct Echo {
   // A base header with one of the opcodes that are left to manufacturers, and four words.
   using Encoded = std::array<std::byte, 28>;
 
+  // Of the QP that is asked: there is none or it is not connected, or whether it is still at work
+  // on a request.
+  enum class State : uint8_t { kAbsent, kIdle, kBusy };
+
   static std::optional<Echo> Parse(Bytes packet);
   Encoded Encode() const;
-  Echo Answer(bool is_busy, uint32_t overflows_here) const {
-    return {true, source, destination, token, is_busy, overflows_here};
+  Echo Answer(State state_here, uint32_t overflows_here) const {
+    return {true, source, destination, token, state_here, overflows_here};
   }
 
   bool is_answer;
   Qpn destination;
   Qpn source;
   uint32_t token;  // The asker's own.
-  bool busy;       // The QP is still at work on a request.
-  // Changes whenever the process loses a packet to a full socket or ring.
+  State state;
+  // Changes whenever the process loses a packet to its full socket, or to the full ring to the
+  // other.
   uint32_t overflows;
 };
 

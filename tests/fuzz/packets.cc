@@ -75,7 +75,8 @@ class Conversation {
   void AnswerEcho(const wire::Echo& echo) {
     Count("sent an echo");
     if (echo.is_answer || input_.Rarely()) return;
-    wire::Echo::Encoded answer = echo.Answer(input_.Rarely(), input_.Below(2)).Encode();
+    wire::Echo::Encoded answer =
+        echo.Answer(static_cast<wire::Echo::State>(input_.Below(4)), input_.Below(2)).Encode();
     if (input_.Rarely()) input_.Strike(answer);
     Deliver(sent_.emplace_back(answer.begin(), answer.end()));
   }

@@ -298,9 +298,11 @@ TEST_F(OrderingTest, WriteBeforeARefusedOneIsWhole) {
   EXPECT_THAT(client_.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
 }
 
-TEST_F(OrderingTest, WriteToProtectedMemoryStillFails) {
-  relaxed_.mapping().Protect(PROT_READ);
-  client_.Write(source_.Part(0, 8), relaxed_);
+TEST_F(OrderingTest, WriteToMemoryThatHasGoneStillFails) {
+  const Fd file = TemporaryFile(kSize);
+  const Region truncated(server_.pd(), Mapping(file, kSize), kRelaxed);
+  ASSERT_EQ(ftruncate(file.get(), 0), 0);
+  client_.Write(source_.Part(0, 8), truncated);
 
   EXPECT_THAT(client_.NextCompletion(), HasStatus(IBV_WC_REM_ACCESS_ERR));
 }

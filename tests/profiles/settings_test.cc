@@ -275,6 +275,22 @@ TEST(QuirkTest, LoweredMemlockLimit) {
   });
 }
 
+TEST(QuirkTest, AChildIsNotChargedForItsParentsPages) {
+  On("--set memlock-limit=true", [](const Pd& pd) {
+    LimitLockedMemory(4 * kPage);
+    const Region held(pd, Mapping(3 * kPage), kReadWrite);
+    Child child([](Channel&) { EXPECT_EQ(MrError(Pd(), kReadWrite, 4 * kPage), 0); });
+    EXPECT_EQ(child.Wait(), 0);
+  });
+}
+
+TEST(QuirkTest, ACapabilityThatIsAddedBringsItsAccessFlag) {
+  On("--profile minimal --set atomics=true", [](const Pd& pd) {
+    EXPECT_EQ(MrError(pd, kReadWrite | IBV_ACCESS_REMOTE_ATOMIC), 0);
+    EXPECT_EQ(MrError(pd, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND), EINVAL);
+  });
+}
+
 TEST(QuirkTest, NoWritableFilePins) {
   const auto error = [](const Pd& pd, const Fd& file, int access) {
     const Mapping memory(file, kPage);
@@ -300,6 +316,7 @@ TEST(QuirkTest, NoWritableFilePins) {
 }
 
 TEST(QuirkTest, ReregChangesKeys) {
+  SKIP_IF(IsStockProvider(), "the rxe provider has no ibv_rereg_mr");
   On("--set rereg-changes-keys=true", [](const Pd& pd) {
     auto [client, server] = ConnectedPair({.pd = pd}, {.pd = pd});
     const Region source = client.Register(8);
@@ -408,6 +425,28 @@ TEST(SlotTest, ASendKeepsItsSlotUntilItIsPolled) {
   }
 }
 
+TEST(SlotTest, WhatIsReportedAsPostedIsSent) {
+  On("", [](const Pd& pd) {
+    Pair pair = ModestPair(pd, pd);
+    FillAndFinish(pair);
+    std::array<ibv_send_wr, 6> list{};
+    for (ibv_send_wr& request : list) {
+      request = {.next = &request != &list.back() ? &request + 1 : nullptr,
+                 .opcode = IBV_WR_RDMA_WRITE,
+                 .send_flags = IBV_SEND_SIGNALED};
+    }
+    ASSERT_THAT(pair.client.NextCompletion(), Succeeded());
+
+    ibv_send_wr* refused = nullptr;
+    ASSERT_EQ(ibv_post_send(pair.client.qp(), list.data(), &refused), ENOMEM);
+
+    ASSERT_NE(refused, nullptr);
+    for (ptrdiff_t left = 3 + (refused - list.data()); left > 0; --left)
+      EXPECT_THAT(pair.client.NextCompletion(), Succeeded());
+    EXPECT_FALSE(pair.client.HasCompletion());
+  });
+}
+
 TEST(SlotTest, WithoutTheQuirkAnEndedRequestHasNoSlot) {
   On(kFreedAtOnce, [](const Pd& pd) {
     Pair pair = ModestPair(pd, pd);
@@ -455,7 +494,7 @@ TEST(SlotTest, ResettingOrDestroyingAQpFreesItsSlots) {
 }
 
 TEST(SlotTest, AQueueHoldsJustWhatWasAskedFor) {
-  On("", [](const Pd& pd) {
+  On("--set rxe-wqe-sizing=false", [](const Pd& pd) {
     Options options = Modest(pd);
     options.capacity = {5, 6, 3, 2, 20};
     auto [client, server] = ConnectedPair(options);

@@ -106,6 +106,8 @@ import fcntl, os, subprocess, time
 command = os.getpid()
 if os.fork() == 0:
     os.setsid()
+    os.set_inheritable(100, False)
+    assert os.get_inheritable(100)
     os.closerange(3, 1 << 16)
     while os.getppid() == command:
         time.sleep(0.01)

@@ -35,6 +35,11 @@ writes_quietly() {
   expect_equal "$(<errors.log)" ''
 }
 
+writes_under_malloc_debugging() {
+  # shellcheck disable=SC2016 # The run sets it.
+  writes_quietly sh -c 'LD_PRELOAD=$LD_PRELOAD:libc_malloc_debug.so.0 MALLOC_CHECK_=3 self_write'
+}
+
 pingpong_under_valgrind() {
   pair 10 valgrind --quiet --error-exitcode=1 ibv_rc_pingpong -g 0 -n 10 -c
 }
@@ -50,6 +55,7 @@ unknown_libibverbs_gets_the_stock_provider() {
 check bystander_starts_and_opens_nothing
 check exports_only_names_of_libc
 check_each_provider writes_quietly self_write
+check_each_provider writes_under_malloc_debugging
 check_each_provider writes_quietly self_write_asan
 check_each_provider writes_quietly valgrind --quiet --error-exitcode=1 self_write
 check_each_provider pingpong_under_valgrind

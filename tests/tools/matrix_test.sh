@@ -220,6 +220,7 @@ check nested_runs_take_the_profile_and_are_watched
 check refusals_of_all_runs_are_compared
 check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail clean-up'
 check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble probe create fail clean-up'
+check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble overrun fail clean-up'
 check clue_is 'ibv_resize_cq refused' ibv_reg_mr 'stumble fail; stumble probe create'
 check clue_is 'ibv_resize_cq refused' ibv_dealloc_pd 'stumble fail; stumble create clean-up'
 check clue_is 'ibv_resize_cq refused' ibv_reg_mr 'stumble probe pass; stumble fail || ! stumble probe pass'

@@ -271,9 +271,6 @@ class Translator {
     advertised.hidden = advertised.hidden - added;
     profile_.Remove(absent_ - advertised.hidden);
     // Or the model's quirk would take back what the listing adds.
-    if (added.Has(kAtomics) || added.Has(kWindows))
-      profile_.quirks.no_atomic_or_bind_access = profile_.quirks.atomic_or_bind_access_invalid =
-          false;
     if (added.Has(kInvalidate)) profile_.quirks.no_local_invalidate = false;
 
     const Capabilities said = profile_.AsAdvertised().capabilities;

@@ -1,5 +1,6 @@
 // The calls on descriptors.
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -101,6 +102,7 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
   va_start(rest, request);
   void* argument = va_arg(rest, void*);
   va_end(rest);
+  if (request == FIOCLEX && IsRunLock(fd)) return 0;
   const auto emulated = [&](const syscalls::Emulator& emulator) {
     // The kernel takes 32 bits, and a caller that passes an int extends its sign.
     return emulator.ioctl(fd, static_cast<uint32_t>(request), argument);
@@ -152,12 +154,12 @@ URXE_EXPORT(long, syscall, (long number, ...)) {
 URXE_HOOK(int, dup, (int fd)) { return Duplicated(fd, next_dup(fd)); }
 
 URXE_HOOK(int, dup2, (int fd, int to)) {
-  if (fd != to) Vacate(to);
+  if (fd != to && !Vacate(to)) return static_cast<int>(AsLibcResult(-EBUSY));
   return Duplicated(fd, next_dup2(fd, to));
 }
 
 URXE_HOOK(int, dup3, (int fd, int to, int flags)) {
-  if (fd != to) Vacate(to);
+  if (fd != to && !Vacate(to)) return static_cast<int>(AsLibcResult(-EBUSY));
   return Duplicated(fd, next_dup3(fd, to, flags));
 }
 
@@ -166,6 +168,7 @@ URXE_HOOK(int, fcntl, (int fd, int command, ...)) {
   va_start(rest, command);
   void* argument = va_arg(rest, void*);
   va_end(rest);
+  if (command == F_SETFD && IsRunLock(fd)) return 0;
   const int result = next_fcntl(fd, command, argument);
   return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? Duplicated(fd, result) : result;
 }

@@ -3,10 +3,19 @@
 #define URXE_EMULATOR_SYSCALLS_PRELOAD_HOOK_H_
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 #include <atomic>
 
 namespace urxe::preload {
+
+inline bool IsInLibc(const void* function) {
+  Dl_info library{};
+  Dl_info libc{};
+  dladdr(function, &library);
+  dladdr(reinterpret_cast<void*>(gnu_get_libc_version), &libc);
+  return library.dli_fbase == libc.dli_fbase;
+}
 
 // The function that a hook hides. Constant-initialised: hooks can run before any constructor.
 template <typename Function>
@@ -20,8 +29,11 @@ class Next {
   Function* Resolve() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function != nullptr) return function;
-    void* found = version_ != nullptr ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
-    function = reinterpret_cast<Function*>(found != nullptr ? found : dlsym(RTLD_NEXT, name_));
+    void* found = dlsym(RTLD_NEXT, name_);
+    // dlvsym would pass over a library that has no versions, such as a sanitizer.
+    void* versioned =
+        version_ != nullptr && IsInLibc(found) ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
+    function = reinterpret_cast<Function*>(versioned != nullptr ? versioned : found);
     function_.store(function, std::memory_order_relaxed);
     return function;
   }

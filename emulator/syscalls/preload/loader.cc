@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "emulator/os/annotations.h"
+#include "emulator/syscalls/preload/hook.h"
 #include "emulator/syscalls/preload/memory_hooks.h"
 
 namespace urxe::preload {
@@ -61,8 +62,28 @@ void OnFirstThreadEnded(void* /*value*/) {
 // The emulator that has been made ready for this thread's fork.
 [[gnu::tls_model("initial-exec")]] thread_local const syscalls::Emulator* forking;
 
+}  // namespace
+
+// Behind pthread_atfork. The handlers that are registered first run closest to the fork.
+URXE_HOOK(int, __register_atfork,
+          (void (*before)(), void (*in_parent)(), void (*in_child)(), void* library)) {
+  static std::atomic<bool> registered;
+  if (!registered.exchange(true)) {
+    void (*const lock)() = [] {
+      if (forking != nullptr) forking->lock_pages();
+    };
+    void (*const unlock)() = [] {
+      if (forking != nullptr) forking->unlock_pages();
+    };
+    next___register_atfork(lock, unlock, unlock, nullptr);
+  }
+  return next___register_atfork(before, in_parent, in_child, library);
+}
+
+namespace {
+
 // Early, so that the program's own handlers run around ours and may call verbs. But after the
-// allocator's, which the first allocation registers: ours allocate.
+// allocator's, which the first allocation registers: a verb may allocate under our lock.
 [[gnu::constructor]] void WatchForks() {
   void* volatile first_allocation = std::malloc(1);
   std::free(first_allocation);

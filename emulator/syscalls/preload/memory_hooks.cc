@@ -1,8 +1,6 @@
 // The calls that take pages away. While no page is pinned, each costs one load.
 #include "emulator/syscalls/preload/memory_hooks.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
@@ -36,16 +34,19 @@ syscalls::RealCall AsRealCall(const Call& call) {
 
 void LoweringBreak(uintptr_t to, uintptr_t from) {
   const uintptr_t first = (to + getpagesize() - 1) & -static_cast<uintptr_t>(getpagesize());
-  if (const auto* watcher = Watcher(); watcher != nullptr && first < from)
+  const auto* watcher = Watcher();
+  // The kernel ignores a break below the heap, where nothing is mapped.
+  if (watcher != nullptr && first < from &&
+      msync(reinterpret_cast<void*>(first), from - first, MS_ASYNC) == 0)
     watcher->unmapping(reinterpret_cast<void*>(first), from - first);
 }
 
-template <typename Function>
-void* LibraryOf(Function* function) {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(function), &library);
-  return library.dli_fbase;
-}
+// dlsym does not find the functions of libc_malloc_debug.so, which have this version alone.
+#ifdef __x86_64__
+constexpr const char* kFirstVersion = "GLIBC_2.2.5";
+#else
+constexpr const char* kFirstVersion = "GLIBC_2.17";
+#endif
 
 }  // namespace
 
@@ -106,13 +107,11 @@ URXE_HOOK(void*, sbrk, (intptr_t increment)) {
 }
 
 URXE_HOOK(int, brk, (void* end)) {
-  // The kernel ignores one below the heap, which is how programs ask where it is.
-  if (end != nullptr)
-    LoweringBreak(reinterpret_cast<uintptr_t>(end), reinterpret_cast<uintptr_t>(next_sbrk(0)));
+  LoweringBreak(reinterpret_cast<uintptr_t>(end), reinterpret_cast<uintptr_t>(next_sbrk(0)));
   return next_brk(end);
 }
 
-URXE_HOOK(void, free, (void* block)) {
+URXE_HOOK(void, free, (void* block), kFirstVersion) {
   if (!next_free.IsResolved()) {
     // dlsym frees the message of an earlier failure, which then leaks.
     [[gnu::tls_model("initial-exec")]] static thread_local volatile bool resolving;
@@ -125,7 +124,7 @@ URXE_HOOK(void, free, (void* block)) {
   next_free(block);
 }
 
-URXE_HOOK(void*, realloc, (void* block, size_t size)) {
+URXE_HOOK(void*, realloc, (void* block, size_t size), kFirstVersion) {
   const auto* watcher = WatcherOf(block);
   if (watcher == nullptr) return next_realloc(block, size);
   if (size != 0) return watcher->reallocate(block, size, next_realloc.Resolve());
@@ -135,7 +134,7 @@ URXE_HOOK(void*, realloc, (void* block, size_t size)) {
 
 std::atomic<bool>& PrepareMemoryHooks() {
   glibc_allocates =
-      RUNNING_ON_VALGRIND == 0 && LibraryOf(next_free.Resolve()) == LibraryOf(gnu_get_libc_version);
+      RUNNING_ON_VALGRIND == 0 && IsInLibc(reinterpret_cast<void*>(next_free.Resolve()));
   return any_pin;
 }
 

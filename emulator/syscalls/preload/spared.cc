@@ -31,14 +31,14 @@ FileIdentity state_file;
   errno = program_errno;
 }
 
-bool IsRunLock(int fd) { return fd >= 0 && fd == run_lock && FileIdentity::Of(fd) == state_file; }
-
 bool IsOwn(int fd) {
   return MarkOf(fd) == syscalls::kOwnMark && LoadedEmulator() != nullptr &&
          LoadedEmulator()->next_own(fd) == fd;
 }
 
 }  // namespace
+
+bool IsRunLock(int fd) { return fd >= 0 && fd == run_lock && FileIdentity::Of(fd) == state_file; }
 
 bool IsSpared(int fd) { return IsRunLock(fd) || IsOwn(fd); }
 
@@ -48,9 +48,9 @@ int NextSpared(int first) {
   return lock >= first && (own < 0 || lock < own) && IsRunLock(lock) ? lock : own;
 }
 
-void Vacate(int fd) {
+bool Vacate(int fd) {
   if (IsRunLock(fd)) run_lock = fcntl(fd, F_DUPFD, syscalls::kRunLockFd);
-  if (IsOwn(fd)) LoadedEmulator()->vacate(fd);
+  return !IsOwn(fd) || LoadedEmulator()->vacate(fd);
 }
 
 }  // namespace urxe::preload

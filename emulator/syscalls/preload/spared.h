@@ -5,11 +5,12 @@
 
 namespace urxe::preload {
 
+bool IsRunLock(int fd);
 bool IsSpared(int fd);
 // The lowest from `first` on, or -1.
 int NextSpared(int first);
-// The program is about to put a file of its own there.
-void Vacate(int fd);
+// The program is about to put a file of its own there. False if ours has nowhere to go.
+bool Vacate(int fd);
 
 }  // namespace urxe::preload
 

@@ -76,8 +76,8 @@ void Bench::Answer(int number, size_t size) {
   Deliver(answer);
 }
 
-void Bench::AnswerEcho(bool busy, uint32_t overflows) {
-  node.Receive(Datagram::Of(last_echo_.Answer(busy, overflows)));
+void Bench::AnswerEcho(wire::Echo::State state, uint32_t overflows) {
+  node.Receive(Datagram::Of(last_echo_.Answer(state, overflows)));
   clock.RunFor({});
 }
 

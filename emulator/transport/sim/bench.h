@@ -37,7 +37,7 @@ class Bench {
   void Nak(int number, wire::Nak nak);
   void Answer(int number, size_t size = 0);
   // The last that Sent has listed.
-  void AnswerEcho(bool busy = false, uint32_t overflows = 0);
+  void AnswerEcho(wire::Echo::State state = wire::Echo::State::kIdle, uint32_t overflows = 0);
 
   // A signalled request on the start of `memory`, with the next wr_id from 0.
   kabi::SendRequest Request(kabi::WrOpcode opcode, uint32_t length = 8);

@@ -114,7 +114,7 @@ void Qp::OnPacket(const wire::Packet& packet) {
 
 void Qp::OnEcho(const wire::Echo& echo) {
   if (echo.is_answer) return transport_->OnEcho(echo, node_.clock.Now());
-  node_.Send(echo.Answer(transport_->IsBusy(), Overflows()));
+  node_.Send(echo.Answer(transport_->EchoState(), Overflows()));
 }
 
 SharedQueue* Qp::SharedQueueFor(uint32_t xrc_srq) {

@@ -62,7 +62,7 @@ bug 'A lost fatal NAK is not repeated' responder.cc \
   'request.psn - fatal_nak_->psn <= 0' \
   'request.psn - fatal_nak_->psn < 0'
 bug 'A slow disk looks like a dead peer' completer.cc \
-  'if (answer.busy) return timer_.Restart(now);' \
+  'if (answer.state == wire::Echo::State::kBusy) return timer_.Restart(now);' \
   ''
 bug 'A descheduled peer looks like a dead one' retry_timer.cc \
   'return Due::kInquiry;' \

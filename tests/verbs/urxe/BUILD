@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 # What urxe promises beyond the verbs specification.
 
 load("//tests/support:defs.bzl", "verbs_test")
@@ -29,7 +30,25 @@ verbs_test(name = "memory_test")
 
 verbs_test(name = "packets_test")
 
-verbs_test(name = "pinning_test")
+cc_binary(
+    name = "libbystander.so",
+    srcs = [
+        "bystander.cc",
+        "bystander.h",
+    ],
+    linkshared = True,
+)
+
+cc_library(
+    name = "bystander",
+    srcs = [":libbystander.so"],
+    hdrs = ["bystander.h"],
+)
+
+verbs_test(
+    name = "pinning_test",
+    deps = [":bystander"],
+)
 
 verbs_test(name = "process_test")
 

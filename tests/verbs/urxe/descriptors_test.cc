@@ -1,5 +1,6 @@
 // A program treats descriptors as it would with a kernel's device, which has none of its own.
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -71,6 +72,20 @@ TEST(UnknownDescriptorsTest, MayBeOverwritten) {
   ExpectTheDeviceSurvives([&](int fd) {
     EXPECT_EQ(dup2(reader.get(), fd), fd);
     EXPECT_TRUE(std::filesystem::is_fifo("/proc/self/fd/" + std::to_string(fd)));
+  });
+}
+
+TEST(UnknownDescriptorsTest, StayIfNoNumberIsFree) {
+  ExpectTheDeviceSurvives([](int fd) {
+    rlimit before{};
+    getrlimit(RLIMIT_NOFILE, &before);
+    const rlimit few{static_cast<rlim_t>(fd) + 1, before.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &few);
+    std::vector<Fd> all;
+    for (int taken = 0; (taken = dup(STDERR_FILENO)) >= 0;) all.emplace_back(taken);
+    EXPECT_EQ(dup2(STDERR_FILENO, fd), -1);
+    EXPECT_EQ(errno, EBUSY);
+    setrlimit(RLIMIT_NOFILE, &before);
   });
 }
 

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "tests/support/harness.h"
+#include "tests/verbs/urxe/bystander.h"
 
 namespace urxe::test {
 namespace {
@@ -121,6 +122,92 @@ TEST_F(PinningTest, TheMainHeapShrinks) {
 TEST_F(PinningTest, AThreadsHeapShrinks) {
   EXPECT_EQ(
       InFreshProcess([&] { std::jthread([&] { ExpectTrimmedPagesAreNotReached(); }).join(); }), 0);
+}
+
+// The last free deletes the arena's third heap and its second, and shrinks the first.
+TEST_F(PinningTest, AThreadsEarlierHeapsShrink) {
+  const auto body = [&] {
+    constexpr size_t kSize = 13 * kPage;
+    std::vector<uint8_t*> blocks(160 * kMiB / kSize);
+    const auto allocate = [&] {
+      for (uint8_t*& block : blocks) block = static_cast<uint8_t*>(calloc(1, kSize));
+    };
+    allocate();
+    const std::vector pinned = {Pin(blocks[blocks.size() / 3] + 2 * kPage, 8),
+                                Pin(blocks[blocks.size() * 2 / 3] + 2 * kPage, 8)};
+    for (uint8_t* block : blocks) free(block);
+    allocate();
+
+    for (const Slice& word : pinned) Add(word, 7);
+
+    for (const Slice& word : pinned) {
+      EXPECT_EQ(Add(word, 0), 7);
+      for (const uint8_t* block : blocks) {
+        if (block <= word.data && word.data < block + kSize) {
+          EXPECT_EQ(word.Word(), 0);
+        }
+      }
+    }
+  };
+  EXPECT_EQ(InFreshProcess([&] { std::jthread(body).join(); }), 0);
+}
+
+TEST_F(PinningTest, ABreakBelowTheHeapChangesNothing) {
+  const std::vector<uint64_t> words(kPage, 1);
+  const Slice word = Pin(const_cast<uint64_t*>(&words[kPage / 2]), 8);
+  brk(reinterpret_cast<void*>(kPage));
+  EXPECT_EQ(Add(word, 1), 1);
+  EXPECT_EQ(word.Word(), 2);
+}
+
+TEST_F(PinningTest, AdviceThatFailsHalfWayHasTakenPages) {
+  const Mapping memory(2 * kPage);
+  const Slice word = Pin(memory.data(), 8);
+  word.SetWord(1);
+  ASSERT_EQ(mlock(memory.data() + kPage, kPage), 0);
+  EXPECT_EQ(madvise(memory.data(), 2 * kPage, MADV_DONTNEED), -1);
+  EXPECT_EQ(Add(word, 1), 1);
+  EXPECT_EQ(word.Word(), 0);
+}
+
+TEST_F(PinningTest, PagesThatLeaveOneByOneDoNotUseUpTheMappings) {
+  constexpr size_t kPages = 1000;
+  const auto mappings = [] { return std::ranges::count(ReadFile("/proc/self/maps"), '\n'); };
+  const Mapping memory(kPages * kPage);
+  Pin(memory.data(), memory.size());
+  const auto before = mappings();
+  for (size_t page = 0; page < kPages; ++page)
+    ASSERT_EQ(madvise(memory.data() + page * kPage, kPage, MADV_DONTNEED), 0);
+  EXPECT_LT(mappings() - before, kPages / 10);
+}
+
+TEST_F(PinningTest, AForkHandlerMayUnmap) {
+  Mapping first(kPage);
+  Mapping second(kPage);
+  Pin(first.data(), 8);
+  TheBystander().before_fork = [&] { std::jthread([&] { first.Unmap(); }).join(); };
+  TheBystander().in_child = [&] { second.Unmap(); };
+  EXPECT_EQ(Child([](Channel&) { EXPECT_FALSE(TheBystander().in_child); }).Wait(), 0);
+  EXPECT_FALSE(TheBystander().before_fork);
+  TheBystander() = {};
+}
+
+TEST_F(PinningTest, AMemoryHookMayCallVerbs) {
+  auto* start =
+      static_cast<uint8_t*>(mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, kAnonymous, -1, 0));
+  const Slice word = Pin(start, 8);
+  Pin(start + kPage, 8);
+  TheBystander().before_mremap = [&] {
+    EXPECT_EQ(ibv_dereg_mr(mrs_.back().release()), 0);
+    std::jthread([&] { server_.Register(8); }).join();
+  };
+
+  auto* moved = static_cast<uint64_t*>(mremap(start, 2 * kPage, kAlwaysMapped, MREMAP_MAYMOVE));
+
+  EXPECT_FALSE(TheBystander().before_mremap);
+  Add(word, 7);
+  EXPECT_EQ(*moved, 7);
+  munmap(moved, kAlwaysMapped);
 }
 
 TEST_F(PinningTest, ACallThatFailsChangesNothing) {

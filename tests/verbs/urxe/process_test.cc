@@ -257,6 +257,7 @@ TEST(PrivilegeTest, MayBeDroppedOnceTheDeviceIsOpen) {
     if (!dropped) return;
     Endpoint server({.pd = pd});
     const Region page = server.Register(kPage);
+    page.mapping().Protect(PROT_READ);
     parent.Connect(server);
     parent.Put<Slice>(page);
     ExpectANewPairWorks();

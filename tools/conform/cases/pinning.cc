@@ -160,7 +160,8 @@ CASE_F(PinningTest, AStaleLkeySendsTheOldBytes, "Linux: ib_umem_get",
        "A registration that a cache has kept past munmap sends what was there before.") {
   const Slice pinned = Pin(memory_.data());
   const Region target = pair_.client.Register(kSize);
-  const Region expected = pair_.client.RegisterFilled(kSize);
+  const Region expected = pair_.client.Register(kSize);
+  expected.Fill();
   MapZerosAt(pinned.data, kSize);
 
   pair_.server.Write(pinned, target);

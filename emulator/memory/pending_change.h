@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_
+#define URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_
+
+#include <initializer_list>
+#include <vector>
+
+#include "emulator/memory/page_change.h"
+#include "emulator/memory/pin.h"
+
+namespace urxe::memory {
+
+// A call that is about to take pages away or move them, but may fail. It holds no lock meanwhile,
+// and only accesses to the moving pages wait for it.
+class PendingChange {
+ public:
+  PendingChange(std::initializer_list<UserRange> lost, UserRange moving);
+
+  // One of these must follow.
+  void Undo();
+  void Finish(uintptr_t moved_to);
+
+ private:
+  // So that the program gets its pages back even if their MR goes first.
+  std::vector<Pin> lost_;
+  std::vector<PageChange::Shelter> shelters_;
+  uintptr_t origin_;
+  UserRange in_transit_;
+};
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_
