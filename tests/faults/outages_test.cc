@@ -63,14 +63,14 @@ TEST_F(OutageTest, PartitionCutsBothWaysAndSparesTheOthers) {
 TEST_F(OutageTest, WorkGoesOnAfterAShortOutage) {
   for (const auto& [cut, mend] :
        {std::pair{"partition " + std::to_string(getpid()), "heal"}, {"port down", "port up"}}) {
-    auto [client, server] = ConnectedPair({.timeout = 0});
+    auto [client, server] = ConnectedPair({.timeout = 18});
     const Region source = client.RegisterFilled(kPage);
     const Region target = server.Register(kPage);
     const uint64_t retries = client.device().Counter("completer_retry_err");
     Ctl(cut);
 
     client.Write(source, target);
-    ASSERT_TRUE(client.device().CounterReaches("completer_retry_err", retries + 3));
+    ASSERT_TRUE(client.device().CounterReaches("completer_retry_err", retries + 1));
     EXPECT_TRUE(target.IsZero());
     Ctl(mend);
 

@@ -16,7 +16,7 @@ rows() {
     "$1" "$both" "$verb, MTU 1024" GB/s $verb bandwidth "ib_${verb,,}_bw" 65536 15000 --mtu 1024
   done
   "$1" "$both" 'WRITE, 1,000 QPs' GB/s $write bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
-  "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000
+  "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000 --qp-timeout 8
   "$1" "$both" 'WRITE, stock provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
   "$1" "$both" 'WRITE, one CPU' GB/s $write one_cpu bandwidth ib_write_bw 65536 10000
   "$1" udp memcpy GB/s '' program copy

@@ -259,6 +259,7 @@ TEST_F(PinningTest, AnOnDemandMrFollowsTheAddress) {
 }
 
 TEST_F(PinningTest, ANewAccessKeepsThePagesAndANewRangeTakesNewOnes) {
+  SKIP_IF(IsStockProvider(), "the rxe provider has no ibv_rereg_mr");
   const Mapping memory(kPage);
   Pin(memory.data(), 8).SetWord(1);
   ibv_mr* mr = mrs_.back().get();
