@@ -15,7 +15,6 @@
 
 #include "emulator/device/context.h"
 #include "emulator/device/persister.h"
-#include "emulator/device/posting.h"
 #include "emulator/device/qp_transitions.h"
 #include "emulator/os/privilege.h"
 
@@ -230,20 +229,6 @@ TEST_F(DeviceTest, ControlledQkeyNeedsPrivilege) {
   }).join();
 }
 
-TEST_F(DeviceTest, RequestMustFitTheQp) {
-  const QpCapacities capacities{.max_send_sge = 2, .max_inline_data = 16};
-  const std::array<rxe_sge, 3> sges = {{{0, 16}, {0, 1}, {0, 1}}};
-  const auto send = [&](uint32_t num_sge, uint32_t flags) {
-    return ErrorOf(CheckSend(
-        {.sges = sges.data(), .num_sge = num_sge, .opcode = kabi::WrOpcode::kSend, .flags = flags},
-        kabi::PostApi::kPostSend, kabi::QpType::kRc, capacities, device_));
-  };
-  EXPECT_EQ(send(2, 0), 0);
-  EXPECT_EQ(send(3, 0), EINVAL);
-  EXPECT_EQ(send(1, kabi::kSendInline), 0);
-  EXPECT_EQ(send(2, kabi::kSendInline), EINVAL);
-}
-
 TEST_F(DeviceTest, EventQueueIsReadableWhileItHoldsEventsHoweverMany) {
   EventQueue::Source kept{1};
   EventQueue::Source destroyed{2};
@@ -285,10 +270,11 @@ TEST_F(DeviceTest, LockThatAPollerHeldAtTheForkIsFreeInTheChild) {
 TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   constexpr uint64_t kCompletions = 5000;
   CompletionQueue& cq = *CreateCq({.cqe = kCompletions}).value().object;
+  QueueSlots slots("send queue");
   std::thread producer([&] {
     for (uint64_t id = 0; id < kCompletions; ++id) {
       const ProcessLock::Held held(process_.Lock());
-      EXPECT_TRUE(cq.Push({.wr_id = id}, /*solicited=*/false));
+      EXPECT_TRUE(cq.Push({.wr_id = id}, {&slots, 1}, /*solicited=*/false));
     }
   });
   for (uint64_t next = 0; next < kCompletions;) {

@@ -266,7 +266,8 @@ class WithoutTest : public testing::TestWithParam<std::string> {
   static std::string Without() { return "--without " + GetParam(); }
 
   static bool Lacks(const Names& needs) {
-    const Names not_in_stock = {"xrc", "device-memory", "timestamps", "rereg-mr", "parent-domains"};
+    const Names not_in_stock = {"xrc",      "device-memory",  "timestamps",
+                                "rereg-mr", "parent-domains", "modify-cq"};
     return std::ranges::any_of(needs, [&](const std::string& name) {
       return name == GetParam() || (IsStockProvider() && not_in_stock.contains(name));
     });

@@ -16,7 +16,8 @@ librpma_on() {
   expect_equal "$(counter client sent_flushes) $(counter client sent_atomic_writes)" "$2 $3"
 }
 
-check_each_provider librpma_on '--profile connectx-5' 0 0
+# The pool is an ordinary file, where a real one would be on DAX.
+check_each_provider librpma_on '--profile connectx-5 --set no-writable-file-pins=false' 0 0
 check_each_provider librpma_on '--profile rxe-6.1' 0 0
 check_each_provider librpma_on '--profile rxe-6.2' 2 1
 check_each_provider librpma_on '--without atomic-write' 2 0

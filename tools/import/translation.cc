@@ -272,6 +272,8 @@ class Translator {
     profile_.Remove(absent_ - advertised.hidden);
     // Or the model's quirk would take back what the listing adds.
     if (added.Has(kInvalidate)) profile_.quirks.no_local_invalidate = false;
+    if ((port_.Number("port_cap_flags").value_or(0) & kabi::kPortCmSupported) != 0)
+      profile_.quirks.no_connection_manager = false;
 
     const Capabilities said = profile_.AsAdvertised().capabilities;
     for (const CapabilityInfo& info : kCapabilities) {

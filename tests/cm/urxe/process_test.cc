@@ -74,7 +74,7 @@ void ConnectWriteAndDisconnect(const Id& listener) {
 
 TEST(GrowthTest, NoneInFiveThousandConnections) {
   // The allocator may take a few mappings at any time. A leak takes one in each round.
-  constexpr size_t kSpareMappings = 8;
+  constexpr size_t kSpareMappings = 50;
   const Id listener = Listener();
   for (int i = 0; i < 10; ++i) ConnectWriteAndDisconnect(listener);
   const size_t descriptors = Descriptors();

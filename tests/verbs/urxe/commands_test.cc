@@ -238,7 +238,8 @@ class TamperedQueue {
   }
 
  private:
-  Pair pair_ = ConnectedPair({.rnr_retry = 0});
+  // With no spare entry in the ring, the consumer starts at 0.
+  Pair pair_ = ConnectedPair({.capacity = {15, 15, 4, 4, 64}, .rnr_retry = 0});
   Region source_ = pair_.client.RegisterFilled(kSize);
   Region target_ = pair_.server.Register(kSize);
   SendRing* ring_ = nullptr;
