@@ -1,11 +1,11 @@
 exports_files(
     ["docs/other-software.md"],
-    visibility = ["//tests/pyverbs:__pkg__"],
+    visibility = ["//tests/ecosystem/pyverbs:__pkg__"],
 )
 
 exports_files(
     ["docs/testing-a-library.md"],
-    visibility = ["//tests/tools:__pkg__"],
+    visibility = ["//tests/commands/matrix:__pkg__"],
 )
 
 filegroup(
@@ -15,12 +15,12 @@ filegroup(
         "README.md",
     ] + glob(["docs/*"]),
     visibility = [
-        "//tests/packaging:__pkg__",
-        "//tests/setup:__pkg__",
+        "//tests/commands/packaging:__pkg__",
+        "//tests/commands/setup:__pkg__",
     ],
 )
 
 exports_files(
     ["Containerfile"],
-    visibility = ["//tests/packaging:__pkg__"],
+    visibility = ["//tests/commands/packaging:__pkg__"],
 )

@@ -1,6 +1,6 @@
 """The project's kinds of target."""
 
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # Loads faster than the shared one, and cannot clash with the host program's.
 STATIC_LIBSTDCXX = ["-l:libstdc++.a", "-Wl,--as-needed"]
@@ -11,6 +11,33 @@ PER_PACKET = ["-flto=auto"] + select({
     "//bazel:x86_64": ["-mtune=skylake"],
     "//conditions:default": [],
 })
+
+def _named(files, without, suffix):
+    return native.glob(
+        [stem + suffix for stem in files],
+        exclude = [stem + suffix for stem in without + ["*_test"]],
+    )
+
+def component(name, users, files = ["*"], without = [], **kwargs):
+    """A library of a folder's sources.
+
+    Args:
+      name: of the library.
+      users: the folders that may use it. "//tools/..." includes those below.
+      files: patterns of its files' names, less .cc and .h.
+      without: likewise, of those to leave out besides the tests.
+      **kwargs: for cc_library.
+    """
+    cc_library(
+        name = name,
+        srcs = _named(files, without, ".cc"),
+        hdrs = _named(files, without, ".h"),
+        visibility = [
+            user[:-len("/...")] + ":__subpackages__" if user.endswith("/...") else user + ":__pkg__"
+            for user in users
+        ] or None,
+        **kwargs
+    )
 
 def unit_test(name, deps, **kwargs):
     """A GoogleTest of one component, from NAME.cc. CI also runs it under the sanitizers."""

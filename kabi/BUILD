@@ -1,15 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "component")
 
-cc_library(
+component(
     name = "kabi",
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//emulator/device:__pkg__",
-        "//emulator/memory:__pkg__",
-        "//emulator/profile:__pkg__",
-        "//emulator/syscalls:__subpackages__",
-        "//emulator/transport:__pkg__",
-        "//provider:__pkg__",
-        "//tools:__subpackages__",
+    users = [
+        "//emulator/...",
+        "//provider",
+        "//tools/...",
     ],
 )

@@ -16,7 +16,7 @@ cc_library(
 cc_library(
     name = "release",
     hdrs = ["release.h"],
-    visibility = ["//tools/doctor:__pkg__"],
+    visibility = ["//tools/commands/doctor:__pkg__"],
 )
 
 guest_library(

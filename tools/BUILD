@@ -3,16 +3,16 @@ load("//bazel:rules.bzl", "layout")
 FILES = {
     "bin/urxe": "//tools/cli:urxe",
     "include/infiniband/urxedv.h": "//provider:urxedv.h",
-    "lib/urxe/liburxe-emulator.so": "//emulator/syscalls:liburxe-emulator.so",
-    "lib/urxe/liburxe-preload.so": "//emulator/syscalls/preload:liburxe-preload.so",
+    "lib/urxe/liburxe-emulator.so": "//emulator/kernel:liburxe-emulator.so",
+    "lib/urxe/liburxe-preload.so": "//emulator/preload:liburxe-preload.so",
     "lib/urxe/liburxe-provider.so": "//provider:liburxe-provider.so",
     "lib/urxe/urxe-broker": "//emulator/broker:urxe-broker",
-    "lib/urxe/urxe-decode": "//tools/decode:urxe-decode",
-    "lib/urxe/urxe-demo": "//tools/demo:urxe-demo",
-    "lib/urxe/valgrind.supp": "//tools/cli:valgrind.supp",
-    "share/bash-completion/completions/urxe": "//tools/packaging:completion.bash",
-    "share/man/man1/urxe.1": "//tools/packaging:urxe.1",
-    "share/pkgconfig/urxe.pc": "//tools/packaging:urxe.pc",
+    "lib/urxe/urxe-decode": "//tools/commands/decode:urxe-decode",
+    "lib/urxe/urxe-demo": "//tools/commands/demo:urxe-demo",
+    "lib/urxe/valgrind.supp": "//tools/lib/launch:valgrind.supp",
+    "share/bash-completion/completions/urxe": "//tools/dev/packaging:completion.bash",
+    "share/man/man1/urxe.1": "//tools/dev/packaging:urxe.1",
+    "share/pkgconfig/urxe.pc": "//tools/dev/packaging:urxe.pc",
 }
 
 # An installation. Every part finds the others relative to itself, so it can be moved.

@@ -1,23 +1,16 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "unit_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "component", "unit_test")
 
-cc_library(
+component(
     name = "broker",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "main.cc",
-        ],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tests/fuzz:__pkg__"],
+    users = ["//tests/fuzz"],
+    without = ["main"],
     deps = [
         "//emulator/cm",
-        "//emulator/device:run_state",
         "//emulator/fabric",
         "//emulator/link",
         "//emulator/os",
+        "//emulator/run",
     ],
 )
 

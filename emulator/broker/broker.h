@@ -8,11 +8,11 @@
 #include <memory>
 #include <vector>
 
-#include "emulator/broker/executor.h"
+#include "emulator/broker/pending_sender.h"
 #include "emulator/broker/registry.h"
 #include "emulator/broker/ring_exchange.h"
 #include "emulator/broker/socket_pool.h"
-#include "emulator/broker/switchboard.h"
+#include "emulator/broker/cm_router.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/os/mapping.h"
 

@@ -9,7 +9,7 @@
 
 #include <gtest/gtest.h>
 
-#include "emulator/device/run_state.h"
+#include "emulator/run/run_state.h"
 #include "emulator/fabric/registry.h"
 
 namespace urxe::broker {

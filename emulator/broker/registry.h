@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "emulator/device/run_state.h"
+#include "emulator/run/run_state.h"
 #include "emulator/fabric/registry.h"
 
 namespace urxe::broker {

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "emulator/fabric/directory.h"
+#include "emulator/fabric/shm_directory.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/os/mapping.h"
 

@@ -1,7 +1,7 @@
 #ifndef URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
 #define URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
 
-#include "emulator/fabric/farewells.h"
+#include "emulator/fabric/pending_disconnects.h"
 #include "emulator/link/udp_receiver.h"
 
 namespace urxe::broker {

@@ -1,16 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "component", "unit_test")
 
-cc_library(
+component(
     name = "cm",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//emulator/broker:__pkg__",
-        "//emulator/device:__pkg__",
+    users = [
+        "//emulator/broker",
+        "//emulator/cma",
+        "//emulator/process",
     ],
     deps = ["//emulator/wire"],
 )

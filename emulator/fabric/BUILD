@@ -1,18 +1,14 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET")
+load("//bazel:rules.bzl", "PER_PACKET", "component")
 
-cc_library(
+component(
     name = "fabric",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
     copts = PER_PACKET,
-    visibility = [
-        "//emulator/broker:__pkg__",
-        "//emulator/device:__pkg__",
-        "//tools:__subpackages__",
+    users = [
+        "//emulator/broker",
+        "//emulator/net",
+        "//emulator/process",
+        "//emulator/registry",
+        "//tools/lib/launch",
     ],
     deps = [
         "//emulator/link",

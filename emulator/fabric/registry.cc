@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "emulator/fabric/door.h"
+#include "emulator/fabric/proxy.h"
 
 namespace urxe::fabric {
 

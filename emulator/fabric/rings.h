@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "emulator/fabric/directory.h"
-#include "emulator/fabric/membership.h"
+#include "emulator/fabric/shm_directory.h"
+#include "emulator/fabric/broker_client.h"
 #include "emulator/link/shm_ring.h"
 #include "emulator/link/udp_sender.h"
 

@@ -1,27 +1,18 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "component", "unit_test")
 
-package(default_visibility = [
-    "//emulator/broker:__pkg__",
-    "//emulator/device:__pkg__",
-    "//emulator/fabric:__pkg__",
-    "//tools:__subpackages__",
-])
-
-cc_library(
+component(
     name = "link",
-    srcs = glob(
-        [
-            "shm_*.cc",
-            "udp_*.cc",
-        ],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob([
-        "shm_*.h",
-        "udp_*.h",
-    ]),
     copts = PER_PACKET,
+    files = [
+        "shm_*",
+        "udp_*",
+    ],
+    users = [
+        "//emulator/broker",
+        "//emulator/fabric",
+        "//emulator/net",
+        "//tools/commands/doctor",
+    ],
     deps = [
         ":frames",
         "//emulator/os",
@@ -30,18 +21,17 @@ cc_library(
 )
 
 # What does not depend on how packets travel.
-cc_library(
+component(
     name = "frames",
-    srcs = [
-        "capture.cc",
-        "faulty_lane.cc",
-        "sent_frames.cc",
+    files = [
+        "capture",
+        "faulty_lane",
+        "frame",
+        "sent_frames",
     ],
-    hdrs = [
-        "capture.h",
-        "faulty_lane.h",
-        "frame.h",
-        "sent_frames.h",
+    users = [
+        "//emulator/run",
+        "//tools/lib/launch",
     ],
     deps = [
         "//emulator/os",
@@ -49,17 +39,16 @@ cc_library(
     ],
 )
 
-cc_library(
+component(
     name = "interface",
-    srcs = [
-        "interface.cc",
-        "netlink.cc",
-        "netlink.h",
-        "route.cc",
+    files = [
+        "interface",
+        "netlink",
+        "route",
     ],
-    hdrs = [
-        "interface.h",
-        "route.h",
+    users = [
+        "//emulator/cma",
+        "//tools/lib/launch",
     ],
     deps = [
         "//emulator/os",

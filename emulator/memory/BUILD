@@ -1,26 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "component", "unit_test")
 
-cc_library(
-    name = "journal_entry",
-    hdrs = ["journal_entry.h"],
-    visibility = ["//tools/crashtest:__pkg__"],
-)
-
-cc_library(
+component(
     name = "memory",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
     copts = PER_PACKET,
-    visibility = [
-        "//emulator/device:__pkg__",
-        "//emulator/syscalls:__pkg__",
-        "//emulator/transport:__pkg__",
+    users = [
+        "//emulator/journal",
+        "//emulator/kernel/...",
+        "//emulator/process",
+        "//emulator/transport",
+        "//emulator/verbs",
     ],
     deps = [
+        "//emulator/journal:entry",
         "//emulator/os",
         "//emulator/profile",
         "//kabi",

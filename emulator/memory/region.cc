@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "emulator/memory/journal_entry.h"
+#include "emulator/journal/journal_entry.h"
 #include "emulator/memory/mappings.h"
 #include "emulator/profile/names.h"
 

@@ -1,19 +1,17 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "component")
 
-cc_library(
+component(
     name = "annotations",
-    hdrs = ["annotations.h"],
-    visibility = ["//emulator/syscalls/preload:__pkg__"],
+    files = ["annotations"],
+    users = ["//emulator/preload"],
 )
 
-cc_library(
+component(
     name = "os",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//emulator:__subpackages__",
-        "//tests/fuzz:__pkg__",
-        "//tools:__subpackages__",
+    users = [
+        "//emulator/...",
+        "//tests/fuzz",
+        "//tools/...",
     ],
     deps = ["//bazel:fmt"],
 )

@@ -1,21 +1,12 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "component")
 
-cc_library(
+component(
     name = "profile",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//emulator/device:__pkg__",
-        "//emulator/memory:__pkg__",
-        "//emulator/syscalls:__pkg__",
-        "//emulator/transport:__pkg__",
-        "//tools:__subpackages__",
+    users = [
+        "//emulator/...",
+        "//tools/...",
     ],
     deps = [
-        "//bazel:fmt",
         "//emulator/os",
         "//kabi",
     ],

@@ -1,23 +1,22 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "component")
 
-cc_library(
+component(
     name = "counter",
-    hdrs = ["counter.h"],
-    visibility = ["//emulator/syscalls/preload:__pkg__"],
+    files = ["counter"],
+    users = [
+        "//emulator/preload",
+        "//emulator/run",
+    ],
 )
 
-cc_library(
+component(
     name = "transport",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
     copts = PER_PACKET,
-    visibility = [
-        "//emulator/device:__pkg__",
-        "//emulator/transport:__subpackages__",
+    users = [
+        "//emulator/journal",
+        "//emulator/net",
+        "//emulator/transport/sim",
+        "//emulator/verbs",
     ],
     deps = [
         "//emulator/memory",
@@ -31,29 +30,4 @@ filegroup(
     name = "sources",
     srcs = glob(["*.cc"]),
     visibility = ["//emulator/transport/sim:__pkg__"],
-)
-
-unit_test(
-    name = "bad_input_test",
-    deps = ["//emulator/transport/sim:bench"],
-)
-
-unit_test(
-    name = "requester_test",
-    deps = ["//emulator/transport/sim:bench"],
-)
-
-unit_test(
-    name = "responder_test",
-    deps = ["//emulator/transport/sim:bench"],
-)
-
-unit_test(
-    name = "simulation_test",
-    deps = ["//emulator/transport/sim:scenario"],
-)
-
-unit_test(
-    name = "unreliable_test",
-    deps = ["//emulator/transport/sim:bench"],
 )

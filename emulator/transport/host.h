@@ -9,7 +9,7 @@
 #include "emulator/memory/region.h"
 #include "emulator/transport/counter.h"
 #include "emulator/transport/receive_queue.h"
-#include "emulator/transport/witness.h"
+#include "emulator/transport/memory_observer.h"
 #include "emulator/wire/echo.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"

@@ -1,22 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET", "unit_test")
+load("//bazel:rules.bzl", "PER_PACKET", "component", "unit_test")
 
-cc_library(
+component(
     name = "wire",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
     copts = PER_PACKET,
-    visibility = [
-        "//emulator/broker:__pkg__",
-        "//emulator/cm:__pkg__",
-        "//emulator/device:__pkg__",
-        "//emulator/link:__pkg__",
-        "//emulator/transport:__pkg__",
-        "//emulator/wire/testdata:__pkg__",
-        "//tools:__subpackages__",
+    users = [
+        "//emulator/...",
+        "//tools/...",
     ],
     deps = ["//bazel:deflate"],
 )

@@ -44,7 +44,7 @@ cc_library(
     deps = [
         ":target",
         "//emulator/broker",
-        "//emulator/syscalls",
+        "//emulator/kernel",
     ],
     alwayslink = True,
 )
@@ -138,22 +138,22 @@ fuzz_test(
 fuzz_test(
     name = "listings",
     deps = [
-        "//tools/import",
-        "//tools/profile",
+        "//tools/commands/import",
+        "//tools/commands/profile",
     ],
 )
 
 fuzz_test(
     name = "fault_specs",
     deps = [
-        "//emulator/device:run_state",
-        "//tools/cli:fault_spec",
+        "//emulator/run",
+        "//tools/lib/launch:fault_spec",
     ],
 )
 
 fuzz_test(
     name = "captures",
-    deps = ["//tools/decode"],
+    deps = ["//tools/commands/decode"],
 )
 
 test_suite(

@@ -3,10 +3,10 @@
 // kept.
 #include <sys/mman.h>
 
-#include "emulator/device/records.h"
-#include "emulator/fabric/farewells.h"
+#include "emulator/registry/records.h"
+#include "emulator/fabric/pending_disconnects.h"
 #include "emulator/fabric/registry.h"
-#include "emulator/fabric/testament.h"
+#include "emulator/fabric/pending_acks.h"
 #include "emulator/link/udp_socket.h"
 #include "tests/fuzz/cm_messages.h"
 #include "tests/fuzz/cm_program.h"

@@ -6,8 +6,8 @@
 
 #include "emulator/wire/cm_message.h"
 #include "tests/fuzz/target.h"
-#include "tools/decode/capture.h"
-#include "tools/decode/decoder.h"
+#include "tools/commands/decode/capture.h"
+#include "tools/commands/decode/decoder.h"
 
 namespace urxe::fuzz::captures_target {
 namespace {

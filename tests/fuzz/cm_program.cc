@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "emulator/memory/user_struct.h"
-#include "emulator/syscalls/socket_address.h"
+#include "emulator/kernel/ucma/socket_address.h"
 #include "kabi/verbs.h"
 #include "tests/fuzz/arena.h"
 #include "tests/fuzz/host.h"

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "emulator/device/faults.h"
+#include "emulator/run/faults.h"
 #include "emulator/transport/counter.h"
 #include "tests/fuzz/target.h"
-#include "tools/cli/fault_spec.h"
+#include "tools/lib/launch/fault_spec.h"
 
 namespace urxe::fuzz::fault_specs_target {
 namespace {

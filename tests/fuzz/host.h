@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "emulator/device/run_state.h"
+#include "emulator/run/run_state.h"
 #include "emulator/fabric/protocol.h"
-#include "emulator/syscalls/emulator_api.h"
+#include "emulator/kernel/emulator_api.h"
 #include "tests/fuzz/input.h"
 
 namespace urxe::fuzz {

@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "tests/fuzz/target.h"
-#include "tools/import/import.h"
-#include "tools/profile/document.h"
-#include "tools/profile/load.h"
+#include "tools/commands/import/import.h"
+#include "tools/lib/profile/document.h"
+#include "tools/lib/profile/load.h"
 
 namespace urxe::fuzz::listings_target {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "emulator/fabric/membership.h"
+#include "emulator/fabric/broker_client.h"
 #include "emulator/wire/address.h"
 #include "tests/fuzz/input.h"
 

@@ -1,47 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "component")
 
-exports_files(["valgrind.supp"])
-
-FAULT_SPEC = [
-    "fault_spec",
-    "packet_names",
-]
-
-cc_library(
-    name = "fault_spec",
-    srcs = [name + ".cc" for name in FAULT_SPEC],
-    hdrs = [name + ".h" for name in FAULT_SPEC],
-    visibility = ["//tests/fuzz:__pkg__"],
-    deps = [
-        "//emulator/device:run_state",
-        "//emulator/profile",
-        "//tools/import",
-        "//tools/profile",
-    ],
-)
-
-cc_library(
-    name = "run",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["main.cc"] + [name + ".cc" for name in FAULT_SPEC],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools:__subpackages__"],
-    deps = [
-        ":fault_spec",
-        "//emulator/device:run_state",
-        "//emulator/fabric",
-        "//emulator/link:frames",
-        "//emulator/link:interface",
-        "//emulator/profile",
-        "//emulator/syscalls:emulator_api",
-        "//emulator/syscalls:sysfs",
-        "//tools/import",
-        "//tools/profile",
-        "//tools/watch:enlist",
-    ],
+component(
+    name = "cli",
+    users = [],
+    without = ["main"],
+    deps = ["//tools/lib/launch"],
 )
 
 cc_binary(
@@ -50,17 +14,18 @@ cc_binary(
     linkopts = STATIC_LIBSTDCXX,
     visibility = [
         "//tools:__pkg__",
-        "//tools/packaging:__pkg__",
+        "//tools/dev/packaging:__pkg__",
     ],
     deps = [
-        ":run",
-        "//tools/audit",
+        ":cli",
+        "//tools/commands/audit",
+        "//tools/commands/crashtest",
+        "//tools/commands/ctl",
+        "//tools/commands/doctor",
+        "//tools/commands/env",
+        "//tools/commands/import:command",
+        "//tools/commands/matrix",
+        "//tools/commands/profile",
         "//tools/conform:command",
-        "//tools/crashtest",
-        "//tools/ctl",
-        "//tools/doctor",
-        "//tools/import:command",
-        "//tools/matrix",
-        "//tools/profile",
     ],
 )

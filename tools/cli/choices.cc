@@ -1,7 +1,7 @@
 #include "tools/cli/choices.h"
 
-#include "tools/cli/fault_spec.h"
-#include "tools/profile/load.h"
+#include "tools/lib/launch/fault_spec.h"
+#include "tools/lib/profile/load.h"
 
 namespace urxe::cli {
 namespace {

@@ -8,22 +8,22 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include "tools/audit/command.h"
+#include "tools/commands/audit/command.h"
 #include "tools/cli/choices.h"
-#include "tools/cli/env.h"
-#include "tools/cli/init.h"
-#include "tools/cli/installation.h"
-#include "tools/cli/options.h"
+#include "tools/commands/env/env.h"
+#include "tools/lib/launch/init.h"
+#include "tools/lib/launch/installation.h"
+#include "tools/lib/launch/options.h"
 #include "tools/cli/reference.h"
-#include "tools/cli/run.h"
+#include "tools/lib/launch/run.h"
 #include "tools/cli/version.h"
 #include "tools/conform/command.h"
-#include "tools/crashtest/command.h"
-#include "tools/ctl/command.h"
-#include "tools/doctor/doctor.h"
-#include "tools/import/command.h"
-#include "tools/matrix/command.h"
-#include "tools/profile/report.h"
+#include "tools/commands/crashtest/command.h"
+#include "tools/commands/ctl/command.h"
+#include "tools/commands/doctor/doctor.h"
+#include "tools/commands/import/command.h"
+#include "tools/commands/matrix/command.h"
+#include "tools/commands/profile/report.h"
 
 namespace urxe::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include "tools/cli/quoting.h"
+#include "tools/lib/text/quoting.h"
 
 namespace urxe::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "tools/cli/options.h"
+#include "tools/lib/launch/options.h"
 
 namespace urxe::cli {
 

@@ -28,13 +28,13 @@ cc_library(
         exclude = ["command.h"],
     ),
     copts = UNOPTIMISED,
-    visibility = ["//tests/conform:__pkg__"],
+    visibility = ["//tests/device/conform:__pkg__"],
     deps = [
         ":command",
         "//emulator/os",
         "//tools/conform/harness:cm",
-        "//tools/profile:files",
-        "//tools/watch:report",
+        "//tools/lib/text",
+        "//tools/lib/watch:report",
     ],
     alwayslink = True,
 )

@@ -4,8 +4,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "tools/profile/small_file.h"
-#include "tools/profile/toml_file.h"
+#include "tools/lib/text/small_file.h"
+#include "tools/lib/text/toml_file.h"
 
 namespace urxe::conform {
 namespace {

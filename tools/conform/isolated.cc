@@ -14,7 +14,7 @@
 #include <fmt/core.h>
 
 #include "tools/conform/harness/posix.h"
-#include "tools/watch/signals.h"
+#include "tools/lib/watch/signals.h"
 
 namespace urxe::conform {
 namespace {

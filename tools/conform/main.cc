@@ -7,7 +7,7 @@
 #include "tools/conform/command.h"
 #include "tools/conform/reports.h"
 #include "tools/conform/survey.h"
-#include "tools/watch/report.h"
+#include "tools/lib/watch/report.h"
 
 namespace urxe::conform {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <fmt/core.h>
 
-#include "tools/watch/junit.h"
-#include "tools/watch/report.h"
+#include "tools/lib/watch/junit.h"
+#include "tools/lib/watch/report.h"
 
 namespace urxe::conform {
 namespace {

@@ -1,10 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
+load("//bazel:rules.bzl", "unit_test")
 
-package(
-    default_testonly = True,
-    default_visibility = ["//emulator/transport:__pkg__"],
-)
+package(default_testonly = True)
 
 # A clock, a link and hosts for the transport.
 cc_library(
@@ -67,4 +65,29 @@ sh_test(
         "planted_bugs.sh",
         "//emulator/transport:sources",
     ],
+)
+
+unit_test(
+    name = "bad_input_test",
+    deps = [":bench"],
+)
+
+unit_test(
+    name = "requester_test",
+    deps = [":bench"],
+)
+
+unit_test(
+    name = "responder_test",
+    deps = [":bench"],
+)
+
+unit_test(
+    name = "simulation_test",
+    deps = [":scenario"],
+)
+
+unit_test(
+    name = "unreliable_test",
+    deps = [":bench"],
 )

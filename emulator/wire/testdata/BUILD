@@ -3,7 +3,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 filegroup(
     name = "recorded",
     srcs = glob(["*.pcap"]),
-    visibility = ["//tests/capture:__pkg__"],
+    visibility = ["//tests/commands/capture:__pkg__"],
 )
 
 cc_library(

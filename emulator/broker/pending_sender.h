@@ -1,0 +1,35 @@
+#ifndef URXE_EMULATOR_BROKER_PENDING_SENDER_H_
+#define URXE_EMULATOR_BROKER_PENDING_SENDER_H_
+
+#include <chrono>
+#include <map>
+
+#include "emulator/fabric/pending_disconnects.h"
+#include "emulator/fabric/pending_acks.h"
+#include "emulator/link/udp_sender.h"
+
+namespace urxe::broker {
+
+// Sends what a process that died has left to be sent.
+class Executor {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  explicit Executor(link::UdpSender& sender) : sender_(sender) {}
+
+  void Execute(const fabric::Testament& testament);
+  // Each is sent a few times, since nobody is left to see whether it is answered.
+  void Execute(const fabric::Farewells& farewells, Time now);
+
+  bool Done() const { return due_.empty(); }
+  Time Deadline() const { return Done() ? Time::max() : due_.begin()->first; }
+  void OnTimer(Time now);
+
+ private:
+  link::UdpSender& sender_;
+  std::multimap<Time, fabric::Farewells::Packet> due_;
+};
+
+}  // namespace urxe::broker
+
+#endif  // URXE_EMULATOR_BROKER_PENDING_SENDER_H_

@@ -1,0 +1,19 @@
+load("//bazel:rules.bzl", "component", "unit_test")
+
+component(
+    name = "cma",
+    users = ["//emulator/kernel/ucma"],
+    deps = [
+        "//emulator/link:interface",
+        "//emulator/process",
+    ],
+)
+
+unit_test(
+    name = "cm_terms_test",
+    deps = [
+        ":cma",
+        "//emulator/cm",
+        "//emulator/wire/testdata:captures",
+    ],
+)

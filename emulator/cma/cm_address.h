@@ -1,0 +1,41 @@
+// How the IP addresses of rdma_cm relate to a device's port.
+#ifndef URXE_EMULATOR_CMA_CM_ADDRESS_H_
+#define URXE_EMULATOR_CMA_CM_ADDRESS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/run/run_state.h"
+#include "emulator/link/route.h"
+
+namespace urxe::device {
+
+struct CmAddress {
+  wire::Address ip;
+  uint16_t port = 0;
+  uint32_t scope = 0;   // The interface of a link-local address.
+  bool mapped = false;  // IPv4 in the form of IPv6, which rdma_cm takes for IPv6.
+};
+
+tl::unexpected<Refusal> NoInfiniBandAddresses();
+
+// Whether an id may be bound to it.
+Result<> CheckLocal(const CmAddress& address, const PortState& port);
+
+struct CmWay {
+  wire::Address source;
+  std::optional<link::Hop> hop;  // Only to another host.
+};
+
+// ENODEV if it is not through this port. An id that has its device looks at no other interface.
+Result<CmWay> WayTo(const CmAddress& destination, const PortState& port, bool has_device);
+
+// The default of RDMA_OPTION_ID_AFONLY.
+bool IsFamilyOnlyByDefault(const wire::Address& ip);
+
+// Loopback addresses work whatever the interface: they stand for its own.
+wire::Address GidFor(const wire::Address& ip, const PortState& port);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_CMA_CM_ADDRESS_H_

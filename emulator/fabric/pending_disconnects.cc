@@ -1,0 +1,24 @@
+#include "emulator/fabric/pending_disconnects.h"
+
+#include <algorithm>
+
+namespace urxe::fabric {
+
+const Farewells::Packet* Farewells::Entry::InForce() const {
+  const uint8_t place = in_force;
+  return place == 1 || place == 2 ? &packets[place - 1] : nullptr;
+}
+
+void Farewells::Entry::Set(const wire::Route& route, const wire::CmMessage& farewell) {
+  std::array<std::byte, wire::kCmPacketSize> bytes;
+  wire::EncodeCm(farewell, wire::Psn(), bytes);
+  const uint8_t spare = in_force == 1 ? 2 : 1;
+  Packet& packet = packets[spare - 1];
+  packet.route = route;
+  std::copy_n(bytes.begin(), packet.head.size(), packet.head.begin());
+  packet.rejecter = farewell.kind == wire::CmKind::kRej ? farewell.local_id : wire::CommId{};
+  packet.peer_qpn = farewell.qpn;
+  in_force = spare;
+}
+
+}  // namespace urxe::fabric

@@ -1,0 +1,43 @@
+#ifndef URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_
+#define URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "emulator/wire/cm_message.h"
+
+namespace urxe::fabric {
+
+// The CM messages that end a process's connections, in memory shared with the broker, which
+// sends them if the process dies.
+struct Farewells {
+  static constexpr uint32_t kCapacity = 1 << 16;  // As many ids as librdmacm can index.
+
+  // A farewell has no private data, so the rest of its packet is zeros.
+  struct Packet {
+    wire::Route route;
+    std::array<std::byte, 64> head;
+    // Only of a REJ, which an unread message may outdate: whose it is, and the peer's QP if known.
+    wire::CommId rejecter;
+    wire::Qpn peer_qpn;
+  };
+
+  // Two places, so that the one in force is whole at every instant.
+  struct Entry {
+    const Packet* InForce() const;
+    void Set(const wire::Route& route, const wire::CmMessage& farewell);
+    void Clear() { in_force = 0; }
+
+    std::atomic<uint8_t> in_force;  // The index plus one; 0 for none.
+    std::array<Packet, 2> packets;
+  };
+
+  std::atomic<uint32_t> ever_used;
+  std::array<Entry, kCapacity> entries;
+};
+
+}  // namespace urxe::fabric
+
+#endif  // URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_

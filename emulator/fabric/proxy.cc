@@ -1,0 +1,53 @@
+#include "emulator/fabric/proxy.h"
+
+#include <array>
+
+#include <linux/capability.h>
+
+#include "emulator/os/privilege.h"
+
+namespace urxe::fabric::door {
+namespace {
+
+// Nothing is ever read from it, so children can share it.
+struct Door {
+  bool IsNeeded() const { return connection && geteuid() != user; }
+
+  Fd connection;
+  uid_t user;
+};
+
+// Never destroyed: the program may use RDMA until its very end.
+Door& OfProcess() {
+  static Door* const door = new Door;
+  return *door;
+}
+
+}  // namespace
+
+void Hold(const Place& place) {
+  Door& door = OfProcess();
+  if (door.connection || (!HasPrivilege(CAP_SETUID) && getuid() == geteuid())) return;
+  door = {fabric::Connect(BrokerAddress(place), SOCK_NONBLOCK).value_or(Fd()), geteuid()};
+}
+
+void LetGo() {
+  if (!OfProcess().IsNeeded()) OfProcess().connection = Fd();
+}
+
+Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit) {
+  const Door& door = OfProcess();
+  if (!door.IsNeeded()) return fabric::Connect(address, flags);
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  Fd ours(pair[0]);
+  const Fd theirs(pair[1]);
+  LimitWaiting(*ours);
+  const Request request{admit};
+  if (!SendWithFd(*door.connection, std::as_bytes(std::span(&request, 1)), *theirs))
+    return Cannot("reach the fabric's broker");
+  return ours;
+}
+
+}  // namespace urxe::fabric::door

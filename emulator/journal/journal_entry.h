@@ -1,0 +1,45 @@
+// The journal in which the processes under `urxe crashtest` note what peers do to one file.
+#ifndef URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_
+#define URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_
+
+#include <cstdint>
+
+namespace urxe::memory {
+
+// Names a directory with the journal, and a link to the file. A process that cannot append to
+// the journal removes it.
+inline constexpr const char* kJournalVariable = "URXE_JOURNAL";
+inline constexpr const char* kJournalName = "journal";
+inline constexpr const char* kJournalledFileName = "file";
+
+// A store's entry is followed by its bytes, and then by those that they replace.
+struct JournalEntry {
+  static constexpr uint32_t kMark = 0x7572'7865;
+
+  enum class Kind : uint16_t {
+    kWrite,
+    kSend,
+    kReadResponse,
+    kAtomic,
+    kAtomicWrite,
+    kVisibilityFlush,
+    kPersistentFlush,
+    kPersisted,  // The QP's latest persistent FLUSH has completed.
+  };
+
+  bool IsStore() const { return kind <= Kind::kAtomicWrite; }
+
+  uint32_t mark = kMark;
+  Kind kind;
+  uint8_t continues;       // The QP's previous entry may be of the same request.
+  uint8_t replaces_zeros;  // Which are then left out.
+  uint32_t pid;
+  uint32_t qpn;
+  uint64_t inode;
+  uint64_t offset;
+  uint64_t size;
+};
+
+}  // namespace urxe::memory
+
+#endif  // URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_

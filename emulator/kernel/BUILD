@@ -1,0 +1,60 @@
+load("//bazel:rules.bzl", "PER_PACKET", "component", "guest_library")
+
+component(
+    name = "emulator_api",
+    files = [
+        "emulator_api",
+        "file_identity",
+    ],
+    users = [
+        "//emulator/kernel/sysfs",
+        "//emulator/preload",
+        "//tools/...",
+    ],
+    deps = ["//kabi"],
+)
+
+component(
+    name = "file",
+    copts = PER_PACKET,
+    files = [
+        "entry",
+        "file",
+        "file_table",
+    ],
+    users = ["//emulator/kernel/..."],
+    deps = [
+        ":emulator_api",
+        "//emulator/os",
+    ],
+)
+
+component(
+    name = "kernel",
+    alwayslink = True,
+    files = [
+        "emulator",
+        "memory_calls",
+        "own_descriptors",
+    ],
+    users = ["//tests/fuzz"],
+    deps = [
+        ":file",
+        "//emulator/journal",
+        "//emulator/kernel/nldev",
+        "//emulator/kernel/sysfs",
+        "//emulator/kernel/ucma",
+        "//emulator/kernel/uverbs",
+    ],
+)
+
+guest_library(
+    name = "liburxe-emulator.so",
+    srcs = ["operator_new.cc"],
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":kernel",
+        "//emulator/os",
+    ],
+)

@@ -1,0 +1,163 @@
+// What each call of libc that takes pages away means for pinned ones.
+#include "emulator/kernel/memory_calls.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "emulator/memory/glibc_heap.h"
+#include "emulator/memory/mappings.h"
+#include "emulator/memory/page_change.h"
+#include "emulator/memory/pending_change.h"
+#include "emulator/memory/pin.h"
+#include "emulator/kernel/entry.h"
+
+namespace urxe::syscalls {
+namespace {
+
+using memory::PageChange;
+using memory::UserRange;
+
+uintptr_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+// Empty if the kernel will refuse the range, and so take nothing.
+UserRange PagesAt(const void* start, size_t size) {
+  constexpr uintptr_t kAddressSpace = uintptr_t{1} << 57;
+  const bool valid =
+      AddressOf(start) % PageSize() == 0 && std::max(AddressOf(start), size) < kAddressSpace;
+  return valid ? UserRange{AddressOf(start), size}.Pages() : UserRange{};
+}
+
+UserRange Beyond(UserRange range, size_t kept) {
+  return kept < range.size ? range.Part(kept, range.size - kept) : UserRange{};
+}
+
+// Every real call is made outside our locks, and outside the emulator: the hooks of UCX and Open
+// MPI may deregister memory, or take locks under which other threads register it.
+
+// For a call that may fail. It loses the pages of `lost`, and moves those of `moving` to `offset`
+// bytes before the address that it returns.
+template <typename Call>
+void* Accompany(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
+                void* failure) {
+  std::optional<memory::PendingChange> change;
+  Shielded([&] { change.emplace(lost, moving); });
+  void* result = call();
+  Shielded([&] {
+    if (change) result == failure ? change->Undo() : change->Finish(AddressOf(result) - offset);
+    change.reset();
+  });
+  return result;
+}
+
+void Unmapping(const void* start, size_t size) {
+  Shielded([&] { PageChange().SetAsideForGood(PagesAt(start, size)); });
+}
+
+// madvise fails at the first VMA that is locked, when it has done those before.
+UserRange BeforeLocked(UserRange pages) {
+  if (!memory::HasLockedPages(pages)) return pages;
+  for (const memory::Vma& vma : memory::VmasIn(pages)) {
+    if (const UserRange part = vma.range & pages; memory::HasLockedPages(part))
+      return pages.Part(0, part.start - pages.start);
+  }
+  return {};
+}
+
+bool Advising(const void* start, size_t size, int advice) {
+  constexpr int kDontNeedLocked = 24;
+  constexpr int kGuardInstall = 102;
+  if (advice != MADV_DONTNEED && advice != MADV_FREE && advice != MADV_REMOVE &&
+      advice != kDontNeedLocked && advice != kGuardInstall)
+    return true;
+  return !Shielded([&] {
+    UserRange pages = PagesAt(start, size);
+    PageChange change;
+    if (!change.HasPins(pages)) return false;
+    if (advice != kDontNeedLocked) pages = BeforeLocked(pages);
+    if (!change.HasPins(pages)) return false;
+    // Linux never reclaims a pinned page.
+    if (advice == MADV_FREE) return true;
+    advice == MADV_REMOVE ? change.CopyFilesAside(pages) : change.SetAsideForGood(pages);
+    return false;
+  });
+}
+
+void Detaching(const void* start) {
+  Shielded([&] {
+    // The segment may have been split into several.
+    const std::vector vmas = memory::VmasIn({AddressOf(start), SIZE_MAX - AddressOf(start)});
+    for (const memory::Vma& vma : vmas) {
+      if (vma.path.starts_with("/SYSV") && vma.range.start - vma.offset == AddressOf(start))
+        PageChange().SetAside(vma.range);
+    }
+  });
+}
+
+void* MapOver(const void* start, size_t size, RealCall call) {
+  return Accompany({PagesAt(start, size)}, {}, 0, call, MAP_FAILED);
+}
+
+void* Remap(const void* start, size_t old_size, size_t size, const void* target, RealCall call) {
+  const UserRange old = PagesAt(start, old_size);
+  const UserRange kept = old & PagesAt(start, size);
+  return Accompany({Beyond(old, kept.size), PagesAt(target, target != nullptr ? size : 0)}, kept, 0,
+                   call, MAP_FAILED);
+}
+
+// glibc shrinks its heaps when it likes, which can only be seen afterwards.
+template <typename Call>
+void WatchTrimming(const memory::Heap& heap, bool earlier_too, Call call) {
+  const memory::PinId newest = memory::Pin::Newest();
+  if (earlier_too && heap.earlier != 0) {
+    WatchTrimming(memory::Heap::At(heap.earlier), earlier_too, call);
+  } else {
+    call();
+  }
+  if (const UserRange lost = heap.Trimmed(); lost.size != 0)
+    Shielded([&] { PageChange().Lost(lost, newest); });
+}
+
+template <typename Call>
+void WatchTrimming(const memory::HeapBlock& block, Call call) {
+  const memory::Heap heap = block.Home();
+  WatchTrimming(heap, heap.earlier != 0 && block.IsFirstInUse(), call);
+}
+
+void Free(void* pointer, void (*real)(void*)) {
+  const memory::HeapBlock block(pointer);
+  if (!block.IsMapped()) return WatchTrimming(block, [&] { real(pointer); });
+  Shielded([&] {
+    PageChange change;
+    change.CopyAside(block.HeaderPage());  // glibc has yet to read it.
+    change.SetAside(block.Pages());
+  });
+  real(pointer);
+}
+
+void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
+  const memory::HeapBlock block(pointer);
+  const auto call = [&] { return real(pointer, size); };
+  if (!block.IsMapped()) {
+    void* result = nullptr;
+    WatchTrimming(block, [&] { result = call(); });
+    return result;
+  }
+  const UserRange old = block.Pages();
+  const UserRange kept = old.Part(0, std::min(old.size, block.MappedSizeFor(size)));
+  // glibc copies what mremap cannot grow, such as a block in which a part is marked DONTFORK.
+  Shielded([&] {
+    PageChange change;
+    if (block.MappedSizeFor(size) > old.size && change.HasPins(old) &&
+        memory::VmasIn(old).size() > 1)
+      change.CopyAside(old);
+  });
+  return Accompany({Beyond(old, kept.size)}, kept, AddressOf(pointer) - old.start, call, nullptr);
+}
+
+}  // namespace
+
+const MemoryCalls kMemoryCalls{Unmapping, Advising, Detaching, MapOver, Remap, Free, Reallocate};
+
+}  // namespace urxe::syscalls

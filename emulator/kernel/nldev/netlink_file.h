@@ -1,0 +1,58 @@
+#ifndef URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_
+#define URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_
+
+#include <sys/socket.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "emulator/process/process.h"
+#include "emulator/process/event_socket.h"
+#include "emulator/kernel/file.h"
+#include "emulator/kernel/nldev/netlink_reply.h"
+
+namespace urxe::syscalls {
+
+// A NETLINK_RDMA socket. A request is answered whole while it is sent.
+//
+// The methods are the system calls of like names, and return as in emulator_api.h.
+class NetlinkFile : public File {
+ public:
+  NetlinkFile(device::Process& process, const device::RunState& run, device::Readiness readiness)
+      : process_(process), run_(run), readiness_(std::move(readiness)) {}
+
+  long Bind(uintptr_t address, socklen_t size);
+  long Connect(uintptr_t address, socklen_t size);
+  long GetName(uintptr_t address, uintptr_t size);
+  // Those of SOL_NETLINK.
+  long SetOption(int name, uintptr_t value, socklen_t size);
+  long SendMessage(uintptr_t message);
+  long ReceiveMessage(uintptr_t message, int flags);
+
+  long Read(uintptr_t buffer, size_t size) override;
+  long Write(int fd, uintptr_t buffer, size_t size) override;
+  std::optional<int> AfterForkInChild() override;
+
+ private:
+  // The port id that it has, or takes now.
+  uint32_t Bound(uint32_t wanted = 0);
+  long Send(std::span<const iovec> parts);
+  void Answer(nlmsghdr& request, Datagrams& answers);
+  // Returns the size of the whole datagram.
+  long Receive(std::span<const iovec> parts, int flags);
+
+  device::Process& process_;
+  const device::RunState& run_;
+  std::atomic<uint32_t> port_id_ = 0;
+  std::atomic<bool> capped_acks_ = false;
+  // Under the process's lock.
+  device::Readiness readiness_;
+  Datagrams answers_;
+};
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_

@@ -1,0 +1,25 @@
+// What `rdma resource` asks: about one object by its number, or about all of a kind in a dump.
+#ifndef URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_
+#define URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_
+
+#include "emulator/kernel/nldev/request.h"
+
+namespace urxe::syscalls {
+
+Result<> SummarizeResources(const device::RunState& run, const device::DeviceState& device,
+                            NetlinkReply& reply);
+
+Result<> GetContexts(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetPds(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetMrs(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetCqs(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetSrqs(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetQps(const NldevRequest& request, NetlinkReply& reply);
+Result<> GetCmIds(const NldevRequest& request, NetlinkReply& reply);
+
+// As with rxe, MRs have none, so this only lists them.
+Result<> GetMrCounters(const NldevRequest& request, NetlinkReply& reply);
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_

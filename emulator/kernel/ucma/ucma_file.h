@@ -1,0 +1,102 @@
+#ifndef URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_
+#define URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "emulator/cma/cm_channel.h"
+#include "emulator/memory/user_struct.h"
+#include "emulator/kernel/file_table.h"
+#include "kabi/ucma.h"
+
+namespace urxe::syscalls {
+
+// An open /dev/infiniband/rdma_cm: decodes its commands into calls on a channel and its ids.
+class UcmaFile : public File {
+ public:
+  UcmaFile(device::Process& process, FileTable& files, device::Readiness readiness)
+      : process_(process), files_(files), channel_(process, std::move(readiness)) {}
+
+  long Write(int fd, uintptr_t buffer, size_t size) override;
+  dev_t DeviceNumber() const override;
+  void BeforeClose() override;
+  std::optional<int> AfterForkInChild() override;
+
+ private:
+  struct Call {
+    template <typename T>
+    T Request() const {
+      return memory::Padded<T>(body);
+    }
+    template <typename T>
+    Result<> Respond(uint64_t address, const T& response) const {
+      return Stored(memory::StoreCut({address, room}, response));
+    }
+    // Beforehand, so that nothing is done that cannot be told.
+    Result<> CheckWritable(uint64_t address) const {
+      return Stored(memory::FaultIn({address, room}, /*writable=*/true));
+    }
+    static Result<> Stored(bool stored) {
+      return stored ? Result<>() : Refuse(EFAULT, "the response cannot be stored");
+    }
+
+    std::span<const std::byte> body;
+    size_t room;
+    // Another file that the handler uses. It must be let go of outside the lock.
+    std::shared_ptr<File> kept;
+    // What `write` returns, unless the handler refuses.
+    long result;
+  };
+
+  struct Method {
+    std::string_view verb;
+    size_t least_room;
+    Result<> (UcmaFile::*handler)(Call& call);
+  };
+
+  static std::optional<Method> FindMethod(uint32_t number);
+
+  Result<> CreateId(Call& call);
+  Result<> DestroyId(Call& call);
+  Result<> BindIp(Call& call);
+  Result<> Bind(Call& call);
+  Result<> ResolveIp(Call& call);
+  Result<> ResolveAddress(Call& call);
+  Result<> ResolveRoute(Call& call);
+  Result<> QueryRoute(Call& call);
+  Result<> Query(Call& call);
+  Result<> Connect(Call& call);
+  Result<> Listen(Call& call);
+  Result<> Accept(Call& call);
+  Result<> Reject(Call& call);
+  Result<> Disconnect(Call& call);
+  Result<> InitQpAttributes(Call& call);
+  Result<> GetEvent(Call& call);
+  Result<> SetOption(Call& call);
+  Result<> Notify(Call& call);
+  Result<> JoinIpGroup(Call& call);
+  Result<> JoinGroup(Call& call);
+  Result<> LeaveGroup(Call& call);
+  Result<> MigrateId(Call& call);
+
+  Result<> CheckNotInherited() const;
+  // For both commands, whose requests differ in their address.
+  template <typename Request>
+  Result<> Join(const Call& call, const Request& request, Result<device::CmAddress> group);
+
+  device::Process& process_;
+  FileTable& files_;
+  device::CmChannel channel_;
+  // The thread that took the latest event, until it comes back for the next.
+  pid_t taker_ = 0;
+  device::Time taken_at_;
+  bool inherited_ = false;
+};
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_

@@ -1,0 +1,95 @@
+#ifndef URXE_EMULATOR_KERNEL_UVERBS_CALL_H_
+#define URXE_EMULATOR_KERNEL_UVERBS_CALL_H_
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "emulator/verbs/context.h"
+#include "emulator/memory/user_struct.h"
+#include "emulator/kernel/uverbs/event_file.h"
+#include "emulator/kernel/file_table.h"
+
+namespace urxe::syscalls::uverbs {
+
+inline constexpr std::string_view kUnnamedVerb = "a uverbs command";
+
+// What an open /dev/infiniband/uverbsN holds.
+struct Session {
+  device::Process& process;
+  device::Device& device;
+  FileTable& files;
+  bool own_provider = false;
+  // Where the events of an object go, unless its creator names another descriptor.
+  std::shared_ptr<device::EventQueue> async_events;
+  std::unique_ptr<device::Context> context;
+};
+
+// One command, by `write` or by `ioctl`, from its decoding to its explanation. It holds the
+// process's lock.
+class Call {
+ public:
+  Call(Session& open, int uverbs_fd)
+      : session(open), fd(uverbs_fd), held_(std::in_place, open.process.Lock()) {}
+
+  // The decoder has made sure that there is one.
+  device::Context& Context() const { return *session.context; }
+  Result<> CheckHasContext() const;
+  // Refuses the verb if --fault says so, or the device has failed.
+  Result<> CheckNoFault() const;
+
+  // For what takes long, and for the file table.
+  template <typename Work>
+  auto Unlocked(Work work) {
+    held_.reset();
+    auto result = work();
+    held_.emplace(session.process.Lock());
+    return result;
+  }
+
+  // Returns the program's descriptor.
+  Result<int> OpenEvents(EventFile::Kind kind, const std::shared_ptr<device::EventQueue>& queue);
+  Result<std::shared_ptr<device::EventQueue>> FindEvents(EventFile::Kind kind, int descriptor);
+
+  // The driver's part of the request, where the stock provider has none.
+  template <typename T>
+  T Extension() const {
+    return session.own_provider ? memory::Padded<T>(driver_request) : T{};
+  }
+  Result<> CheckDriverRoom(size_t size) const;
+  template <typename T>
+  Result<> RespondAsDriver(const T& response) const {
+    return Respond(driver_response, response);
+  }
+
+  // What the caller has no room for is cut off.
+  template <typename T>
+  static Result<> Respond(memory::UserRange to, const T& response) {
+    if (!memory::StoreCut(to, response)) return Unwritable();
+    return {};
+  }
+  // Beforehand, so that no object is made whose handle cannot be told.
+  static Result<> CheckWritable(memory::UserRange range);
+
+  Session& session;
+  const int fd;
+  std::span<const std::byte> driver_request;
+  memory::UserRange driver_response;
+  int async_fd = -1;  // For a new queue's events; -1 for the session's.
+
+  std::string_view verb = kUnnamedVerb;
+  std::optional<wire::Qpn> qp;
+  // A refusal that libibverbs asks for and expects is not explained.
+  bool inner = false;  // See kabi::kInnerCommand.
+  bool expects_refusal = false;
+
+ private:
+  static tl::unexpected<Refusal> Unwritable();
+
+  std::optional<device::ProcessLock::Held> held_;
+};
+
+}  // namespace urxe::syscalls::uverbs
+
+#endif  // URXE_EMULATOR_KERNEL_UVERBS_CALL_H_

@@ -1,0 +1,44 @@
+#include "emulator/kernel/uverbs/data_path.h"
+
+#include "emulator/verbs/queue_pair.h"
+#include "emulator/kernel/entry.h"
+
+namespace urxe::syscalls {
+namespace {
+
+kabi::Posted NonePosted(int error) { return {error, 0}; }
+
+kabi::Posted PostSend(kabi::QpCookie* qp, const kabi::SendRequest* requests, uint32_t count,
+                      kabi::PostApi api, kabi::ListPart part) {
+  return Shielded(NonePosted, [&] {
+    return static_cast<device::QueuePair*>(qp)->PostSend({requests, count}, api, part);
+  });
+}
+
+kabi::Posted PostReceive(kabi::QpCookie* qp, const kabi::ReceiveRequest* requests, uint32_t count,
+                         kabi::ListPart part) {
+  return Shielded(NonePosted, [&] {
+    return static_cast<device::QueuePair*>(qp)->PostReceive({requests, count}, part);
+  });
+}
+
+kabi::Posted PostSrqReceive(kabi::SrqCookie* srq, const kabi::ReceiveRequest* requests,
+                            uint32_t count, kabi::ListPart part) {
+  return Shielded(NonePosted, [&] {
+    return static_cast<device::SharedReceiveQueue*>(srq)->Post({requests, count}, part);
+  });
+}
+
+template <typename Completion>
+uint32_t PollCq(kabi::CqCookie* cq, Completion* completions, uint32_t capacity) {
+  return Shielded([&] {
+    return static_cast<device::CompletionQueue*>(cq)->Poll(std::span(completions, capacity));
+  });
+}
+
+}  // namespace
+
+const kabi::DataPath kDataPath{PostSend, PostReceive, PostSrqReceive, PollCq<ib_uverbs_wc>,
+                               PollCq<kabi::TimedCompletion>};
+
+}  // namespace urxe::syscalls

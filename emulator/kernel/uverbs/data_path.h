@@ -1,0 +1,13 @@
+#ifndef URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_
+#define URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_
+
+#include "kabi/urxe.h"
+
+namespace urxe::syscalls {
+
+// The functions that our provider calls in place of rings and doorbells.
+extern const kabi::DataPath kDataPath;
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_

@@ -1,0 +1,37 @@
+#ifndef URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_
+#define URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_
+
+#include <memory>
+#include <utility>
+
+#include "emulator/process/event_queue.h"
+#include "emulator/process/process_lock.h"
+#include "emulator/kernel/file.h"
+
+namespace urxe::syscalls {
+
+// A completion channel, or a context's descriptor for asynchronous events.
+class EventFile : public File {
+ public:
+  enum class Kind { kCompletions, kAsync };
+
+  EventFile(Kind kind, device::ProcessLock& lock, std::shared_ptr<device::EventQueue> queue)
+      : kind_(kind), lock_(lock), queue_(std::move(queue)) {}
+
+  // Null unless it is of that kind.
+  std::shared_ptr<device::EventQueue> QueueIf(Kind kind) const {
+    return kind_ == kind ? queue_ : nullptr;
+  }
+
+  long Read(uintptr_t buffer, size_t size) override;
+  std::optional<int> AfterForkInChild() override;
+
+ private:
+  Kind kind_;
+  device::ProcessLock& lock_;
+  std::shared_ptr<device::EventQueue> queue_;
+};
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_

@@ -1,0 +1,26 @@
+#ifndef URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_
+#define URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_
+
+#include "emulator/kernel/file.h"
+#include "emulator/kernel/uverbs/call.h"
+
+namespace urxe::syscalls {
+
+// An open /dev/infiniband/uverbsN.
+class UverbsFile : public File {
+ public:
+  UverbsFile(device::Process& process, device::Device& device, FileTable& files, dev_t number)
+      : session_{process, device, files}, number_(number) {}
+
+  long Write(int fd, uintptr_t buffer, size_t size) override;
+  long Ioctl(int fd, unsigned long request, uintptr_t argument) override;
+  dev_t DeviceNumber() const override { return number_; }
+
+ private:
+  uverbs::Session session_;
+  dev_t number_;
+};
+
+}  // namespace urxe::syscalls
+
+#endif  // URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_

@@ -1,0 +1,41 @@
+#include "emulator/net/faulty_link.h"
+
+#include <unistd.h>
+
+#include <chrono>
+
+namespace urxe::device {
+
+Cable::Cable(RunState& run, const RunDirectory& directory, Deliver to_link, Deliver to_device)
+    : run_(run),
+      pid_(getpid()),
+      outward_([this, to_link = std::move(to_link)](const link::Frame& frame) {
+        if (IsCut()) return;
+        run_.faults.Sent().Add(frame);
+        if (capture_) capture_->OnSent(frame);
+        to_link(frame);
+      }),
+      inward_([this, to_device = std::move(to_device)](const link::Frame& frame) {
+        if (IsCut()) return;
+        if (capture_) capture_->OnReceived(frame);
+        to_device(frame);
+      }) {
+  if (auto capture = link::Capture::Join(directory.CaptureState())) capture_ = std::move(*capture);
+}
+
+void Cable::Send(const link::Frame& frame, wire::Qpn source) {
+  outward_.Carry(frame, run_.faults.FateOf(frame.packet, source), std::chrono::steady_clock::now());
+}
+
+void Cable::Receive(const link::Frame& frame) {
+  const bool spared = frame.damaged || run_.faults.Sent().Has(frame);
+  inward_.Carry(frame, spared ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
+                std::chrono::steady_clock::now());
+}
+
+void Cable::OnTimer(Time now) {
+  outward_.OnTimer(now);
+  inward_.OnTimer(now);
+}
+
+}  // namespace urxe::device

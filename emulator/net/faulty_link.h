@@ -1,0 +1,49 @@
+#ifndef URXE_EMULATOR_NET_FAULTY_LINK_H_
+#define URXE_EMULATOR_NET_FAULTY_LINK_H_
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "emulator/run/run_state.h"
+#include "emulator/link/capture.h"
+#include "emulator/link/faulty_lane.h"
+
+namespace urxe::device {
+
+// What lies between a process's device and its link: the run's faults and outages, and the
+// capture, which sees what has survived those.
+class Cable {
+ public:
+  using Time = link::FaultyLane::Time;
+  using Deliver = link::FaultyLane::Deliver;
+
+  Cable(RunState& run, const RunDirectory& directory, Deliver to_link, Deliver to_device);
+  Cable(const Cable&) = delete;
+
+  // Whether frames may go past it, as they do unless a user has asked for something.
+  bool IsPlain() const { return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_; }
+
+  void Send(const link::Frame& frame, wire::Qpn source);
+  void Receive(const link::Frame& frame);
+
+  bool Holds() const { return !outward_.Empty() || !inward_.Empty(); }
+  Time Deadline() const { return std::min(outward_.Deadline(), inward_.Deadline()); }
+  void OnTimer(Time now);
+
+  // The frames that are on their way out. On a real network they would outlive their sender.
+  link::FaultyLane& Outward() { return outward_; }
+
+ private:
+  bool IsCut() const { return run_.outages.unplugged || run_.outages.IsCutOff(pid_); }
+
+  RunState& run_;
+  pid_t pid_;
+  std::optional<link::Capture> capture_;
+  link::FaultyLane outward_;
+  link::FaultyLane inward_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_NET_FAULTY_LINK_H_

@@ -1,0 +1,79 @@
+#include "emulator/net/outbox.h"
+
+#include <algorithm>
+
+namespace urxe::device {
+
+bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
+                   transport::Host::Urgency urgency, wire::Qpn source) {
+  if (page_->count.load(std::memory_order_relaxed) == fabric::Testament::kCapacity) Flush();
+  const uint32_t index = page_->count.load(std::memory_order_relaxed);
+  fabric::Testament::Reply& entry = page_->replies[index];
+  sources_[index] = source;
+  entry.route = route;
+  entry.size = wire::Encode(reply, entry.packet);
+  page_->count.store(index + 1, std::memory_order_release);
+
+  if (urgency == transport::Host::Urgency::kNow) {
+    QueueReply(index);
+    return true;
+  }
+  deferred_.set(index);
+  for (uint32_t i = index; i-- > 0;) {
+    const fabric::Testament::Reply& earlier = page_->replies[i];
+    if (deferred_[i] && wire::DestinationOf(earlier.packet) == reply.destination &&
+        earlier.route == route) {
+      deferred_.reset(i);
+      return false;
+    }
+  }
+  return true;
+}
+
+void Outbox::QueueReply(uint32_t index) {
+  const link::Frame frame = page_->replies[index].AsFrame();
+  cable_.IsPlain() ? links_.Queue(frame) : cable_.Send(frame, sources_[index]);
+}
+
+void Outbox::QueueDeferred() {
+  for (uint32_t i = 0; deferred_.any(); ++i) {
+    if (deferred_[i]) QueueReply(i);
+    deferred_.reset(i);
+  }
+}
+
+void Outbox::Flush() {
+  QueueDeferred();
+  links_.Flush();
+  fabric::Testament::Page& finished = *page_;
+  if (cable_.Holds()) {
+    std::swap(page_, spare_);
+    BequeathHeldReplies();
+  }
+  finished.count.store(0, std::memory_order_release);
+}
+
+// A reply that is only late must arrive, even if the process ends meanwhile.
+void Outbox::BequeathHeldReplies() {
+  constexpr uint32_t kMostLookedAt = fabric::Testament::kCapacity / 2;
+  uint32_t looked_at = 0;
+  uint32_t count = 0;
+  cable_.Outward().VisitHeld([&](const link::Frame& frame) {
+    fabric::Testament::Reply& entry = page_->replies[count];
+    if (!frame.damaged && frame.packet.size() <= entry.packet.size() &&
+        wire::OpcodeByCode(wire::LoadBig<1>(frame.packet.data()))->IsResponse()) {
+      entry = {frame.route, static_cast<uint8_t>(frame.packet.size())};
+      std::ranges::copy(frame.packet, entry.packet.begin());
+      ++count;
+    }
+    return ++looked_at < kMostLookedAt;
+  });
+  std::reverse(page_->replies.begin(), page_->replies.begin() + count);
+  page_->count.store(count, std::memory_order_release);
+}
+
+void Outbox::FlushUrgent() {
+  if (!links_.Empty()) Flush();
+}
+
+}  // namespace urxe::device

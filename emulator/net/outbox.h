@@ -1,0 +1,60 @@
+#ifndef URXE_EMULATOR_NET_OUTBOX_H_
+#define URXE_EMULATOR_NET_OUTBOX_H_
+
+#include <array>
+#include <bitset>
+#include <cstddef>
+
+#include "emulator/net/faulty_link.h"
+#include "emulator/net/socket_links.h"
+#include "emulator/fabric/pending_acks.h"
+#include "emulator/transport/host.h"
+
+namespace urxe::device {
+
+// Everything that a process is about to send. An ACK that leaves alone, just before the program's
+// own reply, doubles the latency of an exchange. So it can wait here, safe in the testament.
+class Outbox {
+ public:
+  Outbox(Links& links, Cable& cable, fabric::Testament& testament)
+      : links_(links), cable_(cable), page_(&testament.pages[0]), spare_(&testament.pages[1]) {}
+
+  // As Links::Buffer. Deferred replies go first: on hardware a request completes before its answer
+  // arrives, and programs count on that order.
+  wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
+    QueueDeferred();
+    return buffer_ = cable_.IsPlain() ? links_.Buffer(route, destination) : for_cable_;
+  }
+  // What has been written there.
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
+    const link::Frame frame{route, buffer_.first(size), flush_icrc};
+    buffer_.data() == for_cable_.data() ? cable_.Send(frame, source) : links_.Queue(frame);
+  }
+
+  // Returns false if it took the place of an earlier reply, which is then never sent.
+  bool Reply(const wire::Route& route, const wire::Packet& reply, transport::Host::Urgency urgency,
+             wire::Qpn source);
+
+  void Flush();
+  // Leaves deferred replies waiting, unless they have company.
+  void FlushUrgent();
+
+ private:
+  void QueueReply(uint32_t index);
+  void QueueDeferred();
+  void BequeathHeldReplies();
+
+  Links& links_;
+  wire::MutableBytes buffer_;
+  // Not a link's buffer, which the cable may fill several times, and a peer may write to.
+  std::array<std::byte, wire::kMaxPacketSize> for_cable_;
+  Cable& cable_;
+  fabric::Testament::Page* page_;
+  fabric::Testament::Page* spare_;
+  std::array<wire::Qpn, fabric::Testament::kCapacity> sources_{};
+  std::bitset<fabric::Testament::kCapacity> deferred_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_NET_OUTBOX_H_

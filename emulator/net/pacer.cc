@@ -1,0 +1,46 @@
+#include "emulator/net/pacer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace urxe::device {
+namespace {
+
+using std::chrono::microseconds;
+using transport::Time;
+
+// The kernel rounds a packet's memory up to a power of two, and adds its own records.
+int64_t CostOf(size_t payload_size) { return static_cast<int64_t>(2 * payload_size + 1024); }
+
+// The fixed rate: some 200 MB/s in full packets.
+constexpr int64_t kRation = 128 << 10;
+constexpr auto kRationPeriod = microseconds(250);
+
+}  // namespace
+
+Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
+  Receiver& receiver = receivers_[range];
+  if (receiver.credit <= 0) {
+    const std::optional<link::Backlog> backlog = range ? gauge_(*range) : std::nullopt;
+    if (backlog && backlog->used < backlog->capacity / 4) {
+      // The rest is for what many senders have been granted at once.
+      receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kRation)};
+    } else {
+      // Others may keep the socket full while it is being read.
+      const bool read = backlog && backlog->used < std::exchange(receiver.last_used, backlog->used);
+      receiver.unread_since = read ? now : std::min(receiver.unread_since, now);
+      const transport::Duration waited = now - receiver.unread_since;
+      if (backlog && waited < kPatience) {
+        return now +
+               std::clamp<transport::Duration>(waited / 2, microseconds(20), microseconds(1000));
+      }
+      if (now < receiver.next_ration_at) return receiver.next_ration_at;
+      receiver.credit = kRation;
+      receiver.next_ration_at = now + kRationPeriod;
+    }
+  }
+  receiver.credit -= CostOf(payload_size);
+  return now;
+}
+
+}  // namespace urxe::device

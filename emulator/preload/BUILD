@@ -1,0 +1,25 @@
+load("//bazel:rules.bzl", "guest_library")
+
+guest_library(
+    name = "liburxe-preload.so",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # Fortification would define some of the functions that this library defines.
+    copts = [
+        "-U_FORTIFY_SOURCE",
+        "-fno-exceptions",
+    ],
+    exports = "exports.lds",
+    # One hook calls another directly. A sanitizer that is linked into the program would come
+    # between them, and call the first again.
+    linkopts = ["-Wl,-Bsymbolic-functions"],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//emulator/os:annotations",
+        "//emulator/kernel:emulator_api",
+        "//emulator/transport:counter",
+        "//kabi",
+    ],
+)

@@ -1,0 +1,32 @@
+// The run that this process belongs to, and its emulator.
+#ifndef URXE_EMULATOR_PRELOAD_LOADER_H_
+#define URXE_EMULATOR_PRELOAD_LOADER_H_
+
+#include <sys/types.h>
+
+#include <array>
+
+#include "emulator/kernel/emulator_api.h"
+
+namespace urxe::preload {
+
+// Null outside a run.
+const char* RunDirectory();
+inline constexpr size_t kLongestRunPath = 1024;
+using RunPath = std::array<char, kLongestRunPath + 64>;
+RunPath InRun(const char* name);
+
+// Null until the process has touched RDMA.
+const syscalls::Emulator* LoadedEmulator();
+// Null if it cannot be loaded.
+const syscalls::Emulator* LoadEmulator();
+uint8_t MarkOf(int fd);
+// Null unless the descriptor may be one of the device's files. Async-signal-safe.
+const syscalls::Emulator* EmulatorFor(int fd);
+
+// Turns minus an errno into what libc returns.
+long AsLibcResult(long result);
+
+}  // namespace urxe::preload
+
+#endif  // URXE_EMULATOR_PRELOAD_LOADER_H_

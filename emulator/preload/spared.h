@@ -1,0 +1,17 @@
+// The descriptors that a program cannot close: the emulator's own, and the run's lock, without
+// which the run would end before a daemon does. All of this is async-signal-safe.
+#ifndef URXE_EMULATOR_PRELOAD_SPARED_H_
+#define URXE_EMULATOR_PRELOAD_SPARED_H_
+
+namespace urxe::preload {
+
+bool IsRunLock(int fd);
+bool IsSpared(int fd);
+// The lowest from `first` on, or -1.
+int NextSpared(int first);
+// The program is about to put a file of its own there. False if ours has nowhere to go.
+bool Vacate(int fd);
+
+}  // namespace urxe::preload
+
+#endif  // URXE_EMULATOR_PRELOAD_SPARED_H_

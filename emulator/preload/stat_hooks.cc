@@ -1,0 +1,128 @@
+// The calls that ask about a file. libibverbs wants its device to be a character device.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "emulator/preload/hook.h"
+#include "emulator/preload/loader.h"
+#include "emulator/preload/paths.h"
+
+namespace urxe::preload {
+namespace {
+
+static_assert(sizeof(struct stat) == sizeof(struct stat64), "the aliases need a 64-bit system");
+
+constexpr mode_t kDeviceMode = S_IFCHR | 0666;
+
+void PoseAs(dev_t device, struct stat* status) {
+  status->st_mode = kDeviceMode;
+  status->st_rdev = device;
+  status->st_size = 0;
+}
+
+void PoseAs(dev_t device, struct statx* status) {
+  status->stx_mode = kDeviceMode;
+  status->stx_rdev_major = major(device);
+  status->stx_rdev_minor = minor(device);
+  status->stx_size = 0;
+}
+
+// An empty path asks about the descriptor.
+template <typename Status, typename RealStat>
+int Stat(int fd, const char* path, Status* status, RealStat real_stat) {
+  if (const int failed = WithRealPath(path, real_stat)) return failed;
+  const syscalls::Emulator* emulator = path == nullptr || *path == '\0' ? EmulatorFor(fd) : nullptr;
+  if (const dev_t device =
+          emulator != nullptr ? emulator->device_number(fd) : DeviceNumberOf(path)) {
+    PoseAs(device, status);
+  }
+  return 0;
+}
+
+}  // namespace
+
+URXE_HOOK(int, stat, (const char* path, struct stat* status)) {
+  return Stat(AT_FDCWD, path, status, [&](const char* real) { return next_stat(real, status); });
+}
+URXE_ALIAS(stat64, stat);
+
+URXE_HOOK(int, lstat, (const char* path, struct stat* status)) {
+  return Stat(AT_FDCWD, path, status, [&](const char* real) { return next_lstat(real, status); });
+}
+URXE_ALIAS(lstat64, lstat);
+
+URXE_HOOK(int, fstat, (int fd, struct stat* status)) {
+  return Stat(fd, "", status, [&](const char*) { return next_fstat(fd, status); });
+}
+URXE_ALIAS(fstat64, fstat);
+
+URXE_HOOK(int, fstatat, (int fd, const char* path, struct stat* status, int flags)) {
+  return Stat(fd, path, status,
+              [&](const char* real) { return next_fstatat(fd, real, status, flags); });
+}
+URXE_ALIAS(fstatat64, fstatat);
+
+URXE_HOOK(int, statx, (int fd, const char* path, int flags, unsigned mask, struct statx* status)) {
+  return Stat(fd, path, status,
+              [&](const char* real) { return next_statx(fd, real, flags, mask, status); });
+}
+
+// Programs built against glibc before 2.33 call these.
+URXE_EXPORT(int, __xstat, (int, const char* path, struct stat* status)) {
+  return Hookstat(path, status);
+}
+URXE_ALIAS(__xstat64, __xstat);
+URXE_EXPORT(int, __lxstat, (int, const char* path, struct stat* status)) {
+  return Hooklstat(path, status);
+}
+URXE_ALIAS(__lxstat64, __lxstat);
+URXE_EXPORT(int, __fxstat, (int, int fd, struct stat* status)) { return Hookfstat(fd, status); }
+URXE_ALIAS(__fxstat64, __fxstat);
+URXE_EXPORT(int, __fxstatat, (int, int fd, const char* path, struct stat* status, int flags)) {
+  return Hookfstatat(fd, path, status, flags);
+}
+URXE_ALIAS(__fxstatat64, __fxstatat);
+
+URXE_HOOK(int, access, (const char* path, int mode)) {
+  return WithRealPath(path, [&](const char* real) { return next_access(real, mode); });
+}
+
+URXE_HOOK(int, euidaccess, (const char* path, int mode)) {
+  return WithRealPath(path, [&](const char* real) { return next_euidaccess(real, mode); });
+}
+URXE_ALIAS(eaccess, euidaccess);
+
+URXE_HOOK(int, faccessat, (int fd, const char* path, int mode, int flags)) {
+  return WithRealPath(path,
+                      [&](const char* real) { return next_faccessat(fd, real, mode, flags); });
+}
+
+URXE_HOOK(ssize_t, readlink, (const char* path, char* target, size_t size)) {
+  return WithRealPath(path, [&](const char* real) { return next_readlink(real, target, size); });
+}
+
+URXE_HOOK(ssize_t, readlinkat, (int fd, const char* path, char* target, size_t size)) {
+  return WithRealPath(path,
+                      [&](const char* real) { return next_readlinkat(fd, real, target, size); });
+}
+
+// `ls -l` asks these.
+URXE_HOOK(ssize_t, getxattr, (const char* path, const char* name, void* value, size_t size)) {
+  return WithRealPath(path,
+                      [&](const char* real) { return next_getxattr(real, name, value, size); });
+}
+
+URXE_HOOK(ssize_t, lgetxattr, (const char* path, const char* name, void* value, size_t size)) {
+  return WithRealPath(path,
+                      [&](const char* real) { return next_lgetxattr(real, name, value, size); });
+}
+
+URXE_HOOK(ssize_t, listxattr, (const char* path, char* names, size_t size)) {
+  return WithRealPath(path, [&](const char* real) { return next_listxattr(real, names, size); });
+}
+
+URXE_HOOK(ssize_t, llistxattr, (const char* path, char* names, size_t size)) {
+  return WithRealPath(path, [&](const char* real) { return next_llistxattr(real, names, size); });
+}
+
+}  // namespace urxe::preload

@@ -1,0 +1,28 @@
+load("//bazel:rules.bzl", "PER_PACKET", "component", "unit_test")
+
+component(
+    name = "process",
+    copts = PER_PACKET,
+    users = [
+        "//emulator/cma",
+        "//emulator/kernel/...",
+        "//emulator/verbs",
+    ],
+    deps = [
+        "//emulator/cm",
+        "//emulator/memory",
+        "//emulator/net",
+        "//emulator/registry",
+        "//emulator/run",
+    ],
+)
+
+unit_test(
+    name = "busy_wait_test",
+    deps = [":process"],
+)
+
+unit_test(
+    name = "poll_backoff_test",
+    deps = [":process"],
+)

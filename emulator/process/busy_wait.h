@@ -1,0 +1,40 @@
+#ifndef URXE_EMULATOR_PROCESS_BUSY_WAIT_H_
+#define URXE_EMULATOR_PROCESS_BUSY_WAIT_H_
+
+#include <algorithm>
+
+namespace urxe::device {
+
+// Whether the engine's thread looks for packets again instead of sleeping. A wake-up takes several
+// round trips. But looking keeps the processor from a sender who shares it, so the more often that
+// is in vain, the more often it is left out.
+class Lingering {
+ public:
+  static constexpr int kPasses = 50;
+  static constexpr int kMostSkips = 255;
+
+  // `found` is whether the last pass had packets.
+  bool GoesOn(bool found) {
+    if (found) {
+      if (passes_ > 0) penalty_ /= 2;
+      if (skips_ > 0) {
+        --skips_;
+        return false;
+      }
+      passes_ = kPasses;
+    } else if (passes_ > 0 && --passes_ == 0) {
+      skips_ = penalty_;
+      penalty_ = std::min(2 * penalty_ + 1, kMostSkips);
+    }
+    return passes_ > 0;
+  }
+
+ private:
+  int passes_ = 0;
+  int skips_ = 0;
+  int penalty_ = 0;  // The skips after the next failure.
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_BUSY_WAIT_H_

@@ -1,0 +1,270 @@
+#include "emulator/process/cm_agent.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "emulator/cm/answers.h"
+#include "emulator/link/udp_socket.h"
+
+namespace urxe::device {
+
+using transport::CmTraffic;
+using transport::Counter;
+using wire::CmMessage;
+using wire::CommId;
+
+Result<std::shared_ptr<CmAgent>> CmAgent::Start(Engine& engine, Device& device) {
+  auto farewells = engine.Fabric().Broker().OpenFarewells();
+  if (!farewells) return Pass(farewells);
+  auto remote_qps = engine.Fabric().Broker().OpenRemoteQps();
+  if (!remote_qps) return Pass(remote_qps);
+  auto mailbox = engine.Fabric().Broker().OpenMailbox();
+  if (!mailbox) return Pass(mailbox);
+  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*farewells),
+                                   std::move(*remote_qps));
+}
+
+CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps)
+    : engine_(&engine),
+      device_(device),
+      mailbox_(std::move(mailbox)),
+      farewells_(std::move(farewells)),
+      remote_qps_(std::move(remote_qps)) {
+  engine.AddManagement(*this, mailbox_);
+}
+
+// What is still unanswered stays in the farewells, for the broker to repeat.
+CmAgent::~CmAgent() {
+  if (engine_ != nullptr) engine_->Remove(wire::kManagementQpn);
+}
+
+Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
+  fabric::Binding wanted = binding;
+  while (wanted.id == 0 || (binding.id == 0 && listeners_.contains(wanted.id)))
+    wanted.id = ++last_binding_;
+  auto port = engine_->Fabric().Broker().Bind(wanted);
+  if (!port) return Pass(port);
+  binding = wanted;
+  binding.port = *port;
+  listeners_[binding.id] = &listener;
+  return {};
+}
+
+void CmAgent::Unbind(const fabric::Binding& binding) {
+  listeners_.erase(binding.id);
+  engine_->Fabric().Broker().Unbind(binding);
+}
+
+Result<CommId> CmAgent::NewId() {
+  if (farewell_slots_.size() == fabric::Farewells::kCapacity) {
+    return urxe::Refuse(ENOMEM, "a process has at most {} connections",
+                        fabric::Farewells::kCapacity);
+  }
+  const uint32_t range = engine_->Fabric().Ranges().front().value;
+  while (true) {
+    const CommId id{range << link::kCommIdBits | random_() % (1U << link::kCommIdBits)};
+    if (!manager_.Knows(id) && !parties_.contains(id)) return id;
+  }
+}
+
+Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, CmMessage request) {
+  auto id = NewId();
+  if (!id) return id;
+  request.transaction = uint64_t{random_()} << 32 | random_();
+  parties_[*id] = &party;
+  manager_.Connect(*id, route, request, Now());
+  Settle();
+  return id;
+}
+
+std::optional<CommId> CmAgent::Admit(Party& party, const wire::Route& route,
+                                     const CmMessage& request) {
+  const auto id = NewId();
+  if (!id) {
+    Defer(route, request);
+    return std::nullopt;
+  }
+  if (request.IsOffer() && !ClaimRemoteQp(*id, request)) {
+    Refuse(route, request, wire::RejectReason::kStaleConnection);
+    return std::nullopt;
+  }
+  parties_[*id] = &party;
+  manager_.Admit(*id, route, request);
+  return *id;
+}
+
+void CmAgent::Refuse(const wire::Route& route, const CmMessage& request,
+                     wire::RejectReason reason) {
+  Send(route, cm::Rejection(request, reason));
+}
+
+void CmAgent::Defer(const wire::Route& route, const CmMessage& request) {
+  if (request.kind == wire::CmKind::kSidrReq)
+    return Refuse(route, request, wire::RejectReason::kConsumer);
+  // No longer than a requester waits anyway, since Linux repeats nothing until then.
+  Send(route, cm::PleaseWait(request, request.remote_response_timeout));
+}
+
+void CmAgent::Release(CommId id) {
+  parties_.erase(id);
+  With<cm::Exchange>(id, [](cm::Exchange& exchange, Time now) {
+    exchange.Release(now);
+    return true;
+  });
+}
+
+void CmAgent::Forget(CommId id) {
+  parties_.erase(id);
+  manager_.Forget(id);
+  ReleaseRemoteQp(id);
+  Bequeath(id, {}, nullptr);
+}
+
+void CmAgent::WakeAt(Waiter& waiter, Time deadline) {
+  waiters_[&waiter] = deadline;
+  engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+  engine_->Flush();
+}
+
+void CmAgent::Settle() {
+  SetTimer();
+  // The program now waits on its channel, whatever it has polled lately.
+  engine_->StayAlert(Now());
+  engine_->Flush();
+}
+
+void CmAgent::SetTimer() { engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline()); }
+
+bool CmAgent::ReadMail() {
+  // A few at a time, so that a flood does not hold up data.
+  constexpr int kMostLetters = 64;
+  fabric::Letter letter{};
+  for (int i = 0; i < kMostLetters; ++i) {
+    const ssize_t size = recv(*mailbox_, &letter, sizeof(letter), MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return true;
+    if (size != sizeof(letter)) {
+      device_.Explain(
+          {},
+          "the fabric's broker was killed: connections go on, but listeners get no more requests");
+      return false;
+    }
+    if (letter.stale != CommId{}) {
+      With<cm::Connection>(letter.stale, [](cm::Connection& connection, Time now) {
+        connection.OnStale(now);
+        return true;
+      });
+      continue;
+    }
+    const size_t length = std::min<size_t>(letter.size, letter.packet.size());
+    engine_->OnFrame({.route = letter.route,
+                      .packet = wire::Bytes(letter.packet).first(length),
+                      .listener = letter.listener});
+  }
+  return true;
+}
+
+void CmAgent::OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) {
+  const std::optional<CmMessage> message = wire::ParseCm(packet);
+  if (!message) return device_.Count(Counter::kMalformedPackets);
+  Deliver(route, *message, listener, Now());
+}
+
+void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  const std::optional<CmMessage> message = wire::ParseCm(packet);
+  if (!message) return device_.Count(Counter::kMalformedPackets);
+  // A request comes by mail. Receive offload can bring one here, and its sender will repeat it.
+  if (!message->IsRequest()) Deliver(route, *message, 0, now);
+}
+
+void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, uint32_t listener,
+                      Time now) {
+  device_.Count(Counter::kReceivedPackets);
+  Count(CmTraffic::kReceived, message.kind);
+  const wire::Route route = arrived_by.Reversed();
+  if (manager_.OnMessage(route, message, now)) return SetTimer();
+
+  if (message.IsRequest()) {
+    const auto found = listeners_.find(listener);
+    if (found != listeners_.end()) return found->second->OnRequest(route, message);
+    return Refuse(route, message, wire::RejectReason::kInvalidServiceId);
+  }
+  // Receive offload can bring us what is another process's to answer.
+  const bool ours = link::RangeOf(message.remote_id) == engine_->Fabric().Ranges().front().value;
+  if (const auto answer = cm::AnswerToUnknown(message); answer && ours) Send(route, *answer);
+}
+
+void CmAgent::OnTimer(Time now) {
+  manager_.OnTimer(now);
+  for (const auto& [waiter, deadline] : std::exchange(waiters_, {})) {
+    if (deadline <= now) {
+      waiter->OnTimer(now);
+    } else {
+      waiters_[waiter] = deadline;
+      engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+    }
+  }
+  SetTimer();
+}
+
+void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
+  Outbox& outbox = engine_->Fabric().Out();
+  const wire::MutableBytes buffer = outbox.Buffer(route, wire::kManagementQpn);
+  outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
+              wire::FlushIcrc::kStandard, wire::kManagementQpn);
+  device_.Count(Counter::kSentPackets);
+  Count(CmTraffic::kSent, message.kind);
+}
+
+void CmAgent::Count(cm::Repeat repeat, wire::CmKind kind) {
+  Count(repeat == cm::Repeat::kSent ? CmTraffic::kRetried : CmTraffic::kDuplicate, kind);
+}
+
+void CmAgent::Count(CmTraffic traffic, wire::CmKind kind) {
+  device_.Count(transport::CmCounter(traffic, static_cast<uint16_t>(kind)));
+}
+
+void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {
+  parties_.at(id)->OnEvent(event, message);
+}
+
+bool CmAgent::ClaimRemoteQp(CommId id, const CmMessage& offer) {
+  auto& remote_qps = remote_qps_.As<fabric::RemoteQps>();
+  if (const CommId stale = remote_qps.Find(offer); stale != CommId{}) {
+    device_.Explain({},
+                    fmt::format("a {} was rejected as stale: it names QP {:#x}, to which this "
+                                "host still has a connection",
+                                offer.IsRequest() ? "request" : "reply", Value(offer.SenderQpn())));
+    engine_->Fabric().Broker().ReportStale(stale);
+    return false;
+  }
+  if (auto* slot = remote_qps.Insert(offer, id)) remote_qp_slots_[id] = slot;
+  return true;
+}
+
+void CmAgent::ReleaseRemoteQp(CommId id) {
+  if (const auto slot = remote_qp_slots_.extract(id)) *slot.mapped() = 0;
+}
+
+void CmAgent::Bequeath(CommId id, const wire::Route& route, const CmMessage* farewell) {
+  auto& farewells = farewells_.As<fabric::Farewells>();
+  auto slot = farewell_slots_.find(id);
+  if (farewell == nullptr) {
+    if (slot == farewell_slots_.end()) return;
+    // The last message may only be queued, and must not die with the process.
+    engine_->Fabric().Out().Flush();
+    farewells.entries[slot->second].Clear();
+    free_farewell_slots_.push_back(slot->second);
+    farewell_slots_.erase(slot);
+    return;
+  }
+  if (slot == farewell_slots_.end()) {
+    if (free_farewell_slots_.empty()) free_farewell_slots_.push_back(farewells.ever_used++);
+    slot = farewell_slots_.emplace(id, free_farewell_slots_.back()).first;
+    free_farewell_slots_.pop_back();
+  }
+  farewells.entries[slot->second].Set(route, *farewell);
+}
+
+}  // namespace urxe::device

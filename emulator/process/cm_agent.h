@@ -1,0 +1,127 @@
+#ifndef URXE_EMULATOR_PROCESS_CM_AGENT_H_
+#define URXE_EMULATOR_PROCESS_CM_AGENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/cm/manager.h"
+#include "emulator/process/engine.h"
+#include "emulator/fabric/pending_disconnects.h"
+#include "emulator/fabric/remote_qps.h"
+#include "emulator/os/entropy.h"
+
+namespace urxe::device {
+
+// A process's QP 1: joins the connection manager's state machines to the engine, the broker and
+// the program's ids. Every method needs the process's lock.
+class CmAgent final : private Engine::Management, private cm::Host {
+ public:
+  class Listener {
+   public:
+    // Calls Admit, Refuse or Defer.
+    virtual void OnRequest(const wire::Route& route, const wire::CmMessage& request) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  class Party {
+   public:
+    virtual void OnEvent(cm::Event event, const wire::CmMessage* message) = 0;
+
+   protected:
+    ~Party() = default;
+  };
+
+  // One that waits for a time, and has no exchange yet.
+  class Waiter {
+   public:
+    virtual void OnTimer(Time now) = 0;
+
+   protected:
+    ~Waiter() = default;
+  };
+
+  static Result<std::shared_ptr<CmAgent>> Start(Engine& engine, Device& device);
+  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps);
+  ~CmAgent() override;
+
+  // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
+  Result<> Bind(fabric::Binding& binding, Listener& listener);
+  void Unbind(const fabric::Binding& binding);
+
+  // Routes lead to the peer.
+  Result<wire::CommId> Connect(Party& party, const wire::Route& route, wire::CmMessage request);
+  // Empty if it has refused or deferred the request instead.
+  std::optional<wire::CommId> Admit(Party& party, const wire::Route& route,
+                                    const wire::CmMessage& request);
+  void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
+  // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
+  void Defer(const wire::Route& route, const wire::CmMessage& request);
+  void Release(wire::CommId id);
+  // The peer is told nothing.
+  void Forget(wire::CommId id);
+
+  // Takes the messages that have arrived, as Linux's kernel would have by now.
+  void CatchUp() { engine_->CatchUp(); }
+
+  void WakeAt(Waiter& waiter, Time deadline);
+  void Cancel(Waiter& waiter) { waiters_.erase(&waiter); }
+
+  cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
+
+  // Makes a call on a connection or a lookup, and sends what comes of it.
+  template <typename Kind, typename Call>
+  bool With(wire::CommId id, Call call) {
+    const bool done = manager_.With<Kind>(id, [&](Kind& kind) { return call(kind, Now()); });
+    Settle();
+    return done;
+  }
+
+  uint32_t RandomPsn() { return random_() & wire::kMask24; }
+
+ private:
+  Result<wire::CommId> NewId();
+  void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
+               Time now);
+  void Settle();
+  void SetTimer();
+
+  void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  bool ReadMail() override;
+  void OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) override;
+  void OnTimer(Time now) override;
+  void Orphan() override { engine_ = nullptr; }
+
+  void Send(const wire::Route& route, const wire::CmMessage& message) override;
+  void Report(wire::CommId id, cm::Event event, const wire::CmMessage* message) override;
+  void Bequeath(wire::CommId id, const wire::Route& route,
+                const wire::CmMessage* farewell) override;
+  bool ClaimRemoteQp(wire::CommId id, const wire::CmMessage& offer) override;
+  void ReleaseRemoteQp(wire::CommId id) override;
+  void Count(cm::Repeat repeat, wire::CmKind kind) override;
+  void Count(transport::CmTraffic traffic, wire::CmKind kind);
+
+  Engine* engine_;
+  Device& device_;
+  Fd mailbox_;
+  Mapping farewells_;
+  Mapping remote_qps_;
+  cm::Manager manager_{*this};
+  std::unordered_map<uint32_t, Listener*> listeners_;
+  std::unordered_map<wire::CommId, Party*> parties_;
+  std::unordered_map<wire::CommId, uint32_t> farewell_slots_;
+  std::vector<uint32_t> free_farewell_slots_;
+  std::unordered_map<wire::CommId, fabric::RemoteQps::Slot*> remote_qp_slots_;
+  std::unordered_map<Waiter*, Time> waiters_;
+  uint32_t last_binding_ = 0;
+  wire::Psn psn_;
+  Entropy random_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_CM_AGENT_H_

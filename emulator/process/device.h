@@ -1,0 +1,106 @@
+#ifndef URXE_EMULATOR_PROCESS_DEVICE_H_
+#define URXE_EMULATOR_PROCESS_DEVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "emulator/process/numbered.h"
+#include "emulator/run/run_state.h"
+#include "emulator/memory/key_table.h"
+#include "emulator/wire/numbers.h"
+#include "kabi/uverbs.h"
+
+namespace urxe::device {
+
+class AddressHandle;
+class SharedReceiveQueue;
+struct XrcDomain;
+
+// How many objects of one kind, or bytes, a process has.
+class Quota {
+ public:
+  struct Return {
+    void operator()(Quota* quota) const { quota->used_ -= amount; }
+
+    uint32_t amount;
+  };
+  using Share = std::unique_ptr<Quota, Return>;
+
+  Quota(DeviceState& device, std::string_view name, uint32_t Profile::*limit)
+      : device_(device), name_(name), limit_(limit) {}
+
+  Result<Share> Take(uint32_t amount = 1);
+
+ private:
+  DeviceState& device_;
+  std::string_view name_;
+  uint32_t Profile::*limit_;
+  uint32_t used_ = 0;
+};
+
+// One of the run's devices, as this process sees it.
+class Device {
+ public:
+  Device(RunState& run, DeviceState& state);
+  Device(const Device&) = delete;
+
+  const Profile& Abilities() const { return state_.profile; }
+  // As Profile::Require, and notes that they are used.
+  Result<> Use(Capabilities wanted);
+  RunState& Run() { return run_; }
+  uint32_t Failures() const { return state_.failures; }
+  // Refuses the verb if --fault says so.
+  Result<> CheckNoFault(std::string_view verb) {
+    const std::optional<int> error = Injected().Strike(verb);
+    return error ? Refuse(*error, "--fault says so") : Result<>();
+  }
+  Faults& Injected() { return run_.faults; }
+  Usage& Used() { return state_.usage; }
+  uint32_t Node() const { return state_.node; }
+  uint64_t Guid() const { return state_.guid; }
+  const PortState& Port() const { return run_.port; }
+
+  ib_uverbs_ex_query_device_resp Query() const { return Describe(Abilities()); }
+  ib_uverbs_ex_query_device_resp Describe(const Profile& profile) const;
+  Result<ib_uverbs_query_port_resp> QueryPort(uint8_t port) const;
+
+  void Count(transport::Counter counter, uint64_t amount = 1) {
+    state_.counters.Add(counter, stripe_, amount);
+  }
+
+  // With --explain these print a line. A remark is about the consequence of an earlier cause.
+  void Remark(std::optional<wire::Qpn> qp, std::string_view text) const;
+  void Explain(std::optional<wire::Qpn> qp, std::string_view text) const;
+  void Explain(std::optional<wire::Qpn> qp, std::string_view verb, const Refusal& refusal) const;
+
+  memory::KeyTable keys;
+  Numbered<AddressHandle> address_handles;
+  Numbered<SharedReceiveQueue> shared_queues;
+  std::map<std::pair<dev_t, ino_t>, std::weak_ptr<XrcDomain>> xrc_domains;  // By their files.
+  Quota domains;
+  Quota regions;
+  Quota completion_queues;
+  Quota queue_pairs;
+  Quota receive_queues;
+  Quota windows;
+  Quota destinations;
+  Quota device_memory;
+  uint64_t responder_resources = 0;  // The sum of max_dest_rd_atomic.
+
+ private:
+  std::string Line(std::optional<wire::Qpn> qp, std::string_view text) const;
+
+  RunState& run_;
+  DeviceState& state_;
+  size_t stripe_;
+};
+
+Result<> CheckPortNumber(uint32_t port);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_DEVICE_H_

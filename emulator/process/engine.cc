@@ -1,0 +1,286 @@
+#include "emulator/process/engine.h"
+
+#include <sys/timerfd.h>
+
+#include <exception>
+
+#include "emulator/os/thread.h"
+#include "emulator/wire/cm_message.h"
+
+namespace urxe::device {
+namespace {
+
+using transport::Counter;
+using Purpose = ProcessLock::Purpose;
+
+// A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
+constexpr timespec kStandBackPeriod{.tv_nsec = 500'000};
+// A timer that is this late shows that it was we who were descheduled.
+constexpr auto kLateness = std::chrono::milliseconds(1);
+// For taking in all that has arrived. Peers may still be sending.
+constexpr int kMostPasses = 64;
+constexpr auto kAlertPeriod = std::chrono::milliseconds(10);
+
+// A target of these may spin on its memory, or do nothing at all.
+bool IsOneSided(const wire::Opcode& opcode) {
+  return !opcode.IsResponse() && opcode.operation != wire::Operation::kSend && opcode.IsLast() &&
+         !opcode.Has(wire::kImmediate);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Device& device,
+                                              const RunDirectory& directory) {
+  auto engine = std::make_unique<Engine>(lock, device);
+  auto attachment = Attachment::Create(
+      device.Run(), directory,
+      [self = engine.get()](const link::Frame& frame) { self->Dispatch(frame); });
+  if (!attachment) return Pass(attachment);
+  engine->attachment_ = std::move(*attachment);
+  engine->alarm_ = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  if (!engine->alarm_) return Cannot("create a timer");
+  engine->thread_ = StartQuietThread("urxe-engine", [self = engine.get()] { self->Run(); });
+  return engine;
+}
+
+Engine::~Engine() {
+  if (!thread_.joinable()) return;
+  {
+    const ProcessLock::Held held(lock_);
+    stopping_ = true;
+    SetAlarm(kAtOnce);
+  }
+  thread_.join();
+}
+
+Result<wire::Qpn> Engine::Add(Client& client) {
+  const size_t sockets = attachment_->Ranges().size();
+  if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
+  if (attachment_->Ranges().size() != sockets) Rewatch();
+  const wire::Qpn qpn =
+      attachment_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
+  clients_.emplace(qpn, &client);
+  device_.Injected().OnQpCreated(qpn);
+  return qpn;
+}
+
+void Engine::AddManagement(Management& client, const Fd& mailbox) {
+  clients_[wire::kManagementQpn] = management_ = &client;
+  mailbox_ = &mailbox;
+  Rewatch();
+}
+
+void Engine::Rewatch() { SetAlarm(kAtOnce); }
+
+void Engine::Remove(wire::Qpn qpn) {
+  if (qpn == wire::kManagementQpn) {
+    management_ = nullptr;
+    mailbox_ = nullptr;
+  } else {
+    attachment_->RetireQpn(qpn);
+  }
+  timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
+}
+
+// Deadlines move later with every ACK. That costs nothing here: the client is woken early.
+void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
+  if (deadline >= client.wake_at_) return;
+  timers_.insert({deadline, qpn});
+  timers_.erase({client.wake_at_, qpn});
+  client.wake_at_ = deadline;
+}
+
+void Engine::Persist(memory::DmaRange range, Persister::Done done) {
+  const bool started =
+      persister_.Start({memory::Pin(range), [this, done](memory::Persisted result) mutable {
+                          const ProcessLock::Held held(lock_);
+                          // Destroyed under the lock too: race detectors do not understand
+                          // reference counts.
+                          std::exchange(done, nullptr)(result);
+                          Flush();
+                        }});
+  if (started) return;
+  // With no thread to be had, this one does it, once the transport has returned.
+  unpersisted_.push_back({memory::Pin(range), std::move(done)});
+}
+
+void Engine::CatchUp() {
+  for (int i = 0; i < kMostPasses && Progress(); ++i) {
+  }
+  attachment_->Out().Flush();
+  Flush();
+}
+
+bool Engine::Poll() {
+  // The program came back without a reply for the deferred ACKs to join.
+  attachment_->Out().Flush();
+  const bool found = Progress(/*hasty=*/true);
+  // An ACK may wait only while the thread is sure to look again soon.
+  if (!standing_back_) attachment_->Out().Flush();
+  Flush();
+  return patience_.Lasts(found);
+}
+
+void Engine::Flush() {
+  attachment_->Out().FlushUrgent();
+  PublishSent();
+  if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
+}
+
+void Engine::StayAlert(Time now) {
+  alert_until_ = now + kAlertPeriod;
+  if (standing_back_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
+}
+
+void Engine::AbandonInChild() {
+  for (const auto& [qpn, client] : clients_) client->Orphan();
+  attachment_.reset();
+  alarm_ = Fd();
+}
+
+void Engine::SendEcho(const wire::Route& route, const wire::Echo& echo) {
+  attachment_->Out().Flush();
+  attachment_->Network().SendAside({route, echo.Encode()});
+}
+
+void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
+  const auto found = clients_.find(echo.destination);
+  Client* client = found != clients_.end() ? found->second : nullptr;
+  if (!echo.is_answer) {
+    SendEcho({route.destination, route.source},
+             echo.Answer(client != nullptr ? client->EchoState() : wire::Echo::State::kAbsent,
+                         Overflows(echo.source)));
+  } else if (client != nullptr) {
+    client->OnEcho(echo, now_);
+  }
+}
+
+void Engine::OnFrame(const link::Frame& frame) {
+  if (const auto echo = wire::Echo::Parse(frame.packet);
+      echo && !frame.damaged && device_.Port().Has(frame.route.source))
+    return OnEcho(frame.route, *echo);
+  Cable& cable = attachment_->Wire();
+  if (cable.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
+  cable.Receive(frame);
+}
+
+void Engine::Dispatch(const link::Frame& frame) {
+  const wire::Route& route = frame.route;
+  if (frame.damaged) return device_.Count(Counter::kIcrcErrors);
+  if (frame.listener) {
+    if (management_ != nullptr) management_->OnLetter(route, frame.packet, *frame.listener);
+    return;
+  }
+  const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
+  if (!packet) return device_.Count(Counter::kMalformedPackets);
+  if (route.destination.IsMulticast()) {
+    for (const wire::Qpn member : attachment_->Groups().Members(route.destination)) {
+      if (packet->destination == wire::kMulticastQpn)
+        clients_.at(member)->OnPacket(route, *packet, now_);
+    }
+    return;
+  }
+  const auto client = clients_.find(packet->destination);
+  if (client == clients_.end()) return device_.Count(Counter::kStrayPackets);
+  if (IsOneSided(*packet->opcode)) StayAlert(now_);
+  client->second->OnPacket(route, *packet, now_);
+}
+
+bool Engine::Progress(bool hasty) {
+  now_ = Now();
+  // Packets first: they may be the answers that a timer waits for.
+  const bool received = attachment_->Network().Receive(*this, now_, hasty);
+  const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
+  for (int i = 0; late && i < kMostPasses && attachment_->Network().Receive(*this, now_, false);)
+    ++i;
+  if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
+  while (!timers_.empty() && timers_.begin()->first <= now_) {
+    Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
+    client.wake_at_ = transport::kNever;
+    client.OnTimer(now_);
+  }
+  while (!unpersisted_.empty()) {
+    const Persister::Job job = std::move(unpersisted_.back());
+    unpersisted_.pop_back();
+    job.Run();
+  }
+  PublishSent();
+  return received;
+}
+
+// The links know no devices, so they first finish with the packets of the last.
+void Engine::ChangeSender(Device& device) {
+  attachment_->Out().Flush();
+  PublishSent();
+  sender_ = &device;
+}
+
+void Engine::PublishSent() {
+  if (sent_ != 0) sender_->Count(Counter::kSentPackets, std::exchange(sent_, 0));
+  const Links::Tally tally = attachment_->Network().TakeTally();
+  if (tally.refused != 0) sender_->Count(Counter::kSendErrors, tally.refused);
+  if (tally.through_rings != 0) sender_->Count(Counter::kSharedMemoryPackets, tally.through_rings);
+}
+
+void Engine::Run() {
+  std::vector<pollfd> watched;
+  AskForPromptWakeUps();
+  for (Next next = Next::kSleep; next != Next::kStop;) {
+    try {
+      next = RunPass(watched);
+    } catch (const std::exception&) {
+      // Out of memory or threads. To the peer that is a lost packet, which it sends again.
+      ++passes_cut_short_;
+      continue;
+    }
+    if (next == Next::kGoOn) poll(watched.data(), 1, 0);
+    if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
+    while (next == Next::kStandBack &&
+           ppoll(watched.data(), watched.size(), &kStandBackPeriod, nullptr) == 0 &&
+           lock_.WasPolled()) {
+    }
+  }
+}
+
+Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
+  const ProcessLock::Held held(lock_, Purpose::kBackground);
+  standing_back_ = false;
+  attachment_->Network().WakeUp();
+  const bool found = Progress();
+  const bool has_mail = mailbox_ != nullptr && !watched.empty() && watched.front().revents != 0;
+  if (has_mail && !management_->ReadMail()) mailbox_ = nullptr;
+  attachment_->Out().Flush();
+  if (stopping_) {
+    attachment_->Wire().Outward().OnTimer(transport::kNever);
+    attachment_->Out().Flush();
+    return Next::kStop;
+  }
+
+  if (alarm_at_ <= now_) SetAlarm(Deadline());
+  Flush();
+  const bool polled = lock_.WasPolled();
+  standing_back_ = polled && now_ >= alert_until_;
+  watched = {{mailbox_ != nullptr ? **mailbox_ : -1, POLLIN}, {*alarm_, POLLIN}};
+  if (standing_back_) return Next::kStandBack;
+  if (!polled && lingering_.GoesOn(found)) return Next::kGoOn;
+  for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
+  watched.push_back({attachment_->Groups().Readiness(), POLLIN});
+  return attachment_->Network().Sleep() ? Next::kSleep : Next::kGoOn;
+}
+
+Time Engine::Deadline() const {
+  const Time timer = timers_.empty() ? transport::kNever : timers_.begin()->first;
+  const Cable& cable = attachment_->Wire();
+  return cable.Holds() ? std::min(timer, cable.Deadline()) : timer;
+}
+
+// Setting it also silences an alarm that has rung.
+void Engine::SetAlarm(Time deadline) {
+  alarm_at_ = deadline;
+  const int64_t nanoseconds =
+      deadline == transport::kNever ? 0 : deadline.time_since_epoch().count();
+  const itimerspec when{.it_value = {nanoseconds / std::nano::den, nanoseconds % std::nano::den}};
+  timerfd_settime(*alarm_, TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,72 @@
+#ifndef URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_
+#define URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "emulator/process/event_socket.h"
+#include "kabi/verbs.h"
+
+namespace urxe::device {
+
+// The events of a completion channel, or a context's asynchronous ones.
+
+class EventQueue {
+ public:
+  // Counts the events of one object that the program has taken, and so must acknowledge.
+  struct Source {
+    uint64_t user_handle;
+    uint32_t reported = 0;
+    uint32_t waiting = 0;
+  };
+
+  struct Event {
+    Source* source;
+    uint32_t type;
+  };
+
+  static Result<std::shared_ptr<EventQueue>> Create();
+  explicit EventQueue(Readiness readiness) : readiness_(std::move(readiness)) {}
+
+  int Socket() const { return readiness_.Socket(); }
+
+  bool Blocks() const { return readiness_.Blocks(); }
+
+  void Push(Event event);
+  std::optional<Event> Pop();
+  void Forget(Source& source);
+
+  void AfterForkInChild() { readiness_.AfterForkInChild(); }
+
+ private:
+  Readiness readiness_;
+  std::deque<Event> events_;
+};
+
+// An object's way to the asynchronous events of its context. Those that are still waiting go with
+// it.
+class AsyncSource {
+ public:
+  // The queue may be null.
+  AsyncSource(std::shared_ptr<EventQueue> queue, uint64_t user_handle)
+      : queue_(std::move(queue)), source_{user_handle} {}
+  AsyncSource(const AsyncSource&) = delete;
+  ~AsyncSource() {
+    if (queue_) queue_->Forget(source_);
+  }
+
+  void Raise(kabi::AsyncEvent event) {
+    if (queue_) queue_->Push({&source_, static_cast<uint32_t>(event)});
+  }
+  uint32_t Reported() const { return source_.reported; }
+
+ private:
+  std::shared_ptr<EventQueue> queue_;
+  EventQueue::Source source_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_

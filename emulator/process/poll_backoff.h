@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
+#define URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
+
+namespace urxe::device {
+
+// Whether a thread that polls keeps its processor. A yield delays a packet that is on its way. But
+// if packets come just after the first yields, their sender shares the processor, and needs it.
+class Patience {
+ public:
+  static constexpr unsigned kPolls = 64;
+
+  // `found` is whether the last poll had packets.
+  bool Lasts(bool found) {
+    if (!found) {
+      if (idle_ < kPolls + kFirstYields) ++idle_;
+      return idle_ < limit_;
+    }
+    if (idle_ > 0) limit_ = idle_ >= limit_ && idle_ < limit_ + kFirstYields ? 1 : kPolls;
+    idle_ = 0;
+    return true;
+  }
+
+ private:
+  static constexpr unsigned kFirstYields = 2;  // The scheduler may ignore one.
+
+  unsigned idle_ = 0;
+  unsigned limit_ = kPolls;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_

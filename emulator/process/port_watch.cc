@@ -1,0 +1,63 @@
+#include "emulator/process/port_watch.h"
+
+#include <exception>
+#include <new>
+#include <system_error>
+#include <utility>
+
+#include "emulator/os/thread.h"
+
+namespace urxe::device {
+
+PortWatch::~PortWatch() {
+  if (!thread_.joinable()) return;
+  {
+    const ProcessLock::Held held(lock_);
+    stopping_ = true;
+  }
+  events_.RouseThisProcess();
+  thread_.join();
+}
+
+void PortWatch::Add(std::weak_ptr<EventQueue> queue) {
+  Deliver();
+  std::erase_if(queues_, [](const auto& known) { return known.expired(); });
+  queues_.push_back(std::move(queue));
+  if (thread_.joinable()) return;
+  try {
+    thread_ = StartQuietThread("urxe-port", [this] { Run(); });
+  } catch (const std::system_error&) {
+    // A device without these events serves better than none.
+  }
+}
+
+void PortWatch::AfterForkInChild() {
+  queues_.clear();
+  // The handle is the parent's, and can be neither joined nor detached here.
+  new (&thread_) std::thread();
+}
+
+void PortWatch::Run() {
+  while (true) {
+    const uint32_t bell = events_.Bell();
+    try {
+      const ProcessLock::Held held(lock_);
+      if (stopping_) return;
+      Deliver();
+      on_waking_();
+    } catch (const std::exception&) {
+      // Out of memory, which loses an event in the kernel too.
+    }
+    events_.Sleep(bell);
+  }
+}
+
+void PortWatch::Deliver() {
+  while (const std::optional<PortEvent> event = events_.Next(delivered_)) {
+    for (const std::weak_ptr<EventQueue>& known : queues_) {
+      if (const auto queue = known.lock()) queue->Push({&port_, static_cast<uint32_t>(*event)});
+    }
+  }
+}
+
+}  // namespace urxe::device

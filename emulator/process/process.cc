@@ -1,0 +1,107 @@
+#include "emulator/process/process.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "emulator/fabric/proxy.h"
+
+namespace urxe::device {
+
+Process::Process(RunDirectory directory, RunState& run)
+    : directory_(std::move(directory)), port_events_(run.port_events), ledger_(run) {
+  for (DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
+}
+
+Device* Process::DeviceBehind(uint32_t node) {
+  const auto device = std::ranges::find(devices_, node, &Device::Node);
+  return device == devices_.end() ? nullptr : &*device;
+}
+
+Device& Process::CmDevice() {
+  const auto usable = std::ranges::find_if(devices_, [](const Device& device) {
+    return !device.Abilities().quirks.no_connection_manager;
+  });
+  return usable == devices_.end() ? devices_.front() : *usable;
+}
+
+Result<Engine*> Process::StartEngine(Device& device) {
+  if (!engine_) {
+    auto started = Engine::Start(lock_, device, directory_);
+    if (!started) return Pass(started);
+    engine_ = std::move(*started);
+  }
+  return engine_.get();
+}
+
+Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
+  if (!cm_agent_) {
+    auto started = StartEngine(CmDevice()).and_then([&](Engine* engine) {
+      return CmAgent::Start(*engine, CmDevice());
+    });
+    if (!started) return started;
+    cm_agent_ = std::move(*started);
+  }
+  return cm_agent_;
+}
+
+void Process::Opened(User& user) {
+  const PortState& port = CmDevice().Port();
+  fabric::door::Hold({port.netdev.data(), port.udp_port});
+  users_.insert(&user);
+}
+
+std::unique_ptr<Engine> Process::Closed(User& user) {
+  users_.erase(&user);
+  if (!users_.empty()) return nullptr;
+  fabric::door::LetGo();
+  cm_agent_.reset();
+  return std::move(engine_);
+}
+
+std::shared_ptr<PortWatch> Process::WatchPort(std::weak_ptr<EventQueue> queue) {
+  std::shared_ptr<PortWatch> watch = port_watch_.lock();
+  if (!watch) {
+    port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_, [this] {
+      for (User* user : users_) user->CheckDevice();
+    });
+  }
+  watch->Add(std::move(queue));
+  return watch;
+}
+
+void Process::Poll() {
+  {
+    const ProcessLock::Held held(lock_, ProcessLock::Purpose::kPoll);
+    if (held && (!engine_ || engine_->Poll())) return;
+  }
+  // Whoever we are waiting for may need this processor.
+  sched_yield();
+}
+
+void Process::Renumber(const std::function<void()>& change) {
+  {
+    const ProcessLock::Held held(lock_);
+    change();
+    if (!engine_) return;
+    engine_->Fabric().Groups().Rewatch();
+    engine_->Rewatch();
+  }
+  for (;; sched_yield()) {
+    const ProcessLock::Held held(lock_, ProcessLock::Purpose::kBackground);
+    if (!engine_ || !engine_->WatchesOldDescriptors()) return;
+  }
+}
+
+void Process::AfterForkInChild() {
+  for (std::mutex* lock : side_locks_) std::construct_at(lock);
+  ledger_.AfterForkInChild();
+  if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
+  if (!engine_) return;
+  engine_->AbandonInChild();
+  cm_agent_.reset();
+  abandoned_.push_back(engine_.release());
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,94 @@
+#ifndef URXE_EMULATOR_PROCESS_PROCESS_H_
+#define URXE_EMULATOR_PROCESS_PROCESS_H_
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_set>
+#include <vector>
+
+#include "emulator/process/cm_agent.h"
+#include "emulator/process/device.h"
+#include "emulator/process/engine.h"
+#include "emulator/process/handle_pool.h"
+#include "emulator/registry/record_table.h"
+#include "emulator/process/port_watch.h"
+#include "emulator/process/process_lock.h"
+#include "emulator/run/run_state.h"
+
+namespace urxe::device {
+
+// All that one process emulates. Unless a method says otherwise, its caller holds the lock.
+class Process {
+ public:
+  // A context, or a CM channel.
+  class User {
+   public:
+    // A device may have had a fatal error.
+    virtual void CheckDevice() = 0;
+
+   protected:
+    ~User() = default;
+  };
+
+  // `run` outlives it.
+  Process(RunDirectory directory, RunState& run);
+
+  ProcessLock& Lock() { return lock_; }
+  // That of /dev/infiniband/uverbsN, or null. Needs no lock.
+  Device* DeviceBehind(uint32_t node);
+
+  // The engine starts with the first QP, and stops with the last user.
+  Result<Engine*> StartEngine(Device& device);
+  Engine* RunningEngine() { return engine_.get(); }
+  // The agent stops with the engine.
+  Result<std::shared_ptr<CmAgent>> StartCmAgent();
+  // All devices have the same addresses, so rdma_cm takes the first that it can use, if any.
+  Device& CmDevice();
+  HandlePool& CmHandles() { return cm_handles_; }
+  void Opened(User& user);
+  // Destroy the result after the lock is released.
+  [[nodiscard]] std::unique_ptr<Engine> Closed(User& user);
+
+  // Shows an object in `rdma resource` for as long as the result lives.
+  [[nodiscard]] Ledger::Entry List(const Device& device, const Record& record) {
+    return ledger_.Add(device.Node(), record);
+  }
+
+  // The queue gets the port's events while the result lives. Destroy that with the lock free.
+  [[nodiscard]] std::shared_ptr<PortWatch> WatchPort(std::weak_ptr<EventQueue> queue);
+
+  // Makes progress for a thread that found its CQ empty. Takes the lock itself.
+  void Poll();
+
+  // `change` gives a descriptor another number. Once this returns, no thread waits on the old one.
+  // Takes the lock itself.
+  void Renumber(const std::function<void()>& change);
+
+  // For a lock that is held without the process's, and so perhaps by a thread that a fork loses.
+  void FreeInChild(std::mutex& lock) { side_locks_.insert(&lock); }
+  void Forget(std::mutex& lock) { side_locks_.erase(&lock); }
+
+  // The QPs stay with the parent. The child keeps all else, and can make QPs of its own.
+  void AfterForkInChild();
+
+ private:
+  ProcessLock lock_;
+  RunDirectory directory_;
+  PortEvents& port_events_;
+  EventQueue::Source port_source_{PortState::kNumber};
+  std::weak_ptr<PortWatch> port_watch_;
+  Ledger ledger_;
+  std::deque<Device> devices_;
+  std::unique_ptr<Engine> engine_;
+  std::shared_ptr<CmAgent> cm_agent_;
+  HandlePool cm_handles_;
+  std::unordered_set<std::mutex*> side_locks_;
+  std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
+  std::unordered_set<User*> users_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_PROCESS_PROCESS_H_

@@ -1,0 +1,80 @@
+#ifndef URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_
+#define URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "emulator/registry/records.h"
+#include "emulator/run/run_state.h"
+#include "emulator/os/fd.h"
+#include "emulator/os/mapping.h"
+
+namespace urxe::device {
+
+// The records of a process's objects, in memory that the broker passes on to whoever asks. It
+// never fails and never waits: an object for which it has no room just goes unlisted.
+//
+// All of it needs the process's lock, the end of an Entry too.
+class Ledger {
+ public:
+  // Lists one object for as long as it lives.
+  class Entry {
+   public:
+    Entry() = default;
+    Entry(Entry&& other) noexcept { *this = std::move(other); }
+    Entry& operator=(Entry&& other) noexcept;
+    ~Entry();
+
+    // For the records of objects that use this one.
+    RecordId Id() const { return Current() ? id_ : 0; }
+    void Update(const Record& record);
+
+   private:
+    friend Ledger;
+    bool Current() const { return ledger_ != nullptr && ledger_->forks_ == forks_; }
+
+    Ledger* ledger_ = nullptr;
+    RecordId id_ = 0;
+    uint16_t forks_ = 0;
+    uint16_t node_ = 0;
+  };
+
+  explicit Ledger(const RunState& run) : run_(run) {}
+  Ledger(const Ledger&) = delete;
+
+  // `node` is that of the object's device.
+  [[nodiscard]] Entry Add(uint32_t node, const Record& record);
+
+  // The objects so far stay listed as the parent's.
+  void AfterForkInChild();
+
+ private:
+  // It exists while there are entries.
+  struct Book {
+    LedgerHeader& Header() const { return pages.As<LedgerHeader>(); }
+    RecordSlot& Slot(RecordId id) const { return Header().Slots()[id]; }
+    Result<> Grow();
+    // 0 if it is full.
+    RecordId TakeSlot();
+
+    Fd file;
+    Mapping pages;
+    Fd deposit;
+    RecordId capacity = 0;
+    RecordId first_free = 0;
+  };
+
+  Result<Book> Open() const;
+  void Remove(RecordId id);
+
+  const RunState& run_;
+  std::optional<Book> book_;
+  size_t entries_ = 0;
+  uint16_t forks_ = 0;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_

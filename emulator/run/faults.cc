@@ -1,0 +1,113 @@
+#include "emulator/run/faults.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace urxe::device {
+namespace {
+
+constexpr unsigned kMostOvertakers = 3;
+
+// SplitMix64.
+uint64_t Mix(uint64_t bits) {
+  bits += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+size_t KindOf(wire::Bytes bytes) {
+  const std::optional<wire::Packet> packet = wire::Parse(bytes);
+  if (packet && packet->destination == wire::kManagementQpn) {
+    if (const auto message = wire::ParseCm(*packet)) return kFirstCmKind + IndexOf(message->kind);
+  }
+  if (packet && packet->syndrome.kind != wire::AckKind::kAck)
+    return packet->syndrome.kind == wire::AckKind::kNotReady ? kRnrNakKind : kNakKind;
+  return wire::LoadBig<1>(bytes.data());
+}
+
+void Inflict(const Fault& fault, uint64_t bits, link::Fate& fate) {
+  if (fault.Is(Mishap::kDrop)) fate.dropped = true;
+  if (fault.Is(Mishap::kDuplicate)) fate.duplicated = true;
+  if (fault.Is(Mishap::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
+  if (fault.Is(Mishap::kCorrupt)) fate.flipped_bit = bits;
+  if (fault.Is(Mishap::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
+}
+
+}  // namespace
+
+void Faults::Set(std::span<const Fault> faults, uint64_t seed) {
+  const uint8_t spare = bank_ == 0 ? 1 : 0;
+  uint32_t reach = 0;
+  for (size_t i = 0; i < faults.size(); ++i) {
+    const Fault& fault = std::construct_at(&banks_[spare].slots.at(i))->fault = faults[i];
+    reach |= fault.IsOnPackets()           ? kOnPackets
+             : fault.Is(Mishap::kOrdering) ? kOnOrdering
+                                           : kOnCalls;
+  }
+  banks_[spare].count = faults.size();
+  seed_ = seed;
+  bank_ = spare;
+  reach_ = reach;
+}
+
+std::vector<Faults::Score> Faults::Scores() const {
+  const Bank& bank = banks_[bank_];
+  std::vector<Score> scores;
+  for (const Slot& slot : std::span(bank.slots).first(bank.count))
+    scores.push_back({slot.fault, slot.matches, slot.strikes});
+  return scores;
+}
+
+link::Fate Faults::FateOf(wire::Bytes packet, wire::Qpn source) {
+  const size_t kind = KindOf(packet);
+  link::Fate fate;
+  for (Slot& slot : InForce()) {
+    const Fault& fault = slot.fault;
+    if (!fault.IsOnPackets() || !fault.kinds[kind]) continue;
+    const std::optional<wire::Qpn> qp = QpOf(fault);
+    if (qp && (*qp == wire::Qpn{} || (*qp != source && *qp != wire::DestinationOf(packet))))
+      continue;
+    if (const std::optional<uint64_t> bits = Draw(slot, kind)) Inflict(fault, *bits, fate);
+  }
+  return fate;
+}
+
+void Faults::OnQpCreated(wire::Qpn qpn) {
+  if (const uint64_t before = qps_created_++; before < first_qps_.size()) first_qps_[before] = qpn;
+}
+
+std::span<Faults::Slot> Faults::InForce() {
+  Bank& bank = banks_[bank_];
+  return std::span(bank.slots).first(bank.count);
+}
+
+std::optional<int> Faults::StrikeCall(std::string_view subject) {
+  std::optional<int> outcome;
+  for (Slot& slot : InForce()) {
+    if (kFaultSubjects[slot.fault.subject] == subject && Draw(slot, 0) && !outcome)
+      outcome = slot.fault.outcome;
+  }
+  return outcome;
+}
+
+// How many ACKs there are, and where, depends on timing. So each kind of packet has a sequence of
+// draws of its own, and the tenth WRITE has the same fate in every run.
+std::optional<uint64_t> Faults::Draw(Slot& slot, size_t kind) {
+  const Fault& fault = slot.fault;
+  const uint64_t match = ++slot.matches;
+  const uint64_t place = &slot - InForce().data();
+  const uint64_t bits = Mix(Mix(Seed()) ^ place << 48 ^ kind << 32 ^ ++slot.matches_by_kind[kind]);
+  if ((fault.nth != 0 && fault.nth != match) || std::ldexp(bits >> 11, -53) >= fault.chance)
+    return std::nullopt;
+  ++slot.strikes;
+  return Mix(bits);
+}
+
+// 0 if it has yet to be created.
+std::optional<wire::Qpn> Faults::QpOf(const Fault& fault) const {
+  if (fault.nth_qp != 0) return first_qps_[fault.nth_qp - 1].load();
+  return fault.qpn != wire::Qpn{} ? std::optional(fault.qpn) : std::nullopt;
+}
+
+}  // namespace urxe::device

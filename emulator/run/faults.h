@@ -1,0 +1,80 @@
+// The faults in force. They lie in the run's shared state, so the calls and the packets of all its
+// processes are counted together.
+#ifndef URXE_EMULATOR_RUN_FAULTS_H_
+#define URXE_EMULATOR_RUN_FAULTS_H_
+
+#include <atomic>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "emulator/run/fault.h"
+#include "emulator/link/faulty_lane.h"
+#include "emulator/link/sent_frames.h"
+
+namespace urxe::device {
+
+class Faults {
+ public:
+  static constexpr size_t kMost = 32;
+
+  struct Score {
+    Fault fault;
+    uint64_t matches;
+    uint64_t strikes;
+  };
+
+  // Replaces them, also while the run goes on. There is one caller at a time.
+  void Set(std::span<const Fault> faults, uint64_t seed);
+  std::vector<Score> Scores() const;
+  uint64_t Seed() const { return seed_.load(std::memory_order_relaxed); }
+
+  bool Ordering() const { return Has(kOnOrdering); }
+  bool AreOnPackets() const { return Has(kOnPackets); }
+
+  // Counts one call or work request, and returns the outcome that it is to have instead of its own.
+  std::optional<int> Strike(std::string_view subject) {
+    return Has(kOnCalls) ? StrikeCall(subject) : std::nullopt;
+  }
+
+  // Counts one packet. `source` is the QP that sent it, if that is known.
+  link::Fate FateOf(wire::Bytes packet, wire::Qpn source);
+  void OnQpCreated(wire::Qpn qpn);
+  // A packet between two processes of the run meets the faults only as it leaves.
+  link::SentFrames& Sent() { return sent_; }
+
+ private:
+  enum Reach : uint32_t { kOnPackets = 1, kOnOrdering = 2, kOnCalls = 4 };
+
+  struct Slot {
+    Fault fault;
+    std::atomic<uint64_t> matches;
+    std::atomic<uint64_t> strikes;
+    std::array<std::atomic<uint32_t>, kPacketKinds> matches_by_kind;
+  };
+
+  struct Bank {
+    std::atomic<size_t> count;
+    std::array<Slot, kMost> slots;
+  };
+
+  bool Has(Reach reach) const { return (reach_.load(std::memory_order_relaxed) & reach) != 0; }
+  std::span<Slot> InForce();
+  std::optional<int> StrikeCall(std::string_view subject);
+  // Counts a match. If the fault strikes, returns random bits for its details.
+  std::optional<uint64_t> Draw(Slot& slot, size_t kind);
+  std::optional<wire::Qpn> QpOf(const Fault& fault) const;
+
+  std::atomic<uint32_t> reach_;
+  std::atomic<uint64_t> seed_;
+  // Two, so that the one in force is whole at every instant.
+  std::atomic<uint8_t> bank_;
+  std::array<Bank, 2> banks_;
+  std::atomic<uint64_t> qps_created_;
+  std::array<std::atomic<wire::Qpn>, Fault::kLastNthQp> first_qps_;
+  link::SentFrames sent_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_RUN_FAULTS_H_

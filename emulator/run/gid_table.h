@@ -1,0 +1,34 @@
+// A device's GID table: the port's addresses, in the layout of its profile.
+#ifndef URXE_EMULATOR_RUN_GID_TABLE_H_
+#define URXE_EMULATOR_RUN_GID_TABLE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "emulator/run/run_state.h"
+
+namespace urxe::device {
+
+struct Gid {
+  wire::Address address;  // Zero in an empty entry.
+  bool version_1;         // Only in name: what is sent from it is RoCE v2 too.
+};
+
+// The index is below gid_tbl_len.
+inline Gid GidAt(const PortState& port, const Profile& profile, uint32_t index) {
+  const bool paired = profile.gid_layout == GidLayout::kPaired;
+  const uint32_t own = paired ? index / 2 : index;
+  return {own < port.gids.size() ? port.gids[own] : wire::Address{}, paired && index % 2 == 0};
+}
+
+// The first that has the address, and is RoCE v2.
+inline std::optional<uint8_t> GidIndexOf(const PortState& port, const Profile& profile,
+                                         const wire::Address& address) {
+  const std::optional<uint8_t> own = port.GidIndex(address);
+  if (!own || profile.gid_layout == GidLayout::kPlain) return own;
+  return 2 * *own + 1;
+}
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_RUN_GID_TABLE_H_

@@ -1,0 +1,45 @@
+#include "emulator/run/port_events.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include <linux/futex.h>
+
+namespace urxe::device {
+namespace {
+
+// Spares most other processes the wake-up.
+uint32_t SleepersOfThisProcess() { return 1U << getpid() % 32; }
+
+}  // namespace
+
+void PortEvents::Announce(PortEvent event) {
+  latest_[count_ % latest_.size()] = event;
+  ++count_;
+  RouseAll();
+}
+
+std::optional<PortEvent> PortEvents::Next(uint32_t& taken) const {
+  const uint32_t count = count_;
+  if (taken == count) return std::nullopt;
+  if (count - taken > latest_.size()) taken = count - latest_.size();
+  return latest_[taken++ % latest_.size()].load();
+}
+
+// std::atomic's wait does not reach across processes.
+void PortEvents::Sleep(uint32_t bell) {
+  syscall(SYS_futex, &bell_, FUTEX_WAIT_BITSET, bell, nullptr, nullptr, SleepersOfThisProcess());
+}
+
+void PortEvents::RouseThisProcess() { Ring(SleepersOfThisProcess()); }
+
+void PortEvents::RouseAll() { Ring(FUTEX_BITSET_MATCH_ANY); }
+
+void PortEvents::Ring(uint32_t sleepers) {
+  ++bell_;
+  syscall(SYS_futex, &bell_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
+}
+
+}  // namespace urxe::device

@@ -1,0 +1,39 @@
+#ifndef URXE_EMULATOR_RUN_PORT_EVENTS_H_
+#define URXE_EMULATOR_RUN_PORT_EVENTS_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+namespace urxe::device {
+
+// As enum ibv_event_type.
+enum class PortEvent : uint8_t { kActive = 9, kError = 10, kGidChange = 18 };
+
+// The port's latest events, in memory that a run's processes share. It has one writer.
+class PortEvents {
+ public:
+  void Announce(PortEvent event);
+
+  // The event after the first `taken`, which it advances. One who falls far behind loses the
+  // oldest.
+  std::optional<PortEvent> Next(uint32_t& taken) const;
+
+  // Sleep returns once there has been an event or a rousing since `bell` was read, or earlier.
+  uint32_t Bell() const { return bell_; }
+  void Sleep(uint32_t bell);
+  void RouseThisProcess();
+  void RouseAll();
+
+ private:
+  void Ring(uint32_t sleepers);
+
+  std::atomic<uint32_t> bell_;
+  std::atomic<uint32_t> count_;
+  std::array<std::atomic<PortEvent>, 256> latest_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_RUN_PORT_EVENTS_H_

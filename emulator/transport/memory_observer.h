@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_
+#define URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_
+
+#include "emulator/memory/dma_range.h"
+#include "emulator/wire/bytes.h"
+#include "emulator/wire/numbers.h"
+#include "emulator/wire/opcode.h"
+
+namespace urxe::transport {
+
+// The memory that one packet reaches through one key.
+struct Reach {
+  wire::Operation operation;
+  wire::Qpn qpn;
+  memory::DmaRange range;
+  bool on_demand;
+  bool continues;  // An earlier part of its message has come before.
+};
+
+// Is told what peers do to memory, before anyone can see it.
+class Witness {
+ public:
+  virtual void OnStore(const Reach& reach, wire::Bytes bytes) = 0;
+  virtual void OnFlush(const Reach& reach, bool persistent) = 0;
+
+ protected:
+  ~Witness() = default;
+};
+
+}  // namespace urxe::transport
+
+#endif  // URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_

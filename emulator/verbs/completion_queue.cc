@@ -1,0 +1,196 @@
+#include "emulator/verbs/completion_queue.h"
+
+#include <algorithm>
+
+#include "emulator/verbs/checks.h"
+#include "emulator/verbs/undefined_fields.h"
+#include "emulator/memory/user_memory.h"
+#include "emulator/os/annotations.h"
+
+namespace urxe::device {
+namespace {
+
+using transport::kNever;
+using transport::Ring;
+
+template <typename Clock>
+uint64_t NanosecondsOf() {
+  return std::chrono::nanoseconds{Clock::now().time_since_epoch()}.count();
+}
+
+}  // namespace
+
+Result<> CompletionQueue::CheckSize(uint32_t entries, const Profile& profile) {
+  if (entries == 0 || entries > profile.max_cqe) {
+    return Refuse(EINVAL, "cqe {} is not between 1 and max_cqe {}", static_cast<int32_t>(entries),
+                  profile.max_cqe);
+  }
+  return {};
+}
+
+Result<CompletionQueue::Storage> CompletionQueue::Allocate(uint32_t entries, const Profile& profile,
+                                                           RingPlace& place) {
+  const uint32_t capacity = profile.Granted(entries, profile.max_cqe);
+  // The times fit into what the stock provider takes for padding.
+  auto completions =
+      RingMemory::Create(Ring::Shape::For(capacity, sizeof(kabi::TimedCompletion)), place);
+  if (!completions) return Pass(completions);
+  RingPlace heap;
+  auto origins = RingMemory::Create(Ring::Shape::For(capacity, sizeof(Origin)), heap);
+  if (!origins) return Pass(origins);
+  return Storage{capacity, std::move(*completions), std::move(*origins)};
+}
+
+CompletionQueue::CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                                 uint64_t user_handle)
+    : owner_(owner),
+      parts_(std::move(parts)),
+      ring_(parts_.storage.completions.Ring()),
+      origins_(parts_.storage.origins.Ring()),
+      user_handle_(user_handle),
+      notifications_{user_handle},
+      errors_(std::move(events), user_handle) {
+  IgnoreRacesOn(&waiting_, sizeof(waiting_));
+  owner_.process.FreeInChild(mutex_);
+}
+
+CompletionQueue::~CompletionQueue() {
+  owner_.process.Forget(mutex_);
+  if (parts_.channel) parts_.channel->Forget(notifications_);
+}
+
+bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited) {
+  if (overrun_ || !Enter(completion, origin)) origin.queue->Free(origin.slots);
+  if (overrun_) return false;
+  const bool urgent = solicited || completion.status != 0;
+  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
+    if (++unannounced_ >= moderation_.cq_count || moderation_.cq_period == 0) {
+      Notify();
+    } else if (event_due_ == kNever) {
+      event_due_ = Now() + std::chrono::microseconds(moderation_.cq_period);
+    }
+  }
+  return true;
+}
+
+void CompletionQueue::Notify() {
+  armed_ = Armed::kNo;
+  unannounced_ = 0;
+  event_due_ = kNever;
+  if (parts_.channel) parts_.channel->Push({&notifications_});
+}
+
+void CompletionQueue::OnTimer(Time now) {
+  if (event_due_ != kNever && event_due_ <= now) Notify();
+}
+
+bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin) {
+  const std::lock_guard lock(mutex_);
+  const bool full = ring_.Size() >= Capacity();
+  if (full && !parts_.ignores_overrun) {
+    overrun_ = true;
+    owner_.device.Explain(
+        {},
+        fmt::format("a CQ has overrun its {} entries (CQ_ERR); make it larger, or poll it sooner",
+                    Capacity()));
+    errors_.Raise(kabi::AsyncEvent::kCqError);
+    return false;
+  }
+  if (full && IsMapped()) return false;
+  if (full) ring_.Pop();
+  if (full || IsMapped()) FreeSlotsOfPolled();
+
+  const Profile& profile = owner_.device.Abilities();
+  const auto wants = [&](uint64_t field) { return (parts_.wc_fields & field) != 0; };
+  auto& entry = ring_.Vacant<kabi::TimedCompletion>();
+  entry = {completion,
+           wants(kabi::kWcTimestamp)
+               ? kabi::Ticks(NanosecondsOf<std::chrono::steady_clock>(), profile.hca_core_clock)
+               : 0,
+           wants(kabi::kWcWallClock) ? NanosecondsOf<std::chrono::system_clock>() : 0};
+  if (profile.quirks.junk_in_undefined_fields) SpoilUndefinedFields(entry, parts_.wc_fields);
+  origins_.Vacant<Origin>() = origin;
+  origins_.Push();
+  ring_.Push();
+  waiting_.store(ring_.Size(), std::memory_order_relaxed);
+  return true;
+}
+
+template <typename Matches>
+void CompletionQueue::Disown(Matches matches, bool remove) {
+  const std::lock_guard lock(mutex_);
+  FreeSlotsOfPolled();
+  uint32_t first = 0;
+  while (first < origins_.Size() && !matches(origins_.Peek<Origin>(first))) ++first;
+  if (first == origins_.Size()) return;
+  // Each entry goes once around its ring, which keeps their order.
+  for (uint32_t left = origins_.Size(); left > 0; --left) {
+    Origin origin = origins_.Peek<Origin>();
+    origins_.Pop();
+    const bool disowned = matches(origin);
+    if (disowned && origin.queue != nullptr)
+      std::exchange(origin.queue, nullptr)->Free(origin.slots);
+    if (remove) {
+      const auto entry = ring_.Peek<kabi::TimedCompletion>();
+      ring_.Pop();
+      if (disowned) continue;
+      ring_.Vacant<kabi::TimedCompletion>() = entry;
+      ring_.Push();
+    }
+    origins_.Vacant<Origin>() = origin;
+    origins_.Push();
+  }
+  waiting_.store(ring_.Size(), std::memory_order_relaxed);
+}
+
+void CompletionQueue::NoticePolls(wire::Qpn qpn) {
+  // A batch of ibv_next_poll shows only at its end, and the program may post before that. So on an
+  // extended CQ, any completion may have been polled.
+  kabi::ExtendedCqHead head{};
+  const bool extended = memory::Load(user_handle_, std::as_writable_bytes(std::span(&head, 1))) &&
+                        head.start_poll != 0;
+  if (extended) return Disown([&](const Origin& origin) { return origin.qpn == qpn; }, false);
+  const std::lock_guard lock(mutex_);
+  FreeSlotsOfPolled();
+}
+
+void CompletionQueue::Forget(wire::Qpn qpn) {
+  const bool remove = !IsMapped() && !owner_.device.Abilities().quirks.completions_outlive_qp;
+  Disown([&](const Origin& origin) { return origin.qpn == qpn; }, remove);
+}
+
+void CompletionQueue::Forget(const QueueSlots& queue) {
+  Disown([&](const Origin& origin) { return origin.queue == &queue; }, /*remove=*/false);
+}
+
+void CompletionQueue::Arm(bool solicited_only) {
+  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+  if (Engine* engine = owner_.process.RunningEngine()) engine->StayAlert(Now());
+}
+
+Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {
+  return AtMost("cq_period", moderation.cq_period, owner_.device.Abilities().max_cq_period)
+      .map([&] {
+        owner_.device.Used().Reach(&Profile::max_cq_period, moderation.cq_period);
+        moderation_ = moderation;
+      });
+}
+
+Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
+  if (auto able = owner_.device.Use(Capability::kResizeCq); !able) return able;
+  if (auto allowed = CheckSize(entries, owner_.device.Abilities()); !allowed) return allowed;
+  const std::lock_guard lock(mutex_);
+  if (ring_.Size() > entries)
+    return Refuse(EINVAL, "it holds {} completions, more than cqe {}", ring_.Size(), entries);
+  auto storage = Allocate(entries, owner_.device.Abilities(), place);
+  if (!storage) return Pass(storage);
+  FreeSlotsOfPolled();
+  ring_.MoveTo(storage->completions.Ring());
+  origins_.MoveTo(storage->origins.Ring());
+  parts_.storage = std::move(*storage);
+  owner_.device.Used().Reach(&Profile::max_cqe, entries);
+  listing.Update(Record());
+  return {};
+}
+
+}  // namespace urxe::device

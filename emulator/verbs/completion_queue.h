@@ -1,0 +1,137 @@
+#ifndef URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_
+#define URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "emulator/verbs/domains.h"
+#include "emulator/process/event_queue.h"
+#include "emulator/process/process.h"
+#include "emulator/verbs/queue_slots.h"
+#include "emulator/verbs/ring_memory.h"
+#include "kabi/urxe.h"
+
+namespace urxe::device {
+
+// What the queues of one context have in common.
+struct Owner {
+  Process& process;
+  Device& device;
+};
+
+class CompletionQueue : public Object, public kabi::CqCookie {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kCq;
+
+  // Where a completion is from, and which slots polling it frees.
+  struct Origin {
+    QueueSlots* queue;  // Null once that has been reset or destroyed.
+    uint32_t slots;
+    wire::Qpn qpn;
+  };
+  struct Storage {
+    uint32_t capacity;
+    RingMemory completions;
+    RingMemory origins;  // Out of the program's reach.
+  };
+  struct Parts {
+    Quota::Share share;
+    Storage storage;
+    // These two may be null.
+    std::shared_ptr<EventQueue> channel;
+    std::shared_ptr<ProtectionDomain> parent_domain;
+    RecordId context;
+    uint64_t wc_fields;
+    bool ignores_overrun;
+  };
+
+  static Result<> CheckSize(uint32_t entries, const Profile& profile);
+  static Result<Storage> Allocate(uint32_t entries, const Profile& profile, RingPlace& place);
+
+  CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                  uint64_t user_handle);
+  ~CompletionQueue() override;
+
+  uint32_t Capacity() const { return parts_.storage.capacity; }
+  CqRecord Record() const { return {parts_.context, Capacity()}; }
+  mminfo Location() const { return parts_.storage.completions.Location(); }
+  ib_uverbs_destroy_cq_resp EventsReported() const {
+    return {notifications_.reported, errors_.Reported()};
+  }
+
+  // False if the CQ has overrun, now or earlier.
+  bool Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
+  // The QP is reset or destroyed. On hardware its completions go with it.
+  void Forget(wire::Qpn qpn);
+  // The SRQ is destroyed.
+  void Forget(const QueueSlots& queue);
+  // Frees the slots of what the stock provider has polled, which it does without telling us.
+  void NoticePolls(wire::Qpn qpn);
+
+  void Arm(bool solicited_only);
+  Result<> Moderate(const ib_uverbs_cq_moderation& moderation);
+  // Moderation may hold an event back. Whoever has pushed must see to OnTimer by this time.
+  Time EventDue() const { return event_due_; }
+  void OnTimer(Time now);
+
+  Result<> Resize(uint32_t entries, RingPlace& place);
+
+  // For our provider, which takes either an ib_uverbs_wc or all of a TimedCompletion. Called
+  // without the process's lock.
+  template <typename Completion>
+  uint32_t Poll(std::span<Completion> completions) {
+    if (waiting_.load(std::memory_order_relaxed) == 0) owner_.process.Poll();
+    if (waiting_.load(std::memory_order_relaxed) == 0) return 0;
+    const std::lock_guard lock(mutex_);
+    completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
+    for (Completion& completion : completions) {
+      completion = ring_.Peek<Completion>();
+      ring_.Pop();
+    }
+    FreeSlotsOfPolled();
+    waiting_.store(ring_.Size(), std::memory_order_relaxed);
+    return completions.size();
+  }
+
+ private:
+  enum class Armed { kNo, kForSolicited, kForAny };
+
+  // The stock provider takes from its ring under a lock of its own, so we cannot.
+  bool IsMapped() const { return Location().size != 0; }
+  // False if the completion is lost.
+  bool Enter(const ib_uverbs_wc& completion, const Origin& origin);
+  void Notify();
+  template <typename Matches>
+  void Disown(Matches matches, bool remove);
+
+  // Needs mutex_.
+  void FreeSlotsOfPolled() {
+    for (uint32_t known = origins_.Size(), waiting = ring_.Size(); known > waiting; --known) {
+      const Origin origin = origins_.Peek<Origin>();
+      origins_.Pop();
+      if (origin.queue != nullptr) origin.queue->Free(origin.slots);
+    }
+  }
+
+  Owner owner_;
+  Parts parts_;
+  // Keeps pollers apart, and away from a ring that is being replaced.
+  std::mutex mutex_;
+  transport::Ring ring_;
+  transport::Ring origins_;  // One for each completion, until we know that it has been polled.
+  std::atomic<uint32_t> waiting_ = 0;  // The ring's size, for a look without a lock.
+  uint64_t user_handle_;               // The address of the program's ibv_cq.
+  EventQueue::Source notifications_;
+  AsyncSource errors_;
+  Armed armed_ = Armed::kNo;
+  ib_uverbs_cq_moderation moderation_{};
+  uint32_t unannounced_ = 0;  // The completions that a held event is for.
+  Time event_due_ = transport::kNever;
+  bool overrun_ = false;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_

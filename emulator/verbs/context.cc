@@ -1,0 +1,114 @@
+// A context, its domains and its address handles.
+
+#include "emulator/verbs/context.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace urxe::device {
+
+Context::Context(Owner owner, bool stock_provider)
+    : owner_(owner), abilities_(owner.device.Abilities()) {
+  // The rxe provider has no way to ask for these.
+  if (stock_provider)
+    abilities_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
+                      Capability::kModifyCq);
+  const ProcessLock::Held held(owner_.process.Lock());
+  listing_ = owner_.process.List(owner_.device, ContextRecord{});
+  owner_.process.Opened(*this);
+  Used().opened = true;
+}
+
+Context::~Context() {
+  std::unique_ptr<Engine> engine;
+  const ProcessLock::Held held(owner_.process.Lock());
+  objects_.Clear();
+  listing_ = {};
+  device_events_.reset();
+  engine = owner_.process.Closed(*this);
+}
+
+void Context::CheckDevice() {
+  if (!IsDead() || std::exchange(death_reported_, true)) return;
+  owner_.device.Explain({}, "the device has failed (DEVICE_FATAL): `urxe ctl fatal` says so");
+  if (device_events_) device_events_->Raise(kabi::AsyncEvent::kDeviceFatal);
+  for (const uint32_t handle : objects_.HandlesOf(ObjectKind::kQp)) {
+    (*objects_.Get<QpHandle>(handle))
+        ->Qp()
+        .Modify(
+            {.attr_mask = kabi::kQpState, .qp_state = static_cast<uint8_t>(kabi::QpState::kError)});
+  }
+}
+
+Result<> Context::Use(Capabilities wanted) const {
+  return Abilities().Require(wanted).map([&] { Used().Note(wanted); });
+}
+
+Result<uint32_t> Context::AllocateDomain() {
+  auto share = owner_.device.domains.Take();
+  if (!share) return Pass(share);
+  return Listed(Keep<ProtectionDomain>(std::move(*share)), PdRecord{listing_.Id()}).handle;
+}
+
+Result<uint32_t> Context::AllocateThreadDomain(const kabi::AllocThreadDomain& request) {
+  if (auto able = Use(Capability::kParentDomains); !able) return Pass(able);
+  if (request.comp_mask != 0) return Refuse(EINVAL, "comp_mask is not 0");
+  return Keep<ThreadDomain>().handle;
+}
+
+Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& request) {
+  if (auto able = Use(Capability::kParentDomains); !able) return Pass(able);
+  if ((request.comp_mask & ~kabi::kParentDomainInitKnown) != 0)
+    return Refuse(EINVAL, "comp_mask {:#x} has unknown bits", request.comp_mask);
+  auto base = objects_.Get<ProtectionDomain>(request.pd_handle);
+  if (!base || (*base)->IsParent()) return Refuse(EINVAL, "it needs a plain PD of its own context");
+  std::shared_ptr<ThreadDomain> threads =
+      objects_.Get<ThreadDomain>(request.td_handle).value_or(nullptr);
+  if (!threads && request.td_handle != kabi::kNoHandle)
+    return Refuse(EINVAL, "the thread domain is of another context");
+  return Keep<ProtectionDomain>(std::move(*base), std::move(threads)).handle;
+}
+
+Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
+  if (auto able = Use(Capability::kXrc); !able) return Pass(able);
+  if (fd == -1) return Keep<XrcOpening>(std::make_shared<XrcDomain>()).handle;
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return Cannot("use the domain's file");
+  auto& known = owner_.device.xrc_domains;
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<XrcDomain>& named = known[{status.st_dev, status.st_ino}];
+
+  std::shared_ptr<XrcDomain> domain = named.lock();
+  if (domain && (open_flags & O_EXCL) != 0)
+    return Refuse(EINVAL, "the file has a domain already, and O_EXCL is set");
+  if (!domain) {
+    if ((open_flags & O_CREAT) == 0) {
+      return Refuse(EAGAIN,
+                    "the file has no domain in this process, and O_CREAT is not set; processes do "
+                    "not share domains");
+    }
+    domain = std::make_shared<XrcDomain>();
+    domain->file = Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    if (!domain->file) return Cannot("keep the domain's file");
+    named = domain;
+  }
+  return Keep<XrcOpening>(std::move(domain)).handle;
+}
+
+Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
+                                                 const ib_uverbs_qp_dest& path) {
+  if (auto able = Use(Capability::kUd); !able) return Pass(able);
+  auto route = RouteOf(path, owner_.device);
+  if (!route) return Pass(route);
+  // For a single peer the kernel takes the route's limit instead, and so do we.
+  if (route->destination.IsMulticast()) route->hop_limit = path.hop_limit;
+  auto domain = objects_.Get<ProtectionDomain>(domain_handle);
+  if (!domain) return Pass(domain);
+  auto share = owner_.device.destinations.Take();
+  if (!share) return Pass(share);
+  Used().Reach(&Profile::gid_tbl_len, path.sgid_index + 1);
+  return Listed(Keep<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
+                PdUserRecord{(*domain)->Id()});
+}
+
+}  // namespace urxe::device

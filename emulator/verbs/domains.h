@@ -1,0 +1,61 @@
+// The objects that other objects belong to.
+#ifndef URXE_EMULATOR_VERBS_DOMAINS_H_
+#define URXE_EMULATOR_VERBS_DOMAINS_H_
+
+#include <memory>
+#include <unordered_map>
+
+#include "emulator/process/device.h"
+#include "emulator/verbs/handle_table.h"
+
+namespace urxe::device {
+
+class QueuePair;
+
+// A promise that its objects are used by one thread at a time. We have no use for it.
+class ThreadDomain : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kThreadDomain;
+};
+
+class ProtectionDomain : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kPd;
+
+  explicit ProtectionDomain(Quota::Share share) : share_(std::move(share)) {}
+  // A parent domain, which stands for `base`. The thread domain may be null.
+  ProtectionDomain(std::shared_ptr<ProtectionDomain> base, std::shared_ptr<ThreadDomain> threads)
+      : base_(std::move(base)), threads_(std::move(threads)) {}
+
+  RecordId Id() const { return base_ ? base_->Id() : listing.Id(); }
+  bool IsParent() const { return base_ != nullptr; }
+  memory::Domain Identity() const {
+    return memory::Domain{reinterpret_cast<uintptr_t>(base_ ? base_.get() : this)};
+  }
+
+ private:
+  Quota::Share share_;
+  std::shared_ptr<ProtectionDomain> base_;
+  std::shared_ptr<ThreadDomain> threads_;
+};
+
+// Its receive QPs can reach its SRQs.
+struct XrcDomain {
+  Fd file;  // Keeps the inode that names the domain from being reused.
+
+  std::unordered_map<wire::Qpn, std::weak_ptr<QueuePair>> receivers;
+};
+
+// One ibv_open_xrcd.
+class XrcOpening : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kXrcDomain;
+
+  explicit XrcOpening(std::shared_ptr<XrcDomain> opened) : domain(std::move(opened)) {}
+
+  const std::shared_ptr<XrcDomain> domain;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_DOMAINS_H_

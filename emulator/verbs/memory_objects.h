@@ -1,0 +1,92 @@
+// Memory regions, windows and device memory, as objects of a context.
+#ifndef URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_
+#define URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_
+
+#include <memory>
+
+#include "emulator/verbs/domains.h"
+#include "emulator/memory/pin.h"
+#include "emulator/os/mapping.h"
+#include "kabi/urxe.h"
+
+namespace urxe::device {
+
+class DeviceMemory : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kDm;
+
+  DeviceMemory(Quota::Share share, Mapping pages)
+      : share_(std::move(share)), pages_(std::move(pages)) {}
+
+  // Empty if it is not all inside.
+  std::optional<memory::UserRange> Part(uint64_t offset, uint64_t length) const;
+  Result<> Copy(const kabi::CopyDeviceMemory& request) const;
+
+ private:
+  Quota::Share share_;
+  Mapping pages_;
+};
+
+class MemoryRegion : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kMr;
+
+  // `backing` is null unless the region is of device memory.
+  MemoryRegion(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
+               memory::Region region, std::shared_ptr<DeviceMemory> backing);
+  ~MemoryRegion() override;
+
+  uint32_t Key() const { return Value(key_); }
+  const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
+  MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
+  // 0 in a forked child, to which Linux charges none of its parent's.
+  uint64_t PinnedBytes() const { return forks_ == forks ? pin_.Range().origin.size : 0; }
+  // Linux counts them by process, and each time that a page is registered.
+  static uint64_t PinnedBytesOfAll() { return pinned_bytes_of_all; }
+  static void AfterForkInChild() {
+    ++forks;
+    pinned_bytes_of_all = 0;
+  }
+  bool IsOfDeviceMemory() const { return backing_ != nullptr; }
+  Result<> CheckIdle() const override;
+  // The region must have been admitted. It keeps its pages if it names their pin, and a null domain
+  // leaves that as it is.
+  void Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain, bool new_key);
+
+ private:
+  static inline uint64_t pinned_bytes_of_all = 0;
+  static inline uint32_t forks = 0;
+
+  Quota::Share share_;
+  std::shared_ptr<ProtectionDomain> domain_;
+  std::shared_ptr<DeviceMemory> backing_;
+  memory::Pin pin_;
+  uint32_t forks_ = forks;
+  memory::KeyTable& keys_;
+  memory::Key key_;
+};
+
+class MemoryWindow : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kMw;
+
+  MemoryWindow(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
+               kabi::WindowType type)
+      : share_(std::move(share)),
+        domain_(std::move(domain)),
+        keys_(device.keys),
+        key_(keys_.AddWindow(domain_->Identity(), type)) {}
+  ~MemoryWindow() override { keys_.Remove(key_); }
+
+  uint32_t FirstKey() const { return Value(key_); }
+
+ private:
+  Quota::Share share_;
+  std::shared_ptr<ProtectionDomain> domain_;
+  memory::KeyTable& keys_;
+  memory::Key key_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_

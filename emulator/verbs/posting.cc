@@ -1,0 +1,101 @@
+#include "emulator/verbs/posting.h"
+
+#include "emulator/verbs/checks.h"
+#include "emulator/memory/local_buffer.h"
+#include "emulator/profile/names.h"
+#include "emulator/transport/request.h"
+#include "emulator/wire/packet.h"
+
+namespace urxe::device {
+namespace {
+
+Result<> CheckFlush(const kabi::SendRequest& request) {
+  if (request.placement > (wire::kPlaceGlobal | wire::kPlacePersistent) ||
+      request.selectivity > wire::kSelectRegion) {
+    return Refuse(EINVAL, "a FLUSH has no placement type {} with selectivity level {}",
+                  request.placement, request.selectivity);
+  }
+  // The length of a whole-MR flush means nothing.
+  if (request.selectivity == wire::kSelectRegion) return {};
+  return AtMost("a FLUSH's length", request.length, UINT32_MAX);
+}
+
+Result<> CheckBind(const kabi::SendRequest& request, const memory::KeyTable& keys) {
+  if ((request.window_access & kabi::kAccessZeroBased) != 0 &&
+      keys.TypeOfWindow(memory::Key{request.window}) == kabi::WindowType::kOne) {
+    return Refuse(EINVAL, "a type 1 window cannot be zero-based");
+  }
+  return {};
+}
+
+Result<> CheckOperands(const kabi::SendRequest& request, const transport::Verb& verb,
+                       kabi::PostApi api, const transport::Endpoint& qp,
+                       const QpCapacities& capacities) {
+  if (verb.IsLocal())
+    return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, qp.keys) : Result<>();
+  const bool flush = verb.operation == wire::Operation::kFlush;
+  if (flush || verb.operation == wire::Operation::kAtomicWrite) {
+    if (api != kabi::PostApi::kBuilder)
+      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", verb.Name());
+    return flush ? CheckFlush(request) : Result<>();
+  }
+  const bool is_inline = transport::IsInline(verb, request.flags);
+  if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
+    return Refuse(EINVAL, "{} takes no inline data", verb.Name());
+  }
+  if (!is_inline || api == kabi::PostApi::kPostSend) {
+    if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
+  }
+  if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
+  return {};
+}
+
+}  // namespace
+
+Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
+                   const transport::Endpoint& qp, const QpCapacities& capacities) {
+  const Profile& profile = qp.profile;
+  const kabi::QpType type = qp.type;
+  const transport::Verb* verb = transport::VerbFor(request.opcode);
+  if (verb == nullptr)
+    return Refuse(EINVAL, "{} QPs have no opcode {}", Name(type),
+                  static_cast<uint32_t>(request.opcode));
+  if ((verb->operation_flag & OperationsOf(type)) == 0)
+    return Refuse(EINVAL, "{} QPs have no {}", Name(type), verb->Name());
+  const Capabilities missing = verb->NeedsWith(request.placement) - profile.capabilities;
+  if (!missing.Empty() && !profile.quirks.late_operation_check)
+    return Refuse(EINVAL, "the device lacks {}", missing.Text());
+  if (type == kabi::QpType::kUd && request.address_handle == 0)
+    return Refuse(EINVAL, "it names no AH");
+  if (auto valid = CheckOperands(request, *verb, api, qp, capacities); !valid) return valid;
+  const uint64_t inline_bytes = verb->CarriesData() && transport::IsInline(*verb, request.flags)
+                                    ? memory::TotalLength({request.sges, request.num_sge})
+                                    : 0;
+  if (inline_bytes != 0) {
+    if (auto fits = AtMost("the inline length", inline_bytes, InlineRoom(capacities, profile));
+        !fits)
+      return fits;
+  }
+  return transport::CheckQuirks(qp, *verb, request.flags, inline_bytes);
+}
+
+Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
+                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      uint32_t& pushed) {
+  for (const kabi::ReceiveRequest& request : requests) {
+    if (auto few = AtMost("num_sge", request.num_sge, queue.MaxSge()); !few) return few;
+    if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
+    if (request.num_sge == 0) {
+      if (device.Abilities().quirks.needs_receive_sge)
+        return Refuse(EINVAL, "the device takes no receive without an SGE");
+      device.Used().Defy(&Quirks::needs_receive_sge);
+    }
+    if (auto room = slots.CheckRoom(1, queue.Capacity(), queue.Size(), device); !room) return room;
+    slots.Take(1);
+    queue.Push(request);
+    ++pushed;
+  }
+  return {};
+}
+
+}  // namespace urxe::device

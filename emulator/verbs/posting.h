@@ -1,0 +1,27 @@
+// What the verbs that post work accept.
+#ifndef URXE_EMULATOR_VERBS_POSTING_H_
+#define URXE_EMULATOR_VERBS_POSTING_H_
+
+#include <span>
+
+#include "emulator/verbs/qp_creation.h"
+#include "emulator/verbs/queue_slots.h"
+#include "emulator/transport/endpoint.h"
+
+namespace urxe::device {
+
+inline Result<> CheckNoFault(std::string_view verb, kabi::ListPart part, Device& device) {
+  return part == kabi::ListPart::kFirst ? device.CheckNoFault(verb) : Result<>();
+}
+
+Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
+                   const transport::Endpoint& qp, const QpCapacities& capacities);
+
+// Pushes requests until one is refused, and counts them.
+Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
+                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      uint32_t& pushed);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_POSTING_H_

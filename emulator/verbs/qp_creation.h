@@ -1,0 +1,20 @@
+// What create_qp accepts, and what it grants.
+#ifndef URXE_EMULATOR_VERBS_QP_CREATION_H_
+#define URXE_EMULATOR_VERBS_QP_CREATION_H_
+
+#include "emulator/process/device.h"
+#include "emulator/verbs/qp_sizing.h"
+#include "kabi/urxe.h"
+
+namespace urxe::device {
+
+// Returns the capacities that the QP gets. A queue that it does not have gets none.
+Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
+                                   const kabi::CreateQpCommand& extension, const Profile& profile);
+
+void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCommand& extension,
+                  Usage& usage);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_QP_CREATION_H_

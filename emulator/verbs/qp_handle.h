@@ -1,0 +1,35 @@
+#ifndef URXE_EMULATOR_VERBS_QP_HANDLE_H_
+#define URXE_EMULATOR_VERBS_QP_HANDLE_H_
+
+#include <memory>
+
+#include "emulator/verbs/queue_pair.h"
+
+namespace urxe::device {
+
+// A context's hold on a QP. Only an XRC receive QP can have several, and lasts as long as any.
+class QpHandle : public Object {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kQp;
+
+  // `xrc` is the opening through which an XRC receive QP was reached, and otherwise null.
+  QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcOpening> xrc,
+           std::shared_ptr<EventQueue> events, uint64_t user_handle)
+      : qp_(std::move(qp)), xrc_(std::move(xrc)), events_(std::move(events), user_handle) {
+    qp_->Subscribe(events_);
+  }
+  ~QpHandle() override { qp_->Unsubscribe(events_); }
+
+  QueuePair& Qp() const { return *qp_; }
+  uint32_t EventsReported() const { return events_.Reported(); }
+  Result<> CheckIdle() const override { return qp_->CheckDetached(); }
+
+ private:
+  std::shared_ptr<QueuePair> qp_;
+  std::shared_ptr<XrcOpening> xrc_;
+  AsyncSource events_;
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_QP_HANDLE_H_

@@ -1,0 +1,23 @@
+// What a QP is granted, given what was asked for.
+#ifndef URXE_EMULATOR_VERBS_QP_SIZING_H_
+#define URXE_EMULATOR_VERBS_QP_SIZING_H_
+
+#include <cstdint>
+
+#include "emulator/profile/profile.h"
+#include "kabi/uverbs.h"
+
+namespace urxe::device {
+
+using QpCapacities = ib_uverbs_qp_cap;
+
+// `operations` are the kabi::kOp* that it may be asked to do.
+Result<QpCapacities> Grant(QpCapacities asked, kabi::QpType type, uint64_t operations,
+                           const Profile& profile);
+
+// How many inline bytes really fit.
+uint32_t InlineRoom(const QpCapacities& granted, const Profile& profile);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_QP_SIZING_H_

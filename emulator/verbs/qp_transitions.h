@@ -1,0 +1,20 @@
+// What modify_qp accepts.
+#ifndef URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_
+#define URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_
+
+#include "emulator/process/device.h"
+
+namespace urxe::device {
+
+// Of the mask's attributes, those that a QP of this type takes notice of.
+uint32_t HeededAttributes(uint32_t mask, kabi::QpType type);
+
+// Returns the state that the QP goes to.
+Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi::QpType type,
+                                        kabi::QpState state, const Device& device);
+
+void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage);
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_

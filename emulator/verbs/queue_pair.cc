@@ -1,0 +1,272 @@
+// A QP's life, its states and its multicast groups.
+
+#include "emulator/verbs/queue_pair.h"
+
+#include <algorithm>
+
+#include "emulator/run/gid_table.h"
+#include "emulator/verbs/qp_transitions.h"
+#include "emulator/profile/names.h"
+#include "emulator/transport/connection.h"
+#include "emulator/transport/unreliable.h"
+
+namespace urxe::device {
+
+using kabi::QpState;
+using kabi::QpType;
+
+QueuePair::QueuePair(Owner owner, Parts parts)
+    : owner_(owner),
+      parts_(std::move(parts)),
+      endpoint_{.host = *this,
+                .profile = owner_.device.Abilities(),
+                .usage = owner_.device.Used(),
+                .keys = owner_.device.keys,
+                .type = parts_.type,
+                .domain = parts_.relations.domain ? parts_.relations.domain->Identity()
+                                                  : memory::Domain{},
+                .send_queue{
+                    parts_.type, parts_.send_memory.Ring().Holding(Capacities().max_send_wr),
+                    Capacities().max_send_sge, InlineRoom(Capacities(), owner.device.Abilities())},
+                .receive_queue{parts_.receive_memory.Ring().Holding(Capacities().max_recv_wr),
+                               Capacities().max_recv_sge,
+                               owner.device.Abilities().quirks.needs_receive_sge},
+                .shares_receives = parts_.relations.srq || parts_.relations.xrc,
+                .signal_all = parts_.signal_all} {}
+
+QueuePair::~QueuePair() {
+  SetResponderResources(0);
+  if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
+  if (engine_ == nullptr) {
+    LeaveCqs();
+    return;
+  }
+  for (const wire::Address& group : groups_) engine_->Fabric().Groups().Detach(group, Number());
+  Disconnect();
+  engine_->Remove(Number());
+  engine_->Flush();
+}
+
+Result<> QueuePair::Attach(Engine& engine) {
+  auto qpn = engine.Add(*this);
+  if (!qpn) return Pass(qpn);
+  engine_ = &engine;
+  endpoint_.qpn = *qpn;
+  listing_ = owner_.process.List(owner_.device, Record());
+  return {};
+}
+
+Result<> QueuePair::CheckOwned() const {
+  if (engine_ == nullptr)
+    return Refuse(EINVAL, "the QP stayed with the process that forked this one");
+  return {};
+}
+
+Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
+  if (auto owned = CheckOwned(); !owned) return owned;
+  // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
+  // flushed, and a NAK would meet the QP's next connection.
+  if (transport_) engine_->CatchUp();
+  request.attr_mask = HeededAttributes(request.attr_mask, parts_.type);
+  auto next = CheckModification(request, parts_.type, State(), owner_.device);
+  if (!next) return Pass(next);
+  transport::Attributes& attributes = endpoint_.attributes;
+  if (State() == QpState::kSqd && attributes.draining && *next != QpState::kReset &&
+      *next != QpState::kError) {
+    return Refuse(EINVAL, "the send queue is still draining; wait for IBV_EVENT_SQ_DRAINED");
+  }
+
+  if (auto available = CheckResponderResources(request); !available) return available;
+
+  Apply(request);
+  NoteModification(request, owner_.device.Used());
+  const QpState before = std::exchange(attributes.state, *next);
+  moved_to_error_ = *next == QpState::kError;
+  if (*next == QpState::kReset) {
+    Disconnect();
+    SetResponderResources(0);
+    attributes = {};
+    path_ = {};
+    endpoint_.send_queue.Clear();
+    endpoint_.receive_queue.Clear();
+  } else if (*next == QpState::kRtr) {
+    Connect(wire::Psn(request.rq_psn));
+  } else if (*next == QpState::kRts && before == QpState::kRtr) {
+    transport_->StartSending(wire::Psn(request.sq_psn));
+  } else if (*next == QpState::kSqd && before == QpState::kRts) {
+    attributes.draining = true;
+    attributes.notify_drained =
+        (request.attr_mask & kabi::kQpSqdNotify) != 0 && request.en_sqd_async_notify != 0;
+  }
+  listing_.Update(Record());
+  Run();
+  return {};
+}
+
+Result<> QueuePair::CheckResponderResources(const ib_uverbs_modify_qp& request) const {
+  const uint32_t limit = owner_.device.Abilities().max_res_rd_atom;
+  const uint64_t taken =
+      owner_.device.responder_resources - endpoint_.attributes.max_dest_rd_atomic;
+  if ((request.attr_mask & kabi::kQpMaxDestRdAtomic) == 0 || limit == 0 ||
+      taken + request.max_dest_rd_atomic <= limit)
+    return {};
+  return Refuse(EINVAL, "max_dest_rd_atomic {} and the {} of other QPs exceed max_res_rd_atom {}",
+                request.max_dest_rd_atomic, taken, limit);
+}
+
+void QueuePair::SetResponderResources(uint8_t count) {
+  Device& device = owner_.device;
+  device.responder_resources +=
+      count - std::exchange(endpoint_.attributes.max_dest_rd_atomic, count);
+  device.Used().Reach(&Profile::max_res_rd_atom, device.responder_resources);
+}
+
+// Where a value is wider than its field, the upper bits fall away, as on hardware.
+void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
+  transport::Attributes& attributes = endpoint_.attributes;
+  const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
+  if (has(kabi::kQpAccessFlags)) attributes.access = request.qp_access_flags;
+  if (has(kabi::kQpQkey)) attributes.qkey = request.qkey;
+  if (has(kabi::kQpDestQpn)) attributes.peer_qpn = wire::Qpn{request.dest_qp_num & wire::kMask24};
+  if (has(kabi::kQpPathMtu)) attributes.path_mtu = request.path_mtu;
+  if (has(kabi::kQpTimeout)) attributes.timeout = request.timeout;
+  if (has(kabi::kQpRetryCount)) attributes.retry_count = request.retry_cnt & 7;
+  if (has(kabi::kQpRnrRetry)) attributes.rnr_retry = request.rnr_retry & 7;
+  if (has(kabi::kQpMinRnrTimer)) attributes.min_rnr_timer = request.min_rnr_timer & 31;
+  if (has(kabi::kQpMaxRdAtomic)) attributes.max_rd_atomic = request.max_rd_atomic;
+  if (has(kabi::kQpMaxDestRdAtomic)) SetResponderResources(request.max_dest_rd_atomic);
+  if (has(kabi::kQpAv)) {
+    path_ = request.dest;
+    attributes.route = {
+        GidAt(owner_.device.Port(), owner_.device.Abilities(), path_.sgid_index).address,
+        wire::Address::FromV6(path_.dgid), path_.traffic_class};
+  }
+}
+
+void QueuePair::Connect(wire::Psn receive_psn) {
+  if (!endpoint_.IsReliable()) {
+    transport_ = std::make_shared<transport::Unreliable>(endpoint_, receive_psn);
+    return;
+  }
+  endpoint_.attributes.peer_on_fabric =
+      owner_.device.Port().Has(endpoint_.attributes.route.destination);
+  peer_ = engine_->Fabric().PeerAt(endpoint_.attributes.route.destination,
+                                   endpoint_.attributes.peer_qpn);
+  transport_ = std::make_shared<transport::Connection>(endpoint_, *peer_, receive_psn);
+}
+
+void QueuePair::Disconnect() {
+  endpoint_.reorderer.Land();
+  transport_.reset();
+  LeaveCqs();
+  if (const auto peer = std::move(peer_)) peer->Serve(Now());
+}
+
+void QueuePair::LeaveCqs() {
+  for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
+    if (cq == nullptr) continue;
+    cq->Forget(Number());
+    // An event that waits for this QP's timer.
+    if (engine_ != nullptr) cq->OnTimer(transport::kNever);
+  }
+  send_slots_.FreeAll();
+  receive_slots_.FreeAll();
+}
+
+ib_uverbs_query_qp_resp QueuePair::Query() const {
+  const transport::Attributes& attributes = endpoint_.attributes;
+  return {
+      .dest = path_,
+      .max_send_wr = Capacities().max_send_wr,
+      .max_recv_wr = Capacities().max_recv_wr,
+      .max_send_sge = Capacities().max_send_sge,
+      .max_recv_sge = Capacities().max_recv_sge,
+      .max_inline_data = Capacities().max_inline_data,
+      .qkey = attributes.qkey,
+      .rq_psn = transport_ ? transport_->ReceivePsn().Value() : 0,
+      .sq_psn = transport_ ? transport_->SendPsn().Value() : 0,
+      .dest_qp_num = Value(attributes.peer_qpn),
+      .qp_access_flags = attributes.access,
+      .qp_state = static_cast<uint8_t>(State()),
+      .cur_qp_state = static_cast<uint8_t>(State()),
+      .path_mtu = attributes.path_mtu,
+      .sq_draining = static_cast<uint8_t>(State() == QpState::kSqd && attributes.draining),
+      .max_rd_atomic = attributes.max_rd_atomic,
+      .max_dest_rd_atomic = attributes.max_dest_rd_atomic,
+      .min_rnr_timer = attributes.min_rnr_timer,
+      .port_num = PortState::kNumber,
+      .timeout = attributes.timeout,
+      .retry_cnt = attributes.retry_count,
+      .rnr_retry = attributes.rnr_retry,
+      .sq_sig_all = static_cast<uint8_t>(parts_.signal_all),
+  };
+}
+
+QpRecord QueuePair::Record() const {
+  const Relations& relations = parts_.relations;
+  const auto id = [](const auto& object) { return object ? object->listing.Id() : 0; };
+  const ib_uverbs_query_qp_resp now = Query();
+  return {.pd = relations.domain ? relations.domain->Id() : 0,
+          .send_cq = id(relations.send_cq),
+          .receive_cq = id(relations.receive_cq),
+          .srq = id(relations.srq),
+          .number = Value(Number()),
+          .remote_number = now.dest_qp_num,
+          .receive_psn = now.rq_psn,
+          .send_psn = now.sq_psn,
+          .type = static_cast<uint8_t>(parts_.type),
+          .state = now.qp_state,
+          .port = State() == QpState::kReset ? uint8_t{0} : now.port_num};
+}
+
+// Lets the transport act on a change to the queues or the state.
+void QueuePair::Run() {
+  if (parts_.type == QpType::kUd)
+    endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
+  if (transport_) {
+    transport_->OnDoorbell(Now());
+  } else if (endpoint_.Failed()) {
+    endpoint_.FlushQueues();
+  }
+  engine_->Flush();
+}
+
+Result<> QueuePair::CheckGroup(const wire::Address& group) const {
+  if (auto able = owner_.device.Use(Capability::kMulticast); !able) return able;
+  if (parts_.type != QpType::kUd)
+    return Refuse(EINVAL, "multicast is for UD QPs, not {}", Name(parts_.type));
+  if (!group.IsMulticast()) return Refuse(EINVAL, "{} is no multicast address", group.Text());
+  return CheckOwned();
+}
+
+Result<> QueuePair::AttachGroup(const wire::Address& group) {
+  if (auto allowed = CheckGroup(group); !allowed) return allowed;
+  if (std::ranges::find(groups_, group) != groups_.end()) return {};
+  // What has arrived by now was not for this QP.
+  engine_->CatchUp();
+  if (auto attached = engine_->Fabric().Groups().Attach(group, Number(), owner_.device.Abilities());
+      !attached)
+    return attached;
+  groups_.push_back(group);
+  owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Fabric().Groups().Count());
+  owner_.device.Used().Reach(&Profile::max_mcast_qp_attach,
+                             engine_->Fabric().Groups().Members(group).size());
+  engine_->Rewatch();
+  return {};
+}
+
+Result<> QueuePair::DetachGroup(const wire::Address& group) {
+  if (auto allowed = CheckGroup(group); !allowed) return allowed;
+  if (std::erase(groups_, group) == 0)
+    return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
+  engine_->CatchUp();
+  engine_->Fabric().Groups().Detach(group, Number());
+  return {};
+}
+
+Result<> QueuePair::CheckDetached() const {
+  if (groups_.empty() || engine_ == nullptr) return {};
+  return Refuse(EBUSY, "the QP is still attached to {}; detach it first", groups_.front().Text());
+}
+
+}  // namespace urxe::device

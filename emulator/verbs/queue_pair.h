@@ -1,0 +1,141 @@
+#ifndef URXE_EMULATOR_VERBS_QUEUE_PAIR_H_
+#define URXE_EMULATOR_VERBS_QUEUE_PAIR_H_
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "emulator/verbs/qp_creation.h"
+#include "emulator/verbs/shared_receive_queue.h"
+#include "emulator/transport/endpoint.h"
+#include "emulator/transport/transport.h"
+
+namespace urxe::device {
+
+// A QP: its verbs, and its transport's way to the world.
+class QueuePair final : public kabi::QpCookie, private Engine::Client, private transport::Host {
+ public:
+  // What a QP of its type does not have is null.
+  struct Relations {
+    std::shared_ptr<ProtectionDomain> domain;
+    std::shared_ptr<CompletionQueue> send_cq;
+    std::shared_ptr<CompletionQueue> receive_cq;
+    std::shared_ptr<SharedReceiveQueue> srq;
+    std::shared_ptr<XrcDomain> xrc;
+  };
+  struct Parts {
+    Quota::Share share;
+    kabi::QpType type;
+    Relations relations;
+    RingMemory send_memory;
+    RingMemory receive_memory;
+    QpCapacities capacities;
+    bool signal_all;
+  };
+
+  QueuePair(Owner owner, Parts parts);
+  QueuePair(const QueuePair&) = delete;
+  ~QueuePair() override;
+
+  // Gives it its number. Nothing else may be called before.
+  Result<> Attach(Engine& engine);
+
+  wire::Qpn Number() const { return endpoint_.qpn; }
+  const QpCapacities& Capacities() const { return parts_.capacities; }
+  rxe_create_qp_resp Locations() const {
+    return {parts_.receive_memory.Location(), parts_.send_memory.Location()};
+  }
+
+  void Subscribe(AsyncSource& events) { subscribers_.push_back(&events); }
+  void Unsubscribe(AsyncSource& events) { std::erase(subscribers_, &events); }
+
+  Result<> Modify(ib_uverbs_modify_qp request);
+  ib_uverbs_query_qp_resp Query() const;
+
+  Result<> AttachGroup(const wire::Address& group);
+  Result<> DetachGroup(const wire::Address& group);
+  // EBUSY unless it is in no group.
+  Result<> CheckDetached() const;
+
+  // These are in queue_pair_posting.cc. The stock provider has filled the send ring.
+  Result<> RingDoorbell();
+  // For our provider. These take the process's lock themselves.
+  kabi::Posted PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                        kabi::ListPart part);
+  kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
+
+ private:
+  kabi::QpState State() const { return endpoint_.attributes.state; }
+  Result<> CheckOwned() const;
+  Result<> CheckGroup(const wire::Address& group) const;
+  Result<> CheckCanPost() const;
+  Result<> CheckCanSend() const;
+  Result<> CheckCanReceive() const;
+  Result<> CheckSendRoom(size_t requests);
+  Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                     uint32_t& pushed);
+  Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
+  void SetResponderResources(uint8_t count);
+  void Apply(const ib_uverbs_modify_qp& request);
+  void Connect(wire::Psn receive_psn);
+  void Disconnect();
+  void LeaveCqs();
+  void Run();
+  QpRecord Record() const;
+
+  // These are in queue_pair_host.cc.
+  bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
+  SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
+  bool FitsLink(const wire::Route& route, size_t packet_size) const;
+  void Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue, uint32_t slots,
+                bool solicited);
+
+  void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
+  void OnEcho(const wire::Echo& answer, Time now) override;
+  wire::Echo::State EchoState() const override {
+    return transport_ ? transport_->EchoState() : wire::Echo::State::kAbsent;
+  }
+  void OnTimer(Time now) override;
+  void Orphan() override;
+
+  wire::MutableBytes PacketBuffer() override;
+  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
+  void Release() override;
+  Time Pace(const transport::Destination& destination, size_t payload_size, Time now) override;
+  std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
+  transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
+  void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void SendEcho(const wire::Echo& echo) override;
+  bool HasBacklog() override;
+  uint32_t Overflows() override { return engine_->Overflows(endpoint_.attributes.peer_qpn); }
+  void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
+  void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
+  void Raise(kabi::AsyncEvent event) override;
+  std::optional<kabi::WcStatus> InjectedStatus() override;
+  std::optional<uint64_t> OrderingSeed() override;
+  transport::Witness* CurrentWitness() override;
+  void OnStopped() override { listing_.Update(Record()); }
+  void WakeAt(Time deadline) override;
+  void StartPersisting(memory::DmaRange range) override;
+  void Count(transport::Counter counter) override;
+  using Host::Explain;
+  void Explain(std::string_view line, Line kind) override;
+
+  Owner owner_;
+  Parts parts_;
+  std::vector<AsyncSource*> subscribers_;
+  std::vector<wire::Address> groups_;
+  Engine* engine_ = nullptr;  // Null in a forked child.
+  QueueSlots send_slots_{"send queue"};
+  QueueSlots receive_slots_{"receive queue"};
+  bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
+  transport::Endpoint endpoint_;
+  ib_uverbs_qp_dest path_{};
+  Ledger::Entry listing_;
+  std::shared_ptr<transport::Peer> peer_;
+  std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_QUEUE_PAIR_H_

@@ -1,0 +1,171 @@
+// A QP between the engine and its transport.
+#include "emulator/verbs/address_handle.h"
+#include "emulator/journal/journal.h"
+#include "emulator/verbs/queue_pair.h"
+#include "emulator/link/udp_socket.h"
+#include "emulator/transport/connection.h"
+
+namespace urxe::device {
+
+using transport::Counter;
+
+bool QueuePair::Accepts(const wire::Route& route, const wire::Packet& packet) const {
+  // Either kind of member may talk to a full one.
+  constexpr uint16_t kPartition = 0x7fff;
+  if (!transport_ || packet.opcode->Transport() != endpoint_.Service() ||
+      (packet.pkey & kPartition) != kPartition)
+    return false;
+  const wire::Route& own = endpoint_.attributes.route;
+  return parts_.type == kabi::QpType::kUd ||
+         (route.source == own.destination && route.destination == own.source);
+}
+
+// The profile's link may be narrower than the interface, and then loses what is too long for it.
+bool QueuePair::FitsLink(const wire::Route& route, size_t packet_size) const {
+  constexpr size_t kOverIpv4 = 20 + 8;
+  constexpr size_t kOverIpv6 = 40 + 8;
+  const size_t mtu = endpoint_.profile.link_mtu;
+  return packet_size + kOverIpv6 <= mtu ||
+         (packet_size + kOverIpv4 <= mtu && route.destination.IsV4());
+}
+
+void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  if (!FitsLink(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
+    return Explain(fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
+                               packet.payload.size(), owner_.device.Abilities().link_mtu));
+  }
+  if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
+  Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
+  transport_->OnPacket(route, packet, now);
+}
+
+void QueuePair::OnEcho(const wire::Echo& answer, Time now) {
+  if (transport_ && answer.source == endpoint_.attributes.peer_qpn) transport_->OnEcho(answer, now);
+}
+
+void QueuePair::OnTimer(Time now) {
+  endpoint_.attributes.active_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
+  if (transport_) transport_->OnTimer(now);
+  for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
+    if (cq == nullptr) continue;
+    cq->OnTimer(now);
+    WakeAt(cq->EventDue());
+  }
+}
+
+void QueuePair::Orphan() {
+  engine_ = nullptr;
+  endpoint_.reorderer.Forget();
+}
+
+wire::MutableBytes QueuePair::PacketBuffer() {
+  engine_->SendFor(owner_.device);
+  return engine_->Fabric().Out().Buffer(endpoint_.attributes.route, endpoint_.attributes.peer_qpn);
+}
+
+void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
+  if (!FitsLink(route, size)) return Count(Counter::kSendErrors);
+  engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
+  engine_->CountSent();
+}
+
+void QueuePair::Release() { engine_->Fabric().Out().Flush(); }
+
+Time QueuePair::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
+  const bool local = owner_.device.Port().Has(destination.route.destination);
+  return engine_->Fabric().Pacing().Book(
+      local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt, payload_size, now);
+}
+
+std::optional<wire::Route> QueuePair::RouteOf(uint32_t address_handle) {
+  const AddressHandle* found = owner_.device.address_handles.Find(address_handle);
+  return found != nullptr ? found->RouteFor(endpoint_.domain) : std::nullopt;
+}
+
+SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
+  const Relations& relations = parts_.relations;
+  if (!relations.xrc) return relations.srq.get();
+  SharedReceiveQueue* named = owner_.device.shared_queues.Find(xrc_srq);
+  return named != nullptr && named->IsIn(*relations.xrc) ? named : nullptr;
+}
+
+void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
+  engine_->SendFor(owner_.device);
+  if (engine_->Fabric().Out().Reply(endpoint_.attributes.route, reply, urgency, Number()))
+    Count(Counter::kSentPackets);
+}
+
+void QueuePair::SendEcho(const wire::Echo& echo) {
+  engine_->SendEcho(endpoint_.attributes.route, echo);
+}
+
+bool QueuePair::HasBacklog() {
+  return engine_->Fabric().Network().HasBacklog(link::RangeOf(endpoint_.attributes.peer_qpn));
+}
+
+void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
+  Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
+}
+
+void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
+  SharedReceiveQueue* srq = SrqFor(xrc_srq);
+  if (const auto& cq = parts_.relations.receive_cq)
+    return Complete(*cq, completion, srq != nullptr ? srq->Slots() : receive_slots_, 1, solicited);
+  // An XRC SRQ can be destroyed in the middle of a message.
+  if (srq == nullptr) return;
+  Complete(*srq->Cq(), completion, srq->Slots(), 1, solicited);
+  // This QP's timer does not serve that CQ, so its event cannot wait.
+  srq->Cq()->OnTimer(transport::kNever);
+}
+
+void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue,
+                         uint32_t slots, bool solicited) {
+  completion.qp_num = Value(Number());
+  completion.port_num = PortState::kNumber;
+  const bool entered = cq.Push(completion, {&queue, slots, Number()}, solicited);
+  if (cq.EventDue() != transport::kNever) WakeAt(cq.EventDue());
+  if (entered || endpoint_.Failed()) return;
+  endpoint_.attributes.state = kabi::QpState::kError;
+  Explain("moved to ERR (QP_FATAL): its CQ has overrun", Line::kConsequence);
+  Raise(kabi::AsyncEvent::kQpFatal);
+}
+
+void QueuePair::Raise(kabi::AsyncEvent event) {
+  for (AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
+}
+
+std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
+  const std::optional<int> status = owner_.device.Injected().Strike(kCompletion);
+  return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
+}
+
+std::optional<uint64_t> QueuePair::OrderingSeed() {
+  const Faults& faults = owner_.device.Injected();
+  return faults.Ordering() ? std::optional(faults.Seed()) : std::nullopt;
+}
+
+transport::Witness* QueuePair::CurrentWitness() { return Journal::OfProcess(); }
+
+void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
+
+void QueuePair::StartPersisting(memory::DmaRange range) {
+  engine_->Persist(
+      range,
+      [qpn = Number(), connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
+                           transport_))](memory::Persisted result) {
+        const auto alive = connection.lock();
+        if (!alive) return;
+        Journal* journal = Journal::OfProcess();
+        if (journal != nullptr && result == memory::Persisted::kYes) journal->OnPersisted(qpn);
+        alive->OnPersisted(result, Now());
+      });
+}
+
+void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }
+
+void QueuePair::Explain(std::string_view line, Line kind) {
+  if (kind == Line::kConsequence) return owner_.device.Remark(Number(), line);
+  owner_.device.Explain(Number(), line);
+}
+
+}  // namespace urxe::device

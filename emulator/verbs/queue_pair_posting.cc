@@ -1,0 +1,117 @@
+// Posting work to a QP.
+
+#include "emulator/verbs/posting.h"
+#include "emulator/verbs/queue_pair.h"
+#include "emulator/os/thread.h"
+#include "emulator/profile/names.h"
+
+namespace urxe::device {
+
+using kabi::QpState;
+
+Result<> QueuePair::CheckCanPost() const {
+  if (moved_to_error_) {
+    if (owner_.device.Abilities().quirks.no_posting_in_error)
+      return Refuse(EINVAL, "the QP has been moved to ERR, where the device takes no requests");
+    owner_.device.Used().Defy(&Quirks::no_posting_in_error);
+  }
+  return CheckOwned();
+}
+
+Result<> QueuePair::CheckCanSend() const {
+  if (State() < QpState::kRts)
+    return Refuse(EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
+  return CheckCanPost();
+}
+
+Result<> QueuePair::CheckCanReceive() const {
+  if (endpoint_.shares_receives) return Refuse(EINVAL, "the QP takes its receives from an SRQ");
+  if (parts_.type == kabi::QpType::kXrcSend) return Refuse(EINVAL, "the QP has no receive queue");
+  if (State() == QpState::kReset) return Refuse(EINVAL, "the QP is in RESET");
+  return CheckCanPost();
+}
+
+Result<> QueuePair::CheckSendRoom(size_t requests) {
+  return send_slots_.CheckRoom(requests, Capacities().max_send_wr, endpoint_.send_queue.Size(),
+                               owner_.device);
+}
+
+Result<> QueuePair::RingDoorbell() {
+  if (auto owned = CheckOwned(); !owned) return owned;
+  if (auto ready = CheckCanSend(); !ready) {
+    // The caller is told that they failed, so they must not be sent later.
+    endpoint_.send_queue.Clear();
+    return ready;
+  }
+  // The provider has counted only the requests that have not ended.
+  if (const uint32_t offered = endpoint_.send_queue.Offered()) {
+    const auto& cq = parts_.relations.send_cq;
+    if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(Number());
+    if (auto room = CheckSendRoom(offered); !room) {
+      // A refusal cannot say which request it means. Of a list, or beside another thread's, it
+      // would take back some that the program holds for posted.
+      if (offered == 1 && ProgramHasOneThread()) {
+        endpoint_.send_queue.RefuseOffered();
+        return room;
+      }
+      owner_.device.Remark(Number(), "hardware would refuse this post: " + room.error().cause);
+      owner_.device.Used().Defy(&Quirks::slots_freed_at_poll);
+    }
+    send_slots_.Take(offered);
+    endpoint_.send_queue.Admit(offered);
+  }
+  Run();
+  return {};
+}
+
+kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                                 kabi::ListPart part) {
+  const ProcessLock::Held held(owner_.process.Lock());
+  uint32_t pushed = 0;
+  const Result<> all = CheckNoFault("ibv_post_send", part, owner_.device)
+                           .and_then([&] { return CheckCanSend(); })
+                           .and_then([&] { return PushSends(requests, api, pushed); });
+  if (pushed > 0) Run();
+  if (all) return {0, pushed};
+  owner_.device.Explain(
+      Number(), api == kabi::PostApi::kBuilder ? "ibv_wr_complete" : "ibv_post_send", all.error());
+  return {all.error().error, pushed};
+}
+
+Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
+                              uint32_t& pushed) {
+  Result<> verdict;
+  size_t acceptable = 0;
+  for (; acceptable < requests.size(); ++acceptable) {
+    verdict = CheckSend(requests[acceptable], api, endpoint_, Capacities()).and_then([&] {
+      return CheckSendRoom(acceptable + 1);
+    });
+    if (!verdict) break;
+  }
+  if (!verdict && api == kabi::PostApi::kBuilder) return verdict;
+  for (const kabi::SendRequest& request : requests.first(acceptable)) {
+    if (!endpoint_.send_queue.Push(request))
+      return Refuse(EFAULT, "the inline data cannot be read");
+    send_slots_.Take(1);
+    ++pushed;
+  }
+  return verdict;
+}
+
+kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
+                                    kabi::ListPart part) {
+  const ProcessLock::Held held(owner_.process.Lock());
+  uint32_t pushed = 0;
+  const Result<> all = CheckNoFault("ibv_post_recv", part, owner_.device)
+                           .and_then([&] { return CheckCanReceive(); })
+                           .and_then([&] {
+                             return PushReceives(requests, endpoint_.receive_queue, receive_slots_,
+                                                 owner_.device, pushed);
+                           });
+  if (pushed > 0 && endpoint_.Failed()) Run();
+  if (all) return {0, pushed};
+  owner_.device.Explain(Number(), "ibv_post_recv", all.error());
+  return {all.error().error, pushed};
+}
+
+}  // namespace urxe::device

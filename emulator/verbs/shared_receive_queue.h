@@ -1,0 +1,68 @@
+#ifndef URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_
+#define URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_
+
+#include <memory>
+#include <span>
+
+#include "emulator/verbs/completion_queue.h"
+#include "emulator/verbs/domains.h"
+#include "emulator/transport/host.h"
+
+namespace urxe::device {
+
+class SharedReceiveQueue final : public Object,
+                                 public kabi::SrqCookie,
+                                 public transport::SharedQueue {
+ public:
+  static constexpr ObjectKind kKind = ObjectKind::kSrq;
+
+  struct Parts {
+    Quota::Share share;
+    std::shared_ptr<ProtectionDomain> domain;
+    // Both are null unless it is of XRC.
+    std::shared_ptr<XrcOpening> xrc;
+    std::shared_ptr<CompletionQueue> cq;
+    RingMemory memory;
+    uint32_t max_wr;  // As granted.
+    uint32_t max_sge;
+  };
+
+  static Result<> CheckSize(uint32_t max_wr, const Profile& profile);
+
+  SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+                     uint64_t user_handle);
+  ~SharedReceiveQueue() override;
+
+  uint32_t Number() const { return number_; }
+  bool IsIn(const XrcDomain& domain) const {
+    return parts_.xrc && parts_.xrc->domain.get() == &domain;
+  }
+  // Null unless it is of XRC.
+  CompletionQueue* Cq() const { return parts_.cq.get(); }
+  mminfo Location() const { return parts_.memory.Location(); }
+  uint32_t EventsReported() const { return events_.Reported(); }
+
+  ib_uverbs_query_srq_resp Query() const { return {MaxWr(), parts_.max_sge, limit_}; }
+  Result<> Modify(const ib_uverbs_modify_srq& request, RingPlace& place);
+  // For our provider. Takes the process's lock itself.
+  kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
+  QueueSlots& Slots() { return slots_; }
+
+  memory::Domain Domain() const override { return parts_.domain->Identity(); }
+  bool Take(transport::ReceiveWqe& wqe) override;
+
+ private:
+  uint32_t MaxWr() const { return queue_.Capacity(); }
+
+  Owner owner_;
+  Parts parts_;
+  AsyncSource events_;
+  transport::ReceiveQueue queue_;
+  QueueSlots slots_{"SRQ"};
+  uint32_t number_;
+  uint32_t limit_ = 0;  // 0 while it is not armed.
+};
+
+}  // namespace urxe::device
+
+#endif  // URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_

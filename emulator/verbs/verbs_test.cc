@@ -1,0 +1,367 @@
+// The device's rules and limits, and its queues. Nothing here starts an engine.
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <future>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <gtest/gtest.h>
+#include <linux/capability.h>
+
+#include "emulator/verbs/context.h"
+#include "emulator/process/persister.h"
+#include "emulator/verbs/qp_transitions.h"
+#include "emulator/os/privilege.h"
+
+namespace urxe::device {
+namespace {
+
+using kabi::QpState;
+
+template <typename T>
+int ErrorOf(const Result<T>& result) {
+  return result ? 0 : result.error().error;
+}
+
+bool Readable(const EventQueue& queue) {
+  pollfd watched{queue.Socket(), POLLIN};
+  return poll(&watched, 1, 0) == 1;
+}
+
+wire::Address Loopback() {
+  const std::array<uint8_t, 4> bytes = {127, 0, 0, 1};
+  return wire::Address::FromV4(bytes.data());
+}
+
+std::unique_ptr<RunState> RunWithOneDevice() {
+  auto run = std::make_unique<RunState>();
+  run->port = {.netdev_mtu = 65536, .up = true, .loopback = true, .gids = {Loopback()}};
+  run->device_count = 1;
+  run->devices[0].profile = FullProfile();
+  return run;
+}
+
+// Tests reduce the profile as they go: each limit is read when it is enforced.
+class DeviceTest : public testing::Test {
+ protected:
+  Result<Created<CompletionQueue>> CreateCq(ib_uverbs_ex_create_cq request,
+                                            kabi::CreateCqCommand extension = {}) {
+    return context_.CreateCq(request, extension, channel_, setting_);
+  }
+
+  Result<QpCapacities> Creation(ib_uverbs_ex_create_qp request,
+                                kabi::CreateQpCommand extension = {}) const {
+    request.qp_type = static_cast<uint8_t>(kabi::QpType::kRc);
+    return CheckCreation(request, extension, profile_);
+  }
+
+  // A valid step to INIT, RTR or RTS, with no more attributes than it needs.
+  static ib_uverbs_modify_qp StepTo(QpState state) {
+    constexpr std::array<uint32_t, 4> kNeeded = {
+        0, kabi::kQpPkeyIndex | kabi::kQpPort | kabi::kQpAccessFlags,
+        kabi::kQpAv | kabi::kQpPathMtu | kabi::kQpDestQpn | kabi::kQpRqPsn |
+            kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer,
+        kabi::kQpTimeout | kabi::kQpRetryCount | kabi::kQpRnrRetry | kabi::kQpSqPsn |
+            kabi::kQpMaxRdAtomic};
+    ib_uverbs_modify_qp request{.dest = {.is_global = 1, .port_num = 1},
+                                .attr_mask = kabi::kQpState | kNeeded.at(static_cast<int>(state)),
+                                .qp_state = static_cast<uint8_t>(state),
+                                .path_mtu = kabi::kMtu256,
+                                .port_num = 1};
+    std::ranges::copy(Loopback().bytes, request.dest.dgid);
+    return request;
+  }
+
+  int Modify(QpState from, const ib_uverbs_modify_qp& request) const {
+    return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_));
+  }
+
+  std::unique_ptr<RunState> run_ = RunWithOneDevice();
+  Profile& profile_ = run_->devices[0].profile;
+  Process process_{RunDirectory{}, *run_};
+  Device device_{*run_, run_->devices[0]};
+  std::shared_ptr<EventQueue> events_ = EventQueue::Create().value();
+  std::shared_ptr<EventQueue> channel_ = EventQueue::Create().value();
+  QueueSetting setting_{.async_events = events_};
+  Context context_{{process_, device_}, /*stock_provider=*/false};
+};
+
+TEST_F(DeviceTest, ObjectsAreCountedAgainstTheProfile) {
+  profile_.max_pd = profile_.max_mr = profile_.max_cq = 1;
+  profile_.max_qp = 0;
+  const uint32_t pd = context_.AllocateDomain().value();
+  const uint32_t mr = context_.Register(pd, {}).value().handle;
+  const uint32_t cq = CreateCq({.cqe = 1}).value().handle;
+
+  EXPECT_EQ(ErrorOf(context_.AllocateDomain()), ENOMEM);
+  EXPECT_EQ(ErrorOf(context_.Register(pd, {})), ENOMEM);
+  EXPECT_EQ(ErrorOf(CreateCq({.cqe = 1})), ENOMEM);
+  const ib_uverbs_ex_create_qp qp{.pd_handle = pd,
+                                  .send_cq_handle = cq,
+                                  .recv_cq_handle = cq,
+                                  .qp_type = static_cast<uint8_t>(kabi::QpType::kRc)};
+  EXPECT_EQ(ErrorOf(context_.CreateQp(qp, {}, setting_)), ENOMEM);
+
+  EXPECT_EQ(ErrorOf(context_.Objects().Remove<ProtectionDomain>(pd)), EBUSY);
+  EXPECT_EQ(ErrorOf(context_.Objects().Remove<MemoryRegion>(mr)), 0);
+  EXPECT_EQ(ErrorOf(context_.Register(pd, {})), 0);
+}
+
+TEST_F(DeviceTest, CqsAreLimitedByTheProfile) {
+  ASSERT_EQ(ErrorOf(CreateCq({.cqe = 11, .comp_vector = 2}, {.extended = 1})), 0);
+  profile_.max_cqe = 10;
+  profile_.num_comp_vectors = 2;
+  profile_.Remove(Capability::kExtendedCq);
+  // A context keeps the profile that it was opened with.
+  Context later({process_, device_}, /*stock_provider=*/false);
+  const auto error_for = [&](ib_uverbs_ex_create_cq request, kabi::CreateCqCommand extension = {}) {
+    return ErrorOf(later.CreateCq(request, extension, channel_, setting_));
+  };
+
+  EXPECT_EQ(error_for({.cqe = 10, .comp_vector = 1}), 0);
+  EXPECT_EQ(error_for({.cqe = 11}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 0}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 1, .comp_vector = 2}), EINVAL);
+  EXPECT_EQ(error_for({.cqe = 1}, {.extended = 1}), EOPNOTSUPP);
+}
+
+TEST_F(DeviceTest, QpCapacitiesReachTheProfilesLimitsAndNoFurther) {
+  profile_.max_qp_wr = 100;
+  profile_.max_sge = 3;
+  profile_.max_inline_data = 200;
+
+  const QpCapacities granted = Creation({.max_send_wr = 100,
+                                         .max_recv_wr = 100,
+                                         .max_send_sge = 3,
+                                         .max_recv_sge = 3,
+                                         .max_inline_data = 200})
+                                   .value();
+  EXPECT_EQ((std::array{granted.max_send_wr, granted.max_recv_wr, granted.max_send_sge,
+                        granted.max_recv_sge, granted.max_inline_data}),
+            (std::array{100U, 100U, 3U, 3U, 200U}));
+  EXPECT_EQ(ErrorOf(Creation({.max_send_wr = 101})), EINVAL);
+  EXPECT_EQ(ErrorOf(Creation({.max_recv_wr = 101})), EINVAL);
+  EXPECT_EQ(ErrorOf(Creation({.max_send_sge = 4})), EINVAL);
+  EXPECT_EQ(ErrorOf(Creation({.max_recv_sge = 4})), EINVAL);
+  EXPECT_EQ(ErrorOf(Creation({.max_inline_data = 201})), EINVAL);
+}
+
+TEST_F(DeviceTest, CapabilityThatTheProfileLacksIsNeitherReportedNorGranted) {
+  const auto with = [&](uint64_t operations) {
+    return ErrorOf(Creation({}, {{.init_mask = kabi::kQpInitSendOps}, operations}));
+  };
+  constexpr uint64_t kFlags =
+      kabi::kDeviceAtomicWrite | kabi::kDeviceFlushGlobal | kabi::kDeviceFlushPersistent;
+  ASSERT_EQ(with(kabi::kOpFlush | kabi::kOpAtomicWrite), 0);
+  ASSERT_EQ(device_.Query().device_cap_flags_ex & kFlags, kFlags);
+  ASSERT_EQ(device_.Query().base.atomic_cap, kabi::kAtomicHca);
+
+  profile_.Remove(Capability::kAtomicWrite | Capability::kAtomics | Capability::kFlushPersistent);
+  EXPECT_EQ(with(kabi::kOpFlush), 0);
+  EXPECT_EQ(with(kabi::kOpFlush | kabi::kOpAtomicWrite), EOPNOTSUPP);
+  EXPECT_EQ(device_.Query().device_cap_flags_ex & kFlags, kabi::kDeviceFlushGlobal);
+  EXPECT_EQ(device_.Query().base.atomic_cap, kabi::kAtomicNone);
+
+  profile_.Remove(Capability::kWrApi);
+  EXPECT_EQ(with(0), EOPNOTSUPP);
+}
+
+TEST_F(DeviceTest, QpAttributesAreLimitedByTheProfile) {
+  profile_.max_mtu = 3;
+  profile_.max_qp_rd_atom = 4;
+  profile_.max_qp_init_rd_atom = 2;
+  const auto to_rtr = [&](uint8_t mtu, uint8_t credits) {
+    ib_uverbs_modify_qp request = StepTo(QpState::kRtr);
+    request.path_mtu = mtu;
+    request.max_dest_rd_atomic = credits;
+    return Modify(QpState::kInit, request);
+  };
+  const auto to_rts = [&](uint8_t credits) {
+    ib_uverbs_modify_qp request = StepTo(QpState::kRts);
+    request.max_rd_atomic = credits;
+    return Modify(QpState::kRtr, request);
+  };
+
+  EXPECT_EQ(to_rtr(3, 4), 0);
+  EXPECT_EQ(to_rtr(4, 4), EINVAL);
+  EXPECT_EQ(to_rtr(3, 5), EINVAL);
+  EXPECT_EQ(to_rts(2), 0);
+  EXPECT_EQ(to_rts(3), EINVAL);
+  EXPECT_EQ(device_.QueryPort(1).value().active_mtu, 3);
+}
+
+TEST_F(DeviceTest, EachStepNeedsAllItsAttributesAndTheStateBeforeIt) {
+  for (const auto& [from, to] : {std::pair{QpState::kReset, QpState::kInit},
+                                 {QpState::kInit, QpState::kRtr},
+                                 {QpState::kRtr, QpState::kRts}}) {
+    ib_uverbs_modify_qp request = StepTo(to);
+    EXPECT_EQ(Modify(from, request), 0);
+    EXPECT_EQ(Modify(QpState::kError, request), EINVAL);
+    const uint32_t mask = request.attr_mask;
+    for (uint32_t bit = 1; bit <= mask; bit <<= 1) {
+      request.attr_mask = mask & ~bit;
+      EXPECT_EQ(Modify(from, request), (mask & bit) != 0 ? EINVAL : 0) << bit;
+    }
+    request.attr_mask = mask | kabi::kQpQkey;
+    EXPECT_EQ(Modify(from, request), EINVAL);
+  }
+}
+
+TEST_F(DeviceTest, ControlledQkeyNeedsPrivilege) {
+  const auto give = [&](uint32_t qkey) {
+    return ErrorOf(CheckModification({.attr_mask = kabi::kQpQkey, .qkey = qkey}, kabi::QpType::kUd,
+                                     QpState::kInit, device_));
+  };
+  EXPECT_EQ(give(0x80000000), HasPrivilege(CAP_NET_RAW) ? 0 : EPERM);
+
+  // Privileges are a thread's own.
+  std::thread([&] {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
+    const std::array<__user_cap_data_struct, 2> none{};
+    ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
+    EXPECT_EQ(give(0x7fffffff), 0);
+    EXPECT_EQ(give(0x80000000), EPERM);
+  }).join();
+}
+
+TEST_F(DeviceTest, EventQueueIsReadableWhileItHoldsEventsHoweverMany) {
+  EventQueue::Source kept{1};
+  EventQueue::Source destroyed{2};
+  constexpr uint32_t kEvents = 2000;  // More than its socket takes.
+  for (uint32_t i = 0; i < kEvents; ++i) {
+    events_->Push({&destroyed, i});
+    events_->Push({&kept, i});
+  }
+  events_->Forget(destroyed);
+
+  for (uint32_t i = 0; i < kEvents; ++i) {
+    ASSERT_TRUE(Readable(*events_));
+    ASSERT_EQ(events_->Pop().value().type, i);
+  }
+  EXPECT_FALSE(Readable(*events_));
+  EXPECT_FALSE(events_->Pop());
+  EXPECT_EQ(kept.reported, kEvents);
+  EXPECT_EQ(destroyed.reported, 0);
+}
+
+TEST_F(DeviceTest, LockThatAPollerHeldAtTheForkIsFreeInTheChild) {
+  std::mutex polling;
+  process_.FreeInChild(polling);
+  polling.lock();
+
+  const pid_t child = fork();
+  if (child == 0) {
+    process_.AfterForkInChild();
+    _exit(polling.try_lock() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  polling.unlock();
+  process_.Forget(polling);
+
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
+  constexpr uint64_t kCompletions = 5000;
+  CompletionQueue& cq = *CreateCq({.cqe = kCompletions}).value().object;
+  QueueSlots slots("send queue");
+  std::thread producer([&] {
+    for (uint64_t id = 0; id < kCompletions; ++id) {
+      const ProcessLock::Held held(process_.Lock());
+      EXPECT_TRUE(cq.Push({.wr_id = id}, {&slots, 1}, /*solicited=*/false));
+    }
+  });
+  for (uint64_t next = 0; next < kCompletions;) {
+    std::array<ib_uverbs_wc, 7> polled{};
+    for (const auto& one : std::span(polled).first(cq.Poll<ib_uverbs_wc>(polled)))
+      EXPECT_EQ(one.wr_id, next++);
+  }
+  producer.join();
+}
+
+class PacerTest : public testing::Test {
+ protected:
+  static constexpr size_t kPayload = 4096;
+  static constexpr uint32_t kTrueSize = 8448;  // Of such a packet, in the kernel's count.
+
+  // Sends until it must wait, and returns until when.
+  Time Fill(Pacer& pacer, std::optional<uint32_t> range = 1) {
+    Time clear_at;
+    while ((clear_at = pacer.Book(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
+    return clear_at;
+  }
+
+  link::Backlog socket_{.capacity = 2 * 212'992};
+  Pacer::Gauge gauge_ = [this](uint32_t) { return socket_; };
+  Time now_{std::chrono::seconds(1)};
+};
+
+TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
+  std::vector<Pacer> senders(32, Pacer(gauge_));
+  for (Pacer& sender : senders) Fill(sender);
+  EXPECT_GE(socket_.used, socket_.capacity / 4);
+  EXPECT_LE(socket_.used, socket_.capacity);
+
+  socket_.used = 0;
+  EXPECT_EQ(senders[0].Book(1, kPayload, now_), now_);
+}
+
+TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
+  Pacer pacer(gauge_);
+  const Time start = now_;
+  while (socket_.used <= 2 * socket_.capacity) now_ = Fill(pacer);
+
+  EXPECT_GE(now_ - start, Pacer::kPatience);
+  EXPECT_LT(now_ - start, 2 * Pacer::kPatience);
+}
+
+TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
+  Pacer pacer(gauge_);
+  Fill(pacer);
+  const Time end = now_ + 4 * Pacer::kPatience;
+  for (uint32_t look = 0; now_ < end; ++look) {
+    socket_.used = socket_.capacity / 2 + look % 5;
+    const Time clear_at = pacer.Book(1, kPayload, now_);
+    ASSERT_GT(clear_at, now_);
+    now_ = clear_at;
+  }
+}
+
+TEST_F(PacerTest, OtherHostsGetAFixedRate) {
+  Pacer pacer(nullptr);
+  for (const Time end = now_ + std::chrono::seconds(1); now_ < end;)
+    now_ = Fill(pacer, std::nullopt);
+
+  EXPECT_NEAR(static_cast<double>(socket_.used) / kTrueSize * kPayload, 240e6, 20e6);
+}
+
+TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException) {
+  const uint64_t word = 0;
+  std::vector<memory::Persisted> results;
+  std::promise<std::thread::id> finished;
+  Persister persister;
+
+  persister.Start(
+      {memory::Pin(memory::DmaRange{{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
+       [&](memory::Persisted result) {
+         results.push_back(result);
+         throw std::bad_alloc();
+       }});
+  persister.Start(
+      {memory::Pin(memory::DmaRange{{/*start=*/1, /*size=*/1}}), [&](memory::Persisted result) {
+         results.push_back(result);
+         finished.set_value(std::this_thread::get_id());
+       }});
+
+  EXPECT_NE(finished.get_future().get(), std::this_thread::get_id());
+  EXPECT_EQ(results, (std::vector{memory::Persisted::kYes, memory::Persisted::kNotMapped}));
+}
+
+}  // namespace
+}  // namespace urxe::device

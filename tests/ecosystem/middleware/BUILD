@@ -1,0 +1,21 @@
+# The libraries through which most programs reach RDMA.
+
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tests/harness:program_test.bzl", "program_test")
+
+cc_binary(
+    name = "all_reduce",
+    srcs = ["all_reduce.cc"],
+    local_defines = ["OMPI_SKIP_MPICXX"],
+    deps = ["@mpi"],
+)
+
+program_test(
+    name = "libfabric_test",
+    tags = ["all"],
+)
+
+program_test(
+    name = "ucx_test",
+    data = [":all_reduce"],
+)

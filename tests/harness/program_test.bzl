@@ -1,0 +1,46 @@
+"""Shell tests that run real programs under the installed layout."""
+
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
+def program_test(
+        name,
+        script = None,
+        data = [],
+        tags = [],
+        cpus = 2,
+        size = "medium",
+        in_debian_13 = False,
+        in_guest = False,
+        beside_guest = False):
+    """The cases of a shell script.
+
+    Args:
+      name: of the test.
+      script: NAME.sh by default.
+      data: files besides the harness.
+      tags: of the test.
+      cpus: that it keeps busy. A server and a client that both spin need two.
+      size: of the test, which sets its timeout.
+      in_debian_13: run in the Debian 13 root, on this machine's kernel.
+      in_guest: run in that root under QEMU.
+      beside_guest: run in that root, in a network namespace that a tap joins to the guest.
+    """
+    script = script or name + ".sh"
+    launcher = None
+    if in_debian_13:
+        launcher = "//tests/harness/guest:in_debian_13"
+    if in_guest:
+        launcher = "//tests/harness/guest:run_test"
+    if beside_guest:
+        launcher = "//tests/harness/guest:beside_guest"
+    if in_guest or beside_guest:
+        data = data + ["//tests/harness/guest:scripts"]
+    sh_test(
+        name = name,
+        srcs = [launcher or script],
+        args = ["$(rootpath %s)" % script] if launcher else [],
+        data = data + [script, "//tests/harness:scripts"],
+        size = size,
+        # The sandbox has one user only, so root could not become an ordinary one in it.
+        tags = tags + ["no-sandbox", "cpu:%d" % cpus],
+    )

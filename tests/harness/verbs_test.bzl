@@ -1,0 +1,30 @@
+"""Black-box tests, which reach the device through libibverbs."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+def verbs_test(name, options = [], deps = [], size = "medium", tags = []):
+    """Builds the GoogleTest NAME from NAME.cc, and runs it as NAME_urxe and NAME_rxe.
+
+    Args:
+      name: the binary, which also runs on any other RDMA device.
+      options: further options of `urxe run`.
+      deps: libraries besides the harness.
+      size: of each run.
+      tags: of each run.
+    """
+    cc_binary(
+        name = name,
+        testonly = True,
+        srcs = [name + ".cc"],
+        deps = deps + ["//tests/harness"],
+    )
+    for provider in ["urxe", "rxe"]:
+        native.sh_test(
+            name = "%s_%s" % (name, provider),
+            srcs = ["//tests/harness:under_urxe.sh"],
+            args = ["$(location //tools:dist/bin/urxe)", provider] + options +
+                   ["--", "$(location :%s)" % name],
+            data = [name, "//tools:dist", "//tools:dist/bin/urxe"],
+            size = size,
+            tags = tags,
+        )

@@ -1,6 +1,0 @@
-load("//tests/programs:program_test.bzl", "program_test")
-
-program_test(
-    name = "import_test",
-    cpus = 1,
-)

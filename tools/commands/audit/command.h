@@ -1,0 +1,26 @@
+// `urxe audit`: what a command needs of a device.
+#ifndef URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_
+#define URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/lib/launch/options.h"
+
+namespace urxe::audit {
+
+struct Options {
+  cli::RunOptions run;
+  std::optional<std::string> json;
+};
+
+CLI::App* AddCommand(CLI::App& app, Options& options);
+
+// Ends as the command did: returns its exit status, or dies of its signal. But a command that
+// never opened the device cannot succeed.
+int Run(const Options& options, const std::vector<std::string>& command);
+
+}  // namespace urxe::audit
+
+#endif  // URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_

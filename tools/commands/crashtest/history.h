@@ -1,0 +1,62 @@
+// What a journal says that peers did to the file.
+#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_
+#define URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "emulator/journal/journal_entry.h"
+#include "emulator/os/result.h"
+#include "tools/commands/crashtest/ranges.h"
+
+namespace urxe::crashtest {
+
+using Kind = memory::JournalEntry::Kind;
+using Bytes = std::span<const std::byte>;
+
+// Bytes, and where in the file they go.
+struct Patch {
+  Range Extent() const { return {offset, offset + bytes.size()}; }
+  Patch Part(Range range) const {
+    return {range.begin, bytes.subspan(range.begin - offset, range.Size())};
+  }
+
+  uint64_t offset;
+  Bytes bytes;
+};
+
+// What one packet stored.
+struct Store {
+  Patch patch;
+  const std::byte* replaced;  // Null for zeros.
+  size_t operation;
+};
+
+struct Operation {
+  bool IsStore() const { return kind <= Kind::kAtomicWrite; }
+  bool IsAtomic() const { return kind == Kind::kAtomic || kind == Kind::kAtomicWrite; }
+  bool CanTear() const { return !IsAtomic() && range.Size() > 1; }
+
+  Kind kind;
+  uint32_t qpn;
+  Range range;
+  Range changed;     // From the first byte that it gave another value to the last.
+  size_t flush = 0;  // Of kPersisted: the operation that has completed.
+};
+
+struct History {
+  // The journal must outlive the result. It is of the file that now has this inode and size.
+  static Result<History> Read(Bytes journal, uint64_t inode, uint64_t size);
+
+  std::vector<Operation> operations;
+  std::vector<Store> stores;
+  uint64_t longest_store = 0;
+  // Some stores went to an earlier file of that name, or to a part that has been cut off.
+  bool lost_stores = false;
+};
+
+}  // namespace urxe::crashtest
+
+#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_

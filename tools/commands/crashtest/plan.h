@@ -1,0 +1,25 @@
+// Which images to check.
+#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_
+#define URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tools/commands/crashtest/cut.h"
+
+namespace urxe::crashtest {
+
+struct Plan {
+  // All the cuts of the history, or a sample if there are more than `most`.
+  static Plan For(const History& history, size_t most, uint64_t seed);
+
+  bool IsSample() const { return possible > static_cast<double>(recipes.size()); }
+
+  std::vector<Recipe> recipes;  // By position.
+  double possible = 0;
+};
+
+}  // namespace urxe::crashtest
+
+#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_

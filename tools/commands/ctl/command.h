@@ -1,0 +1,34 @@
+// `urxe ctl`: looks at a running fabric, or disturbs it.
+#ifndef URXE_TOOLS_COMMANDS_CTL_COMMAND_H_
+#define URXE_TOOLS_COMMANDS_CTL_COMMAND_H_
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emulator/os/result.h"
+#include "tools/lib/launch/options.h"
+
+namespace urxe::ctl {
+
+struct Options {
+  std::optional<std::string> netdev;
+  std::optional<uint16_t> port;
+  std::vector<pid_t> pids;  // They choose the runs.
+  std::vector<pid_t> cut_off;
+  std::vector<std::string> faults;
+  std::optional<uint64_t> seed;
+  std::string port_state;
+  std::optional<std::string> device;
+};
+
+CLI::App* AddCommand(CLI::App& app, Options& options);
+
+// `command` is that one, after parsing. Returns what to print.
+Result<std::string> Execute(const CLI::App& command, const Options& options);
+
+}  // namespace urxe::ctl
+
+#endif  // URXE_TOOLS_COMMANDS_CTL_COMMAND_H_

@@ -1,0 +1,60 @@
+#include "tools/commands/ctl/listing.h"
+
+#include <fstream>
+
+#include "emulator/profile/names.h"
+
+namespace urxe::ctl {
+namespace {
+
+std::string Named(pid_t pid) {
+  std::string name;
+  std::getline(std::ifstream(fmt::format("/proc/{}/comm", pid)), name);
+  return pid == 0 ? "? (ended, or in another namespace)" : fmt::format("{} {:?}", pid, name);
+}
+
+std::string FaultLine(const device::Faults::Score& score) {
+  const char* text = score.fault.text.data();
+  if (score.fault.Is(device::Mishap::kOrdering)) return fmt::format("  fault {}\n", text);
+  return fmt::format("  fault {} struck {} of {}\n", text, score.strikes, score.matches);
+}
+
+// With the counters that are not 0.
+std::string DeviceLine(const device::DeviceState& device) {
+  std::string line = fmt::format("  device {}", device.name.data());
+  if (device.failures != 0) line += fmt::format(" fatal_errors {}", device.failures.load());
+  const device::Totals totals = device.counters.All();
+  for (size_t i = 0; i < transport::kCounterNames.size(); ++i) {
+    if (totals[i] != 0) line += fmt::format(" {} {}", transport::kCounterNames[i], totals[i]);
+  }
+  return line + '\n';
+}
+
+std::string QpLine(const Qp& qp) {
+  const device::QpRecord& record = qp.record;
+  const std::string peer =
+      record.remote_number == 0 ? "" : fmt::format(" peer {:#x}", record.remote_number);
+  return fmt::format("    qp {:#x} {} {} {}{}\n", record.number, qp.device,
+                     Name(kabi::QpType{record.type}), Name(kabi::QpState{record.state}), peer);
+}
+
+}  // namespace
+
+std::string Listing(const Survey& survey) {
+  std::string text = fmt::format("fabric {} port {}\n", survey.place.netdev, survey.place.port);
+  for (const Run& run : survey.runs) {
+    const device::RunState& state = run.State();
+    text += fmt::format("run {} port {} seed {}\n", Named(run.live.pid),
+                        state.port.up ? "up" : "down", state.faults.Seed());
+    for (const device::Faults::Score& score : state.faults.Scores()) text += FaultLine(score);
+    for (const device::DeviceState& device : state.Devices()) text += DeviceLine(device);
+    for (const Process& process : run.processes) {
+      text += fmt::format("  process {}{}\n", Named(process.pid),
+                          state.outages.IsCutOff(process.own_pid) ? " cut off" : "");
+      for (const Qp& qp : process.qps) text += QpLine(qp);
+    }
+  }
+  return text;
+}
+
+}  // namespace urxe::ctl

@@ -1,0 +1,46 @@
+#ifndef URXE_TOOLS_COMMANDS_CTL_SURVEY_H_
+#define URXE_TOOLS_COMMANDS_CTL_SURVEY_H_
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emulator/registry/reader.h"
+
+namespace urxe::ctl {
+
+struct Qp {
+  std::string device;
+  device::QpRecord record;
+};
+
+// One that has a device open.
+struct Process {
+  pid_t pid;      // 0 if it is not to be seen from here.
+  pid_t own_pid;  // As it knows itself.
+  std::vector<Qp> qps;
+};
+
+struct Run {
+  device::RunState& State() const { return live.State(); }
+
+  device::LiveRun live;
+  std::vector<Process> processes;
+};
+
+struct Survey {
+  // Keeps only the runs that these processes are of, or are the commands of.
+  Result<> Narrow(const std::vector<pid_t>& pids);
+
+  fabric::Place place;
+  std::vector<Run> runs;
+};
+
+// Of the fabric that `urxe run` would join with these options.
+Result<Survey> TakeSurvey(const std::optional<std::string>& netdev, std::optional<uint16_t> port);
+
+}  // namespace urxe::ctl
+
+#endif  // URXE_TOOLS_COMMANDS_CTL_SURVEY_H_

@@ -1,0 +1,11 @@
+load("//bazel:rules.bzl", "component")
+
+component(
+    name = "doctor",
+    users = ["//tools/cli"],
+    deps = [
+        "//emulator/link",
+        "//provider:release",
+        "//tools/lib/launch",
+    ],
+)

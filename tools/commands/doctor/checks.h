@@ -1,0 +1,39 @@
+// What can be wrong with a machine or a program.
+#ifndef URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_
+#define URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "emulator/run/run_state.h"
+#include "emulator/os/fd.h"
+
+namespace urxe::doctor {
+
+// After a warning urxe still works, but not as well as it could.
+enum class Verdict { kOk, kWarning, kFailed };
+
+struct Finding {
+  Verdict verdict;
+  std::string fact;
+  std::string remedy;
+};
+
+// Urxe's refusals read "cause; remedy". This remedy is for one that has none.
+Finding Failure(const Refusal& refusal, const std::string& remedy = "");
+
+Finding CheckEnvironment();
+Finding CheckLibibverbs();
+Finding CheckInterface(const Result<device::PortState>& port);
+Finding CheckUdpPort(const device::PortState& port, std::optional<uint16_t> udp_port);
+// Both take a socket as a fabric makes them.
+Finding CheckOffloads(const Fd& socket);
+Finding CheckBuffers(const Fd& socket);
+// Runs the demo.
+Finding CheckDevice(const std::string& netdev);
+Finding CheckProgram(const std::string& name);
+
+}  // namespace urxe::doctor
+
+#endif  // URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_

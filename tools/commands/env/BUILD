@@ -1,0 +1,7 @@
+load("//bazel:rules.bzl", "component")
+
+component(
+    name = "env",
+    users = ["//tools/cli"],
+    deps = ["//tools/lib/launch"],
+)

@@ -1,0 +1,21 @@
+// `urxe env`: a run without a command, for runners that start the commands themselves.
+#ifndef URXE_TOOLS_COMMANDS_ENV_ENV_H_
+#define URXE_TOOLS_COMMANDS_ENV_ENV_H_
+
+#include <string>
+
+#include "emulator/os/result.h"
+#include "tools/lib/launch/options.h"
+
+namespace urxe::cli {
+
+// Starts the run, and returns its variables as the text to print.
+Result<std::string> StartEnv(EnvOptions options);
+
+// `eval "$(urxe env)"` ignores the exit status, and the tests would go on without their device. So
+// after a failure this prints a command that fails too.
+void MakeEvalFail(const EnvOptions& options);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_COMMANDS_ENV_ENV_H_

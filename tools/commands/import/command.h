@@ -1,0 +1,25 @@
+// `urxe profile import`.
+#ifndef URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_
+#define URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_
+
+#include <string>
+
+#include <CLI/App.hpp>
+
+#include "tools/commands/import/import.h"
+
+namespace urxe::importer {
+
+struct Options {
+  std::string file;
+  Choices choices;
+};
+
+CLI::App* AddCommand(CLI::App& profile, Options& options);
+
+// Prints the profile, and its notes on standard error.
+Result<> Run(const Options& options);
+
+}  // namespace urxe::importer
+
+#endif  // URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_

@@ -1,0 +1,18 @@
+// The masks of a listing, which may be given as a number, by name, or both.
+#ifndef URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_
+#define URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tools/commands/import/listing.h"
+
+namespace urxe::importer {
+
+// Empty if the listing lacks the mask, or may lack part of it.
+std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view label);
+
+}  // namespace urxe::importer
+
+#endif  // URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_

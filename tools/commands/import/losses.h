@@ -1,0 +1,16 @@
+#ifndef URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_
+#define URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_
+
+#include <string>
+#include <vector>
+
+#include "tools/commands/import/listing.h"
+
+namespace urxe::importer {
+
+// What the listing shows and no profile can hold, as entries of `not_modelled`.
+std::vector<std::string> Losses(const ListedDevice& device, const ListedPort& port);
+
+}  // namespace urxe::importer
+
+#endif  // URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_

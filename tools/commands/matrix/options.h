@@ -1,0 +1,25 @@
+#ifndef URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_
+#define URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/lib/launch/options.h"
+
+namespace urxe::matrix {
+
+struct Options {
+  std::vector<std::string> profiles;
+  bool without_each = false;
+  std::vector<std::string> expected_failures;  // RUN[,RUN...][=REASON]
+  double timeout = 60;
+  std::string logs = "urxe-matrix";
+  std::optional<std::string> junit;
+  std::optional<std::string> json;
+  cli::RunOptions run;  // What all runs share.
+};
+
+}  // namespace urxe::matrix
+
+#endif  // URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_

@@ -1,0 +1,52 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+cc_library(
+    name = "program",
+    hdrs = ["program.h"],
+    deps = ["//bazel:fmt"],
+)
+
+cc_binary(
+    name = "bare_udp",
+    srcs = ["bare_udp.cc"],
+    deps = [
+        ":program",
+        "//bazel:deflate",
+    ],
+)
+
+cc_binary(
+    name = "connections",
+    srcs = ["connections.cc"],
+    deps = [
+        ":program",
+        "@ibverbs",
+        "@rdmacm",
+    ],
+)
+
+cc_binary(
+    name = "copy",
+    srcs = ["copy.cc"],
+    deps = [":program"],
+)
+
+cc_binary(
+    name = "round_trips",
+    srcs = ["round_trips.cc"],
+    deps = [
+        ":program",
+        "//tools/commands/demo:endpoint",
+    ],
+)
+
+cc_binary(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    visibility = ["//tests/stress:__pkg__"],
+    deps = [
+        ":program",
+        "//kabi",
+        "@ibverbs",
+    ],
+)

@@ -1,0 +1,25 @@
+// From options to the devices of a run.
+#ifndef URXE_TOOLS_LIB_LAUNCH_DEVICES_H_
+#define URXE_TOOLS_LIB_LAUNCH_DEVICES_H_
+
+#include <string>
+#include <vector>
+
+#include "emulator/run/run_state.h"
+#include "tools/lib/launch/options.h"
+
+namespace urxe::cli {
+
+struct DeviceChoice {
+  std::string name;
+  Profile profile;
+};
+
+Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options);
+
+void Populate(device::RunState& run, const device::PortState& port,
+              const std::vector<DeviceChoice>& devices);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_LIB_LAUNCH_DEVICES_H_

@@ -1,0 +1,28 @@
+#ifndef URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_
+#define URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_
+
+#include <optional>
+
+#include "emulator/run/run_state.h"
+#include "emulator/fabric/broker_client.h"
+#include "tools/lib/launch/installation.h"
+#include "tools/lib/launch/options.h"
+
+namespace urxe::cli {
+
+// The RunState of the run that this one is nested in, and its fabric.
+std::optional<Mapping> OuterRun();
+std::optional<fabric::Place> OuterFabric();
+
+// Where a fabric on `lo` is when the standard port is taken.
+uint16_t PortOfUser();
+
+// Joins the fabric that the options name, else the outer run's, else the default one.
+Result<fabric::Membership> JoinFabric(const RunOptions& options,
+                                      const std::optional<fabric::Place>& outer,
+                                      const device::PortState& port,
+                                      const Installation& installation);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_

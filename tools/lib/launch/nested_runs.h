@@ -1,0 +1,22 @@
+// How a run that is nested in `urxe matrix` or `urxe audit` makes itself known to them.
+#ifndef URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_
+#define URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_
+
+#include <vector>
+
+#include "emulator/run/run_state.h"
+
+namespace urxe::watch {
+
+// Has the runs that this process's descendants start enlist with `watched`.
+Result<> Recruit(const device::RunDirectory& watched);
+
+// Links the run's state into each watched run around it, where the state outlasts the run.
+void Enlist(const device::RunDirectory& run);
+
+// The RunState of each that has enlisted.
+std::vector<Mapping> Enlisted(const device::RunDirectory& watched);
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_

@@ -1,0 +1,71 @@
+#include "tools/lib/launch/packet_names.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "emulator/transport/counter.h"
+#include "tools/lib/text/nearest.h"
+
+namespace urxe::cli {
+namespace {
+
+using Names = std::map<std::string, device::PacketKinds>;
+
+// In the order of wire::Operation.
+constexpr auto kOperations =
+    std::to_array<const char*>({"send", "write", "read", "compare_swap", "fetch_add", "flush",
+                                "atomic_write", "", "read_response", "ack", "atomic_ack"});
+
+std::string Folded(std::string_view name) {
+  std::string folded;
+  for (const unsigned char c : name) folded += c == '-' || c == ' ' ? '_' : std::tolower(c);
+  return folded;
+}
+
+Names AllNames() {
+  Names names;
+  for (size_t code = 0; code <= UINT8_MAX; ++code) {
+    const wire::Opcode* opcode = wire::OpcodeByCode(code);
+    if (opcode == nullptr) continue;
+    device::PacketKinds kinds;
+    kinds.set(code);
+    names[kOperations.at(static_cast<size_t>(opcode->operation))] |= kinds;
+    if (opcode->operation == wire::Operation::kAcknowledge)
+      kinds.set(device::kNakKind).set(device::kRnrNakKind);
+    const std::string full = Folded(opcode->name);
+    for (const std::string& name : {full, full.substr(full.find('_') + 1),
+                                    fmt::format("{:#04x}", code), std::to_string(code)})
+      names[name] |= kinds;
+  }
+  names["nak"].set(device::kNakKind);
+  names["rnr_nak"].set(device::kRnrNakKind);
+  for (size_t i = 0; i < wire::kCmKinds; ++i) {
+    names["cm"].set(device::kFirstCmKind + i);
+    names[std::string(transport::kCmMessageNames[i])].set(device::kFirstCmKind + i);
+  }
+  return names;
+}
+
+}  // namespace
+
+Result<device::PacketKinds> PacketsNamed(std::string_view name) {
+  const Names names = AllNames();
+  if (const auto found = names.find(Folded(name)); found != names.end()) return found->second;
+  std::vector<std::string_view> known;
+  for (const auto& entry : names) known.push_back(entry.first);
+  return profile::Unknown("opcode", name, known);
+}
+
+std::vector<std::string> PacketNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, kinds] : AllNames()) {
+    if (!name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0)
+      names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace urxe::cli

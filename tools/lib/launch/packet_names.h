@@ -1,0 +1,22 @@
+#ifndef URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_
+#define URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emulator/run/fault.h"
+#include "emulator/os/result.h"
+
+namespace urxe::cli {
+
+// The packets that a name stands for: an operation such as write, an opcode such as write_last or
+// 0x08, ack, nak, rnr_nak, cm, or a CM message such as rtu. Case does not matter.
+Result<device::PacketKinds> PacketsNamed(std::string_view name);
+
+// Those names, without the numbers.
+std::vector<std::string> PacketNames();
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_

@@ -1,0 +1,22 @@
+// The port of a run's devices, which mirrors a network interface.
+#ifndef URXE_TOOLS_LIB_LAUNCH_PORT_H_
+#define URXE_TOOLS_LIB_LAUNCH_PORT_H_
+
+#include <mutex>
+#include <string>
+
+#include "emulator/run/run_state.h"
+
+namespace urxe::cli {
+
+// Leaves the UDP port at 0.
+Result<device::PortState> DescribePort(const std::string& netdev);
+
+// Keeps the port, its files and its events in step with the interface and with `urxe ctl`, and
+// does not return. It writes only under `files`.
+void FollowInterface(const device::RunDirectory& directory, device::RunState& run,
+                     std::mutex& files);
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_LIB_LAUNCH_PORT_H_

@@ -1,0 +1,171 @@
+#include "tools/lib/launch/run.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "emulator/fabric/registry.h"
+#include "emulator/link/capture.h"
+#include "emulator/os/entropy.h"
+#include "emulator/kernel/emulator_api.h"
+#include "emulator/kernel/sysfs/sysfs.h"
+#include "tools/lib/launch/devices.h"
+#include "tools/lib/launch/fabric_choice.h"
+#include "tools/lib/launch/fault_spec.h"
+#include "tools/lib/launch/port.h"
+#include "tools/lib/launch/preloading.h"
+#include "tools/lib/launch/run_directory.h"
+#include "tools/lib/launch/nested_runs.h"
+
+namespace urxe::cli {
+namespace {
+
+// The statuses that shells give.
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+
+// Puts the item first in a list, once. What the user has there follows, and so can override it.
+void Prepend(const char* variable, const std::string& item, char separator) {
+  const char* value = std::getenv(variable);
+  const std::string rest = value != nullptr ? value : "";
+  if (rest.find(item) != std::string::npos) return;
+  setenv(variable, (rest.empty() ? item : item + separator + rest).c_str(), 1);
+}
+
+Result<> SetFaults(const RunOptions& options, device::RunState& run) {
+  auto faults = ParseFaults(options.faults);
+  if (!faults) return Pass(faults);
+  std::optional<uint64_t> seed = options.seed;
+  if (const std::optional<Mapping> outer = OuterRun(); outer && faults->empty()) {
+    const device::Faults& inherited = outer->As<device::RunState>().faults;
+    for (const device::Faults::Score& score : inherited.Scores()) faults->push_back(score.fault);
+    seed = seed.value_or(inherited.Seed());
+  } else {
+    seed = ChooseSeed(seed, *faults);
+  }
+  return CheckProviderFor(*faults, run.stock_provider).map([&] { run.faults.Set(*faults, *seed); });
+}
+
+bool WantsShm(const RunOptions& options) {
+  if (options.link) return options.link == "shm";
+  const std::optional<Mapping> outer = OuterRun();
+  return outer && outer->As<device::RunState>().shm_link;
+}
+
+// Returns a descriptor for the janitor to hold, if the capture is this run's own.
+Result<Fd> StartCapture(const RunOptions& options, const device::RunDirectory& directory) {
+  if (options.pcap) return link::Capture::Create(*options.pcap, directory.CaptureState());
+  // There is mostly none to join.
+  if (const char* outer = std::getenv(syscalls::kRunVariable))
+    std::ignore = ::link(device::RunDirectory{outer}.CaptureState().c_str(),
+                         directory.CaptureState().c_str());
+  return Fd();
+}
+
+void SetEnvironment(const RunOptions& options, const Installation& installation,
+                    const Workspace& workspace) {
+  const std::string& directory = workspace.Directory().path;
+  setenv(syscalls::kRunVariable, directory.c_str(), 1);
+  setenv("URXE_PORT", std::to_string(workspace.State().port.udp_port).c_str(), 1);
+  // Unless it cannot stand in the list, the path that lasts longer than the run.
+  const bool listable = installation.libraries.string().find_first_of(" :") == std::string::npos;
+  const std::filesystem::path libraries =
+      listable ? installation.libraries : std::filesystem::path(directory) / "lib";
+  if (const char* preloads = std::getenv("LD_PRELOAD");
+      preloads == nullptr || std::strstr(preloads, Installation::kPreload) == nullptr) {
+    Prepend("LD_PRELOAD", libraries / Installation::kPreload, ':');
+  }
+  if (options.provider == "urxe") {
+    setenv("RDMAV_DRIVERS", workspace.ProviderStem().c_str(), 1);
+  } else {
+    setenv("RDMAV_DRIVERS", "rxe", 1);
+  }
+  unsetenv("SYSFS_PATH");
+  // ASan objects to an earlier library. valgrind's usual scheduler lets a spinning thread starve
+  // the engine's.
+  Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
+  Prepend("VALGRIND_OPTS", "--fair-sched=try", ' ');
+  Prepend("VALGRIND_OPTS", "--suppressions=" + (libraries / "valgrind.supp").string(), ' ');
+}
+
+}  // namespace
+
+Result<> Prepare(const RunOptions& options) {
+  const Installation installation = Installation::Here();
+  const std::optional<fabric::Place> outer = OuterFabric();
+  auto devices = ChooseDevices(options);
+  if (!devices) return Pass(devices);
+  auto port = DescribePort(options.netdev.value_or(outer ? outer->netdev : "lo"));
+  if (!port) return Pass(port);
+  auto membership = JoinFabric(options, outer, *port, installation);
+  if (!membership) return Pass(membership);
+  port->udp_port = membership->Port();
+
+  const pid_t owner = options.owner.value_or(getpid());
+  auto workspace = Workspace::Create(installation, owner);
+  if (!workspace) return Pass(workspace);
+  workspace->State().explain = options.explain;
+  workspace->State().stock_provider = options.provider == "rxe";
+  workspace->State().shm_link = WantsShm(options);
+  rlimit memlock{};
+  getrlimit(RLIMIT_MEMLOCK, &memlock);
+  workspace->State().memlock_limit = memlock.rlim_cur;
+  workspace->State().id = uint64_t{Entropy()()} << 32 | getpid();
+  const Result<Fd> capture = StartCapture(options, workspace->Directory());
+  if (!capture) return tl::unexpected(capture.error());
+  workspace->Entrust(*capture);
+  if (auto set = SetFaults(options, workspace->State()); !set) return set;
+  Populate(workspace->State(), *port, *devices);
+  watch::Enlist(workspace->Directory());
+  if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
+    return written;
+  SetEnvironment(options, installation, *workspace);
+  // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
+  const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
+    // A reader then learns the command's process id as its own namespace has it.
+    fcntl(*state, F_SETOWN, owner);
+    return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
+  });
+  if (deposit) workspace->Entrust(*deposit);
+  return workspace->HandOver();
+}
+
+int Exec(std::vector<std::string> command) {
+  if (const std::optional<std::string> program = FindProgram(command[0])) {
+    if (const Result<> preloadable = CheckPreloadable(*program); !preloadable) {
+      const bool hopeless = preloadable.error().error == ENOENT;
+      fmt::print(stderr, "urxe: {}{}\n", hopeless ? "" : "warning: ", preloadable.error().cause);
+      if (hopeless) return kNotFound;
+    }
+  }
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+
+  const int error = errno;
+  if (error == ENOENT) {
+    fmt::print(stderr, "urxe: command {:?} not found; install it, or give its path\n", command[0]);
+    return kNotFound;
+  }
+  fmt::print(stderr, "urxe: cannot run {:?}: {}; check that it is an executable program\n",
+             command[0], std::strerror(error));
+  return kCannotExecute;
+}
+
+int Run(const RunOptions& options, std::vector<std::string> command) {
+  const Result<> prepared = Prepare(options);
+  return prepared ? Exec(std::move(command)) : Fail(prepared.error().cause);
+}
+
+int Fail(std::string_view message) {
+  fmt::print(stderr, "urxe: {}\n", message);
+  return kFailed;
+}
+
+}  // namespace urxe::cli

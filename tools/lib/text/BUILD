@@ -1,0 +1,10 @@
+load("//bazel:rules.bzl", "component")
+
+component(
+    name = "text",
+    users = ["//tools/..."],
+    deps = [
+        "//bazel:toml",
+        "//emulator/os",
+    ],
+)

@@ -1,0 +1,21 @@
+// What was probably meant by a name that does not exist.
+#ifndef URXE_TOOLS_LIB_TEXT_NEAREST_H_
+#define URXE_TOOLS_LIB_TEXT_NEAREST_H_
+
+#include <span>
+#include <string_view>
+
+#include "emulator/os/result.h"
+
+namespace urxe::profile {
+
+// `names` is not empty.
+std::string_view Nearest(std::string_view wrong, std::span<const std::string_view> names);
+
+// As in: there is no capability "sqr"; the nearest is srq
+tl::unexpected<Refusal> Unknown(std::string_view kind, std::string_view wrong,
+                                std::span<const std::string_view> names);
+
+}  // namespace urxe::profile
+
+#endif  // URXE_TOOLS_LIB_TEXT_NEAREST_H_

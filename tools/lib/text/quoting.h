@@ -1,0 +1,18 @@
+#ifndef URXE_TOOLS_LIB_TEXT_QUOTING_H_
+#define URXE_TOOLS_LIB_TEXT_QUOTING_H_
+
+#include <string>
+#include <string_view>
+
+namespace urxe::cli {
+
+// As one word for a POSIX shell.
+inline std::string ShellQuoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace urxe::cli
+
+#endif  // URXE_TOOLS_LIB_TEXT_QUOTING_H_

@@ -1,0 +1,15 @@
+#ifndef URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_
+#define URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_
+
+#include <string>
+
+#include "emulator/os/result.h"
+
+namespace urxe::profile {
+
+// Up to 1 MiB of a file or a pipe. A refusal says "cannot ACTION".
+Result<std::string> ReadSmallFile(const std::string& path, const std::string& action);
+
+}  // namespace urxe::profile
+
+#endif  // URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_

@@ -1,0 +1,34 @@
+#ifndef URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_
+#define URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace urxe::watch {
+
+using Seconds = std::chrono::duration<double>;
+
+// From now on, this process's descendants are those that it starts, also if they detach themselves.
+void AdoptOffspring();
+
+// Reaps every child that has ended. Returns the wait status of `child`, if it is one of them.
+std::optional<int> ReapChildren(pid_t child);
+
+// Less janitors and brokers, which clean up and end by themselves.
+std::vector<pid_t> LivingOffspring();
+
+// Ends the processes that `living` names, by SIGTERM and then by SIGKILL, and calls `pause` while
+// it waits. Returns how many there were.
+size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
+                    const std::function<void(Seconds)>& pause);
+// The same for all living offspring.
+size_t EndOffspring();
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_

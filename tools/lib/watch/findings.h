@@ -1,0 +1,26 @@
+#ifndef URXE_TOOLS_LIB_WATCH_FINDINGS_H_
+#define URXE_TOOLS_LIB_WATCH_FINDINGS_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "emulator/run/run_state.h"
+
+namespace urxe::watch {
+
+// What the devices of some runs have seen.
+struct Findings {
+  void Add(const device::RunState& run);
+
+  bool opened_device = false;
+  bool created_objects = false;
+  std::vector<Profile> needed;                             // Usage::needed of each device.
+  std::array<int64_t, kObjectNames.size()> left_behind{};  // By ObjectKind.
+  device::Refusals::Line last_refusal;
+  device::Refusals::Line clue;  // The refusal that is likeliest to have started a failure.
+};
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_LIB_WATCH_FINDINGS_H_

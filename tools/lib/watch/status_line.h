@@ -1,0 +1,24 @@
+#ifndef URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_
+#define URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_
+
+#include <string>
+
+namespace urxe::watch {
+
+// Progress on stderr. If it cannot be shown, that is no reason to stop.
+class StatusLine {
+ public:
+  StatusLine();
+
+  bool OnTerminal() const { return on_terminal_; }
+  // On a terminal it replaces the one before. In a log it is a line of its own.
+  void Show(const std::string& text) const;
+  void Erase() const;
+
+ private:
+  bool on_terminal_;
+};
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_

@@ -1,0 +1,114 @@
+#include "tools/lib/watch/watched_run.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+#include "emulator/kernel/emulator_api.h"
+#include "tools/lib/launch/run.h"
+#include "tools/lib/launch/nested_runs.h"
+#include "tools/lib/watch/descendants.h"
+
+namespace urxe::watch {
+namespace {
+
+// The first byte of a message. The child is ready and names its directory, or has failed and says
+// why. It executes the command only when the parent is ready too, and has mapped the state.
+constexpr char kReady = '+';
+constexpr char kFailure = '-';
+
+void Tell(const Fd& other, char kind, const std::string& text = "") {
+  const std::string message = kind + text;
+  send(*other, message.data(), message.size(), MSG_NOSIGNAL);
+}
+
+Result<std::string> Hear(const Fd& other) {
+  std::array<char, PATH_MAX> message{};
+  const ssize_t size = TEMP_FAILURE_RETRY(recv(*other, message.data(), message.size(), 0));
+  if (size <= 0) return Refuse(ECHILD, "the run was killed while it was being prepared");
+  std::string text(message.data() + 1, size - 1);
+  if (message[0] != kReady) return Refuse(ECHILD, "{}", text);
+  return text;
+}
+
+Result<std::string> PrepareDirectory(const cli::RunOptions& options) try {
+  if (auto prepared = cli::Prepare(options); !prepared) return Pass(prepared);
+  const device::RunDirectory directory{std::getenv(syscalls::kRunVariable)};
+  return Recruit(directory).map([&] { return directory.path; });
+} catch (const std::exception& error) {
+  return Refuse(EIO, "{}", error.what());
+}
+
+[[noreturn]] void BecomeCommand(const cli::RunOptions& options,
+                                const std::vector<std::string>& command, const Fd& parent) {
+  const Result<std::string> directory = PrepareDirectory(options);
+  if (!directory) {
+    Tell(parent, kFailure, directory.error().cause);
+    _exit(cli::kFailed);
+  }
+  Tell(parent, kReady, *directory);
+  if (!Hear(parent)) _exit(cli::kFailed);
+  const int status = cli::Exec(command);
+  Tell(parent, kFailure);
+  _exit(status);
+}
+
+}  // namespace
+
+Result<WatchedRun> WatchedRun::Start(const cli::RunOptions& options,
+                                     const std::vector<std::string>& command,
+                                     const std::function<void()>& arrange) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  WatchedRun run;
+  run.child_ = Fd(pair[0]);
+  Fd parent(pair[1]);
+  run.pid_ = fork();
+  if (run.pid_ < 0) return Cannot("start a process");
+  if (run.pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    run.child_ = Fd();
+    arrange();
+    BecomeCommand(options, command, parent);
+  }
+  parent = Fd();
+
+  auto state = Hear(run.child_).and_then([&](const std::string& directory) {
+    run.directory_.path = directory;
+    return run.directory_.MapState();
+  });
+  Tell(run.child_, state ? kReady : kFailure);
+  if (!state) {
+    waitpid(run.pid_, nullptr, 0);
+    return Pass(state);
+  }
+  run.state_ = std::move(*state);
+  return run;
+}
+
+std::optional<int> WatchedRun::Reap() {
+  if (const std::optional<int> status = ReapChildren(pid_); !status_) status_ = status;
+  return status_;
+}
+
+bool WatchedRun::NeverExecuted() const {
+  char kind = 0;
+  return recv(*child_, &kind, 1, MSG_DONTWAIT | MSG_PEEK) == 1;
+}
+
+Findings WatchedRun::Gather() const {
+  Findings findings;
+  findings.Add(state_.As<device::RunState>());
+  for (const Mapping& nested : Enlisted(directory_)) findings.Add(nested.As<device::RunState>());
+  return findings;
+}
+
+}  // namespace urxe::watch

@@ -1,0 +1,47 @@
+#ifndef URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
+#define URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emulator/run/run_state.h"
+#include "tools/lib/launch/options.h"
+#include "tools/lib/watch/findings.h"
+
+namespace urxe::watch {
+
+// A run in a child process, whose state can be read after it has ended.
+class WatchedRun {
+ public:
+  // The child calls `arrange` first. It is killed if this process dies.
+  static Result<WatchedRun> Start(const cli::RunOptions& options,
+                                  const std::vector<std::string>& command,
+                                  const std::function<void()>& arrange);
+
+  pid_t Pid() const { return pid_; }
+
+  // Reaps every child that has ended. Returns the command's wait status, once it has one.
+  std::optional<int> Reap();
+  // Whether that status is ours, for a command that could not be executed. Its stderr says why.
+  bool NeverExecuted() const;
+
+  // Of this run, and of those that were nested in it.
+  Findings Gather() const;
+
+ private:
+  WatchedRun() = default;
+
+  pid_t pid_ = 0;
+  Fd child_;  // A socket.
+  device::RunDirectory directory_;
+  Mapping state_;  // Keeps the directory.
+  std::optional<int> status_;
+};
+
+}  // namespace urxe::watch
+
+#endif  // URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
