@@ -14,11 +14,11 @@
 namespace urxe::broker {
 namespace {
 
-Executor::Time Now() { return std::chrono::steady_clock::now(); }
+Time Now() { return std::chrono::steady_clock::now(); }
 
 // As poll takes it.
-int TimeoutUntil(Executor::Time deadline) {
-  if (deadline == Executor::Time::max()) return -1;
+int TimeoutUntil(Time deadline) {
+  if (deadline == Time::max()) return -1;
   return static_cast<int>(
       std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(deadline - Now()).count()));
 }
@@ -88,27 +88,27 @@ Broker::Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
 void Broker::Serve(Fd first_member) {
   Greet(std::move(first_member));
   std::vector<pollfd> watched;
-  while (!members_.empty() || !executor_.Done()) {
+  while (!members_.empty() || !pending_sender_.Done()) {
     Wait(watched);
     const std::span of_members = std::span(watched).subspan(2, members_.size());
     // Packets first, while their sockets are not lent. Then the dead, whose ports may be wanted.
     for (const pollfd& socket : std::span(watched).subspan(2 + members_.size())) {
-      if (socket.revents != 0) receiver_.Receive(socket.fd, switchboard_);
+      if (socket.revents != 0) receiver_.Receive(socket.fd, cm_router_);
     }
     std::vector<Member*> asking;
     auto event = of_members.begin();
     members_.remove_if([&](Member& member) {
       const int happened = (event++)->revents;
       const bool left = (happened & ~POLLIN) != 0;
-      if (left) Bury(member);
+      if (left) OnMemberExit(member);
       if (happened == POLLIN) asking.push_back(&member);
       return left;
     });
     for (Member* member : asking) Hear(*member);
     if (watched[0].revents != 0) Greet(fabric::AcceptSameUser(*listener_));
     if (watched[1].revents != 0) registry_.Serve();
-    switchboard_.Settle(Now());
-    executor_.OnTimer(Now());
+    cm_router_.Settle(Now());
+    pending_sender_.OnTimer(Now());
     sender_.Flush();
   }
 }
@@ -120,11 +120,11 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
   watched.push_back({pool_.Socket(0), POLLIN});
   for (const uint32_t range : pool_.Unlent()) watched.push_back({pool_.Socket(range), POLLIN});
   poll(watched.data(), watched.size(),
-       TimeoutUntil(std::min(executor_.Deadline(), switchboard_.Deadline())));
+       TimeoutUntil(std::min(pending_sender_.Deadline(), cm_router_.Deadline())));
 }
 
 void Broker::Greet(Fd connection) {
-  if (connection && fabric::SendGrant(*connection, port_, pool_.Vault())) {
+  if (connection && fabric::SendGrant(*connection, port_, pool_.ParkedSockets())) {
     members_.push_back({std::move(connection)});
   }
 }
@@ -154,27 +154,28 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       auto range = pool_.Lend();
       if (!range) return Pass(range);
       member.ranges.push_back(*range);
-      if (member.has_directory) member.tenant = rings_.Enter(member.tenant, *range);
+      if (member.has_directory) member.shm_peer = rings_.Enter(member.shm_peer, *range);
       return fabric::Grant{*range, Fd(dup(pool_.Socket(*range)))};
     }
-    case kTestament:
-      return ShareMemory("urxe", sizeof(fabric::Testament), member.testament).map(Granted);
-    case kFarewells:
-      return ShareMemory("urxe", sizeof(fabric::Farewells), member.farewells).map(Granted);
+    case kPendingAcks:
+      return ShareMemory("urxe", sizeof(fabric::PendingAcks), member.pending_acks).map(Granted);
+    case kPendingDisconnects:
+      return ShareMemory("urxe", sizeof(fabric::PendingDisconnects), member.disconnects)
+          .map(Granted);
     case kMailbox:
-      return switchboard_.OpenMailbox(owner).map(Granted);
+      return cm_router_.OpenMailbox(owner).map(Granted);
     case kRemoteQps:
-      return switchboard_.OpenRemoteQps().map(Granted);
+      return cm_router_.OpenRemoteQps().map(Granted);
     case kStale:
-      switchboard_.TellStale(wire::CommId{request.binding.id});
+      cm_router_.TellStale(wire::CommId{request.binding.id});
       return fabric::Grant{};
     case kBind:
       if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
-      return switchboard_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
+      return cm_router_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
         return fabric::Grant{port};
       });
     case kUnbind:
-      switchboard_.Ports().Unbind(owner, request.binding);
+      cm_router_.Ports().Unbind(owner, request.binding);
       return fabric::Grant{};
     case kSocket: {
       const uint32_t range = request.binding.id;
@@ -187,9 +188,9 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
         return Granted(std::move(directory));
       });
     case kOfferRing:
-      return rings_.Offer(member.tenant, fabric::Tenant{request.binding.id}).map(Granted);
+      return rings_.Offer(member.shm_peer, fabric::ShmPeer{request.binding.id}).map(Granted);
     case kFetchRing:
-      return rings_.Fetch(member.tenant);
+      return rings_.Fetch(member.shm_peer);
     case kQpnHistory:
       if (std::ranges::count(member.ranges, request.binding.id) == 0) break;
       return pool_.HistoryOf(request.binding.id).map(Granted);
@@ -200,16 +201,17 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
   return Refuse(EINVAL, "the broker knows no such request");
 }
 
-void Broker::Bury(const Member& member) {
-  if (!member.testament.Bytes().empty())
-    executor_.Execute(member.testament.As<fabric::Testament>());
-  if (member.tenant != fabric::Tenant::kNone) rings_.Remove(member.tenant);
-  switchboard_.Forget(*member.connection, member.ranges);
-  if (!member.farewells.Bytes().empty()) {
-    auto& farewells = member.farewells.As<fabric::Farewells>();
+void Broker::OnMemberExit(const Member& member) {
+  if (!member.pending_acks.Bytes().empty())
+    pending_sender_.Send(member.pending_acks.As<fabric::PendingAcks>());
+  if (member.shm_peer != fabric::ShmPeer::kNone) rings_.Remove(member.shm_peer);
+  cm_router_.Forget(*member.connection, member.ranges);
+  if (!member.disconnects.Bytes().empty()) {
+    auto& disconnects = member.disconnects.As<fabric::PendingDisconnects>();
     if (!member.ranges.empty())
-      UpdateFarewells(farewells, pool_.Socket(member.ranges.front()), receiver_, switchboard_);
-    executor_.Execute(farewells, Now());
+      UpdatePendingDisconnects(disconnects, pool_.Socket(member.ranges.front()), receiver_,
+                               cm_router_);
+    pending_sender_.Send(disconnects, Now());
   }
   for (const uint32_t range : member.ranges) pool_.TakeBack(range);
 }

@@ -8,11 +8,11 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/broker/cm_router.h"
 #include "emulator/broker/pending_sender.h"
 #include "emulator/broker/registry.h"
 #include "emulator/broker/ring_exchange.h"
 #include "emulator/broker/socket_pool.h"
-#include "emulator/broker/cm_router.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/os/mapping.h"
 
@@ -33,17 +33,17 @@ class Broker {
   struct Member {
     Fd connection;
     std::vector<uint32_t> ranges;
-    Mapping testament;
-    Mapping farewells;
+    Mapping pending_acks;
+    Mapping disconnects;
     bool has_directory = false;
-    fabric::Tenant tenant = fabric::Tenant::kNone;
+    fabric::ShmPeer shm_peer = fabric::ShmPeer::kNone;
   };
 
   void Wait(std::vector<pollfd>& watched) const;
   void Greet(Fd connection);
   void Hear(Member& member);
   Result<fabric::Grant> Grant(Member& member, const fabric::Request& request);
-  void Bury(const Member& member);
+  void OnMemberExit(const Member& member);
 
   uint16_t port_;
   // Closed after the pool: a successor that can take the name also finds the port free.
@@ -52,8 +52,8 @@ class Broker {
   SocketPool pool_;
   link::UdpSender sender_;
   link::UdpReceiver receiver_;
-  Switchboard switchboard_{sender_};
-  Executor executor_{sender_};
+  CmRouter cm_router_{sender_};
+  PendingSender pending_sender_{sender_};
   RingExchange rings_;
   std::list<Member> members_;
 };

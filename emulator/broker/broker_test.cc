@@ -9,8 +9,8 @@
 
 #include <gtest/gtest.h>
 
-#include "emulator/run/run_state.h"
 #include "emulator/fabric/registry.h"
+#include "emulator/run/run_state.h"
 
 namespace urxe::broker {
 namespace {
@@ -61,16 +61,17 @@ TEST_F(BrokerTest, RefusesABindingWhoseFlagIsNeitherTrueNorFalse) {
 TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
   using Kind = fabric::Note::Kind;
   const Fd file(memfd_create("run", 0));
-  ASSERT_TRUE(Resize(*file, sizeof(device::RunState)));
-  const Mapping state = Mapping::Shared(*file, 0, sizeof(device::RunState)).value();
-  auto& run = state.As<device::RunState>();
+  ASSERT_TRUE(Resize(*file, sizeof(run::RunState)));
+  const Mapping state = Mapping::Shared(*file, 0, sizeof(run::RunState)).value();
+  auto& run = state.As<run::RunState>();
   run.devices[0].counters.Add(transport::Counter::kSentPackets, 0);
   run.device_count = UINT32_MAX;
-  const Fd deposit = fabric::Deposit(place_, Kind::kRun, *file).value();
+  const Fd published = fabric::Publish(place_, Kind::kRun, *file).value();
 
-  const fabric::Grant tallies = fabric::Inquiry::Open(place_).value().Ask({Kind::kTallies}).value();
+  const fabric::Grant tallies =
+      fabric::RegistryQuery::Open(place_).value().Ask({Kind::kTallies}).value();
 
-  device::Tally tally{};
+  run::Tally tally{};
   ASSERT_EQ(pread(*tallies.fd, &tally, sizeof(tally), 0), sizeof(tally));
   EXPECT_EQ(tally.totals, run.devices[0].counters.All());
 }

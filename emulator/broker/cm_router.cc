@@ -32,7 +32,7 @@ void Post(const Fd& mailbox, const fabric::Letter& letter) {
 
 }  // namespace
 
-Result<Fd> Switchboard::OpenMailbox(PortTable::Owner member) {
+Result<Fd> CmRouter::OpenMailbox(PortTable::Owner member) {
   std::array<int, 2> pair{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair.data()) != 0) return Cannot("open a socket");
   const int most = INT_MAX;
@@ -41,7 +41,7 @@ Result<Fd> Switchboard::OpenMailbox(PortTable::Owner member) {
   return Fd(pair[1]);
 }
 
-Result<Fd> Switchboard::OpenRemoteQps() {
+Result<Fd> CmRouter::OpenRemoteQps() {
   if (!remote_qps_file_) {
     auto file = ShareMemory("urxe-remote-qps", sizeof(fabric::RemoteQps), remote_qps_);
     if (!file) return file;
@@ -50,18 +50,18 @@ Result<Fd> Switchboard::OpenRemoteQps() {
   return Fd(dup(*remote_qps_file_));
 }
 
-void Switchboard::TellStale(wire::CommId id) const {
+void CmRouter::TellStale(wire::CommId id) const {
   for (const auto& [member, mailbox] : mailboxes_) Post(mailbox, {.stale = id});
 }
 
-void Switchboard::Forget(PortTable::Owner member, std::span<const uint32_t> ranges) {
+void CmRouter::Forget(PortTable::Owner member, std::span<const uint32_t> ranges) {
   ports_.UnbindAll(member);
   if (mailboxes_.erase(member) == 0) return;
   std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
   if (remote_qps_file_) remote_qps_.As<fabric::RemoteQps>().EraseRanges(ranges);
 }
 
-void Switchboard::OnFrame(const link::Frame& frame) {
+void CmRouter::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   const wire::Bytes bytes = frame.packet;
   // Nobody has that QP. One from another host would have to be forged, and is as long as its
@@ -92,7 +92,7 @@ void Switchboard::OnFrame(const link::Frame& frame) {
   }
 }
 
-void Switchboard::Settle(cm::Time now) {
+void CmRouter::Settle(Time now) {
   for (auto request = waiting_.begin(); request != waiting_.end();) {
     const bool overdue = request->reject_at <= now || waiting_.size() > kMostWaiting;
     const bool delivered = Deliver(*request);
@@ -101,7 +101,7 @@ void Switchboard::Settle(cm::Time now) {
   }
 }
 
-bool Switchboard::Deliver(Request& request) {
+bool CmRouter::Deliver(Request& request) {
   const std::optional<wire::IpHeader> header = wire::IpHeader::In(request.message);
   const PortTable::Claim* listener =
       header ? ports_.ListenerFor(request.message.service_id, header->destination) : nullptr;
@@ -128,7 +128,7 @@ bool Switchboard::Deliver(Request& request) {
 }
 
 // In the order in which Linux looks.
-void Switchboard::Reject(const Request& request) {
+void CmRouter::Reject(const Request& request) {
   using enum wire::RejectReason;
   const wire::CmMessage& message = request.message;
   const wire::CommId stale = remote_qps_file_ && message.IsOffer()
@@ -143,7 +143,7 @@ void Switchboard::Reject(const Request& request) {
   Answer(request.letter.route, cm::Rejection(message, reason));
 }
 
-void Switchboard::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) {
+void CmRouter::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) {
   sender_.Queue(arrived_by.Reversed(), wire::EncodeCm(answer, wire::Psn(), sender_.Buffer()));
 }
 

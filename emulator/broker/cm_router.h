@@ -17,9 +17,9 @@ namespace urxe::broker {
 
 // Takes the packets that no member's socket does. A request goes to its listener's mailbox; what
 // is for a connection that has gone is answered.
-class Switchboard final : public link::Listener {
+class CmRouter final : public link::Listener {
  public:
-  explicit Switchboard(link::UdpSender& sender) : sender_(sender) {}
+  explicit CmRouter(link::UdpSender& sender) : sender_(sender) {}
 
   PortTable& Ports() { return ports_; }
 
@@ -33,14 +33,14 @@ class Switchboard final : public link::Listener {
   void OnFrame(const link::Frame& frame) override;
 
   // Delivers the waiting requests that have a listener by now, and rejects those that are overdue.
-  void Settle(cm::Time now);
-  cm::Time Deadline() const { return waiting_.empty() ? cm::kNever : waiting_.front().reject_at; }
+  void Settle(Time now);
+  Time Deadline() const { return waiting_.empty() ? kNever : waiting_.front().reject_at; }
 
  private:
   struct Request {
     fabric::Letter letter;
     wire::CmMessage message;
-    cm::Time reject_at;
+    Time reject_at;
   };
 
   bool Deliver(Request& request);

@@ -14,26 +14,27 @@ constexpr auto kSpacing = std::chrono::microseconds(20);
 
 }  // namespace
 
-void Executor::Execute(const fabric::Testament& testament) {
-  for (const fabric::Testament::Page& page : testament.pages) {
-    const uint32_t count = std::min(page.count.load(), fabric::Testament::kCapacity);
+void PendingSender::Send(const fabric::PendingAcks& pending_acks) {
+  for (const fabric::PendingAcks::Page& page : pending_acks.pages) {
+    const uint32_t count = std::min(page.count.load(), fabric::PendingAcks::kCapacity);
     for (uint32_t i = 0; i < count; ++i) sender_.Queue(page.replies[i].AsFrame());
   }
 }
 
-void Executor::Execute(const fabric::Farewells& farewells, Time now) {
-  const uint32_t count = std::min(farewells.ever_used.load(), fabric::Farewells::kCapacity);
+void PendingSender::Send(const fabric::PendingDisconnects& disconnects, Time now) {
+  const uint32_t count =
+      std::min(disconnects.ever_used.load(), fabric::PendingDisconnects::kCapacity);
   for (uint32_t i = 0; i < count; ++i) {
-    const fabric::Farewells::Packet* packet = farewells.entries[i].InForce();
+    const fabric::PendingDisconnects::Packet* packet = disconnects.entries[i].InForce();
     if (packet == nullptr) continue;
     for (const milliseconds delay : kAttempts) due_.emplace(now + delay, *packet);
     now += kSpacing;
   }
 }
 
-void Executor::OnTimer(Time now) {
+void PendingSender::OnTimer(Time now) {
   while (!Done() && due_.begin()->first <= now) {
-    const fabric::Farewells::Packet packet = due_.extract(due_.begin()).mapped();
+    const fabric::PendingDisconnects::Packet packet = due_.extract(due_.begin()).mapped();
     const wire::MutableBytes buffer = sender_.Buffer().first(wire::kCmPacketSize);
     std::fill(std::ranges::copy(packet.head, buffer.begin()).out, buffer.end(), std::byte{0});
     sender_.Queue(packet.route, buffer.size());

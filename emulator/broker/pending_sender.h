@@ -4,22 +4,21 @@
 #include <chrono>
 #include <map>
 
-#include "emulator/fabric/pending_disconnects.h"
 #include "emulator/fabric/pending_acks.h"
+#include "emulator/fabric/pending_disconnects.h"
 #include "emulator/link/udp_sender.h"
+#include "emulator/os/time.h"
 
 namespace urxe::broker {
 
 // Sends what a process that died has left to be sent.
-class Executor {
+class PendingSender {
  public:
-  using Time = std::chrono::steady_clock::time_point;
+  explicit PendingSender(link::UdpSender& sender) : sender_(sender) {}
 
-  explicit Executor(link::UdpSender& sender) : sender_(sender) {}
-
-  void Execute(const fabric::Testament& testament);
+  void Send(const fabric::PendingAcks& pending_acks);
   // Each is sent a few times, since nobody is left to see whether it is answered.
-  void Execute(const fabric::Farewells& farewells, Time now);
+  void Send(const fabric::PendingDisconnects& disconnects, Time now);
 
   bool Done() const { return due_.empty(); }
   Time Deadline() const { return Done() ? Time::max() : due_.begin()->first; }
@@ -27,7 +26,7 @@ class Executor {
 
  private:
   link::UdpSender& sender_;
-  std::multimap<Time, fabric::Farewells::Packet> due_;
+  std::multimap<Time, fabric::PendingDisconnects::Packet> due_;
 };
 
 }  // namespace urxe::broker

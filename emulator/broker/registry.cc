@@ -22,18 +22,18 @@ bool HasHungUp(const Fd& connection) {
   return poll(&watched, 1, 0) > 0;
 }
 
-void SendDeposit(int connection, uint32_t number, int file) {
+void SendPublished(int connection, uint32_t number, int file) {
   if (!fabric::SendGrant(connection, number, file))
     fabric::SendRefusal(connection, Cannot("pass on a descriptor").value());
 }
 
-void AddRun(const Mapping& run, std::map<device::DeviceName, device::Totals>& tallies) {
+void AddRun(const Mapping& run, std::map<run::DeviceName, run::Totals>& tallies) {
   if (run.Bytes().empty()) return;
   // Any of the run's programs can overwrite the count.
-  const auto& state = run.As<device::RunState>();
+  const auto& state = run.As<run::RunState>();
   const size_t count = std::min(size_t{state.device_count}, state.devices.size());
-  for (const device::DeviceState& device : std::span(state.devices).first(count))
-    device::Accumulate(tallies[device.name], device.counters.All());
+  for (const run::DeviceState& device : std::span(state.devices).first(count))
+    run::Accumulate(tallies[device.name], device.counters.All());
 }
 
 }  // namespace
@@ -65,16 +65,16 @@ bool Registry::Hear(Client& client) {
   if (!file) return file.error().error == ETIMEDOUT;  // It has yet to speak.
   using enum fabric::Note::Kind;
   switch (note.kind) {
-    case kLedger:
-      if (!*file || client.ledger) return false;
-      KeepLedger(client, std::move(*file));
+    case kRecordTable:
+      if (!*file || client.table) return false;
+      KeepTable(client, std::move(*file));
       return true;
     case kRun:
-      client.run = fabric::MapDeposit(**file, sizeof(device::RunState)).value_or(Mapping());
+      client.run = fabric::MapPublished(**file, sizeof(run::RunState)).value_or(Mapping());
       client.run_file = std::move(*file);
       return true;
-    case kNextLedger:
-      SendLedger(*client.connection, note.number);
+    case kNextRecordTable:
+      SendTable(*client.connection, note.number);
       return true;
     case kNextRun:
       SendRun(*client.connection, note.number);
@@ -87,30 +87,30 @@ bool Registry::Hear(Client& client) {
 }
 
 // The lowest free number, so that those of the objects stay short.
-void Registry::KeepLedger(Client& client, Fd ledger) {
+void Registry::KeepTable(Client& client, Fd table) {
   uint32_t number = 0;
-  for (auto taken = ledgers_.begin(); taken != ledgers_.end() && taken->first == number; ++taken)
+  for (auto taken = tables_.begin(); taken != tables_.end() && taken->first == number; ++taken)
     ++number;
-  client.ledger = std::move(ledger);
+  client.table = std::move(table);
   client.number = number;
-  ledgers_[number] = &client;
+  tables_[number] = &client;
 }
 
-void Registry::SendLedger(int connection, uint32_t first) const {
-  auto next = ledgers_.lower_bound(first);
+void Registry::SendTable(int connection, uint32_t first) const {
+  auto next = tables_.lower_bound(first);
   // The asker may know of a death whose event still waits its turn here.
-  while (next != ledgers_.end() && HasHungUp(next->second->connection)) ++next;
-  if (next == ledgers_.end()) return SendDeposit(connection, 0, -1);
-  SendDeposit(connection, next->first, *next->second->ledger);
+  while (next != tables_.end() && HasHungUp(next->second->connection)) ++next;
+  if (next == tables_.end()) return SendPublished(connection, 0, -1);
+  SendPublished(connection, next->first, *next->second->table);
 }
 
 // A run's number is that of its connection.
 void Registry::SendRun(int connection, uint32_t first) const {
   for (const auto& [number, client] : clients_) {
     if (static_cast<uint32_t>(number) >= first && client.run_file && !HasHungUp(client.connection))
-      return SendDeposit(connection, number, *client.run_file);
+      return SendPublished(connection, number, *client.run_file);
   }
-  SendDeposit(connection, 0, -1);
+  SendPublished(connection, 0, -1);
 }
 
 void Registry::SendTallies(int connection) const {
@@ -119,7 +119,7 @@ void Registry::SendTallies(int connection) const {
   const Fd file(memfd_create("urxe-tallies", 0));
   bool written = static_cast<bool>(file);
   for (const auto& [name, totals] : tallies) {
-    const device::Tally tally{name, totals};
+    const run::Tally tally{name, totals};
     written = written && write(*file, &tally, sizeof(tally)) == sizeof(tally);
   }
   if (!written || !fabric::SendGrant(connection, 0, *file))
@@ -129,7 +129,7 @@ void Registry::SendTallies(int connection) const {
 void Registry::Forget(int connection) {
   const auto client = clients_.extract(connection);
   AddRun(client.mapped().run, of_ended_runs_);
-  if (const auto number = client.mapped().number) ledgers_.erase(*number);
+  if (const auto number = client.mapped().number) tables_.erase(*number);
 }
 
 }  // namespace urxe::broker

@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "emulator/run/run_state.h"
 #include "emulator/fabric/registry.h"
+#include "emulator/run/run_state.h"
 
 namespace urxe::broker {
 
@@ -24,20 +24,20 @@ class Registry {
  private:
   struct Client {
     Fd connection;
-    Fd ledger;
+    Fd table;
     std::optional<uint32_t> number;  // Of the ledger.
     Fd run_file;
     Mapping run;
   };
 
-  using Tallies = std::map<device::DeviceName, device::Totals>;
+  using Tallies = std::map<run::DeviceName, run::Totals>;
 
   Registry(Fd listener, Fd events) : listener_(std::move(listener)), events_(std::move(events)) {}
 
   // False if the client has left.
   bool Hear(Client& client);
-  void KeepLedger(Client& client, Fd ledger);
-  void SendLedger(int connection, uint32_t first) const;
+  void KeepTable(Client& client, Fd table);
+  void SendTable(int connection, uint32_t first) const;
   void SendRun(int connection, uint32_t first) const;
   void SendTallies(int connection) const;
   void Forget(int connection);
@@ -45,7 +45,7 @@ class Registry {
   Fd listener_;
   Fd events_;
   std::map<int, Client> clients_;  // By connection.
-  std::map<uint32_t, const Client*> ledgers_;
+  std::map<uint32_t, const Client*> tables_;
   Tallies of_ended_runs_;
 };
 

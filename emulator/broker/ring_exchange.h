@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "emulator/fabric/shm_directory.h"
 #include "emulator/fabric/protocol.h"
+#include "emulator/fabric/shm_directory.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::broker {
@@ -14,26 +14,26 @@ namespace urxe::broker {
 // waits here until its reader fetches it.
 class RingExchange {
  public:
-  using Tenant = fabric::Tenant;
+  using ShmPeer = fabric::ShmPeer;
 
   Result<Fd> OpenDirectory();
   // Returns the tenant, which is a new one for kNone. The directory must have been opened.
-  Tenant Enter(Tenant tenant, uint32_t range);
-  void Remove(Tenant tenant);
+  ShmPeer Enter(ShmPeer shm_peer, uint32_t range);
+  void Remove(ShmPeer shm_peer);
 
-  Result<Fd> Offer(Tenant writer, Tenant reader);
+  Result<Fd> Offer(ShmPeer writer, ShmPeer reader);
   // The value is the writer.
-  Result<fabric::Grant> Fetch(Tenant reader);
+  Result<fabric::Grant> Fetch(ShmPeer reader);
 
  private:
-  using Offers = std::map<std::pair<Tenant, Tenant>, Fd>;  // By reader and writer.
+  using Offers = std::map<std::pair<ShmPeer, ShmPeer>, Fd>;  // By reader and writer.
 
-  fabric::Directory& Directory() { return directory_.As<fabric::Directory>(); }
-  Offers::iterator FirstOfferTo(Tenant reader);
+  fabric::ShmDirectory& ShmDirectory() { return directory_.As<fabric::ShmDirectory>(); }
+  Offers::iterator FirstOfferTo(ShmPeer reader);
 
   Fd directory_file_;
   Mapping directory_;
-  uint32_t tenants_ever_ = 0;
+  uint32_t shm_peers_ever_ = 0;
   Offers offers_;
 };
 

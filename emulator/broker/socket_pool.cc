@@ -15,10 +15,10 @@ Result<SocketPool> SocketPool::Open(const fabric::Place& place) {
   if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair.data()) != 0) return Cannot("open a socket");
   SocketPool pool;
   pool.place_ = place;
-  pool.vault_ = Fd(pair[0]);
-  pool.vault_slot_ = Fd(pair[1]);
+  pool.parked_sockets_ = Fd(pair[0]);
+  pool.parking_ = Fd(pair[1]);
   const int most = INT_MAX;
-  setsockopt(*pool.vault_slot_, SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
+  setsockopt(*pool.parking_, SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
   if (auto grown = pool.Grow(); !grown) return Pass(grown);
   return pool;
 }
@@ -54,7 +54,7 @@ Result<> SocketPool::Grow() {
   auto socket = link::JoinSocketGroup(place_.netdev, place_.port);
   if (!socket) return Pass(socket);
   // A full vault matters only if the broker is killed, so it is no reason to refuse.
-  fabric::SendGrant(*vault_slot_, 0, **socket);
+  fabric::SendGrant(*parking_, 0, **socket);
   sockets_.push_back(std::move(*socket));
   return {};
 }

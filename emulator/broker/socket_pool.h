@@ -18,7 +18,7 @@ class SocketPool {
 
   bool Has(uint32_t range) const { return range < sockets_.size(); }
   const int& Socket(uint32_t range) const { return *sockets_[range]; }
-  int Vault() const { return *vault_; }
+  int ParkedSockets() const { return *parked_sockets_; }
 
   const std::deque<uint32_t>& Unlent() const { return free_; }
 
@@ -31,8 +31,8 @@ class SocketPool {
   Result<> Grow();
 
   fabric::Place place_;
-  Fd vault_;
-  Fd vault_slot_;
+  Fd parked_sockets_;
+  Fd parking_;
   std::vector<Fd> sockets_;
   std::map<uint32_t, Fd> histories_;
   std::deque<uint32_t> free_;

@@ -8,14 +8,14 @@
 namespace urxe::broker {
 namespace {
 
-using fabric::Farewells;
+using fabric::PendingDisconnects;
 
 class Updater final : public link::Listener {
  public:
-  Updater(Farewells& farewells, link::Listener& others) : others_(others) {
-    const uint32_t count = std::min(farewells.ever_used.load(), Farewells::kCapacity);
-    for (Farewells::Entry& entry : std::span(farewells.entries).first(count)) {
-      const Farewells::Packet* packet = entry.InForce();
+  Updater(PendingDisconnects& disconnects, link::Listener& others) : others_(others) {
+    const uint32_t count = std::min(disconnects.ever_used.load(), PendingDisconnects::kCapacity);
+    for (PendingDisconnects::Entry& entry : std::span(disconnects.entries).first(count)) {
+      const PendingDisconnects::Packet* packet = entry.InForce();
       if (packet != nullptr && packet->rejecter != wire::CommId{})
         rejections_[packet->rejecter] = {&entry, *packet};
     }
@@ -29,8 +29,8 @@ class Updater final : public link::Listener {
 
  private:
   struct Rejection {
-    Farewells::Entry* entry;
-    Farewells::Packet packet;
+    PendingDisconnects::Entry* entry;
+    PendingDisconnects::Packet packet;
   };
 
   bool Update(const link::Frame& frame) {
@@ -38,9 +38,9 @@ class Updater final : public link::Listener {
     const auto found = message ? rejections_.find(message->remote_id) : rejections_.end();
     if (found == rejections_.end()) return false;
     const auto& [entry, packet] = found->second;
-    const auto farewell = cm::FarewellAfter(*message, packet.peer_qpn);
-    if (!farewell || frame.route.source != packet.route.destination) return false;
-    entry->Set(packet.route, *farewell);
+    const auto last_message = cm::LastMessageAfter(*message, packet.peer_qpn);
+    if (!last_message || frame.route.source != packet.route.destination) return false;
+    entry->Set(packet.route, *last_message);
     return true;
   }
 
@@ -50,11 +50,11 @@ class Updater final : public link::Listener {
 
 }  // namespace
 
-void UpdateFarewells(Farewells& farewells, int socket, link::UdpReceiver& receiver,
-                     link::Listener& others) {
+void UpdatePendingDisconnects(PendingDisconnects& disconnects, int socket,
+                              link::UdpReceiver& receiver, link::Listener& others) {
   // Bounded, because peers may still be sending.
   constexpr int kMostReads = 1024;
-  Updater updater(farewells, others);
+  Updater updater(disconnects, others);
   if (updater.NothingToUpdate()) return;
   for (int i = 0; i < kMostReads && receiver.Receive(socket, updater); ++i) {
   }

@@ -8,8 +8,8 @@ namespace urxe::broker {
 
 // Reads what a process that died has left in its socket, and brings its farewells up to date: a
 // server whose RTU had arrived disconnects, and does not reject. All else goes to `others`.
-void UpdateFarewells(fabric::Farewells& farewells, int socket, link::UdpReceiver& receiver,
-                     link::Listener& others);
+void UpdatePendingDisconnects(fabric::PendingDisconnects& disconnects, int socket,
+                              link::UdpReceiver& receiver, link::Listener& others);
 
 }  // namespace urxe::broker
 

@@ -7,7 +7,10 @@ component(
         "//emulator/cma",
         "//emulator/process",
     ],
-    deps = ["//emulator/wire"],
+    deps = [
+        "//emulator/os",
+        "//emulator/wire",
+    ],
 )
 
 unit_test(

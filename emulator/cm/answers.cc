@@ -42,7 +42,7 @@ std::optional<CmMessage> AnswerToUnknown(const CmMessage& message) {
   return std::nullopt;
 }
 
-std::optional<CmMessage> FarewellAfter(const CmMessage& unread, wire::Qpn peer_qpn) {
+std::optional<CmMessage> LastMessageAfter(const CmMessage& unread, wire::Qpn peer_qpn) {
   if (unread.kind == CmKind::kRep) return Rejection(unread, wire::RejectReason::kConsumer);
   if (unread.kind != CmKind::kRtu) return std::nullopt;
   CmMessage request = AnswerTo(unread, CmKind::kDreq);

@@ -19,7 +19,7 @@ std::optional<wire::CmMessage> AnswerToUnknown(const wire::CmMessage& message);
 
 // The farewell of a process that died with this message unread, if that changes it. On Linux the
 // kernel has taken the message by then. `peer_qpn` is that of the connection.
-std::optional<wire::CmMessage> FarewellAfter(const wire::CmMessage& unread, wire::Qpn peer_qpn);
+std::optional<wire::CmMessage> LastMessageAfter(const wire::CmMessage& unread, wire::Qpn peer_qpn);
 
 }  // namespace urxe::cm
 

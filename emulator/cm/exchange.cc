@@ -37,10 +37,10 @@ CmMessage Exchange::Addressed(wire::CmKind kind, CmMessage message) const {
   return message;
 }
 
-void Exchange::BeginStage(Time ends_at, const std::optional<CmMessage>& farewell) {
+void Exchange::BeginStage(Time ends_at, const std::optional<CmMessage>& last_message) {
   repeat_at_ = kNever;
   ends_at_ = ends_at;
-  host_.Bequeath(id_, route_, farewell ? &*farewell : nullptr);
+  host_.SetLastMessage(id_, route_, last_message ? &*last_message : nullptr);
 }
 
 void Exchange::Send(const CmMessage& message) {

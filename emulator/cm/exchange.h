@@ -56,7 +56,7 @@ class Exchange {
   wire::CmMessage Addressed(wire::CmKind kind, wire::CmMessage message = {}) const;
 
   // Stops repeating. The farewell is what the peer is told if the process dies in this stage.
-  void BeginStage(Time ends_at, const std::optional<wire::CmMessage>& farewell);
+  void BeginStage(Time ends_at, const std::optional<wire::CmMessage>& last_message);
   void EndStageAt(Time ends_at) { ends_at_ = ends_at; }
 
   void Send(const wire::CmMessage& message);

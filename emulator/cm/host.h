@@ -4,13 +4,12 @@
 #include <chrono>
 #include <optional>
 
+#include "emulator/os/time.h"
 #include "emulator/wire/cm_message.h"
 
 namespace urxe::cm {
 
 // The state machines are told the time, and never read a clock.
-using Time = std::chrono::steady_clock::time_point;
-inline constexpr Time kNever = Time::max();
 
 enum class Event {
   kReplied,       // With the REP. Confirm it or reject it.
@@ -34,8 +33,8 @@ class Host {
   // `message` is the one that caused the event, if any did.
   virtual void Report(wire::CommId id, Event event, const wire::CmMessage* message) = 0;
   // What the peer is to be told if this process dies now. Null when there is nothing.
-  virtual void Bequeath(wire::CommId id, const wire::Route& route,
-                        const wire::CmMessage* farewell) = 0;
+  virtual void SetLastMessage(wire::CommId id, const wire::Route& route,
+                              const wire::CmMessage* last_message) = 0;
   // Notes that the connection leads to the QP of this REQ or REP. False if another on this host
   // still does: that one is stale, and is told so later.
   virtual bool ClaimRemoteQp(wire::CommId id, const wire::CmMessage& offer) = 0;

@@ -126,8 +126,9 @@ class End : public Host {
     if (event == kRejected) reason = message->reason;
     if (event == kAnswered) status = message->status;
   }
-  void Bequeath(CommId /*id*/, const wire::Route& /*route*/, const CmMessage* farewell) override {
-    farewell_ = farewell != nullptr ? std::optional(*farewell) : std::nullopt;
+  void SetLastMessage(CommId /*id*/, const wire::Route& /*route*/,
+                      const CmMessage* last_message) override {
+    farewell_ = last_message != nullptr ? std::optional(*last_message) : std::nullopt;
   }
   bool ClaimRemoteQp(CommId /*id*/, const CmMessage& /*offer*/) override {
     return holds_remote_qp = true;

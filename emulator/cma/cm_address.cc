@@ -7,7 +7,7 @@
 
 #include "emulator/os/fd.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 namespace {
 
 Result<> CheckForm(const CmAddress& address, int error_if_mapped) {
@@ -25,13 +25,13 @@ Result<link::Hop> HopTo(const CmAddress& address, int interface = 0) {
                        address.ip.IsLinkLocal() ? static_cast<int>(address.scope) : interface);
 }
 
-bool IsOfPort(const CmAddress& address, const PortState& port) {
+bool IsOfPort(const CmAddress& address, const run::PortState& port) {
   return port.GidIndex(address.ip) &&
          (!address.ip.IsLinkLocal() || static_cast<int>(address.scope) == port.netdev_index);
 }
 
 tl::unexpected<Refusal> NotThisInterface(int error, std::string_view relation,
-                                         const wire::Address& ip, const PortState& port) {
+                                         const wire::Address& ip, const run::PortState& port) {
   return Refuse(error, "{} {} the device's interface, {}; name the right one with --netdev",
                 ip.Text(), relation, port.netdev.data());
 }
@@ -42,7 +42,7 @@ tl::unexpected<Refusal> NoInfiniBandAddresses() {
   return Refuse(EOPNOTSUPP, "the device has IP addresses only, and none of AF_IB");
 }
 
-Result<> CheckLocal(const CmAddress& address, const PortState& port) {
+Result<> CheckLocal(const CmAddress& address, const run::PortState& port) {
   if (auto formed = CheckForm(address, EADDRNOTAVAIL); !formed) return formed;
   if (address.ip.IsUnspecified() || address.ip.IsLoopback() || IsOfPort(address, port)) return {};
   const auto hop = HopTo(address);
@@ -51,7 +51,7 @@ Result<> CheckLocal(const CmAddress& address, const PortState& port) {
   return NotThisInterface(on_host ? ENODEV : EADDRNOTAVAIL, "is no address of", address.ip, port);
 }
 
-Result<CmWay> WayTo(const CmAddress& destination, const PortState& port, bool has_device) {
+Result<CmWay> WayTo(const CmAddress& destination, const run::PortState& port, bool has_device) {
   if (auto formed = CheckForm(destination, ENETUNREACH); !formed) return Pass(formed);
   const wire::Address& ip = destination.ip;
   if (ip.IsLoopback()) return CmWay{ip.IsV4() ? wire::Address::LoopbackV4() : ip};
@@ -80,8 +80,8 @@ bool IsFamilyOnlyByDefault(const wire::Address& ip) {
   return probe && getsockopt(*probe, IPPROTO_IPV6, IPV6_V6ONLY, &only, &size) == 0 && only != 0;
 }
 
-wire::Address GidFor(const wire::Address& ip, const PortState& port) {
+wire::Address GidFor(const wire::Address& ip, const run::PortState& port) {
   return ip.IsLoopback() && !port.GidIndex(ip) ? port.gids.front() : ip;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "emulator/run/run_state.h"
 #include "emulator/link/route.h"
+#include "emulator/run/run_state.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 
 struct CmAddress {
   wire::Address ip;
@@ -20,7 +20,7 @@ struct CmAddress {
 tl::unexpected<Refusal> NoInfiniBandAddresses();
 
 // Whether an id may be bound to it.
-Result<> CheckLocal(const CmAddress& address, const PortState& port);
+Result<> CheckLocal(const CmAddress& address, const run::PortState& port);
 
 struct CmWay {
   wire::Address source;
@@ -28,14 +28,14 @@ struct CmWay {
 };
 
 // ENODEV if it is not through this port. An id that has its device looks at no other interface.
-Result<CmWay> WayTo(const CmAddress& destination, const PortState& port, bool has_device);
+Result<CmWay> WayTo(const CmAddress& destination, const run::PortState& port, bool has_device);
 
 // The default of RDMA_OPTION_ID_AFONLY.
 bool IsFamilyOnlyByDefault(const wire::Address& ip);
 
 // Loopback addresses work whatever the interface: they stand for its own.
-wire::Address GidFor(const wire::Address& ip, const PortState& port);
+wire::Address GidFor(const wire::Address& ip, const run::PortState& port);
 
-}  // namespace urxe::device
+}  // namespace urxe::cma
 
 #endif  // URXE_EMULATOR_CMA_CM_ADDRESS_H_

@@ -4,17 +4,17 @@
 #include <cstring>
 #include <utility>
 
-namespace urxe::device {
+namespace urxe::cma {
 
-CmChannel::CmChannel(Process& process, Readiness readiness)
-    : process_(process), readiness_(std::move(readiness)) {
-  const ProcessLock::Held held(process_.Lock());
+CmChannel::CmChannel(process::Process& process, process::EventSocket event_socket)
+    : process_(process), event_socket_(std::move(event_socket)) {
+  const process::ProcessLock::Held held(process_.Lock());
   process_.Opened(*this);
 }
 
 CmChannel::~CmChannel() {
-  std::unique_ptr<Engine> engine;
-  const ProcessLock::Held held(process_.Lock());
+  std::unique_ptr<process::Engine> engine;
+  const process::ProcessLock::Held held(process_.Lock());
 
   while (!ids_.empty()) Destroy(ids_.begin()->first);
   engine = process_.Closed(*this);
@@ -109,14 +109,14 @@ std::list<CmChannel::Event> CmChannel::TakeEventsOf(const CmId* id,
     taken.splice(taken.end(), events_, entry->second);
     events_by_id_.erase(entry);
   }
-  if (!taken.empty()) readiness_.Show(events_.size());
+  if (!taken.empty()) event_socket_.Show(events_.size());
   return taken;
 }
 
 void CmChannel::Push(Event event) {
   const auto place = events_.insert(events_.end(), std::move(event));
   events_by_id_.emplace(place->id, place);
-  readiness_.Show(events_.size());
+  event_socket_.Show(events_.size());
 }
 
 std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
@@ -141,8 +141,8 @@ std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
       response->id = *event.membership;
     }
   }
-  readiness_.Show(events_.size());
+  event_socket_.Show(events_.size());
   return response;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

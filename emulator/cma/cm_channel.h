@@ -11,11 +11,11 @@
 #include "emulator/cma/cm_id.h"
 #include "emulator/process/event_socket.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 
 // An rdma_event_channel: its ids, their groups and their events. The caller holds the process's
 // lock, except around construction and destruction.
-class CmChannel final : private Process::User {
+class CmChannel final : private process::Process::User {
  public:
   struct Event {
     CmId* id;
@@ -29,11 +29,11 @@ class CmChannel final : private Process::User {
     std::optional<uint32_t> membership;
   };
 
-  CmChannel(Process& process, Readiness readiness);
+  CmChannel(process::Process& process, process::EventSocket event_socket);
   CmChannel(const CmChannel&) = delete;
   ~CmChannel();
 
-  Readiness& Ready() { return readiness_; }
+  process::EventSocket& Ready() { return event_socket_; }
 
   uint32_t Add(std::unique_ptr<CmId> id);
   Result<CmId*> Find(uint32_t handle) const;
@@ -65,14 +65,14 @@ class CmChannel final : private Process::User {
   std::list<Event> TakeEventsOf(const CmId* id, std::optional<uint32_t> membership = {});
   Memberships TakeMembershipsOf(const CmId* id);
 
-  Process& process_;
-  Readiness readiness_;
+  process::Process& process_;
+  process::EventSocket event_socket_;
   std::map<uint32_t, std::unique_ptr<CmId>> ids_;
   Memberships memberships_;
   std::list<Event> events_;
   std::multimap<const CmId*, std::list<Event>::iterator> events_by_id_;  // In order, for each id.
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::cma
 
 #endif  // URXE_EMULATOR_CMA_CM_CHANNEL_H_

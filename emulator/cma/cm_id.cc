@@ -11,7 +11,7 @@
 #include "emulator/cma/cm_channel.h"
 #include "emulator/os/privilege.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 namespace {
 
 constexpr uint32_t kLargestBacklog = 1024;
@@ -26,11 +26,11 @@ wire::Address WildcardLike(const wire::Address& ip) {
 }
 
 // On Linux a loopback address chooses no device, and libfabric counts on that.
-bool ChoosesDevice(const wire::Address& ip, const PortState& port) {
+bool ChoosesDevice(const wire::Address& ip, const run::PortState& port) {
   return ip.IsLoopback() ? port.loopback : !ip.IsUnspecified();
 }
 
-CmIdRecord::End EndAt(const std::optional<CmAddress>& address) {
+registry::CmIdRecord::End EndAt(const std::optional<CmAddress>& address) {
   if (!address) return {};
   return {static_cast<uint16_t>(address->ip.IsV4() ? AF_INET : AF_INET6), address->port,
           address->ip};
@@ -81,17 +81,17 @@ void CmId::Raise(kabi::CmEvent event, int status, const CmParameters& parameters
 }
 
 void CmId::Enter(State state) {
-  using enum CmIdRecord::State;
+  using enum registry::CmIdRecord::State;
   // In the order of State, from kBound on.
   constexpr std::array kListedAs = {kAddressBound,    kListen,        kAddressQuery,
                                     kAddressResolved, kRouteResolved, kConnect};
   state_ = state;
-  const CmIdRecord record{.source = EndAt(path_.source),
-                          .destination = EndAt(path_.DestinationOrWildcard()),
-                          .qp_number = qpn_,
-                          .port_space = binding_.port_space,
-                          .qp_type = static_cast<uint8_t>(terms_.qp_type),
-                          .state = kListedAs.at(static_cast<size_t>(state) - 1)};
+  const registry::CmIdRecord record{.source = EndAt(path_.source),
+                                    .destination = EndAt(path_.DestinationOrWildcard()),
+                                    .qp_number = qpn_,
+                                    .port_space = binding_.port_space,
+                                    .qp_type = static_cast<uint8_t>(terms_.qp_type),
+                                    .state = kListedAs.at(static_cast<size_t>(state) - 1)};
   if (listing_.Id() == 0) {
     listing_ = process_.List(Own(), record);
   } else {
@@ -120,7 +120,7 @@ Result<> CmId::RequireDevice() const {
 
 // For an id that is about to get a device.
 Result<> CmId::CheckDeviceServes() const {
-  if (Own().Abilities().quirks.no_connection_manager)
+  if (Own().GetProfile().quirks.no_connection_manager)
     return Refuse(ENODEV, "the device has no connection manager");
   Own().Used().Defy(&Quirks::no_connection_manager);
   if (binding_.port_space != RDMA_PS_IPOIB) return {};
@@ -229,7 +229,7 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
     FailQuery(usable.error());
     return {};
   }
-  const Time now = Now();
+  const Time now = process::Now();
   query_ = {destination, *way, now, now + timeout};
   OnTimer(now);
   return {};
@@ -248,7 +248,7 @@ void CmId::OnTimer(Time now) {
 }
 
 void CmId::FinishQuery() {
-  const PortState& port = Own().Port();
+  const run::PortState& port = Own().Port();
   const CmAddress& destination = query_.destination;
   const wire::Address& routed = query_.way.source;
   const wire::Address bound = path_.source.value_or(CmAddress{}).ip;
@@ -279,7 +279,7 @@ void CmId::FailQuery(const Refusal& refusal) {
 Result<> CmId::ResolveRoute() {
   if (auto ready = Require(State::kAddressResolved); !ready) return ready;
   terms_.route.traffic_class = type_of_service_;
-  terms_.path_mtu = Own().Port().ActiveMtu(Own().Abilities());
+  terms_.path_mtu = Own().Port().ActiveMtu(Own().GetProfile());
   terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;
   Enter(State::kRouteResolved);
@@ -287,4 +287,4 @@ Result<> CmId::ResolveRoute() {
   return {};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

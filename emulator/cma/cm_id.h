@@ -9,12 +9,12 @@
 #include <variant>
 
 #include "emulator/cma/cm_address.h"
-#include "emulator/process/cm_agent.h"
 #include "emulator/cma/cm_terms.h"
+#include "emulator/process/cm_agent.h"
 #include "emulator/process/process.h"
 #include "kabi/ucma.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 
 class CmChannel;
 
@@ -22,7 +22,9 @@ class CmChannel;
 using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
-class CmId final : private CmAgent::Listener, private CmAgent::Party, private CmAgent::Waiter {
+class CmId final : private process::CmAgent::Listener,
+                   private process::CmAgent::Party,
+                   private process::CmAgent::Waiter {
  public:
   // Where it is, and where it leads.
   struct Path {
@@ -35,7 +37,7 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party, private Cm
     bool resolved = false;
   };
 
-  CmId(Process& process, uint16_t port_space, kabi::QpType qp_type, uint64_t user_handle)
+  CmId(process::Process& process, uint16_t port_space, kabi::QpType qp_type, uint64_t user_handle)
       : process_(process),
         user_handle_(user_handle),
         binding_{.port_space = port_space},
@@ -106,7 +108,7 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party, private Cm
     Time deadline;
   };
 
-  Device& Own() const { return process_.CmDevice(); }
+  process::Device& Own() const { return process_.CmDevice(); }
   bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
   // Comes last in a change, since it also tells `rdma resource`.
   void Enter(State state);
@@ -134,8 +136,8 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party, private Cm
   // Goes on with the query.
   void OnTimer(Time now) override;
 
-  Process& process_;
-  std::weak_ptr<CmAgent> agent_;  // Gone in a forked child.
+  process::Process& process_;
+  std::weak_ptr<process::CmAgent> agent_;  // Gone in a forked child.
   CmChannel* channel_ = nullptr;
   uint32_t handle_ = 0;
   uint64_t user_handle_;  // 0 until a request has been accepted.
@@ -152,9 +154,9 @@ class CmId final : private CmAgent::Listener, private CmAgent::Party, private Cm
   CmTerms terms_;
   wire::CommId exchange_{};
   uint32_t qpn_ = 0;  // As the program named it.
-  Ledger::Entry listing_;
+  registry::RecordTable::Entry listing_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::cma
 
 #endif  // URXE_EMULATOR_CMA_CM_ID_H_

@@ -7,7 +7,7 @@
 #include "emulator/cma/cm_id.h"
 #include "kabi/verbs.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 namespace {
 
 using kabi::CmEvent;
@@ -17,7 +17,7 @@ using wire::RejectReason;
 using Stage = cm::Connection::State;
 
 // Without a reason, there was no answer.
-std::string Meaning(std::optional<RejectReason> reason, const PortState& port) {
+std::string Meaning(std::optional<RejectReason> reason, const run::PortState& port) {
   if (!reason) {
     return fmt::format(
         "no answer; the peer must be running, on UDP port {}, with a --netdev that has its address",
@@ -40,10 +40,10 @@ std::string Meaning(std::optional<RejectReason> reason, const PortState& port) {
 
 // Why a request cannot be served, if there is a reason.
 std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage& request,
-                                      const wire::IpHeader& header, const Device& device) {
-  const PortState& port = device.Port();
+                                      const wire::IpHeader& header, const process::Device& device) {
+  const run::PortState& port = device.Port();
   if (request.kind == CmKind::kReq &&
-      (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.Abilities().max_mtu))
+      (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.GetProfile().max_mtu))
     return RejectReason::kInvalidMtu;
   if (!port.GidIndex(route.source)) return RejectReason::kInvalidGid;
   // The header is only the requester's word: another host must not reach a loopback listener.
@@ -84,7 +84,7 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece
 void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   const auto agent = agent_.lock();
   const std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
-  if (state_ != State::kListening || !header || Own().Abilities().quirks.no_connection_manager)
+  if (state_ != State::kListening || !header || Own().GetProfile().quirks.no_connection_manager)
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
   if (!terms_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
   if (const auto objection = Objection(route, request, *header, Own()))
@@ -198,7 +198,7 @@ Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
   const Stage stage = agent_.lock()->StateOf(exchange_);
   if (stage > Stage::kEstablished)
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
-  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().Abilities()));
+  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().GetProfile()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
   if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own());
   if (is(kabi::QpState::kRts)) return terms_.ForRts();
@@ -236,4 +236,4 @@ void CmId::OnEvent(cm::Event event, const CmMessage* message) {
   }
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

@@ -5,7 +5,7 @@
 #include "emulator/cma/cm_channel.h"
 #include "emulator/cma/cm_id.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 
 using kabi::CmEvent;
 using wire::CmMessage;
@@ -47,7 +47,7 @@ Result<rdma_ucm_ud_param> CmId::WayToGroup(const wire::Address& group) const {
   if (auto found = RequireDevice(); !found) return Pass(found);
   if (!IsDatagram()) return Refuse(EINVAL, "only an id for UD can join a group");
   if (group.IsUnspecified()) return Refuse(EINVAL, "the wildcard is no group");
-  const PortState& port = Own().Port();
+  const run::PortState& port = Own().Port();
   if (port.loopback && !group.IsV4())
     return Refuse(EOPNOTSUPP, "loopback carries no IPv6 groups; name an interface with --netdev");
   return rdma_ucm_ud_param{.qp_num = wire::kMask24,
@@ -55,4 +55,4 @@ Result<rdma_ucm_ud_param> CmId::WayToGroup(const wire::Address& group) const {
                            .ah_attr = AddressVector({terms_.route.source, group}, 0, Own())};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

@@ -6,7 +6,7 @@
 
 #include "emulator/run/gid_table.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 namespace {
 
 using kabi::QpType;
@@ -21,7 +21,7 @@ constexpr uint8_t kMostRetries = 7;
 
 // The fields that a REQ and a REP share.
 Result<CmMessage> Offer(CmKind kind, const rdma_ucm_conn_param& parameters, uint32_t psn,
-                        const Device& device) {
+                        const process::Device& device) {
   CmMessage message{.kind = kind,
                     .guid = device.Guid(),
                     .qpn = wire::Qpn{parameters.qp_num & wire::kMask24},
@@ -65,7 +65,7 @@ bool CmTerms::Serves(const CmMessage& request) const {
 }
 
 Result<CmMessage> CmTerms::MakeRequest(const rdma_ucm_conn_param& parameters,
-                                       const Device& device) {
+                                       const process::Device& device) {
   if (qp_type == QpType::kXrcReceive) return Refuse(EINVAL, "it is XRC's sender that connects");
   if (qp_type == QpType::kUd) {
     CmMessage lookup{.kind = CmKind::kSidrReq};
@@ -97,7 +97,8 @@ Result<CmMessage> CmTerms::MakeRequest(const rdma_ucm_conn_param& parameters,
   return request;
 }
 
-Result<CmMessage> CmTerms::MakeReply(const rdma_ucm_conn_param& parameters, const Device& device) {
+Result<CmMessage> CmTerms::MakeReply(const rdma_ucm_conn_param& parameters,
+                                     const process::Device& device) {
   auto reply = Offer(CmKind::kRep, parameters, receive_psn, device);
   if (!reply) return reply;
   responder_resources = parameters.responder_resources;
@@ -130,7 +131,7 @@ ib_uverbs_qp_attr CmTerms::ForInit(uint32_t access) const {
           .qp_state = static_cast<uint32_t>(kabi::QpState::kInit),
           .qkey = datagram ? kabi::kCmQkey : 0,
           .qp_access_flags = access,
-          .port_num = PortState::kNumber};
+          .port_num = run::PortState::kNumber};
 }
 
 // librdmacm adds no flag of its own, so without these no FLUSH would get through.
@@ -141,7 +142,7 @@ uint32_t CmTerms::Access(const Profile& profile) const {
          (profile.Has(Capability::kFlushPersistent) ? kabi::kAccessFlushPersistent : 0);
 }
 
-ib_uverbs_qp_attr CmTerms::ForRtr(const Device& device) const {
+ib_uverbs_qp_attr CmTerms::ForRtr(const process::Device& device) const {
   ib_uverbs_qp_attr attributes{.qp_attr_mask = kabi::kQpState | kabi::kQpAv | kabi::kQpPathMtu |
                                                kabi::kQpDestQpn | kabi::kQpRqPsn,
                                .qp_state = static_cast<uint32_t>(kabi::QpState::kRtr),
@@ -175,14 +176,15 @@ ib_uverbs_qp_attr CmTerms::ForRts() const {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const Device& device) {
+                                const process::Device& device) {
   ib_uverbs_ah_attr vector{
       .grh = {.flow_label = flow_label,
-              .sgid_index = GidIndexOf(device.Port(), device.Abilities(), route.source).value_or(0),
+              .sgid_index =
+                  run::GidIndexOf(device.Port(), device.GetProfile(), route.source).value_or(0),
               .hop_limit = kCmHopLimit,
               .traffic_class = route.traffic_class},
       .is_global = 1,
-      .port_num = PortState::kNumber};
+      .port_num = run::PortState::kNumber};
   std::ranges::copy(route.destination.bytes, vector.grh.dgid);
   return vector;
 }
@@ -207,4 +209,4 @@ Result<> PutPrivateData(wire::Bytes data, CmMessage& message) {
   return {};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma

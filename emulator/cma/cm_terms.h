@@ -12,7 +12,7 @@
 #include "kabi/ucma.h"
 #include "kabi/verbs.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 
 // Seen from this end.
 struct CmTerms {
@@ -25,15 +25,17 @@ struct CmTerms {
   bool Retries() const { return qp_type == kabi::QpType::kRc || qp_type == kabi::QpType::kXrcSend; }
 
   // These note what the message says for this end, and make it or read it.
-  Result<wire::CmMessage> MakeRequest(const rdma_ucm_conn_param& parameters, const Device& device);
-  Result<wire::CmMessage> MakeReply(const rdma_ucm_conn_param& parameters, const Device& device);
+  Result<wire::CmMessage> MakeRequest(const rdma_ucm_conn_param& parameters,
+                                      const process::Device& device);
+  Result<wire::CmMessage> MakeReply(const rdma_ucm_conn_param& parameters,
+                                    const process::Device& device);
   rdma_ucm_conn_param TakeRequest(const wire::CmMessage& request);
   rdma_ucm_conn_param TakeReply(const wire::CmMessage& reply);
 
   // What rdma_init_qp_attr gives for INIT, RTR and RTS.
   ib_uverbs_qp_attr ForInit(uint32_t access) const;
   uint32_t Access(const Profile& profile) const;
-  ib_uverbs_qp_attr ForRtr(const Device& device) const;
+  ib_uverbs_qp_attr ForRtr(const process::Device& device) const;
   ib_uverbs_qp_attr ForRts() const;
 
   kabi::QpType qp_type = kabi::QpType::kRc;
@@ -59,7 +61,7 @@ constexpr uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const Device& device);
+                                const process::Device& device);
 
 // Copies the program's private data into a message. EINVAL if too long.
 Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message);
@@ -86,6 +88,6 @@ Parameters PrivateDataOf(const wire::CmMessage& message) {
   return parameters;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::cma
 
 #endif  // URXE_EMULATOR_CMA_CM_TERMS_H_

@@ -12,7 +12,7 @@
 #include "emulator/cm/lookup.h"
 #include "emulator/wire/testdata/captures.h"
 
-namespace urxe::device {
+namespace urxe::cma {
 namespace {
 
 using wire::CmKind;
@@ -49,7 +49,7 @@ class End : public cm::Host {
  public:
   explicit End(uint64_t guid) { run_->devices[0].guid = guid; }
 
-  const Device& Own() const { return device_; }
+  const process::Device& Own() const { return device_; }
   const CmMessage& Last() const { return last_; }
 
   CmTerms terms;
@@ -57,13 +57,13 @@ class End : public cm::Host {
  private:
   void Send(const wire::Route& /*route*/, const CmMessage& message) override { last_ = message; }
   void Report(wire::CommId /*id*/, cm::Event /*event*/, const CmMessage* /*message*/) override {}
-  void Bequeath(wire::CommId /*id*/, const wire::Route& /*route*/,
-                const CmMessage* /*farewell*/) override {}
+  void SetLastMessage(wire::CommId /*id*/, const wire::Route& /*route*/,
+                      const CmMessage* /*last_message*/) override {}
   bool ClaimRemoteQp(wire::CommId /*id*/, const CmMessage& /*offer*/) override { return true; }
   void ReleaseRemoteQp(wire::CommId /*id*/) override {}
 
-  std::unique_ptr<RunState> run_ = std::make_unique<RunState>();
-  Device device_{*run_, run_->devices[0]};
+  std::unique_ptr<run::RunState> run_ = std::make_unique<run::RunState>();
+  process::Device device_{*run_, run_->devices[0]};
   CmMessage last_;
 };
 
@@ -80,7 +80,7 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
   const wire::Route route{TestNet(2), TestNet(3)};
   constexpr uint16_t kSourcePort = 58428;
   constexpr uint16_t kPort = 7174;
-  const cm::Time now;
+  const Time now;
 
   End client(0x0000c0fffe000202);
   client.terms = {.route = route,
@@ -179,4 +179,4 @@ TEST(CmWireTest, TheIpHeaderOfLinuxIsRead) {
 }
 
 }  // namespace
-}  // namespace urxe::device
+}  // namespace urxe::cma

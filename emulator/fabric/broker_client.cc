@@ -9,11 +9,11 @@
 #include <cerrno>
 #include <utility>
 
-#include "emulator/fabric/proxy.h"
+#include "emulator/fabric/pending_acks.h"
 #include "emulator/fabric/pending_disconnects.h"
+#include "emulator/fabric/proxy.h"
 #include "emulator/fabric/qpn_history.h"
 #include "emulator/fabric/remote_qps.h"
-#include "emulator/fabric/pending_acks.h"
 #include "emulator/link/shm_ring.h"
 
 namespace urxe::fabric {
@@ -53,11 +53,12 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
 
 }  // namespace
 
-Result<Membership> Membership::Join(const Place& place) {
-  return door::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Greet);
+Result<BrokerClient> BrokerClient::Join(const Place& place) {
+  return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Greet);
 }
 
-Result<Membership> Membership::JoinOrFound(const Place& place, const std::string& broker_program) {
+Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
+                                               const std::string& broker_program) {
   for (int attempt = 1;; ++attempt) {
     auto joined = Join(place);
     if (!joined && joined.error().error == ECONNREFUSED) {
@@ -71,17 +72,17 @@ Result<Membership> Membership::JoinOrFound(const Place& place, const std::string
   }
 }
 
-Result<Membership> Membership::Greet(Fd connection) {
+Result<BrokerClient> BrokerClient::Greet(Fd connection) {
   auto greeting = ReceiveAnswer(*connection);
   if (!greeting) return Pass(greeting);
-  Membership membership;
+  BrokerClient membership;
   membership.connection_ = std::move(connection);
-  membership.vault_ = std::move(greeting->fd);
+  membership.parked_sockets_ = std::move(greeting->fd);
   membership.port_ = greeting->value;
   return membership;
 }
 
-Result<Grant> Membership::Ask(const Request& request) {
+Result<Grant> BrokerClient::Ask(const Request& request) {
   static_assert(std::has_unique_object_representations_v<Request>, "padding would be sent");
   if (out_of_step_) return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
   // If this fails, so does the receive, with the better message.
@@ -92,63 +93,63 @@ Result<Grant> Membership::Ask(const Request& request) {
   return answer;
 }
 
-Result<Mapping> Membership::AskForMemory(const Request& request, size_t size) {
+Result<Mapping> BrokerClient::AskForMemory(const Request& request, size_t size) {
   auto memory = Ask(request);
   if (!memory) return Pass(memory);
   return Mapping::Shared(*memory->fd, 0, size);
 }
 
-bool Membership::HasBroker() const {
+bool BrokerClient::HasBroker() const {
   pollfd hang_up{*connection_};
   return poll(&hang_up, 1, 0) <= 0;
 }
 
-Result<Mapping> Membership::OpenQpnHistory(uint32_t range) {
+Result<Mapping> BrokerClient::OpenQpnHistory(uint32_t range) {
   return AskForMemory({Request::Kind::kQpnHistory, {.id = range}}, sizeof(QpnHistory));
 }
 
-Result<Mapping> Membership::OpenTestament() {
-  return AskForMemory({Request::Kind::kTestament}, sizeof(Testament));
+Result<Mapping> BrokerClient::OpenPendingAcks() {
+  return AskForMemory({Request::Kind::kPendingAcks}, sizeof(PendingAcks));
 }
 
-Result<Mapping> Membership::OpenFarewells() {
-  return AskForMemory({Request::Kind::kFarewells}, sizeof(Farewells));
+Result<Mapping> BrokerClient::OpenPendingDisconnects() {
+  return AskForMemory({Request::Kind::kPendingDisconnects}, sizeof(PendingDisconnects));
 }
 
-Result<Mapping> Membership::OpenRemoteQps() {
+Result<Mapping> BrokerClient::OpenRemoteQps() {
   return AskForMemory({Request::Kind::kRemoteQps}, sizeof(RemoteQps));
 }
 
-Result<Fd> Membership::OpenMailbox() {
+Result<Fd> BrokerClient::OpenMailbox() {
   return Ask({Request::Kind::kMailbox}).map([](Grant mailbox) { return std::move(mailbox.fd); });
 }
 
-Result<Mapping> Membership::OpenDirectory() {
+Result<Mapping> BrokerClient::OpenDirectory() {
   return Ask({Request::Kind::kDirectory}).and_then([](const Grant& directory) {
-    return Mapping::View(*directory.fd, sizeof(Directory));
+    return Mapping::View(*directory.fd, sizeof(ShmDirectory));
   });
 }
 
-Result<Mapping> Membership::OfferRing(Tenant reader) {
+Result<Mapping> BrokerClient::OfferRing(ShmPeer reader) {
   return AskForMemory({Request::Kind::kOfferRing, {.id = static_cast<uint32_t>(reader)}},
                       sizeof(link::ShmRing));
 }
 
-Result<Membership::Offer> Membership::FetchRing() {
+Result<BrokerClient::Offer> BrokerClient::FetchRing() {
   auto ring = Ask({Request::Kind::kFetchRing});
   if (!ring) return Pass(ring);
   return Mapping::Shared(*ring->fd, 0, sizeof(link::ShmRing)).map([&](Mapping memory) {
-    return Offer{Tenant{ring->value}, std::move(memory)};
+    return Offer{ShmPeer{ring->value}, std::move(memory)};
   });
 }
 
-Result<Fd> Membership::SocketOf(uint32_t range) {
+Result<Fd> BrokerClient::SocketOf(uint32_t range) {
   return Ask({Request::Kind::kSocket, {.id = range}}).map([](Grant socket) {
     return std::move(socket.fd);
   });
 }
 
-Result<uint16_t> Membership::Bind(const Binding& binding) {
+Result<uint16_t> BrokerClient::Bind(const Binding& binding) {
   return Ask({Request::Kind::kBind, binding}).map([](const Grant& port) {
     return static_cast<uint16_t>(port.value);
   });

@@ -4,20 +4,20 @@
 #include <cstdint>
 #include <string>
 
-#include "emulator/fabric/shm_directory.h"
 #include "emulator/fabric/protocol.h"
+#include "emulator/fabric/shm_directory.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::fabric {
 
 // A process's connection to its fabric's broker. What it borrows goes back when it ends.
-class Membership {
+class BrokerClient {
  public:
   // Joins a fabric that is running; ECONNREFUSED if it is not.
-  static Result<Membership> Join(const Place& place);
+  static Result<BrokerClient> Join(const Place& place);
   // Starts the broker first if need be. Port 0 founds a fabric on a free port.
-  static Result<Membership> JoinOrFound(const Place& place, const std::string& broker_program);
+  static Result<BrokerClient> JoinOrFound(const Place& place, const std::string& broker_program);
 
   uint16_t Port() const { return port_; }
   // False once that has been killed.
@@ -30,9 +30,9 @@ class Membership {
   // Holds the QpnHistory of a range that it has borrowed.
   Result<Mapping> OpenQpnHistory(uint32_t range);
   // Holds a fabric::Testament.
-  Result<Mapping> OpenTestament();
+  Result<Mapping> OpenPendingAcks();
   // Holds fabric::Farewells.
-  Result<Mapping> OpenFarewells();
+  Result<Mapping> OpenPendingDisconnects();
   Result<Fd> OpenMailbox();
   // Holds fabric::RemoteQps.
   Result<Mapping> OpenRemoteQps();
@@ -43,9 +43,9 @@ class Membership {
   // Holds the Directory, and makes this process a tenant. It must come before the first range.
   Result<Mapping> OpenDirectory();
   // These hold a link::ShmRing.
-  Result<Mapping> OfferRing(Tenant reader);
+  Result<Mapping> OfferRing(ShmPeer reader);
   struct Offer {
-    Tenant writer;
+    ShmPeer writer;
     Mapping memory;
   };
   Result<Offer> FetchRing();
@@ -55,12 +55,12 @@ class Membership {
   void Unbind(const Binding& binding) { Ask({Request::Kind::kUnbind, binding}); }
 
  private:
-  static Result<Membership> Greet(Fd connection);
+  static Result<BrokerClient> Greet(Fd connection);
   Result<Grant> Ask(const Request& request);
   Result<Mapping> AskForMemory(const Request& request, size_t size);
 
   Fd connection_;
-  Fd vault_;
+  Fd parked_sockets_;
   uint16_t port_ = 0;
   bool out_of_step_ = false;
 };

@@ -13,7 +13,7 @@ namespace urxe::fabric {
 
 // The replies that a process owes, in memory shared with the broker. If it dies, by whatever
 // means, the broker sends them: a peer whose message arrived always learns so.
-struct Testament {
+struct PendingAcks {
   static constexpr uint32_t kCapacity = 64;
 
   struct Reply {

@@ -12,7 +12,7 @@ namespace urxe::fabric {
 
 // The CM messages that end a process's connections, in memory shared with the broker, which
 // sends them if the process dies.
-struct Farewells {
+struct PendingDisconnects {
   static constexpr uint32_t kCapacity = 1 << 16;  // As many ids as librdmacm can index.
 
   // A farewell has no private data, so the rest of its packet is zeros.
@@ -27,7 +27,7 @@ struct Farewells {
   // Two places, so that the one in force is whole at every instant.
   struct Entry {
     const Packet* InForce() const;
-    void Set(const wire::Route& route, const wire::CmMessage& farewell);
+    void Set(const wire::Route& route, const wire::CmMessage& last_message);
     void Clear() { in_force = 0; }
 
     std::atomic<uint8_t> in_force;  // The index plus one; 0 for none.

@@ -34,11 +34,11 @@ inline constexpr int kFirstMemberFd = 3;
 struct Request {
   // And what it is answered with.
   enum class Kind : uint32_t {
-    kRange,      // A range of QPNs, and its socket.
-    kTestament,  // The memory of a Testament.
-    kFarewells,  // The memory of Farewells.
-    kMailbox,    // A socket on which Letters arrive.
-    kBind,       // The port. A binding whose id is known is changed.
+    kRange,               // A range of QPNs, and its socket.
+    kPendingAcks,         // The memory of a Testament.
+    kPendingDisconnects,  // The memory of Farewells.
+    kMailbox,             // A socket on which Letters arrive.
+    kBind,                // The port. A binding whose id is known is changed.
     kUnbind,
     kSocket,      // The socket of the range whose number is `binding.id`.
     kDirectory,   // The memory of the Directory. Whoever borrows a range after this is a tenant.

@@ -6,11 +6,11 @@
 
 #include "emulator/os/privilege.h"
 
-namespace urxe::fabric::door {
+namespace urxe::fabric::proxy {
 namespace {
 
 // Nothing is ever read from it, so children can share it.
-struct Door {
+struct Proxy {
   bool IsNeeded() const { return connection && geteuid() != user; }
 
   Fd connection;
@@ -18,17 +18,17 @@ struct Door {
 };
 
 // Never destroyed: the program may use RDMA until its very end.
-Door& OfProcess() {
-  static Door* const door = new Door;
-  return *door;
+Proxy& OfProcess() {
+  static Proxy* const proxy = new Proxy;
+  return *proxy;
 }
 
 }  // namespace
 
 void Hold(const Place& place) {
-  Door& door = OfProcess();
-  if (door.connection || (!HasPrivilege(CAP_SETUID) && getuid() == geteuid())) return;
-  door = {fabric::Connect(BrokerAddress(place), SOCK_NONBLOCK).value_or(Fd()), geteuid()};
+  Proxy& proxy = OfProcess();
+  if (proxy.connection || (!HasPrivilege(CAP_SETUID) && getuid() == geteuid())) return;
+  proxy = {fabric::Connect(BrokerAddress(place), SOCK_NONBLOCK).value_or(Fd()), geteuid()};
 }
 
 void LetGo() {
@@ -36,8 +36,8 @@ void LetGo() {
 }
 
 Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit) {
-  const Door& door = OfProcess();
-  if (!door.IsNeeded()) return fabric::Connect(address, flags);
+  const Proxy& proxy = OfProcess();
+  if (!proxy.IsNeeded()) return fabric::Connect(address, flags);
   std::array<int, 2> pair{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, pair.data()) != 0)
     return Cannot("open a socket");
@@ -45,9 +45,9 @@ Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit)
   const Fd theirs(pair[1]);
   LimitWaiting(*ours);
   const Request request{admit};
-  if (!SendWithFd(*door.connection, std::as_bytes(std::span(&request, 1)), *theirs))
+  if (!SendWithFd(*proxy.connection, std::as_bytes(std::span(&request, 1)), *theirs))
     return Cannot("reach the fabric's broker");
   return ours;
 }
 
-}  // namespace urxe::fabric::door
+}  // namespace urxe::fabric::proxy

@@ -12,9 +12,9 @@ BrokerAddress RegistryAddress(const Place& place) {
   return BrokerAddress(place, fmt::format("/registry{}", kRegistryVersion));
 }
 
-Result<Fd> Deposit(const Place& place, Note::Kind kind, int file) {
+Result<Fd> Publish(const Place& place, Note::Kind kind, int file) {
   auto connection =
-      door::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
+      proxy::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
   if (!connection) return connection;
   const Note note{kind};
   if (!SendWithFd(**connection, std::as_bytes(std::span(&note, 1)), file))
@@ -22,18 +22,20 @@ Result<Fd> Deposit(const Place& place, Note::Kind kind, int file) {
   return connection;
 }
 
-Result<Mapping> MapDeposit(int file, size_t least) {
+Result<Mapping> MapPublished(int file, size_t least) {
   struct stat status {};
   if (fstat(file, &status) != 0 || static_cast<size_t>(status.st_size) < least)
     return Refuse(EPROTO, "another version of urxe is on this fabric");
   return Mapping::Shared(file, 0, status.st_size);
 }
 
-Result<Inquiry> Inquiry::Open(const Place& place) {
-  return Connect(RegistryAddress(place), 0).map([](Fd made) { return Inquiry(std::move(made)); });
+Result<RegistryQuery> RegistryQuery::Open(const Place& place) {
+  return Connect(RegistryAddress(place), 0).map([](Fd made) {
+    return RegistryQuery(std::move(made));
+  });
 }
 
-Result<Grant> Inquiry::Ask(Note note) {
+Result<Grant> RegistryQuery::Ask(Note note) {
   // If this fails, so does the receive, with the better message.
   send(*connection_, &note, sizeof(note), MSG_NOSIGNAL);
   return ReceiveAnswer(*connection_);

@@ -17,11 +17,11 @@ inline constexpr int kRegistryVersion = 3;
 
 struct Note {
   enum class Kind : uint32_t {
-    kLedger,      // Comes with a process's ledger.
-    kRun,         // Comes with the state of a run.
-    kNextLedger,  // Asks for the first ledger from `number` on, and for its number.
-    kTallies,     // Asks for a file with the Tally of each device.
-    kNextRun,     // As kNextLedger, for the state of a run.
+    kRecordTable,      // Comes with a process's ledger.
+    kRun,              // Comes with the state of a run.
+    kNextRecordTable,  // Asks for the first ledger from `number` on, and for its number.
+    kTallies,          // Asks for a file with the Tally of each device.
+    kNextRun,          // As kNextLedger, for the state of a run.
   };
 
   Kind kind;
@@ -31,19 +31,19 @@ struct Note {
 BrokerAddress RegistryAddress(const Place& place);
 
 // The deposit lasts until the result is closed.
-Result<Fd> Deposit(const Place& place, Note::Kind kind, int file);
+Result<Fd> Publish(const Place& place, Note::Kind kind, int file);
 
 // Maps all of a deposited file, if it has at least that size.
-Result<Mapping> MapDeposit(int file, size_t least);
+Result<Mapping> MapPublished(int file, size_t least);
 
 // It sees every deposit that was made before it was opened, and none that had ended.
-class Inquiry {
+class RegistryQuery {
  public:
-  static Result<Inquiry> Open(const Place& place);
+  static Result<RegistryQuery> Open(const Place& place);
   Result<Grant> Ask(Note note);
 
  private:
-  explicit Inquiry(Fd connection) : connection_(std::move(connection)) {}
+  explicit RegistryQuery(Fd connection) : connection_(std::move(connection)) {}
 
   Fd connection_;
 };

@@ -7,27 +7,27 @@ namespace urxe::fabric {
 namespace {
 
 // A bare base header, with one of the opcodes that are left to manufacturers.
-constexpr std::byte kKnockOpcode{0xff};
+constexpr std::byte kWakeUpOpcode{0xff};
 // Little, so that ACKs leave before a window has run dry.
 constexpr size_t kBytesAtOnce = 64 << 10;
 
 }  // namespace
 
-bool Rings::IsKnock(wire::Bytes packet) {
-  return packet.size() == wire::kBthSize && packet.front() == kKnockOpcode;
+bool Rings::IsWakeUp(wire::Bytes packet) {
+  return packet.size() == wire::kBthSize && packet.front() == kWakeUpOpcode;
 }
 
-Rings::Rings(Membership& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp)
+Rings::Rings(BrokerClient& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp)
     : broker_(broker), directory_(std::move(directory)), first_range_(first_range), udp_(udp) {}
 
 const link::RingWriter* Rings::InUse(uint32_t range) const {
-  const auto found = outward_.find(TenantOf(range));
+  const auto found = outward_.find(ShmPeerOf(range));
   return found != outward_.end() && found->second.in_use ? &*found->second.ring : nullptr;
 }
 
 link::RingWriter* Rings::To(uint32_t range, const wire::Route& route) {
-  const Tenant reader = TenantOf(range);
-  if (reader == Tenant::kNone) return nullptr;
+  const ShmPeer reader = ShmPeerOf(range);
+  if (reader == ShmPeer::kNone) return nullptr;
   if (latest_ == nullptr || latest_->reader != reader) latest_ = &Open(reader, route);
   if (!latest_->in_use) {
     if (!latest_->ring || !latest_->ring->HasReader()) return nullptr;
@@ -39,7 +39,7 @@ link::RingWriter* Rings::To(uint32_t range, const wire::Route& route) {
   return &*latest_->ring;
 }
 
-Rings::Outward& Rings::Open(Tenant reader, const wire::Route& route) {
+Rings::Outward& Rings::Open(ShmPeer reader, const wire::Route& route) {
   const auto [entry, is_new] = outward_.try_emplace(reader);
   Outward& outward = entry->second;
   if (!is_new) return outward;
@@ -58,15 +58,15 @@ void Rings::Visit(Outward& outward) {
   outward.visited = true;
 }
 
-void Rings::Knock() {
+void Rings::WakeReaders() {
   for (Outward* outward : visited_) {
     outward->visited = false;
     if (outward->in_use && !outward->ring->MustWake()) continue;
-    const wire::MutableBytes knock = udp_.Buffer().first(wire::kBthSize);
-    std::ranges::fill(knock, std::byte{0});
-    knock.front() = kKnockOpcode;
-    wire::StoreBig<4>(&knock[4], FirstRangeOf(outward->reader) << link::kRangeBits);
-    udp_.Queue(outward->route, knock.size());
+    const wire::MutableBytes wake_up = udp_.Buffer().first(wire::kBthSize);
+    std::ranges::fill(wake_up, std::byte{0});
+    wake_up.front() = kWakeUpOpcode;
+    wire::StoreBig<4>(&wake_up[4], FirstRangeOf(outward->reader) << link::kRangeBits);
+    udp_.Queue(outward->route, wake_up.size());
   }
   visited_.clear();
 }
@@ -113,7 +113,7 @@ void Rings::Review() {
     inward_.push_back({link::RingReader(std::move(offer->memory)), offer->writer});
     if (!asleep_) inward_.back().ring.WakeUp();
   }
-  Knock();
+  WakeReaders();
   latest_ = nullptr;
   std::erase_if(outward_, [&](const auto& entry) { return !Listed().Has(entry.first); });
   std::erase_if(inward_, [&](const Inward& inward) {

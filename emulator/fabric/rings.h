@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "emulator/fabric/shm_directory.h"
 #include "emulator/fabric/broker_client.h"
+#include "emulator/fabric/shm_directory.h"
 #include "emulator/link/shm_ring.h"
 #include "emulator/link/udp_sender.h"
 
@@ -19,19 +19,19 @@ namespace urxe::fabric {
 // A sleeping reader waits on its socket, so what wakes it is a datagram: a knock.
 class Rings {
  public:
-  static bool IsKnock(wire::Bytes packet);
+  static bool IsWakeUp(wire::Bytes packet);
 
-  Rings(Membership& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp);
+  Rings(BrokerClient& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp);
 
-  bool IsTenant(uint32_t range) const { return TenantOf(range) != Tenant::kNone; }
+  bool IsShmPeer(uint32_t range) const { return ShmPeerOf(range) != ShmPeer::kNone; }
   // The ring that packets to the range are taking, or null.
   const link::RingWriter* InUse(uint32_t range) const;
 
   // The ring to the process that has the range, or null. The route must end on this host.
   link::RingWriter* To(uint32_t range, const wire::Route& route);
-  bool OwesKnocks() const { return !visited_.empty(); }
+  bool OwesWakeUps() const { return !visited_.empty(); }
   // Queues a knock for each reader that needs one.
-  void Knock();
+  void WakeReaders();
 
   // Takes a little from each ring, and returns whether there was any. Before a ring's first packet
   // it calls `read_sockets`, for what the writer sent earlier.
@@ -46,28 +46,28 @@ class Rings {
  private:
   struct Outward {
     std::optional<link::RingWriter> ring;
-    Tenant reader;
+    ShmPeer reader;
     wire::Route route;  // For knocks.
     bool in_use = false;
     bool visited = false;
   };
   struct Inward {
     link::RingReader ring;
-    Tenant writer;
+    ShmPeer writer;
     bool in_use = false;
   };
 
-  const Directory& Listed() const { return directory_.As<Directory>(); }
-  Tenant TenantOf(uint32_t range) const { return Listed().tenants[range]; }
-  Outward& Open(Tenant reader, const wire::Route& route);
+  const ShmDirectory& Listed() const { return directory_.As<ShmDirectory>(); }
+  ShmPeer ShmPeerOf(uint32_t range) const { return Listed().shm_peers[range]; }
+  Outward& Open(ShmPeer reader, const wire::Route& route);
   void Visit(Outward& outward);
   void Review();
 
-  Membership& broker_;
+  BrokerClient& broker_;
   Mapping directory_;
   uint32_t first_range_;
   link::UdpSender& udp_;
-  std::unordered_map<Tenant, Outward> outward_;
+  std::unordered_map<ShmPeer, Outward> outward_;
   Outward* latest_ = nullptr;
   std::vector<Outward*> visited_;  // Since the last knocks.
   std::vector<Inward> inward_;

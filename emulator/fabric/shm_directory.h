@@ -11,20 +11,20 @@ namespace urxe::fabric {
 
 // A process that takes packets through shared memory. The low bits are its first range of QPNs,
 // and the others set it apart from those who had that range before.
-enum class Tenant : uint32_t { kNone };
+enum class ShmPeer : uint32_t { kNone };
 
-constexpr uint32_t FirstRangeOf(Tenant tenant) {
-  return static_cast<uint32_t>(tenant) % link::kRanges;
+constexpr uint32_t FirstRangeOf(ShmPeer shm_peer) {
+  return static_cast<uint32_t>(shm_peer) % link::kRanges;
 }
 
 // Who can be reached through shared memory. The broker writes it, and tenants can only read it.
-struct Directory {
-  bool Has(Tenant tenant) const { return tenants[FirstRangeOf(tenant)] == tenant; }
+struct ShmDirectory {
+  bool Has(ShmPeer shm_peer) const { return shm_peers[FirstRangeOf(shm_peer)] == shm_peer; }
 
   // Grows when a tenant has gone, or has been offered a ring.
   std::atomic<uint32_t> changes;
   // By range.
-  std::array<std::atomic<Tenant>, link::kRanges> tenants;
+  std::array<std::atomic<ShmPeer>, link::kRanges> shm_peers;
   std::array<std::atomic<bool>, link::kRanges> has_offers;
 };
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-namespace urxe::device {
+namespace urxe::journal {
 
 // Tells the file that now has this name from those that had it before; 0 if there is none. The
 // time of its birth is mixed in, because ext4 gives a deleted file's number to the next.
@@ -18,6 +18,6 @@ inline uint64_t InodeAt(const std::string& path) {
   return file.stx_ino ^ static_cast<uint64_t>(file.stx_btime.tv_sec + file.stx_btime.tv_nsec) << 32;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::journal
 
 #endif  // URXE_EMULATOR_JOURNAL_INODE_H_

@@ -10,10 +10,10 @@
 #include "emulator/journal/inode.h"
 #include "emulator/memory/page_lock.h"
 
-namespace urxe::device {
+namespace urxe::journal {
 namespace {
 
-using Kind = memory::JournalEntry::Kind;
+using Kind = JournalEntry::Kind;
 using wire::Operation;
 
 Kind KindOfStore(Operation operation) {
@@ -44,15 +44,15 @@ bool MayGrow(const Fd& file, size_t size) {
 Journal* Journal::OfProcess() {
   // Never destroyed: the engine runs on while the process exits.
   static Journal* const journal = [] {
-    const char* directory = std::getenv(memory::kJournalVariable);
+    const char* directory = std::getenv(kJournalVariable);
     return directory != nullptr ? new Journal(directory) : nullptr;
   }();
   return journal;
 }
 
 Journal::Journal(const std::string& directory)
-    : path_(directory + '/' + memory::kJournalName),
-      file_(directory + '/' + memory::kJournalledFileName),
+    : path_(directory + '/' + kJournalName),
+      file_(directory + '/' + kJournalledFileName),
       journal_(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {}
 
 void Journal::OnStore(const transport::Reach& reach, wire::Bytes bytes) {
@@ -115,7 +115,7 @@ std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind 
 }
 
 // One write, so that the entries of several processes do not mingle.
-void Journal::Append(memory::JournalEntry entry, wire::Bytes bytes, wire::Bytes replaced) {
+void Journal::Append(JournalEntry entry, wire::Bytes bytes, wire::Bytes replaced) {
   entry.pid = getpid();
   std::vector<std::byte> all;
   for (const wire::Bytes part : {wire::Bytes(std::as_bytes(std::span(&entry, 1))), bytes, replaced})
@@ -129,4 +129,4 @@ void Journal::Append(memory::JournalEntry entry, wire::Bytes bytes, wire::Bytes 
 
 void Journal::Spoil() const { unlink(path_.c_str()); }
 
-}  // namespace urxe::device
+}  // namespace urxe::journal

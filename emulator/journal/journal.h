@@ -12,12 +12,12 @@
 #include "emulator/os/fd.h"
 #include "emulator/transport/memory_observer.h"
 
-namespace urxe::device {
+namespace urxe::journal {
 
 // Records for `urxe crashtest` what peers do to its file. Every method needs the process's lock.
 //
 // It never opens that file, because closing it would release the program's locks on it.
-class Journal final : public transport::Witness {
+class Journal final : public transport::MemoryObserver {
  public:
   // Null unless the process runs under `urxe crashtest`.
   static Journal* OfProcess();
@@ -33,14 +33,14 @@ class Journal final : public transport::Witness {
   // Where a reach meets one mapping of the file.
   struct Part {
     size_t offset;  // In the reach.
-    memory::JournalEntry entry;
+    JournalEntry entry;
   };
 
   explicit Journal(const std::string& directory);
 
   void FindMappings(bool afresh);
-  std::vector<Part> PartsOf(const transport::Reach& reach, memory::JournalEntry::Kind kind);
-  void Append(memory::JournalEntry entry, wire::Bytes bytes = {}, wire::Bytes replaced = {});
+  std::vector<Part> PartsOf(const transport::Reach& reach, JournalEntry::Kind kind);
+  void Append(JournalEntry entry, wire::Bytes bytes = {}, wire::Bytes replaced = {});
   // A journal that lacks something must give no verdict.
   void Spoil() const;
 
@@ -53,6 +53,6 @@ class Journal final : public transport::Witness {
   std::set<wire::Qpn> persisting_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::journal
 
 #endif  // URXE_EMULATOR_JOURNAL_JOURNAL_H_

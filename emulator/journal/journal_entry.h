@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace urxe::memory {
+namespace urxe::journal {
 
 // Names a directory with the journal, and a link to the file. A process that cannot append to
 // the journal removes it.
@@ -40,6 +40,6 @@ struct JournalEntry {
   uint64_t size;
 };
 
-}  // namespace urxe::memory
+}  // namespace urxe::journal
 
 #endif  // URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_

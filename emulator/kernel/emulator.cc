@@ -9,39 +9,39 @@
 #include <utility>
 
 #include "emulator/journal/journal.h"
-#include "emulator/process/process.h"
+#include "emulator/kernel/emulator_api.h"
+#include "emulator/kernel/entry.h"
+#include "emulator/kernel/file_table.h"
+#include "emulator/kernel/memory_calls.h"
+#include "emulator/kernel/nldev/netlink_file.h"
+#include "emulator/kernel/own_descriptors.h"
+#include "emulator/kernel/sysfs/sysfs.h"
+#include "emulator/kernel/ucma/ucma_file.h"
+#include "emulator/kernel/uverbs/uverbs_file.h"
 #include "emulator/memory/fault_guard.h"
 #include "emulator/memory/page_lock.h"
 #include "emulator/memory/pin.h"
 #include "emulator/os/own_proc.h"
 #include "emulator/os/private_heap.h"
 #include "emulator/os/thread.h"
-#include "emulator/kernel/emulator_api.h"
-#include "emulator/kernel/file_table.h"
-#include "emulator/kernel/memory_calls.h"
-#include "emulator/kernel/nldev/netlink_file.h"
-#include "emulator/kernel/own_descriptors.h"
-#include "emulator/kernel/entry.h"
-#include "emulator/kernel/sysfs/sysfs.h"
-#include "emulator/kernel/ucma/ucma_file.h"
-#include "emulator/kernel/uverbs/uverbs_file.h"
+#include "emulator/process/process.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 struct Kernel {
-  Kernel(device::RunDirectory run_directory, Mapping run_state, Mark* marks)
+  Kernel(run::RunDirectory run_directory, Mapping run_state, Mark* marks)
       : directory(std::move(run_directory)),
         state(std::move(run_state)),
         process(directory, Run()),
         files(marks),
         own(marks) {}
 
-  device::RunState& Run() const { return state.As<device::RunState>(); }
+  run::RunState& Run() const { return state.As<run::RunState>(); }
 
-  device::RunDirectory directory;
+  run::RunDirectory directory;
   Mapping state;
-  device::Process process;
+  process::Process process;
   FileTable files;
   OwnDescriptors own;
 };
@@ -56,17 +56,17 @@ long AsResult(const Result<int>& fd) { return fd ? *fd : -fd.error().error; }
 // Opens a file that the program can wait on. `make` gets its Readiness.
 template <typename Make>
 long OpenWaitable(int flags, Make make) {
-  auto readiness = device::Readiness::Create();
-  if (!readiness) return -readiness.error().error;
-  if ((flags & O_NONBLOCK) != 0) fcntl(readiness->Socket(), F_SETFL, O_NONBLOCK);
-  Fd fd(fcntl(readiness->Socket(), (flags & O_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD, 0));
+  auto event_socket = process::EventSocket::Create();
+  if (!event_socket) return -event_socket.error().error;
+  if ((flags & O_NONBLOCK) != 0) fcntl(event_socket->Socket(), F_SETFL, O_NONBLOCK);
+  Fd fd(fcntl(event_socket->Socket(), (flags & O_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD, 0));
   if (!fd) return -errno;
-  return AsResult(kernel->files.Add(std::move(fd), make(std::move(*readiness))));
+  return AsResult(kernel->files.Add(std::move(fd), make(std::move(*event_socket))));
 }
 
 long OpenCm(int flags) {
-  return OpenWaitable(flags, [](device::Readiness readiness) {
-    return std::make_shared<UcmaFile>(kernel->process, kernel->files, std::move(readiness));
+  return OpenWaitable(flags, [](process::EventSocket event_socket) {
+    return std::make_shared<UcmaFile>(kernel->process, kernel->files, std::move(event_socket));
   });
 }
 
@@ -74,9 +74,9 @@ long OpenNetlink(int type) {
   static_assert(SOCK_CLOEXEC == O_CLOEXEC && SOCK_NONBLOCK == O_NONBLOCK);
   const int plain = type & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
   if (plain != SOCK_RAW && plain != SOCK_DGRAM) return -ESOCKTNOSUPPORT;
-  return Shielded(Negated, [&] {
-    return OpenWaitable(type, [](device::Readiness readiness) {
-      return std::make_shared<NetlinkFile>(kernel->process, kernel->Run(), std::move(readiness));
+  return Enter(Negated, [&] {
+    return OpenWaitable(type, [](process::EventSocket event_socket) {
+      return std::make_shared<NetlinkFile>(kernel->process, kernel->Run(), std::move(event_socket));
     });
   });
 }
@@ -93,8 +93,8 @@ auto AsArgument(T value) {
 template <auto kMethod, typename... Args>
 long OnNetlink(int fd, Args... args) {
   // A socket of our own can have a stale mark.
-  if (Visit::InProgress()) return kNotOurs;
-  return Shielded(Negated, [&] {
+  if (Entry::InProgress()) return kNotOurs;
+  return Enter(Negated, [&] {
     const auto file = std::dynamic_pointer_cast<NetlinkFile>(kernel->files.Find(fd));
     return file ? (*file.*kMethod)(AsArgument(args)...) : kNotOurs;
   });
@@ -109,9 +109,9 @@ constexpr NetlinkCalls kNetlinkCalls{OpenNetlink,
                                      OnNetlink<&NetlinkFile::ReceiveMessage>};
 
 long Open(dev_t number, int flags) {
-  return Shielded(Negated, [&]() -> long {
+  return Enter(Negated, [&]() -> long {
     if (number == makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)) return OpenCm(flags);
-    device::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
+    process::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
     if (device == nullptr) return -ENOENT;
     auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
     Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
@@ -120,32 +120,32 @@ long Open(dev_t number, int flags) {
 }
 
 long Read(int fd, void* buffer, size_t size) {
-  return Shielded(Negated, [&] {
+  return Enter(Negated, [&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->Read(reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
   });
 }
 
 long Write(int fd, const void* buffer, size_t size) {
-  return Shielded(Negated, [&] {
+  return Enter(Negated, [&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->Write(fd, reinterpret_cast<uintptr_t>(buffer), size) : kNotOurs;
   });
 }
 
 long Ioctl(int fd, unsigned long request, void* argument) {
-  return Shielded(Negated, [&] {
+  return Enter(Negated, [&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->Ioctl(fd, request, reinterpret_cast<uintptr_t>(argument)) : kNotOurs;
   });
 }
 
 void Duplicated(int from, int to) {
-  Shielded([&] { kernel->files.Duplicated(from, to); });
+  Enter([&] { kernel->files.Duplicated(from, to); });
 }
 
 void Closing(unsigned first, unsigned last) {
-  Shielded([&] {
+  Enter([&] {
     const auto file = first == last ? kernel->files.Find(static_cast<int>(first)) : nullptr;
     if (file) file->BeforeClose();
     kernel->files.Remove(first, last);
@@ -157,33 +157,33 @@ bool CopyIn(void* to, const void* from, size_t size) {
 }
 
 int NextOwn(int first) {
-  return Shielded([](int) { return -1; }, [&] { return kernel->own.Next(first); });
+  return Enter([](int) { return -1; }, [&] { return kernel->own.Next(first); });
 }
 
 bool Vacate(int fd) {
   bool vacated = true;
-  Shielded([&] {
+  Enter([&] {
     if (kernel->files.IsOfThisProcess())
       kernel->process.Renumber([&] { vacated = kernel->own.Renumber(fd); });
   });
   return vacated;
 }
 
-void FirstThreadEnded() { Shielded(ExitWithLastThread); }
+void FirstThreadEnded() { Enter(ExitWithLastThread); }
 
 dev_t DeviceNumber(int fd) {
-  return Shielded([&] {
+  return Enter([&] {
     const auto file = kernel->files.Find(fd);
     return file ? file->DeviceNumber() : 0;
   });
 }
 
 void Render(const char* path) {
-  Shielded([&] { RenderCounter(kernel->directory, kernel->Run(), path); });
+  Enter([&] { RenderCounter(kernel->directory, kernel->Run(), path); });
 }
 
 bool BeforeFork() {
-  if (Visit::InProgress()) return false;
+  if (Entry::InProgress()) return false;
   kernel->process.Lock().BeforeFork();
   kernel->files.BeforeFork();
   return true;
@@ -209,9 +209,9 @@ void AfterForkInParent() {
 void AfterForkInChild() {
   ForgetQuietThreads();
   kernel->process.Lock().AfterForkInChild();
-  Shielded([] {
+  Enter([] {
     OwnProc::Files() = {};
-    device::MemoryRegion::AfterForkInChild();
+    verbs::MemoryRegion::AfterForkInChild();
     kernel->files.AfterForkInChild();
     kernel->process.AfterForkInChild();
   });
@@ -243,7 +243,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       AfterForkInChild,
                                       LockPages,
                                       UnlockPages};
-  device::RunDirectory directory{preloaded.run_directory};
+  run::RunDirectory directory{preloaded.run_directory};
   auto state = directory.MapState();
   if (!state) {
     preloaded.complain(state.error().cause.c_str());
@@ -255,7 +255,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
   memory::Pin::Signal(*preloaded.any_pin);
   // Now, while the process has the rights to open them.
   OwnProc::Files();
-  device::Journal::OfProcess();
+  journal::Journal::OfProcess();
   return &kEmulator;
 }
 
@@ -263,7 +263,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): a C symbol.
 extern "C" [[gnu::visibility("default")]] const Emulator* urxe_attach(const Preloaded* preloaded) {
-  return Shielded([&] { return Attach(*preloaded); });
+  return Enter([&] { return Attach(*preloaded); });
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

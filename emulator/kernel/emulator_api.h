@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // Names the run's directory. It has sys/ and dev/ as the program sees them, and lib/.
 inline constexpr const char* kRunVariable = "URXE_RUN";
@@ -119,6 +119,6 @@ struct Emulator {
 using AttachFunction = const Emulator* (*)(const Preloaded* preloaded);
 inline constexpr const char* kAttachSymbol = "urxe_attach";
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_EMULATOR_API_H_

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // This TLS model never allocates, so a signal handler may read it.
@@ -10,17 +10,17 @@ namespace {
 
 }  // namespace
 
-bool Visit::InProgress() { return visiting; }
+bool Entry::InProgress() { return visiting; }
 
-Visit::Visit() : program_errno_(errno) {
+Entry::Entry() : program_errno_(errno) {
   visiting = true;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
 }
 
-Visit::~Visit() {
+Entry::~Entry() {
   visiting = false;
   errno = program_errno_;
   pthread_setcancelstate(cancel_state_, nullptr);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -4,18 +4,18 @@
 #include <cerrno>
 #include <exception>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // A thread's stay in the emulator. It keeps the program's errno, and holds off cancellation:
 // our system calls are cancellation points, which those of a real device are not.
-class Visit {
+class Entry {
  public:
   // True in a signal handler that has interrupted one, and in libc calls of our own.
   static bool InProgress();
 
-  Visit();
-  Visit(const Visit&) = delete;
-  ~Visit();
+  Entry();
+  Entry(const Entry&) = delete;
+  ~Entry();
 
  private:
   int program_errno_;
@@ -26,9 +26,9 @@ class Visit {
 // is EDEADLK for a thread that is inside already, and ENOMEM for an exception, since the only
 // ones are for want of memory or threads.
 template <typename Refuse, typename Body>
-auto Shielded(Refuse refuse, Body body) -> decltype(body()) {
-  if (Visit::InProgress()) return refuse(EDEADLK);
-  const Visit visit;
+auto Enter(Refuse refuse, Body body) -> decltype(body()) {
+  if (Entry::InProgress()) return refuse(EDEADLK);
+  const Entry visit;
   try {
     return body();
   } catch (const std::exception&) {
@@ -38,10 +38,10 @@ auto Shielded(Refuse refuse, Body body) -> decltype(body()) {
 
 // For an entry that cannot fail, and then does nothing.
 template <typename Body>
-auto Shielded(Body body) {
-  return Shielded([](int) { return decltype(body())(); }, body);
+auto Enter(Body body) {
+  return Enter([](int) { return decltype(body())(); }, body);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_ENTRY_H_

@@ -10,7 +10,7 @@
 
 #include "emulator/kernel/emulator_api.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // What is behind one of our descriptors. Read, Write and Ioctl return as in emulator_api.h, and are
 // called without the process's lock.
@@ -34,6 +34,6 @@ class File {
   virtual std::optional<int> AfterForkInChild() { return std::nullopt; }
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_FILE_H_

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // Tells whether a descriptor is still the one that it was.
 struct FileIdentity {
@@ -21,6 +21,6 @@ struct FileIdentity {
   ino_t inode;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_FILE_IDENTITY_H_

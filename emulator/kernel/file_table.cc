@@ -11,7 +11,7 @@
 
 #include "emulator/os/annotations.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // Race detectors do not understand reference counts: to them, whichever thread is the last to let
 // go of a file races with the others.
@@ -83,4 +83,4 @@ void FileTable::AfterForkInChild() {
   }
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

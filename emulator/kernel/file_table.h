@@ -7,13 +7,13 @@
 #include <memory>
 #include <mutex>
 
-#include "emulator/os/fd.h"
-#include "emulator/os/result.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/file.h"
 #include "emulator/kernel/file_identity.h"
+#include "emulator/os/fd.h"
+#include "emulator/os/result.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // Which of the program's descriptors are ours. A file is released with its last descriptor, and
 // never under a lock.
@@ -52,6 +52,6 @@ class FileTable {
   std::map<int, Entry> entries_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_FILE_TABLE_H_

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "emulator/kernel/entry.h"
 #include "emulator/memory/glibc_heap.h"
 #include "emulator/memory/mappings.h"
 #include "emulator/memory/page_change.h"
 #include "emulator/memory/pending_change.h"
 #include "emulator/memory/pin.h"
-#include "emulator/kernel/entry.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 using memory::PageChange;
@@ -42,9 +42,9 @@ template <typename Call>
 void* Accompany(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
                 void* failure) {
   std::optional<memory::PendingChange> change;
-  Shielded([&] { change.emplace(lost, moving); });
+  Enter([&] { change.emplace(lost, moving); });
   void* result = call();
-  Shielded([&] {
+  Enter([&] {
     if (change) result == failure ? change->Undo() : change->Finish(AddressOf(result) - offset);
     change.reset();
   });
@@ -52,7 +52,7 @@ void* Accompany(std::initializer_list<UserRange> lost, UserRange moving, size_t 
 }
 
 void Unmapping(const void* start, size_t size) {
-  Shielded([&] { PageChange().SetAsideForGood(PagesAt(start, size)); });
+  Enter([&] { PageChange().SetAsideForGood(PagesAt(start, size)); });
 }
 
 // madvise fails at the first VMA that is locked, when it has done those before.
@@ -71,7 +71,7 @@ bool Advising(const void* start, size_t size, int advice) {
   if (advice != MADV_DONTNEED && advice != MADV_FREE && advice != MADV_REMOVE &&
       advice != kDontNeedLocked && advice != kGuardInstall)
     return true;
-  return !Shielded([&] {
+  return !Enter([&] {
     UserRange pages = PagesAt(start, size);
     PageChange change;
     if (!change.HasPins(pages)) return false;
@@ -85,7 +85,7 @@ bool Advising(const void* start, size_t size, int advice) {
 }
 
 void Detaching(const void* start) {
-  Shielded([&] {
+  Enter([&] {
     // The segment may have been split into several.
     const std::vector vmas = memory::VmasIn({AddressOf(start), SIZE_MAX - AddressOf(start)});
     for (const memory::Vma& vma : vmas) {
@@ -116,7 +116,7 @@ void WatchTrimming(const memory::Heap& heap, bool earlier_too, Call call) {
     call();
   }
   if (const UserRange lost = heap.Trimmed(); lost.size != 0)
-    Shielded([&] { PageChange().Lost(lost, newest); });
+    Enter([&] { PageChange().Lost(lost, newest); });
 }
 
 template <typename Call>
@@ -128,7 +128,7 @@ void WatchTrimming(const memory::HeapBlock& block, Call call) {
 void Free(void* pointer, void (*real)(void*)) {
   const memory::HeapBlock block(pointer);
   if (!block.IsMapped()) return WatchTrimming(block, [&] { real(pointer); });
-  Shielded([&] {
+  Enter([&] {
     PageChange change;
     change.CopyAside(block.HeaderPage());  // glibc has yet to read it.
     change.SetAside(block.Pages());
@@ -147,7 +147,7 @@ void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
   const UserRange old = block.Pages();
   const UserRange kept = old.Part(0, std::min(old.size, block.MappedSizeFor(size)));
   // glibc copies what mremap cannot grow, such as a block in which a part is marked DONTFORK.
-  Shielded([&] {
+  Enter([&] {
     PageChange change;
     if (block.MappedSizeFor(size) > old.size && change.HasPins(old) &&
         memory::VmasIn(old).size() > 1)
@@ -160,4 +160,4 @@ void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
 
 const MemoryCalls kMemoryCalls{Unmapping, Advising, Detaching, MapOver, Remap, Free, Reallocate};
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -3,10 +3,10 @@
 
 #include "emulator/kernel/emulator_api.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 extern const MemoryCalls kMemoryCalls;
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_MEMORY_CALLS_H_

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // Above the standard streams, which a daemon closes and expects to get back.
@@ -63,4 +63,4 @@ void OwnDescriptors::Remove(int fd) {
   if (fd < kMostDescriptors) marks_[fd].compare_exchange_strong(own, 0);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

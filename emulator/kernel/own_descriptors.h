@@ -4,11 +4,11 @@
 #include <map>
 #include <mutex>
 
-#include "emulator/os/fd.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/file_identity.h"
+#include "emulator/os/fd.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // The descriptors that the emulator has for itself. A kernel driver has none, so a program may
 // close or overwrite any number that it does not know.
@@ -41,6 +41,6 @@ class OwnDescriptors final : public Fd::Keeper {
   std::map<int, Entry> entries_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_OWN_DESCRIPTORS_H_

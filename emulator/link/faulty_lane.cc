@@ -20,7 +20,7 @@ void FaultyLane::Carry(const Frame& frame, const Fate& fate, Time now) {
   if (delayed_.size() < kMostDelayed) delayed_.emplace(now + fate.delay, std::move(held));
 }
 
-FaultyLane::Time FaultyLane::Deadline() const {
+Time FaultyLane::Deadline() const {
   return std::min(delayed_.empty() ? Time::max() : delayed_.begin()->first,
                   waiting_.empty() ? Time::max() : waiting_.front().due);
 }

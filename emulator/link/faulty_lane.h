@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "emulator/link/frame.h"
+#include "emulator/os/time.h"
 
 namespace urxe::link {
 
@@ -23,7 +24,6 @@ struct Fate {
 // One direction of a link that gives each frame its fate. It is told the time.
 class FaultyLane {
  public:
-  using Time = std::chrono::steady_clock::time_point;
   // Must not come back to this lane.
   using Deliver = std::function<void(const Frame&)>;
 

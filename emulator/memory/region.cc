@@ -21,9 +21,10 @@ Result<> AdmitImplicit(const Region& region, const Profile& profile) {
 
 // The file of `urxe crashtest` stands for persistent memory, which Linux does not write back.
 Result<> CheckFiles(UserRange pinned_for_writing) {
-  const char* journal = std::getenv(kJournalVariable);
+  const char* journal = std::getenv(journal::kJournalVariable);
   for (const Vma& vma : WrittenBackIn(pinned_for_writing)) {
-    if (journal != nullptr && Maps(vma, fmt::format("{}/{}", journal, kJournalledFileName)))
+    if (journal != nullptr &&
+        Maps(vma, fmt::format("{}/{}", journal, journal::kJournalledFileName)))
       continue;
     return Refuse(EFAULT,
                   "since Linux 6.5 a shared mapping of the file {:?} cannot be pinned for writing; "

@@ -4,9 +4,10 @@
 
 #include <chrono>
 
-namespace urxe::device {
+namespace urxe::net {
 
-Cable::Cable(RunState& run, const RunDirectory& directory, Deliver to_link, Deliver to_device)
+FaultyLink::FaultyLink(run::RunState& run, const run::RunDirectory& directory, Deliver to_link,
+                       Deliver to_device)
     : run_(run),
       pid_(getpid()),
       outward_([this, to_link = std::move(to_link)](const link::Frame& frame) {
@@ -23,19 +24,19 @@ Cable::Cable(RunState& run, const RunDirectory& directory, Deliver to_link, Deli
   if (auto capture = link::Capture::Join(directory.CaptureState())) capture_ = std::move(*capture);
 }
 
-void Cable::Send(const link::Frame& frame, wire::Qpn source) {
+void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
   outward_.Carry(frame, run_.faults.FateOf(frame.packet, source), std::chrono::steady_clock::now());
 }
 
-void Cable::Receive(const link::Frame& frame) {
+void FaultyLink::Receive(const link::Frame& frame) {
   const bool spared = frame.damaged || run_.faults.Sent().Has(frame);
   inward_.Carry(frame, spared ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
                 std::chrono::steady_clock::now());
 }
 
-void Cable::OnTimer(Time now) {
+void FaultyLink::OnTimer(Time now) {
   outward_.OnTimer(now);
   inward_.OnTimer(now);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

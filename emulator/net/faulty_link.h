@@ -5,21 +5,22 @@
 
 #include <optional>
 
-#include "emulator/run/run_state.h"
 #include "emulator/link/capture.h"
 #include "emulator/link/faulty_lane.h"
+#include "emulator/os/time.h"
+#include "emulator/run/run_state.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // What lies between a process's device and its link: the run's faults and outages, and the
 // capture, which sees what has survived those.
-class Cable {
+class FaultyLink {
  public:
-  using Time = link::FaultyLane::Time;
   using Deliver = link::FaultyLane::Deliver;
 
-  Cable(RunState& run, const RunDirectory& directory, Deliver to_link, Deliver to_device);
-  Cable(const Cable&) = delete;
+  FaultyLink(run::RunState& run, const run::RunDirectory& directory, Deliver to_link,
+             Deliver to_device);
+  FaultyLink(const FaultyLink&) = delete;
 
   // Whether frames may go past it, as they do unless a user has asked for something.
   bool IsPlain() const { return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_; }
@@ -37,13 +38,13 @@ class Cable {
  private:
   bool IsCut() const { return run_.outages.unplugged || run_.outages.IsCutOff(pid_); }
 
-  RunState& run_;
+  run::RunState& run_;
   pid_t pid_;
   std::optional<link::Capture> capture_;
   link::FaultyLane outward_;
   link::FaultyLane inward_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_FAULTY_LINK_H_

@@ -6,7 +6,7 @@
 
 #include "emulator/link/udp_multicast.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 Result<Fd> MulticastGroups::Join(const wire::Address& group) {
   if (!epoll_) epoll_ = Fd(epoll_create1(EPOLL_CLOEXEC));
@@ -67,4 +67,4 @@ bool MulticastGroups::Receive(link::UdpReceiver& receiver, link::Listener& liste
   return count > 0;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

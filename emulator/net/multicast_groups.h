@@ -10,7 +10,7 @@
 #include "emulator/profile/profile.h"
 #include "emulator/wire/numbers.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // The groups that a process's QPs are attached to. Each is an IP multicast group.
 class MulticastGroups {
@@ -47,6 +47,6 @@ class MulticastGroups {
   std::map<wire::Address, Group> groups_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_MULTICAST_GROUPS_H_

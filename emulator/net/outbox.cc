@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-namespace urxe::device {
+namespace urxe::net {
 
 bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
                    transport::Host::Urgency urgency, wire::Qpn source) {
-  if (page_->count.load(std::memory_order_relaxed) == fabric::Testament::kCapacity) Flush();
+  if (page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity) Flush();
   const uint32_t index = page_->count.load(std::memory_order_relaxed);
-  fabric::Testament::Reply& entry = page_->replies[index];
+  fabric::PendingAcks::Reply& entry = page_->replies[index];
   sources_[index] = source;
   entry.route = route;
   entry.size = wire::Encode(reply, entry.packet);
@@ -20,7 +20,7 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   }
   deferred_.set(index);
   for (uint32_t i = index; i-- > 0;) {
-    const fabric::Testament::Reply& earlier = page_->replies[i];
+    const fabric::PendingAcks::Reply& earlier = page_->replies[i];
     if (deferred_[i] && wire::DestinationOf(earlier.packet) == reply.destination &&
         earlier.route == route) {
       deferred_.reset(i);
@@ -32,7 +32,7 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
 
 void Outbox::QueueReply(uint32_t index) {
   const link::Frame frame = page_->replies[index].AsFrame();
-  cable_.IsPlain() ? links_.Queue(frame) : cable_.Send(frame, sources_[index]);
+  faulty_link_.IsPlain() ? links_.Queue(frame) : faulty_link_.Send(frame, sources_[index]);
 }
 
 void Outbox::QueueDeferred() {
@@ -45,21 +45,21 @@ void Outbox::QueueDeferred() {
 void Outbox::Flush() {
   QueueDeferred();
   links_.Flush();
-  fabric::Testament::Page& finished = *page_;
-  if (cable_.Holds()) {
+  fabric::PendingAcks::Page& finished = *page_;
+  if (faulty_link_.Holds()) {
     std::swap(page_, spare_);
-    BequeathHeldReplies();
+    PublishHeldReplies();
   }
   finished.count.store(0, std::memory_order_release);
 }
 
 // A reply that is only late must arrive, even if the process ends meanwhile.
-void Outbox::BequeathHeldReplies() {
-  constexpr uint32_t kMostLookedAt = fabric::Testament::kCapacity / 2;
+void Outbox::PublishHeldReplies() {
+  constexpr uint32_t kMostLookedAt = fabric::PendingAcks::kCapacity / 2;
   uint32_t looked_at = 0;
   uint32_t count = 0;
-  cable_.Outward().VisitHeld([&](const link::Frame& frame) {
-    fabric::Testament::Reply& entry = page_->replies[count];
+  faulty_link_.Outward().VisitHeld([&](const link::Frame& frame) {
+    fabric::PendingAcks::Reply& entry = page_->replies[count];
     if (!frame.damaged && frame.packet.size() <= entry.packet.size() &&
         wire::OpcodeByCode(wire::LoadBig<1>(frame.packet.data()))->IsResponse()) {
       entry = {frame.route, static_cast<uint8_t>(frame.packet.size())};
@@ -76,4 +76,4 @@ void Outbox::FlushUrgent() {
   if (!links_.Empty()) Flush();
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

@@ -5,30 +5,34 @@
 #include <bitset>
 #include <cstddef>
 
+#include "emulator/fabric/pending_acks.h"
 #include "emulator/net/faulty_link.h"
 #include "emulator/net/socket_links.h"
-#include "emulator/fabric/pending_acks.h"
 #include "emulator/transport/host.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // Everything that a process is about to send. An ACK that leaves alone, just before the program's
 // own reply, doubles the latency of an exchange. So it can wait here, safe in the testament.
 class Outbox {
  public:
-  Outbox(Links& links, Cable& cable, fabric::Testament& testament)
-      : links_(links), cable_(cable), page_(&testament.pages[0]), spare_(&testament.pages[1]) {}
+  Outbox(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
+      : links_(links),
+        faulty_link_(faulty_link),
+        page_(&pending_acks.pages[0]),
+        spare_(&pending_acks.pages[1]) {}
 
   // As Links::Buffer. Deferred replies go first: on hardware a request completes before its answer
   // arrives, and programs count on that order.
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
     QueueDeferred();
-    return buffer_ = cable_.IsPlain() ? links_.Buffer(route, destination) : for_cable_;
+    return buffer_ = faulty_link_.IsPlain() ? links_.Buffer(route, destination) : for_faulty_link_;
   }
   // What has been written there.
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
     const link::Frame frame{route, buffer_.first(size), flush_icrc};
-    buffer_.data() == for_cable_.data() ? cable_.Send(frame, source) : links_.Queue(frame);
+    buffer_.data() == for_faulty_link_.data() ? faulty_link_.Send(frame, source)
+                                              : links_.Queue(frame);
   }
 
   // Returns false if it took the place of an earlier reply, which is then never sent.
@@ -42,19 +46,19 @@ class Outbox {
  private:
   void QueueReply(uint32_t index);
   void QueueDeferred();
-  void BequeathHeldReplies();
+  void PublishHeldReplies();
 
   Links& links_;
   wire::MutableBytes buffer_;
   // Not a link's buffer, which the cable may fill several times, and a peer may write to.
-  std::array<std::byte, wire::kMaxPacketSize> for_cable_;
-  Cable& cable_;
-  fabric::Testament::Page* page_;
-  fabric::Testament::Page* spare_;
-  std::array<wire::Qpn, fabric::Testament::kCapacity> sources_{};
-  std::bitset<fabric::Testament::kCapacity> deferred_;
+  std::array<std::byte, wire::kMaxPacketSize> for_faulty_link_;
+  FaultyLink& faulty_link_;
+  fabric::PendingAcks::Page* page_;
+  fabric::PendingAcks::Page* spare_;
+  std::array<wire::Qpn, fabric::PendingAcks::kCapacity> sources_{};
+  std::bitset<fabric::PendingAcks::kCapacity> deferred_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_OUTBOX_H_

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-namespace urxe::device {
+namespace urxe::net {
 namespace {
 
 using std::chrono::microseconds;
-using transport::Time;
 
 // The kernel rounds a packet's memory up to a power of two, and adds its own records.
 int64_t CostOf(size_t payload_size) { return static_cast<int64_t>(2 * payload_size + 1024); }
@@ -29,10 +28,9 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
       // Others may keep the socket full while it is being read.
       const bool read = backlog && backlog->used < std::exchange(receiver.last_used, backlog->used);
       receiver.unread_since = read ? now : std::min(receiver.unread_since, now);
-      const transport::Duration waited = now - receiver.unread_since;
+      const Duration waited = now - receiver.unread_since;
       if (backlog && waited < kPatience) {
-        return now +
-               std::clamp<transport::Duration>(waited / 2, microseconds(20), microseconds(1000));
+        return now + std::clamp<Duration>(waited / 2, microseconds(20), microseconds(1000));
       }
       if (now < receiver.next_ration_at) return receiver.next_ration_at;
       receiver.credit = kRation;
@@ -43,4 +41,4 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
   return now;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

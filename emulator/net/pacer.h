@@ -8,7 +8,7 @@
 #include "emulator/link/udp_receiver.h"
 #include "emulator/transport/host.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // Keeps UC and UD, which repeat nothing, from overflowing their receivers' sockets. It can see how
 // full those of this fabric are, and waits for room. To others it sends at a modest fixed rate.
@@ -23,20 +23,20 @@ class Pacer {
   explicit Pacer(Gauge gauge) : gauge_(std::move(gauge)) {}
 
   // As transport::Host::Pace. There is no range for another host, or for a multicast group.
-  transport::Time Book(std::optional<uint32_t> range, size_t payload_size, transport::Time now);
+  Time Book(std::optional<uint32_t> range, size_t payload_size, Time now);
 
  private:
   struct Receiver {
     int64_t credit = 8 << 10;  // A few small messages need no look at the socket.
     uint32_t last_used = 0;
-    transport::Time unread_since = transport::kNever;
-    transport::Time next_ration_at;
+    Time unread_since = kNever;
+    Time next_ration_at;
   };
 
   Gauge gauge_;
   std::unordered_map<std::optional<uint32_t>, Receiver> receivers_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_PACER_H_

@@ -2,28 +2,28 @@
 
 #include "emulator/link/udp_socket.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
-Result<std::unique_ptr<Attachment>> Attachment::Create(RunState& run, const RunDirectory& directory,
-                                                       Cable::Deliver to_device) {
+Result<std::unique_ptr<Port>> Port::Create(run::RunState& run, const run::RunDirectory& directory,
+                                           FaultyLink::Deliver to_device) {
   auto links = Links::Join(run, directory);
   if (!links) return Pass(links);
-  auto testament = links->membership.OpenTestament();
-  if (!testament) return Pass(testament);
-  return std::make_unique<Attachment>(run, directory, std::move(to_device), std::move(*links),
-                                      std::move(*testament));
+  auto pending_acks = links->membership.OpenPendingAcks();
+  if (!pending_acks) return Pass(pending_acks);
+  return std::make_unique<Port>(run, directory, std::move(to_device), std::move(*links),
+                                std::move(*pending_acks));
 }
 
-Attachment::Attachment(RunState& run, const RunDirectory& directory, Cable::Deliver to_device,
-                       Links::Parts links, Mapping testament)
+Port::Port(run::RunState& run, const run::RunDirectory& directory, FaultyLink::Deliver to_device,
+           Links::Parts links, Mapping pending_acks)
     : links_(run.port, std::move(links)),
-      testament_(std::move(testament)),
-      cable_(
+      pending_acks_(std::move(pending_acks)),
+      faulty_link_(
           run, directory, [this](const link::Frame& frame) { links_.Queue(frame); },
           std::move(to_device)),
-      outbox_(links_, cable_, testament_.As<fabric::Testament>()) {}
+      outbox_(links_, faulty_link_, pending_acks_.As<fabric::PendingAcks>()) {}
 
-Result<> Attachment::MakeRoomFor(size_t qps) {
+Result<> Port::MakeRoomFor(size_t qps) {
   if (qps > Ranges().size() * link::kQpnsPerRange / 8 * 7) {
     if (auto borrowed = links_.BorrowRange(); !borrowed) return borrowed;
   }
@@ -35,7 +35,7 @@ Result<> Attachment::MakeRoomFor(size_t qps) {
   });
 }
 
-wire::Qpn Attachment::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
+wire::Qpn Port::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
   // The oldest of these is all but never from the younger half.
   constexpr int kCandidates = 24;
   std::minstd_rand bits(random_());
@@ -52,7 +52,7 @@ wire::Qpn Attachment::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
   return oldest.second;
 }
 
-std::shared_ptr<transport::Peer> Attachment::PeerAt(const wire::Address& address, wire::Qpn qpn) {
+std::shared_ptr<transport::Peer> Port::PeerAt(const wire::Address& address, wire::Qpn qpn) {
   const std::pair key(address, link::RangeOf(qpn));
   if (auto known = peers_[key].lock()) return known;
   std::erase_if(peers_, [](const auto& entry) { return entry.second.expired(); });
@@ -61,4 +61,4 @@ std::shared_ptr<transport::Peer> Attachment::PeerAt(const wire::Address& address
   return peer;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

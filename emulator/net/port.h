@@ -8,29 +8,30 @@
 #include <memory>
 #include <utility>
 
-#include "emulator/net/socket_links.h"
+#include "emulator/fabric/qpn_history.h"
 #include "emulator/net/outbox.h"
 #include "emulator/net/pacer.h"
-#include "emulator/fabric/qpn_history.h"
+#include "emulator/net/socket_links.h"
 #include "emulator/os/entropy.h"
 #include "emulator/transport/peer.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // What a process has of its fabric: its QPNs, its way to the links, and its peers' windows.
-class Attachment {
+class Port {
  public:
   // `to_device` gets the frames that come in by the cable.
-  static Result<std::unique_ptr<Attachment>> Create(RunState& run, const RunDirectory& directory,
-                                                    Cable::Deliver to_device);
-  Attachment(RunState& run, const RunDirectory& directory, Cable::Deliver to_device,
-             Links::Parts links, Mapping testament);
+  static Result<std::unique_ptr<Port>> Create(run::RunState& run,
+                                              const run::RunDirectory& directory,
+                                              FaultyLink::Deliver to_device);
+  Port(run::RunState& run, const run::RunDirectory& directory, FaultyLink::Deliver to_device,
+       Links::Parts links, Mapping pending_acks);
 
   Links& Network() { return links_; }
-  fabric::Membership& Broker() { return links_.Broker(); }
+  fabric::BrokerClient& Broker() { return links_.Broker(); }
   MulticastGroups& Groups() { return links_.Groups(); }
   const std::vector<fabric::Grant>& Ranges() const { return links_.Ranges(); }
-  Cable& Wire() { return cable_; }
+  FaultyLink& Wire() { return faulty_link_; }
   Outbox& Out() { return outbox_; }
   Pacer& Pacing() { return pacer_; }
 
@@ -48,8 +49,8 @@ class Attachment {
   }
 
   Links links_;
-  Mapping testament_;
-  Cable cable_;
+  Mapping pending_acks_;
+  FaultyLink faulty_link_;
   Outbox outbox_;
   Pacer pacer_{[this](uint32_t range) {
     outbox_.Flush();
@@ -60,6 +61,6 @@ class Attachment {
   Entropy random_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_PORT_H_

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace urxe::device {
+namespace urxe::net {
 namespace {
 
 constexpr auto kQuietSocketPeriod = std::chrono::microseconds(25);
@@ -20,7 +20,7 @@ class BehindRings final : public link::Listener {
 
   void OnFrame(const link::Frame& frame) override {
     rings_.Drain(next_);
-    if (fabric::Rings::IsKnock(frame.packet)) return;
+    if (fabric::Rings::IsWakeUp(frame.packet)) return;
     any_ = true;
     next_.OnFrame(frame);
   }
@@ -34,36 +34,37 @@ class BehindRings final : public link::Listener {
 
 }  // namespace
 
-Result<Links::Parts> Links::Join(const RunState& run, const RunDirectory& directory) {
-  auto membership = fabric::Membership::JoinOrFound({run.port.netdev.data(), run.port.udp_port},
-                                                    directory.BrokerProgram());
+Result<Links::Parts> Links::Join(const run::RunState& run, const run::RunDirectory& directory) {
+  auto membership = fabric::BrokerClient::JoinOrFound({run.port.netdev.data(), run.port.udp_port},
+                                                      directory.BrokerProgram());
   if (!membership) return Pass(membership);
-  std::optional<Mapping> tenants;
+  std::optional<Mapping> shm_peers;
   if (run.shm_link) {
     auto opened = membership->OpenDirectory();
     if (!opened) return Pass(opened);
-    tenants = std::move(*opened);
+    shm_peers = std::move(*opened);
   }
   auto range = membership->BorrowRange();
   if (!range) return Pass(range);
   auto receiver = link::UdpReceiver::Create(run.port.udp_port);
   if (!receiver) return Pass(receiver);
-  return Parts{std::move(*membership), std::move(tenants), std::move(*range), std::move(*receiver)};
+  return Parts{std::move(*membership), std::move(shm_peers), std::move(*range),
+               std::move(*receiver)};
 }
 
-Links::Links(const PortState& port, Parts parts)
+Links::Links(const run::PortState& port, Parts parts)
     : port_(port),
-      membership_(std::move(parts.membership)),
-      udp_(*parts.range.fd, membership_.Port()),
+      broker_(std::move(parts.membership)),
+      udp_(*parts.range.fd, broker_.Port()),
       receiver_(std::move(parts.receiver)),
-      groups_(port.netdev_index, membership_.Port()) {
+      groups_(port.netdev_index, broker_.Port()) {
   if (parts.directory)
-    rings_.emplace(membership_, std::move(*parts.directory), parts.range.value, udp_);
+    rings_.emplace(broker_, std::move(*parts.directory), parts.range.value, udp_);
   Keep(std::move(parts.range));
 }
 
 Result<> Links::BorrowRange() {
-  return membership_.BorrowRange().map([&](fabric::Grant range) { Keep(std::move(range)); });
+  return broker_.BorrowRange().map([&](fabric::Grant range) { Keep(std::move(range)); });
 }
 
 void Links::Keep(fabric::Grant range) {
@@ -106,14 +107,14 @@ void Links::SendAside(const link::Frame& frame) {
 }
 
 void Links::Flush() {
-  if (rings_) rings_->Knock();
+  if (rings_) rings_->WakeReaders();
   if (!udp_.Empty()) udp_.Flush();
 }
 
 size_t Links::RoomAt(uint32_t range) const {
   // The peer's socket is unknown, but most peers are on this host.
   const size_t socket = link::ReceiveBufferOf(*ranges_.front().fd);
-  return rings_ && rings_->IsTenant(range) ? std::min(socket, kRoomInRing) : socket;
+  return rings_ && rings_->IsShmPeer(range) ? std::min(socket, kRoomInRing) : socket;
 }
 
 std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
@@ -121,8 +122,8 @@ std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
   if (ring == nullptr) return BacklogOfSocket(range);
   const link::Backlog in_ring = ring->Waiting();
   // Knocks fill the socket of a reader that does not wake up.
-  const auto knocks = ring->MustWake() ? BacklogOfSocket(range) : std::nullopt;
-  return knocks && knocks->IsFullerThan(in_ring) ? knocks : in_ring;
+  const auto wake_ups = ring->MustWake() ? BacklogOfSocket(range) : std::nullopt;
+  return wake_ups && wake_ups->IsFullerThan(in_ring) ? wake_ups : in_ring;
 }
 
 bool Links::HasBacklog(uint32_t range) {
@@ -130,8 +131,8 @@ bool Links::HasBacklog(uint32_t range) {
     return backlog && backlog->used != 0;
   };
   const auto waits_here = [&](const fabric::Grant& own) { return waits(link::BacklogOf(*own.fd)); };
-  return membership_.HasBroker() && (waits(BacklogOf(range)) || waits(BacklogOfSocket(range)) ||
-                                     std::ranges::any_of(ranges_, waits_here));
+  return broker_.HasBroker() && (waits(BacklogOf(range)) || waits(BacklogOfSocket(range)) ||
+                                 std::ranges::any_of(ranges_, waits_here));
 }
 
 uint32_t Links::Overflows(uint32_t peer_range) const {
@@ -144,7 +145,7 @@ uint32_t Links::Overflows(uint32_t peer_range) const {
 std::optional<link::Backlog> Links::BacklogOfSocket(uint32_t range) {
   constexpr size_t kMostGauged = 16;
   if (!gauged_.contains(range)) {
-    auto socket = membership_.SocketOf(range);
+    auto socket = broker_.SocketOf(range);
     if (!socket) return std::nullopt;
     if (gauged_.size() == kMostGauged)
       gauged_.erase(std::next(gauged_.begin(), evictions_() % kMostGauged));
@@ -153,7 +154,7 @@ std::optional<link::Backlog> Links::BacklogOfSocket(uint32_t range) {
   return link::BacklogOf(*gauged_[range]);
 }
 
-bool Links::Receive(link::Listener& listener, transport::Time now, bool hasty) {
+bool Links::Receive(link::Listener& listener, Time now, bool hasty) {
   if (!rings_) return ReadSockets(listener);
   BehindRings behind(*rings_, listener);
   bool any = false;
@@ -177,4 +178,4 @@ bool Links::ReadSockets(link::Listener& listener) {
   return any;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::net

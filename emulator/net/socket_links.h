@@ -6,29 +6,29 @@
 #include <random>
 #include <vector>
 
-#include "emulator/net/multicast_groups.h"
-#include "emulator/run/run_state.h"
 #include "emulator/fabric/rings.h"
 #include "emulator/link/udp_receiver.h"
+#include "emulator/net/multicast_groups.h"
+#include "emulator/run/run_state.h"
 #include "emulator/transport/host.h"
 
-namespace urxe::device {
+namespace urxe::net {
 
 // How a process's packets travel: through rings where both ends have asked for that, and otherwise
 // by UDP. Packets from one process to another keep their order across the two.
 class Links {
  public:
   struct Parts {
-    fabric::Membership membership;
+    fabric::BrokerClient membership;
     std::optional<Mapping> directory;
     fabric::Grant range;
     link::UdpReceiver receiver;
   };
-  static Result<Parts> Join(const RunState& run, const RunDirectory& directory);
-  Links(const PortState& port, Parts parts);
+  static Result<Parts> Join(const run::RunState& run, const run::RunDirectory& directory);
+  Links(const run::PortState& port, Parts parts);
   Links(const Links&) = delete;
 
-  fabric::Membership& Broker() { return membership_; }
+  fabric::BrokerClient& Broker() { return broker_; }
   MulticastGroups& Groups() { return groups_; }
   const std::vector<fabric::Grant>& Ranges() const { return ranges_; }
   Result<> BorrowRange();
@@ -39,7 +39,7 @@ class Links {
   void Queue(const link::Frame& frame);
   // Sends it at once and behind all else, and leaves it out of the tally.
   void SendAside(const link::Frame& frame);
-  bool Empty() const { return udp_.Empty() && !(rings_ && rings_->OwesKnocks()); }
+  bool Empty() const { return udp_.Empty() && !(rings_ && rings_->OwesWakeUps()); }
   void Flush();
   // The packets since the last call.
   struct Tally {
@@ -61,7 +61,7 @@ class Links {
 
   // Takes a little from each link, and returns whether there was any. A system call takes longer
   // than a packet through a ring, so a `hasty` caller looks at quiet sockets only now and then.
-  bool Receive(link::Listener& listener, transport::Time now, bool hasty);
+  bool Receive(link::Listener& listener, Time now, bool hasty);
   // Before waiting for the sockets. False if something has come that they will not show.
   bool Sleep() { return !rings_ || rings_->Sleep(); }
   void WakeUp() {
@@ -74,8 +74,8 @@ class Links {
   std::optional<link::Backlog> BacklogOfSocket(uint32_t range);
   bool ReadSockets(link::Listener& listener);
 
-  const PortState& port_;
-  fabric::Membership membership_;
+  const run::PortState& port_;
+  fabric::BrokerClient broker_;
   link::UdpSender udp_;
   link::UdpReceiver receiver_;
   std::vector<fabric::Grant> ranges_;
@@ -88,12 +88,12 @@ class Links {
   size_t refused_ = 0;
   size_t through_rings_ = 0;
   uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.
-  transport::Time sockets_busy_until_;
-  transport::Time sockets_due_at_;
+  Time sockets_busy_until_;
+  Time sockets_due_at_;
   std::map<uint32_t, Fd> gauged_;  // The sockets of a few ranges.
   std::minstd_rand evictions_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::net
 
 #endif  // URXE_EMULATOR_NET_SOCKET_LINKS_H_

@@ -19,7 +19,7 @@ namespace urxe::preload {
 namespace {
 
 int Duplicated(int from, int to) {
-  const syscalls::Emulator* emulator =
+  const kernel::Emulator* emulator =
       EmulatorFor(from) != nullptr ? EmulatorFor(from) : EmulatorFor(to);
   if (emulator != nullptr && to >= 0 && to != from) emulator->duplicated(from, to);
   return to;
@@ -27,7 +27,7 @@ int Duplicated(int from, int to) {
 
 // Linux makes one call for each part of a device's readv or writev, until one falls short.
 template <typename Call>
-ssize_t ForEachPart(const syscalls::Emulator& emulator, const iovec* parts, int count, Call call) {
+ssize_t ForEachPart(const kernel::Emulator& emulator, const iovec* parts, int count, Call call) {
   if (count < 0 || count > IOV_MAX) return AsLibcResult(-EINVAL);
   ssize_t total = 0;
   for (int i = 0; i < count; ++i) {
@@ -57,7 +57,7 @@ int AroundSpared(unsigned first, unsigned last, Close close) {
 
 URXE_HOOK(ssize_t, read, (int fd, void* buffer, size_t size)) {
   return Transfer(
-      fd, [&](const syscalls::Emulator& emulator) { return emulator.read(fd, buffer, size); },
+      fd, [&](const kernel::Emulator& emulator) { return emulator.read(fd, buffer, size); },
       [&] { return next_read(fd, buffer, size); });
 }
 
@@ -68,16 +68,16 @@ URXE_HOOK(ssize_t, __read_chk, (int fd, void* buffer, size_t size, size_t room))
 
 URXE_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
   return Transfer(
-      fd, [&](const syscalls::Emulator& emulator) { return emulator.write(fd, buffer, size); },
+      fd, [&](const kernel::Emulator& emulator) { return emulator.write(fd, buffer, size); },
       [&] { return next_write(fd, buffer, size); });
 }
 
 URXE_HOOK(ssize_t, readv, (int fd, const iovec* parts, int count)) {
-  const syscalls::Emulator* emulator = EmulatorFor(fd);
+  const kernel::Emulator* emulator = EmulatorFor(fd);
   if (emulator == nullptr) return next_readv(fd, parts, count);
   msghdr message{.msg_iov = const_cast<iovec*>(parts), .msg_iovlen = static_cast<size_t>(count)};
   return Transfer(
-      fd, [&](const syscalls::Emulator&) { return emulator->netlink.receive(fd, &message, 0); },
+      fd, [&](const kernel::Emulator&) { return emulator->netlink.receive(fd, &message, 0); },
       [&] {
         return ForEachPart(*emulator, parts, count,
                            [&](iovec part) { return Hookread(fd, part.iov_base, part.iov_len); });
@@ -85,12 +85,12 @@ URXE_HOOK(ssize_t, readv, (int fd, const iovec* parts, int count)) {
 }
 
 URXE_HOOK(ssize_t, writev, (int fd, const iovec* parts, int count)) {
-  const syscalls::Emulator* emulator = EmulatorFor(fd);
+  const kernel::Emulator* emulator = EmulatorFor(fd);
   if (emulator == nullptr) return next_writev(fd, parts, count);
   const msghdr message{.msg_iov = const_cast<iovec*>(parts),
                        .msg_iovlen = static_cast<size_t>(count)};
   return Transfer(
-      fd, [&](const syscalls::Emulator&) { return emulator->netlink.send(fd, &message); },
+      fd, [&](const kernel::Emulator&) { return emulator->netlink.send(fd, &message); },
       [&] {
         return ForEachPart(*emulator, parts, count,
                            [&](iovec part) { return Hookwrite(fd, part.iov_base, part.iov_len); });
@@ -103,7 +103,7 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
   void* argument = va_arg(rest, void*);
   va_end(rest);
   if (request == FIOCLEX && IsRunLock(fd)) return 0;
-  const auto emulated = [&](const syscalls::Emulator& emulator) {
+  const auto emulated = [&](const kernel::Emulator& emulator) {
     // The kernel takes 32 bits, and a caller that passes an int extends its sign.
     return emulator.ioctl(fd, static_cast<uint32_t>(request), argument);
   };
@@ -113,7 +113,7 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
 
 URXE_HOOK(int, close, (int fd)) {
   if (IsSpared(fd)) return 0;
-  if (const syscalls::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd, fd);
+  if (const kernel::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd, fd);
   return next_close(fd);
 }
 
@@ -121,7 +121,7 @@ static constinit Next<long(long, ...)> real_syscall("syscall");
 static const ResolveEarly resolve_syscall(real_syscall);
 
 URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
-  const syscalls::Emulator* emulator = LoadedEmulator();
+  const kernel::Emulator* emulator = LoadedEmulator();
   if (emulator != nullptr && (flags & CLOSE_RANGE_CLOEXEC) == 0) emulator->closing(first, last);
   return AroundSpared(first, last, [&](unsigned from, unsigned to) {
     return static_cast<int>(real_syscall(SYS_close_range, from, to, flags));
@@ -130,7 +130,7 @@ URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
 
 URXE_HOOK(void, closefrom, (int first)) {
   first = std::max(first, 0);
-  if (const syscalls::Emulator* emulator = LoadedEmulator()) emulator->closing(first, UINT_MAX);
+  if (const kernel::Emulator* emulator = LoadedEmulator()) emulator->closing(first, UINT_MAX);
   AroundSpared(first, UINT_MAX, [](unsigned from, unsigned to) {
     if (to == UINT_MAX) next_closefrom(static_cast<int>(from));
     for (; to != UINT_MAX && from <= to; ++from) next_close(static_cast<int>(from));

@@ -18,31 +18,31 @@ namespace urxe::preload {
 namespace {
 
 std::array<char, kLongestRunPath> run_directory;
-std::array<syscalls::Mark, syscalls::kMostDescriptors> marks;
-std::atomic<const syscalls::Emulator*> emulator;
+std::array<kernel::Mark, kernel::kMostDescriptors> marks;
+std::atomic<const kernel::Emulator*> emulator;
 pthread_key_t first_thread;
 std::atomic<bool> first_thread_ended;
 
 // A copy, because programs clear their environment.
 [[gnu::constructor]] void RememberRun() {
-  const char* directory = std::getenv(syscalls::kRunVariable);
+  const char* directory = std::getenv(kernel::kRunVariable);
   if (directory != nullptr && std::strlen(directory) < run_directory.size()) {
     std::memcpy(run_directory.data(), directory, std::strlen(directory));
   }
 }
 
 void Complain(const char* cause) {
-  if (access(InRun(syscalls::kExplainInRun).data(), F_OK) == 0)
+  if (access(InRun(kernel::kExplainInRun).data(), F_OK) == 0)
     dprintf(STDERR_FILENO, "urxe: the device cannot start (ENODEV): %s\n", cause);
 }
 
 void Load() {
-  void* library = dlopen(InRun(syscalls::kEmulatorInRun).data(), RTLD_NOW | RTLD_LOCAL);
-  void* attach = library != nullptr ? dlsym(library, syscalls::kAttachSymbol) : nullptr;
+  void* library = dlopen(InRun(kernel::kEmulatorInRun).data(), RTLD_NOW | RTLD_LOCAL);
+  void* attach = library != nullptr ? dlsym(library, kernel::kAttachSymbol) : nullptr;
   if (attach == nullptr) return Complain(dlerror());
-  const syscalls::Preloaded preloaded{run_directory.data(), marks.data(), &PrepareMemoryHooks(),
-                                      Complain};
-  const auto* attached = reinterpret_cast<syscalls::AttachFunction>(attach)(&preloaded);
+  const kernel::Preloaded preloaded{run_directory.data(), marks.data(), &PrepareMemoryHooks(),
+                                    Complain};
+  const auto* attached = reinterpret_cast<kernel::AttachFunction>(attach)(&preloaded);
   HappensBefore(&emulator);
   emulator = attached;
   if (attached != nullptr && first_thread_ended) attached->first_thread_ended();
@@ -56,11 +56,11 @@ void WatchFirstThread() {
 
 void OnFirstThreadEnded(void* /*value*/) {
   first_thread_ended = true;
-  if (const syscalls::Emulator* loaded = LoadedEmulator()) loaded->first_thread_ended();
+  if (const kernel::Emulator* loaded = LoadedEmulator()) loaded->first_thread_ended();
 }
 
 // The emulator that has been made ready for this thread's fork.
-[[gnu::tls_model("initial-exec")]] thread_local const syscalls::Emulator* forking;
+[[gnu::tls_model("initial-exec")]] thread_local const kernel::Emulator* forking;
 
 }  // namespace
 
@@ -91,7 +91,7 @@ namespace {
   WatchFirstThread();
   pthread_atfork(
       [] {
-        const syscalls::Emulator* loaded = LoadedEmulator();
+        const kernel::Emulator* loaded = LoadedEmulator();
         forking = loaded != nullptr && loaded->before_fork() ? loaded : nullptr;
       },
       [] {
@@ -117,13 +117,13 @@ RunPath InRun(const char* name) {
   return path;
 }
 
-const syscalls::Emulator* LoadedEmulator() {
-  const syscalls::Emulator* loaded = emulator;
+const kernel::Emulator* LoadedEmulator() {
+  const kernel::Emulator* loaded = emulator;
   HappensAfter(&emulator);
   return loaded;
 }
 
-const syscalls::Emulator* LoadEmulator() {
+const kernel::Emulator* LoadEmulator() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   const int program_errno = errno;
   pthread_once(&once, Load);
@@ -132,12 +132,12 @@ const syscalls::Emulator* LoadEmulator() {
 }
 
 uint8_t MarkOf(int fd) {
-  return fd >= 0 && fd < syscalls::kMostDescriptors ? marks[fd].load(std::memory_order_relaxed) : 0;
+  return fd >= 0 && fd < kernel::kMostDescriptors ? marks[fd].load(std::memory_order_relaxed) : 0;
 }
 
-const syscalls::Emulator* EmulatorFor(int fd) {
+const kernel::Emulator* EmulatorFor(int fd) {
   const uint8_t mark = MarkOf(fd);
-  const bool marked = mark != 0 && mark != syscalls::kOwnMark;
+  const bool marked = mark != 0 && mark != kernel::kOwnMark;
   return marked ? emulator.load() : nullptr;
 }
 

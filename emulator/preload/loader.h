@@ -17,12 +17,12 @@ using RunPath = std::array<char, kLongestRunPath + 64>;
 RunPath InRun(const char* name);
 
 // Null until the process has touched RDMA.
-const syscalls::Emulator* LoadedEmulator();
+const kernel::Emulator* LoadedEmulator();
 // Null if it cannot be loaded.
-const syscalls::Emulator* LoadEmulator();
+const kernel::Emulator* LoadEmulator();
 uint8_t MarkOf(int fd);
 // Null unless the descriptor may be one of the device's files. Async-signal-safe.
-const syscalls::Emulator* EmulatorFor(int fd);
+const kernel::Emulator* EmulatorFor(int fd);
 
 // Turns minus an errno into what libc returns.
 long AsLibcResult(long result);

@@ -17,18 +17,18 @@ namespace {
 std::atomic<bool> any_pin;
 bool glibc_allocates;
 
-const syscalls::MemoryCalls* Watcher() {
+const kernel::MemoryCalls* Watcher() {
   return any_pin.load(std::memory_order_relaxed) ? LoadedEmulator()->memory : nullptr;
 }
 
 // Other allocators give pages back through the hooks above theirs.
-const syscalls::MemoryCalls* WatcherOf(const void* block) {
-  const syscalls::MemoryCalls* watcher = Watcher();
+const kernel::MemoryCalls* WatcherOf(const void* block) {
+  const kernel::MemoryCalls* watcher = Watcher();
   return watcher != nullptr && block != nullptr && glibc_allocates ? watcher : nullptr;
 }
 
 template <typename Call>
-syscalls::RealCall AsRealCall(const Call& call) {
+kernel::RealCall AsRealCall(const Call& call) {
   return {[](const void* context) { return (*static_cast<const Call*>(context))(); }, &call};
 }
 

@@ -22,7 +22,7 @@ int Open(int directory, const char* path, int flags, RealOpen real_open) {
   const dev_t device = DeviceNumberOf(path);
   if (device == 0 || (flags & (O_PATH | O_DIRECTORY)) != 0)
     return WithFreshPath(directory, path, real_open);
-  const syscalls::Emulator* emulator = LoadEmulator();
+  const kernel::Emulator* emulator = LoadEmulator();
   return static_cast<int>(
       AsLibcResult(emulator != nullptr ? emulator->open(device, flags) : -ENODEV));
 }

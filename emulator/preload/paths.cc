@@ -55,7 +55,7 @@ void Locate(int directory, const char* path, PathBuffer& real) {
   PathBuffer real;
   Locate(directory, path, real);
   if (!std::string_view(real.data()).starts_with(RunDirectory())) return;
-  if (const syscalls::Emulator* emulator = LoadEmulator()) emulator->render_counter(real.data());
+  if (const kernel::Emulator* emulator = LoadEmulator()) emulator->render_counter(real.data());
 }
 
 }  // namespace

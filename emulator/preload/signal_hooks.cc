@@ -8,11 +8,11 @@
 namespace urxe::preload {
 namespace {
 
-const syscalls::Emulator* EmulatorOf(int number) {
+const kernel::Emulator* EmulatorOf(int number) {
   return number == SIGSEGV || number == SIGBUS ? LoadedEmulator() : nullptr;
 }
 
-sighandler_t SetHandler(const syscalls::Emulator& emulator, int number, sighandler_t handler,
+sighandler_t SetHandler(const kernel::Emulator& emulator, int number, sighandler_t handler,
                         int flags) {
   struct sigaction action {};
   struct sigaction old {};
@@ -22,7 +22,7 @@ sighandler_t SetHandler(const syscalls::Emulator& emulator, int number, sighandl
 }
 
 int MaskChanged(int result) {
-  if (const syscalls::Emulator* emulator = LoadedEmulator()) emulator->signal_mask_changed();
+  if (const kernel::Emulator* emulator = LoadedEmulator()) emulator->signal_mask_changed();
   return result;
 }
 
@@ -37,20 +37,20 @@ URXE_HOOK(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* old)) {
 }
 
 URXE_HOOK(int, sigaction, (int number, const struct sigaction* action, struct sigaction* old)) {
-  const syscalls::Emulator* emulator = EmulatorOf(number);
+  const kernel::Emulator* emulator = EmulatorOf(number);
   return emulator != nullptr ? emulator->fault_sigaction(number, action, old)
                              : next_sigaction(number, action, old);
 }
 
 URXE_HOOK(sighandler_t, signal, (int number, sighandler_t handler)) {
-  const syscalls::Emulator* emulator = EmulatorOf(number);
+  const kernel::Emulator* emulator = EmulatorOf(number);
   return emulator != nullptr ? SetHandler(*emulator, number, handler, SA_RESTART)
                              : next_signal(number, handler);
 }
 
 // What `signal` is in a program compiled as strict ISO C.
 URXE_HOOK(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
-  const syscalls::Emulator* emulator = EmulatorOf(number);
+  const kernel::Emulator* emulator = EmulatorOf(number);
   return emulator != nullptr
              ? SetHandler(*emulator, number, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER))
              : next___sysv_signal(number, handler);

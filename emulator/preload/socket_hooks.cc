@@ -10,7 +10,7 @@
 namespace urxe::preload {
 namespace {
 
-using syscalls::Emulator;
+using kernel::Emulator;
 
 template <typename Real>
 ssize_t SendTo(int fd, const void* buffer, size_t size, const sockaddr* to, socklen_t to_size,
@@ -69,7 +69,7 @@ URXE_HOOK(int, getsockname, (int fd, sockaddr* address, socklen_t* size)) {
 URXE_HOOK(int, setsockopt, (int fd, int level, int name, const void* value, socklen_t size)) {
   const auto emulated = [&](const Emulator& emulator) {
     return level == SOL_NETLINK ? emulator.netlink.set_option(fd, name, value, size)
-                                : syscalls::kNotOurs;
+                                : kernel::kNotOurs;
   };
   return static_cast<int>(
       Transfer(fd, emulated, [&] { return next_setsockopt(fd, level, name, value, size); }));

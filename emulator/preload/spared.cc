@@ -11,7 +11,7 @@
 namespace urxe::preload {
 namespace {
 
-using syscalls::FileIdentity;
+using kernel::FileIdentity;
 
 std::atomic<int> run_lock = -1;
 FileIdentity state_file;
@@ -20,19 +20,18 @@ FileIdentity state_file;
 [[gnu::constructor]] void FindRunLock() {
   const int program_errno = errno;
   struct stat state {};
-  if (RunDirectory() != nullptr && stat(InRun(syscalls::kStateInRun).data(), &state) == 0) {
+  if (RunDirectory() != nullptr && stat(InRun(kernel::kStateInRun).data(), &state) == 0) {
     state_file = {state.st_dev, state.st_ino};
     constexpr int kMostLookedAt = 8;
     for (int i = 0; i < kMostLookedAt && run_lock < 0; ++i) {
-      if (FileIdentity::Of(syscalls::kRunLockFd + i) == state_file)
-        run_lock = syscalls::kRunLockFd + i;
+      if (FileIdentity::Of(kernel::kRunLockFd + i) == state_file) run_lock = kernel::kRunLockFd + i;
     }
   }
   errno = program_errno;
 }
 
 bool IsOwn(int fd) {
-  return MarkOf(fd) == syscalls::kOwnMark && LoadedEmulator() != nullptr &&
+  return MarkOf(fd) == kernel::kOwnMark && LoadedEmulator() != nullptr &&
          LoadedEmulator()->next_own(fd) == fd;
 }
 
@@ -49,7 +48,7 @@ int NextSpared(int first) {
 }
 
 bool Vacate(int fd) {
-  if (IsRunLock(fd)) run_lock = fcntl(fd, F_DUPFD, syscalls::kRunLockFd);
+  if (IsRunLock(fd)) run_lock = fcntl(fd, F_DUPFD, kernel::kRunLockFd);
   return !IsOwn(fd) || LoadedEmulator()->vacate(fd);
 }
 

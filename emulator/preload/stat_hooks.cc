@@ -31,7 +31,7 @@ void PoseAs(dev_t device, struct statx* status) {
 template <typename Status, typename RealStat>
 int Stat(int fd, const char* path, Status* status, RealStat real_stat) {
   if (const int failed = WithRealPath(path, real_stat)) return failed;
-  const syscalls::Emulator* emulator = path == nullptr || *path == '\0' ? EmulatorFor(fd) : nullptr;
+  const kernel::Emulator* emulator = path == nullptr || *path == '\0' ? EmulatorFor(fd) : nullptr;
   if (const dev_t device =
           emulator != nullptr ? emulator->device_number(fd) : DeviceNumberOf(path)) {
     PoseAs(device, status);

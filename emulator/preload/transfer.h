@@ -19,13 +19,13 @@ ssize_t AwaitSignal(int fd);
 template <typename Emulated, typename Real>
 ssize_t Transfer(int fd, Emulated emulated, Real real) {
   const uint8_t mark = MarkOf(fd);
-  const syscalls::Emulator* emulator = EmulatorFor(fd);
+  const kernel::Emulator* emulator = EmulatorFor(fd);
   if (emulator == nullptr) return real();
   for (bool waited = false; MarkOf(fd) == mark || !waited; waited = true) {
     const long result = emulated(*emulator);
-    if (result == syscalls::kNotOurs && !waited) return real();
-    if (result == syscalls::kNotOurs) break;
-    if (result != syscalls::kWouldBlock) return AsLibcResult(result);
+    if (result == kernel::kNotOurs && !waited) return real();
+    if (result == kernel::kNotOurs) break;
+    if (result != kernel::kWouldBlock) return AsLibcResult(result);
     if (AwaitSignal(fd) < 0 && errno != EBADF && errno != ENOTSOCK) return -1;
   }
   // Another thread has closed it. On Linux the call goes on waiting, for nothing; programs count

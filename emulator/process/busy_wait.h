@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-namespace urxe::device {
+namespace urxe::process {
 
 // Whether the engine's thread looks for packets again instead of sleeping. A wake-up takes several
 // round trips. But looking keeps the processor from a sender who shares it, so the more often that
 // is in vain, the more often it is left out.
-class Lingering {
+class BusyWait {
  public:
   static constexpr int kPasses = 50;
   static constexpr int kMostSkips = 255;
@@ -35,6 +35,6 @@ class Lingering {
   int penalty_ = 0;  // The skips after the next failure.
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_BUSY_WAIT_H_

@@ -2,36 +2,36 @@
 
 #include <gtest/gtest.h>
 
-namespace urxe::device {
+namespace urxe::process {
 namespace {
 
 // The empty passes that follow a packet, up to the sleep or to `most`.
-int PassesAfterAPacket(Lingering& lingering, int most = 1000) {
+int PassesAfterAPacket(BusyWait& busy_wait, int most = 1000) {
   int passes = 0;
-  for (bool found = true; passes < most && lingering.GoesOn(found); found = false) ++passes;
+  for (bool found = true; passes < most && busy_wait.GoesOn(found); found = false) ++passes;
   return passes;
 }
 
-TEST(LingeringTest, AnIdleEngineSleepsAtOnce) { EXPECT_FALSE(Lingering().GoesOn(false)); }
+TEST(BusyWaitTest, AnIdleEngineSleepsAtOnce) { EXPECT_FALSE(BusyWait().GoesOn(false)); }
 
-TEST(LingeringTest, InVainItCostsLessThanAPassForEachPacket) {
-  Lingering lingering;
-  EXPECT_EQ(PassesAfterAPacket(lingering), Lingering::kPasses);
+TEST(BusyWaitTest, InVainItCostsLessThanAPassForEachPacket) {
+  BusyWait busy_wait;
+  EXPECT_EQ(PassesAfterAPacket(busy_wait), BusyWait::kPasses);
 
   int passes = 0;
-  for (int i = 0; i < 1000; ++i) passes += PassesAfterAPacket(lingering);
+  for (int i = 0; i < 1000; ++i) passes += PassesAfterAPacket(busy_wait);
 
   EXPECT_LT(passes, 1000);
 }
 
-TEST(LingeringTest, ComesBackOnceItPays) {
-  Lingering lingering;
-  for (int i = 0; i < 1000; ++i) PassesAfterAPacket(lingering);
+TEST(BusyWaitTest, ComesBackOnceItPays) {
+  BusyWait busy_wait;
+  for (int i = 0; i < 1000; ++i) PassesAfterAPacket(busy_wait);
 
-  for (int i = 0; i < Lingering::kMostSkips; ++i) PassesAfterAPacket(lingering, 5);
+  for (int i = 0; i < BusyWait::kMostSkips; ++i) PassesAfterAPacket(busy_wait, 5);
 
-  for (int i = 0; i < 100; ++i) EXPECT_EQ(PassesAfterAPacket(lingering, 5), 5);
+  for (int i = 0; i < 100; ++i) EXPECT_EQ(PassesAfterAPacket(busy_wait, 5), 5);
 }
 
 }  // namespace
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -8,7 +8,7 @@
 #include "emulator/cm/answers.h"
 #include "emulator/link/udp_socket.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 using transport::CmTraffic;
 using transport::Counter;
@@ -16,21 +16,22 @@ using wire::CmMessage;
 using wire::CommId;
 
 Result<std::shared_ptr<CmAgent>> CmAgent::Start(Engine& engine, Device& device) {
-  auto farewells = engine.Fabric().Broker().OpenFarewells();
-  if (!farewells) return Pass(farewells);
+  auto disconnects = engine.Fabric().Broker().OpenPendingDisconnects();
+  if (!disconnects) return Pass(disconnects);
   auto remote_qps = engine.Fabric().Broker().OpenRemoteQps();
   if (!remote_qps) return Pass(remote_qps);
   auto mailbox = engine.Fabric().Broker().OpenMailbox();
   if (!mailbox) return Pass(mailbox);
-  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*farewells),
+  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*disconnects),
                                    std::move(*remote_qps));
 }
 
-CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps)
+CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping disconnects,
+                 Mapping remote_qps)
     : engine_(&engine),
       device_(device),
       mailbox_(std::move(mailbox)),
-      farewells_(std::move(farewells)),
+      disconnects_(std::move(disconnects)),
       remote_qps_(std::move(remote_qps)) {
   engine.AddManagement(*this, mailbox_);
 }
@@ -58,9 +59,9 @@ void CmAgent::Unbind(const fabric::Binding& binding) {
 }
 
 Result<CommId> CmAgent::NewId() {
-  if (farewell_slots_.size() == fabric::Farewells::kCapacity) {
+  if (disconnect_slots_.size() == fabric::PendingDisconnects::kCapacity) {
     return urxe::Refuse(ENOMEM, "a process has at most {} connections",
-                        fabric::Farewells::kCapacity);
+                        fabric::PendingDisconnects::kCapacity);
   }
   const uint32_t range = engine_->Fabric().Ranges().front().value;
   while (true) {
@@ -119,7 +120,7 @@ void CmAgent::Forget(CommId id) {
   parties_.erase(id);
   manager_.Forget(id);
   ReleaseRemoteQp(id);
-  Bequeath(id, {}, nullptr);
+  SetLastMessage(id, {}, nullptr);
 }
 
 void CmAgent::WakeAt(Waiter& waiter, Time deadline) {
@@ -209,7 +210,7 @@ void CmAgent::OnTimer(Time now) {
 }
 
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
-  Outbox& outbox = engine_->Fabric().Out();
+  net::Outbox& outbox = engine_->Fabric().Out();
   const wire::MutableBytes buffer = outbox.Buffer(route, wire::kManagementQpn);
   outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
               wire::FlushIcrc::kStandard, wire::kManagementQpn);
@@ -247,24 +248,24 @@ void CmAgent::ReleaseRemoteQp(CommId id) {
   if (const auto slot = remote_qp_slots_.extract(id)) *slot.mapped() = 0;
 }
 
-void CmAgent::Bequeath(CommId id, const wire::Route& route, const CmMessage* farewell) {
-  auto& farewells = farewells_.As<fabric::Farewells>();
-  auto slot = farewell_slots_.find(id);
-  if (farewell == nullptr) {
-    if (slot == farewell_slots_.end()) return;
+void CmAgent::SetLastMessage(CommId id, const wire::Route& route, const CmMessage* last_message) {
+  auto& disconnects = disconnects_.As<fabric::PendingDisconnects>();
+  auto slot = disconnect_slots_.find(id);
+  if (last_message == nullptr) {
+    if (slot == disconnect_slots_.end()) return;
     // The last message may only be queued, and must not die with the process.
     engine_->Fabric().Out().Flush();
-    farewells.entries[slot->second].Clear();
-    free_farewell_slots_.push_back(slot->second);
-    farewell_slots_.erase(slot);
+    disconnects.entries[slot->second].Clear();
+    free_disconnect_slots_.push_back(slot->second);
+    disconnect_slots_.erase(slot);
     return;
   }
-  if (slot == farewell_slots_.end()) {
-    if (free_farewell_slots_.empty()) free_farewell_slots_.push_back(farewells.ever_used++);
-    slot = farewell_slots_.emplace(id, free_farewell_slots_.back()).first;
-    free_farewell_slots_.pop_back();
+  if (slot == disconnect_slots_.end()) {
+    if (free_disconnect_slots_.empty()) free_disconnect_slots_.push_back(disconnects.ever_used++);
+    slot = disconnect_slots_.emplace(id, free_disconnect_slots_.back()).first;
+    free_disconnect_slots_.pop_back();
   }
-  farewells.entries[slot->second].Set(route, *farewell);
+  disconnects.entries[slot->second].Set(route, *last_message);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "emulator/cm/manager.h"
-#include "emulator/process/engine.h"
 #include "emulator/fabric/pending_disconnects.h"
 #include "emulator/fabric/remote_qps.h"
 #include "emulator/os/entropy.h"
+#include "emulator/process/engine.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // A process's QP 1: joins the connection manager's state machines to the engine, the broker and
 // the program's ids. Every method needs the process's lock.
@@ -46,7 +46,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
   };
 
   static Result<std::shared_ptr<CmAgent>> Start(Engine& engine, Device& device);
-  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping farewells, Mapping remote_qps);
+  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping disconnects, Mapping remote_qps);
   ~CmAgent() override;
 
   // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
@@ -98,8 +98,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
 
   void Send(const wire::Route& route, const wire::CmMessage& message) override;
   void Report(wire::CommId id, cm::Event event, const wire::CmMessage* message) override;
-  void Bequeath(wire::CommId id, const wire::Route& route,
-                const wire::CmMessage* farewell) override;
+  void SetLastMessage(wire::CommId id, const wire::Route& route,
+                      const wire::CmMessage* last_message) override;
   bool ClaimRemoteQp(wire::CommId id, const wire::CmMessage& offer) override;
   void ReleaseRemoteQp(wire::CommId id) override;
   void Count(cm::Repeat repeat, wire::CmKind kind) override;
@@ -108,13 +108,13 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Engine* engine_;
   Device& device_;
   Fd mailbox_;
-  Mapping farewells_;
+  Mapping disconnects_;
   Mapping remote_qps_;
   cm::Manager manager_{*this};
   std::unordered_map<uint32_t, Listener*> listeners_;
   std::unordered_map<wire::CommId, Party*> parties_;
-  std::unordered_map<wire::CommId, uint32_t> farewell_slots_;
-  std::vector<uint32_t> free_farewell_slots_;
+  std::unordered_map<wire::CommId, uint32_t> disconnect_slots_;
+  std::vector<uint32_t> free_disconnect_slots_;
   std::unordered_map<wire::CommId, fabric::RemoteQps::Slot*> remote_qp_slots_;
   std::unordered_map<Waiter*, Time> waiters_;
   uint32_t last_binding_ = 0;
@@ -122,6 +122,6 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Entropy random_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_CM_AGENT_H_

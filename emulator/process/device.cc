@@ -8,7 +8,7 @@
 
 #include "kabi/verbs.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 Result<Quota::Share> Quota::Take(uint32_t amount) {
   const uint32_t limit = device_.profile.*limit_;
@@ -23,7 +23,7 @@ Result<Quota::Share> Quota::Take(uint32_t amount) {
   return Share(this, {amount});
 }
 
-Device::Device(RunState& run, DeviceState& state)
+Device::Device(run::RunState& run, run::DeviceState& state)
     : domains(state, "max_pd", &Profile::max_pd),
       regions(state, "max_mr", &Profile::max_mr),
       completion_queues(state, "max_cq", &Profile::max_cq),
@@ -37,7 +37,7 @@ Device::Device(RunState& run, DeviceState& state)
       stripe_(getpid()) {}
 
 Result<> Device::Use(Capabilities wanted) {
-  return Abilities().Require(wanted).map([&] { Used().Note(wanted); });
+  return GetProfile().Require(wanted).map([&] { Used().Note(wanted); });
 }
 
 ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
@@ -96,20 +96,20 @@ Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
   // As the kernel does, for the lanes that are faster than NDR.
   constexpr uint16_t kFastestInAByte = 128;
   return ib_uverbs_query_port_resp{
-      .port_cap_flags = Abilities().PortCapFlags(),
-      .max_msg_sz = Abilities().max_msg_sz,
+      .port_cap_flags = GetProfile().PortCapFlags(),
+      .max_msg_sz = GetProfile().max_msg_sz,
       .qkey_viol_cntr =
           static_cast<uint32_t>(state_.counters.Total(transport::Counter::kQkeyViolations)),
-      .gid_tbl_len = Abilities().gid_tbl_len,
-      .pkey_tbl_len = Abilities().pkey_tbl_len,
-      .lid = Abilities().lid,
+      .gid_tbl_len = GetProfile().gid_tbl_len,
+      .pkey_tbl_len = GetProfile().pkey_tbl_len,
+      .lid = GetProfile().lid,
       .state = Port().State(),
-      .max_mtu = Abilities().max_mtu,
-      .active_mtu = Port().ActiveMtu(Abilities()),
+      .max_mtu = GetProfile().max_mtu,
+      .active_mtu = Port().ActiveMtu(GetProfile()),
       .max_vl_num = 1,
-      .active_width = Abilities().active_width,
+      .active_width = GetProfile().active_width,
       .active_speed =
-          static_cast<uint8_t>(std::min<uint16_t>(Abilities().active_speed, kFastestInAByte)),
+          static_cast<uint8_t>(std::min<uint16_t>(GetProfile().active_speed, kFastestInAByte)),
       .phys_state = Port().PhysicalState(),
       .link_layer = kabi::kLinkLayerEthernet,
       .flags = kabi::kPortGrhRequired,
@@ -141,9 +141,9 @@ void Device::Explain(std::optional<wire::Qpn> qp, std::string_view verb,
 }
 
 Result<> CheckPortNumber(uint32_t port) {
-  if (port != PortState::kNumber)
+  if (port != run::PortState::kNumber)
     return Refuse(EINVAL, "there is no port {}; the only one is 1", port);
   return {};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

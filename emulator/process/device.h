@@ -8,17 +8,19 @@
 #include <optional>
 #include <string_view>
 
+#include "emulator/memory/key_table.h"
 #include "emulator/process/numbered.h"
 #include "emulator/run/run_state.h"
-#include "emulator/memory/key_table.h"
 #include "emulator/wire/numbers.h"
 #include "kabi/uverbs.h"
 
-namespace urxe::device {
-
+namespace urxe::verbs {
 class AddressHandle;
 class SharedReceiveQueue;
 struct XrcDomain;
+}  // namespace urxe::verbs
+
+namespace urxe::process {
 
 // How many objects of one kind, or bytes, a process has.
 class Quota {
@@ -30,13 +32,13 @@ class Quota {
   };
   using Share = std::unique_ptr<Quota, Return>;
 
-  Quota(DeviceState& device, std::string_view name, uint32_t Profile::*limit)
+  Quota(run::DeviceState& device, std::string_view name, uint32_t Profile::*limit)
       : device_(device), name_(name), limit_(limit) {}
 
   Result<Share> Take(uint32_t amount = 1);
 
  private:
-  DeviceState& device_;
+  run::DeviceState& device_;
   std::string_view name_;
   uint32_t Profile::*limit_;
   uint32_t used_ = 0;
@@ -45,26 +47,26 @@ class Quota {
 // One of the run's devices, as this process sees it.
 class Device {
  public:
-  Device(RunState& run, DeviceState& state);
+  Device(run::RunState& run, run::DeviceState& state);
   Device(const Device&) = delete;
 
-  const Profile& Abilities() const { return state_.profile; }
+  const Profile& GetProfile() const { return state_.profile; }
   // As Profile::Require, and notes that they are used.
   Result<> Use(Capabilities wanted);
-  RunState& Run() { return run_; }
+  run::RunState& Run() { return run_; }
   uint32_t Failures() const { return state_.failures; }
   // Refuses the verb if --fault says so.
   Result<> CheckNoFault(std::string_view verb) {
     const std::optional<int> error = Injected().Strike(verb);
     return error ? Refuse(*error, "--fault says so") : Result<>();
   }
-  Faults& Injected() { return run_.faults; }
+  run::Faults& Injected() { return run_.faults; }
   Usage& Used() { return state_.usage; }
   uint32_t Node() const { return state_.node; }
   uint64_t Guid() const { return state_.guid; }
-  const PortState& Port() const { return run_.port; }
+  const run::PortState& Port() const { return run_.port; }
 
-  ib_uverbs_ex_query_device_resp Query() const { return Describe(Abilities()); }
+  ib_uverbs_ex_query_device_resp Query() const { return Describe(GetProfile()); }
   ib_uverbs_ex_query_device_resp Describe(const Profile& profile) const;
   Result<ib_uverbs_query_port_resp> QueryPort(uint8_t port) const;
 
@@ -78,9 +80,10 @@ class Device {
   void Explain(std::optional<wire::Qpn> qp, std::string_view verb, const Refusal& refusal) const;
 
   memory::KeyTable keys;
-  Numbered<AddressHandle> address_handles;
-  Numbered<SharedReceiveQueue> shared_queues;
-  std::map<std::pair<dev_t, ino_t>, std::weak_ptr<XrcDomain>> xrc_domains;  // By their files.
+  Numbered<verbs::AddressHandle> address_handles;
+  Numbered<verbs::SharedReceiveQueue> shared_queues;
+  std::map<std::pair<dev_t, ino_t>, std::weak_ptr<verbs::XrcDomain>>
+      xrc_domains;  // By their files.
   Quota domains;
   Quota regions;
   Quota completion_queues;
@@ -94,13 +97,13 @@ class Device {
  private:
   std::string Line(std::optional<wire::Qpn> qp, std::string_view text) const;
 
-  RunState& run_;
-  DeviceState& state_;
+  run::RunState& run_;
+  run::DeviceState& state_;
   size_t stripe_;
 };
 
 Result<> CheckPortNumber(uint32_t port);
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_DEVICE_H_

@@ -7,7 +7,7 @@
 #include "emulator/os/thread.h"
 #include "emulator/wire/cm_message.h"
 
-namespace urxe::device {
+namespace urxe::process {
 namespace {
 
 using transport::Counter;
@@ -30,13 +30,13 @@ bool IsOneSided(const wire::Opcode& opcode) {
 }  // namespace
 
 Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Device& device,
-                                              const RunDirectory& directory) {
+                                              const run::RunDirectory& directory) {
   auto engine = std::make_unique<Engine>(lock, device);
-  auto attachment = Attachment::Create(
-      device.Run(), directory,
-      [self = engine.get()](const link::Frame& frame) { self->Dispatch(frame); });
-  if (!attachment) return Pass(attachment);
-  engine->attachment_ = std::move(*attachment);
+  auto port =
+      net::Port::Create(device.Run(), directory,
+                        [self = engine.get()](const link::Frame& frame) { self->Dispatch(frame); });
+  if (!port) return Pass(port);
+  engine->port_ = std::move(*port);
   engine->alarm_ = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!engine->alarm_) return Cannot("create a timer");
   engine->thread_ = StartQuietThread("urxe-engine", [self = engine.get()] { self->Run(); });
@@ -54,11 +54,10 @@ Engine::~Engine() {
 }
 
 Result<wire::Qpn> Engine::Add(Client& client) {
-  const size_t sockets = attachment_->Ranges().size();
-  if (auto room = attachment_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
-  if (attachment_->Ranges().size() != sockets) Rewatch();
-  const wire::Qpn qpn =
-      attachment_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
+  const size_t sockets = port_->Ranges().size();
+  if (auto room = port_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
+  if (port_->Ranges().size() != sockets) Rewatch();
+  const wire::Qpn qpn = port_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
   clients_.emplace(qpn, &client);
   device_.Injected().OnQpCreated(qpn);
   return qpn;
@@ -77,7 +76,7 @@ void Engine::Remove(wire::Qpn qpn) {
     management_ = nullptr;
     mailbox_ = nullptr;
   } else {
-    attachment_->RetireQpn(qpn);
+    port_->RetireQpn(qpn);
   }
   timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
 }
@@ -107,22 +106,22 @@ void Engine::Persist(memory::DmaRange range, Persister::Done done) {
 void Engine::CatchUp() {
   for (int i = 0; i < kMostPasses && Progress(); ++i) {
   }
-  attachment_->Out().Flush();
+  port_->Out().Flush();
   Flush();
 }
 
 bool Engine::Poll() {
   // The program came back without a reply for the deferred ACKs to join.
-  attachment_->Out().Flush();
+  port_->Out().Flush();
   const bool found = Progress(/*hasty=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
-  if (!standing_back_) attachment_->Out().Flush();
+  if (!standing_back_) port_->Out().Flush();
   Flush();
-  return patience_.Lasts(found);
+  return poll_backoff_.Lasts(found);
 }
 
 void Engine::Flush() {
-  attachment_->Out().FlushUrgent();
+  port_->Out().FlushUrgent();
   PublishSent();
   if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
@@ -134,13 +133,13 @@ void Engine::StayAlert(Time now) {
 
 void Engine::AbandonInChild() {
   for (const auto& [qpn, client] : clients_) client->Orphan();
-  attachment_.reset();
+  port_.reset();
   alarm_ = Fd();
 }
 
 void Engine::SendEcho(const wire::Route& route, const wire::Echo& echo) {
-  attachment_->Out().Flush();
-  attachment_->Network().SendAside({route, echo.Encode()});
+  port_->Out().Flush();
+  port_->Network().SendAside({route, echo.Encode()});
 }
 
 void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
@@ -159,9 +158,9 @@ void Engine::OnFrame(const link::Frame& frame) {
   if (const auto echo = wire::Echo::Parse(frame.packet);
       echo && !frame.damaged && device_.Port().Has(frame.route.source))
     return OnEcho(frame.route, *echo);
-  Cable& cable = attachment_->Wire();
-  if (cable.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
-  cable.Receive(frame);
+  net::FaultyLink& faulty_link = port_->Wire();
+  if (faulty_link.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
+  faulty_link.Receive(frame);
 }
 
 void Engine::Dispatch(const link::Frame& frame) {
@@ -174,7 +173,7 @@ void Engine::Dispatch(const link::Frame& frame) {
   const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
   if (!packet) return device_.Count(Counter::kMalformedPackets);
   if (route.destination.IsMulticast()) {
-    for (const wire::Qpn member : attachment_->Groups().Members(route.destination)) {
+    for (const wire::Qpn member : port_->Groups().Members(route.destination)) {
       if (packet->destination == wire::kMulticastQpn)
         clients_.at(member)->OnPacket(route, *packet, now_);
     }
@@ -189,14 +188,13 @@ void Engine::Dispatch(const link::Frame& frame) {
 bool Engine::Progress(bool hasty) {
   now_ = Now();
   // Packets first: they may be the answers that a timer waits for.
-  const bool received = attachment_->Network().Receive(*this, now_, hasty);
+  const bool received = port_->Network().Receive(*this, now_, hasty);
   const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
-  for (int i = 0; late && i < kMostPasses && attachment_->Network().Receive(*this, now_, false);)
-    ++i;
-  if (attachment_->Wire().Holds()) attachment_->Wire().OnTimer(now_);
+  for (int i = 0; late && i < kMostPasses && port_->Network().Receive(*this, now_, false);) ++i;
+  if (port_->Wire().Holds()) port_->Wire().OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
-    client.wake_at_ = transport::kNever;
+    client.wake_at_ = kNever;
     client.OnTimer(now_);
   }
   while (!unpersisted_.empty()) {
@@ -210,14 +208,14 @@ bool Engine::Progress(bool hasty) {
 
 // The links know no devices, so they first finish with the packets of the last.
 void Engine::ChangeSender(Device& device) {
-  attachment_->Out().Flush();
+  port_->Out().Flush();
   PublishSent();
   sender_ = &device;
 }
 
 void Engine::PublishSent() {
   if (sent_ != 0) sender_->Count(Counter::kSentPackets, std::exchange(sent_, 0));
-  const Links::Tally tally = attachment_->Network().TakeTally();
+  const net::Links::Tally tally = port_->Network().TakeTally();
   if (tally.refused != 0) sender_->Count(Counter::kSendErrors, tally.refused);
   if (tally.through_rings != 0) sender_->Count(Counter::kSharedMemoryPackets, tally.through_rings);
 }
@@ -245,14 +243,14 @@ void Engine::Run() {
 Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   standing_back_ = false;
-  attachment_->Network().WakeUp();
+  port_->Network().WakeUp();
   const bool found = Progress();
   const bool has_mail = mailbox_ != nullptr && !watched.empty() && watched.front().revents != 0;
   if (has_mail && !management_->ReadMail()) mailbox_ = nullptr;
-  attachment_->Out().Flush();
+  port_->Out().Flush();
   if (stopping_) {
-    attachment_->Wire().Outward().OnTimer(transport::kNever);
-    attachment_->Out().Flush();
+    port_->Wire().Outward().OnTimer(kNever);
+    port_->Out().Flush();
     return Next::kStop;
   }
 
@@ -262,25 +260,24 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   standing_back_ = polled && now_ >= alert_until_;
   watched = {{mailbox_ != nullptr ? **mailbox_ : -1, POLLIN}, {*alarm_, POLLIN}};
   if (standing_back_) return Next::kStandBack;
-  if (!polled && lingering_.GoesOn(found)) return Next::kGoOn;
-  for (const fabric::Grant& range : attachment_->Ranges()) watched.push_back({*range.fd, POLLIN});
-  watched.push_back({attachment_->Groups().Readiness(), POLLIN});
-  return attachment_->Network().Sleep() ? Next::kSleep : Next::kGoOn;
+  if (!polled && busy_wait_.GoesOn(found)) return Next::kGoOn;
+  for (const fabric::Grant& range : port_->Ranges()) watched.push_back({*range.fd, POLLIN});
+  watched.push_back({port_->Groups().Readiness(), POLLIN});
+  return port_->Network().Sleep() ? Next::kSleep : Next::kGoOn;
 }
 
 Time Engine::Deadline() const {
-  const Time timer = timers_.empty() ? transport::kNever : timers_.begin()->first;
-  const Cable& cable = attachment_->Wire();
-  return cable.Holds() ? std::min(timer, cable.Deadline()) : timer;
+  const Time timer = timers_.empty() ? kNever : timers_.begin()->first;
+  const net::FaultyLink& faulty_link = port_->Wire();
+  return faulty_link.Holds() ? std::min(timer, faulty_link.Deadline()) : timer;
 }
 
 // Setting it also silences an alarm that has rung.
 void Engine::SetAlarm(Time deadline) {
   alarm_at_ = deadline;
-  const int64_t nanoseconds =
-      deadline == transport::kNever ? 0 : deadline.time_since_epoch().count();
+  const int64_t nanoseconds = deadline == kNever ? 0 : deadline.time_since_epoch().count();
   const itimerspec when{.it_value = {nanoseconds / std::nano::den, nanoseconds % std::nano::den}};
   timerfd_settime(*alarm_, TFD_TIMER_ABSTIME, &when, nullptr);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

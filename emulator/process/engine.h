@@ -12,15 +12,13 @@
 #include <vector>
 
 #include "emulator/net/port.h"
-#include "emulator/process/device.h"
 #include "emulator/process/busy_wait.h"
-#include "emulator/process/poll_backoff.h"
+#include "emulator/process/device.h"
 #include "emulator/process/persister.h"
+#include "emulator/process/poll_backoff.h"
 #include "emulator/process/process_lock.h"
 
-namespace urxe::device {
-
-using transport::Time;
+namespace urxe::process {
 
 inline Time Now() { return std::chrono::steady_clock::now(); }
 
@@ -47,7 +45,7 @@ class Engine : private link::Listener {
 
    private:
     friend Engine;
-    Time wake_at_ = transport::kNever;
+    Time wake_at_ = kNever;
   };
 
   // QP 1. The engine's thread has it read its mailbox when that is readable, until that fails.
@@ -62,11 +60,11 @@ class Engine : private link::Listener {
 
   // Packets that are for no QP are counted on `device`.
   static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Device& device,
-                                               const RunDirectory& directory);
+                                               const run::RunDirectory& directory);
   Engine(ProcessLock& lock, Device& device) : lock_(lock), device_(device) {}
   virtual ~Engine();
 
-  Attachment& Fabric() { return *attachment_; }
+  net::Port& Fabric() { return *port_; }
 
   Result<wire::Qpn> Add(Client& client);
   void AddManagement(Management& client, const Fd& mailbox);
@@ -91,7 +89,7 @@ class Engine : private link::Listener {
   // It goes past the cable, with its faults and its capture.
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
   uint32_t Overflows(wire::Qpn peer) {
-    return attachment_->Network().Overflows(link::RangeOf(peer)) + passes_cut_short_;
+    return port_->Network().Overflows(link::RangeOf(peer)) + passes_cut_short_;
   }
 
   // Takes a frame from the link or the mailbox.
@@ -128,17 +126,17 @@ class Engine : private link::Listener {
 
   ProcessLock& lock_;
   Device& device_;
-  std::unique_ptr<Attachment> attachment_;
+  std::unique_ptr<net::Port> port_;
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
   const Fd* mailbox_ = nullptr;
   Management* management_ = nullptr;
   Fd alarm_;
-  Time alarm_at_ = transport::kNever;
+  Time alarm_at_ = kNever;
   Time now_;
   Time alert_until_;
-  Patience patience_;
-  Lingering lingering_;
+  PollBackoff poll_backoff_;
+  BusyWait busy_wait_;
   Device* sender_ = &device_;
   uint64_t sent_ = 0;
   std::atomic<uint32_t> passes_cut_short_ = 0;
@@ -149,6 +147,6 @@ class Engine : private link::Listener {
   Persister persister_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_ENGINE_H_

@@ -2,18 +2,18 @@
 
 #include <utility>
 
-namespace urxe::device {
+namespace urxe::process {
 
 Result<std::shared_ptr<EventQueue>> EventQueue::Create() {
-  auto readiness = Readiness::Create();
-  if (!readiness) return Pass(readiness);
-  return std::make_shared<EventQueue>(std::move(*readiness));
+  auto event_socket = EventSocket::Create();
+  if (!event_socket) return Pass(event_socket);
+  return std::make_shared<EventQueue>(std::move(*event_socket));
 }
 
 void EventQueue::Push(Event event) {
   events_.push_back(event);
   ++event.source->waiting;
-  readiness_.Show(events_.size());
+  event_socket_.Show(events_.size());
 }
 
 std::optional<EventQueue::Event> EventQueue::Pop() {
@@ -24,14 +24,14 @@ std::optional<EventQueue::Event> EventQueue::Pop() {
     --event->source->waiting;
     ++event->source->reported;
   }
-  readiness_.Show(events_.size());
+  event_socket_.Show(events_.size());
   return event;
 }
 
 void EventQueue::Forget(Source& source) {
   if (std::exchange(source.waiting, 0) == 0) return;
   std::erase_if(events_, [&](const Event& event) { return event.source == &source; });
-  readiness_.Show(events_.size());
+  event_socket_.Show(events_.size());
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -9,7 +9,7 @@
 #include "emulator/process/event_socket.h"
 #include "kabi/verbs.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // The events of a completion channel, or a context's asynchronous ones.
 
@@ -28,20 +28,20 @@ class EventQueue {
   };
 
   static Result<std::shared_ptr<EventQueue>> Create();
-  explicit EventQueue(Readiness readiness) : readiness_(std::move(readiness)) {}
+  explicit EventQueue(EventSocket event_socket) : event_socket_(std::move(event_socket)) {}
 
-  int Socket() const { return readiness_.Socket(); }
+  int Socket() const { return event_socket_.Socket(); }
 
-  bool Blocks() const { return readiness_.Blocks(); }
+  bool Blocks() const { return event_socket_.Blocks(); }
 
   void Push(Event event);
   std::optional<Event> Pop();
   void Forget(Source& source);
 
-  void AfterForkInChild() { readiness_.AfterForkInChild(); }
+  void AfterForkInChild() { event_socket_.AfterForkInChild(); }
 
  private:
-  Readiness readiness_;
+  EventSocket event_socket_;
   std::deque<Event> events_;
 };
 
@@ -67,6 +67,6 @@ class AsyncSource {
   EventQueue::Source source_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-namespace urxe::device {
+namespace urxe::process {
 namespace {
 
 bool TakeSignal(const Fd& socket) { return recv(*socket, nullptr, 0, MSG_DONTWAIT) >= 0; }
@@ -13,7 +13,7 @@ bool TakeSignal(const Fd& socket) { return recv(*socket, nullptr, 0, MSG_DONTWAI
 
 // Connected to itself, so that our descriptor and the program's both raise and clear it, with no
 // regard to the O_NONBLOCK that they share.
-Result<Readiness> Readiness::Create() {
+Result<EventSocket> EventSocket::Create() {
   Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sockaddr_un name{.sun_family = AF_UNIX};
   auto* address = reinterpret_cast<sockaddr*>(&name);
@@ -22,13 +22,13 @@ Result<Readiness> Readiness::Create() {
       getsockname(*socket, address, &size) != 0 || connect(*socket, address, size) != 0) {
     return Cannot("open an event descriptor");
   }
-  return Readiness(std::move(socket));
+  return EventSocket(std::move(socket));
 }
 
-bool Readiness::Blocks() const { return (fcntl(*socket_, F_GETFL) & O_NONBLOCK) == 0; }
+bool EventSocket::Blocks() const { return (fcntl(*socket_, F_GETFL) & O_NONBLOCK) == 0; }
 
 // One signal for each event, for edge-triggered epoll, as far as the socket has room.
-void Readiness::Show(size_t events) {
+void EventSocket::Show(size_t events) {
   // Whatever else found its way into the socket would keep a waiting reader spinning.
   while (events == 0 && signals_ == 0 && TakeSignal(socket_)) {
   }
@@ -36,11 +36,11 @@ void Readiness::Show(size_t events) {
   while (signals_ < events && send(*socket_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++signals_;
 }
 
-void Readiness::AfterForkInChild() {
+void EventSocket::AfterForkInChild() {
   auto own = Create();
   if (own) fcntl(own->Socket(), F_SETFL, fcntl(*socket_, F_GETFL));
   socket_ = own ? std::move(own->socket_) : Fd();
   Show(std::exchange(signals_, 0));
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

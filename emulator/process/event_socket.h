@@ -7,13 +7,13 @@
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // A socket that is readable for as long as a queue has events, for the program to wait on. The
 // events themselves stay in their queue, where those of a destroyed object can be taken back.
-class Readiness {
+class EventSocket {
  public:
-  static Result<Readiness> Create();
+  static Result<EventSocket> Create();
 
   int Socket() const { return *socket_; }
 
@@ -27,12 +27,12 @@ class Readiness {
   void AfterForkInChild();
 
  private:
-  explicit Readiness(Fd socket) : socket_(std::move(socket)) {}
+  explicit EventSocket(Fd socket) : socket_(std::move(socket)) {}
 
   Fd socket_;
   size_t signals_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_EVENT_SOCKET_H_

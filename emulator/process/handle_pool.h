@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <set>
 
-namespace urxe::device {
+namespace urxe::process {
 
 // Gives out the lowest free number: librdmacm indexes an array with them.
 class HandlePool {
@@ -20,6 +20,6 @@ class HandlePool {
   std::set<uint32_t> returned_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_HANDLE_POOL_H_

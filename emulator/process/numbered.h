@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <unordered_map>
 
-namespace urxe::device {
+namespace urxe::process {
 
 // Gives objects 24-bit numbers from 1. A number is not soon used again, so a stale one finds
 // nothing.
@@ -32,6 +32,6 @@ class Numbered {
   uint32_t last_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_NUMBERED_H_

@@ -6,7 +6,7 @@
 
 #include "emulator/os/thread.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 Persister::~Persister() {
   {
@@ -55,4 +55,4 @@ void Persister::Run() {
   }
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -9,7 +9,7 @@
 
 #include "emulator/memory/pin.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // Writes memory back to its files on a thread of its own: a disk can take longer than any peer
 // would wait in silence.
@@ -40,6 +40,6 @@ class Persister {
   std::thread thread_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_PERSISTER_H_

@@ -1,11 +1,11 @@
 #ifndef URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
 #define URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
 
-namespace urxe::device {
+namespace urxe::process {
 
 // Whether a thread that polls keeps its processor. A yield delays a packet that is on its way. But
 // if packets come just after the first yields, their sender shares the processor, and needs it.
-class Patience {
+class PollBackoff {
  public:
   static constexpr unsigned kPolls = 64;
 
@@ -27,6 +27,6 @@ class Patience {
   unsigned limit_ = kPolls;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_

@@ -2,48 +2,48 @@
 
 #include <gtest/gtest.h>
 
-namespace urxe::device {
+namespace urxe::process {
 namespace {
 
 // The empty polls before a sender who shares the processor can run.
-unsigned PollsUntilAYield(Patience& patience) {
+unsigned PollsUntilAYield(PollBackoff& backoff) {
   unsigned polls = 1;
-  while (patience.Lasts(false)) ++polls;
-  patience.Lasts(true);
+  while (backoff.Lasts(false)) ++polls;
+  backoff.Lasts(true);
   return polls;
 }
 
-unsigned YieldsUntilAPacket(Patience& patience, unsigned empty_polls) {
+unsigned YieldsUntilAPacket(PollBackoff& backoff, unsigned empty_polls) {
   unsigned yields = 0;
-  for (unsigned i = 0; i < empty_polls; ++i) yields += patience.Lasts(false) ? 0 : 1;
-  patience.Lasts(true);
+  for (unsigned i = 0; i < empty_polls; ++i) yields += backoff.Lasts(false) ? 0 : 1;
+  backoff.Lasts(true);
   return yields;
 }
 
-TEST(PatienceTest, ASenderOnTheSameProcessorWaitsOnlyOnce) {
-  Patience patience;
-  EXPECT_EQ(PollsUntilAYield(patience), Patience::kPolls);
+TEST(PollBackoffTest, ASenderOnTheSameProcessorWaitsOnlyOnce) {
+  PollBackoff backoff;
+  EXPECT_EQ(PollsUntilAYield(backoff), PollBackoff::kPolls);
 
   for (int i = 0; i < 100; ++i) {
-    EXPECT_TRUE(patience.Lasts(true));
-    EXPECT_EQ(PollsUntilAYield(patience), 1);
+    EXPECT_TRUE(backoff.Lasts(true));
+    EXPECT_EQ(PollsUntilAYield(backoff), 1);
   }
 }
 
-TEST(PatienceTest, ComesBackOnceTheSenderHasAProcessorOfItsOwn) {
-  Patience patience;
-  PollsUntilAYield(patience);
+TEST(PollBackoffTest, ComesBackOnceTheSenderHasAProcessorOfItsOwn) {
+  PollBackoff backoff;
+  PollsUntilAYield(backoff);
 
-  EXPECT_EQ(YieldsUntilAPacket(patience, 10), 10);
-  EXPECT_EQ(YieldsUntilAPacket(patience, 10), 0);
+  EXPECT_EQ(YieldsUntilAPacket(backoff, 10), 10);
+  EXPECT_EQ(YieldsUntilAPacket(backoff, 10), 0);
 }
 
-TEST(PatienceTest, ALongSilenceKeepsYieldingAndTeachesNothing) {
-  Patience patience;
+TEST(PollBackoffTest, ALongSilenceKeepsYieldingAndTeachesNothing) {
+  PollBackoff backoff;
 
-  EXPECT_EQ(YieldsUntilAPacket(patience, 1000), 1001 - Patience::kPolls);
-  EXPECT_EQ(YieldsUntilAPacket(patience, 10), 0);
+  EXPECT_EQ(YieldsUntilAPacket(backoff, 1000), 1001 - PollBackoff::kPolls);
+  EXPECT_EQ(YieldsUntilAPacket(backoff, 10), 0);
 }
 
 }  // namespace
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -7,7 +7,7 @@
 
 #include "emulator/os/thread.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 PortWatch::~PortWatch() {
   if (!thread_.joinable()) return;
@@ -53,11 +53,11 @@ void PortWatch::Run() {
 }
 
 void PortWatch::Deliver() {
-  while (const std::optional<PortEvent> event = events_.Next(delivered_)) {
+  while (const std::optional<run::PortEvent> event = events_.Next(delivered_)) {
     for (const std::weak_ptr<EventQueue>& known : queues_) {
       if (const auto queue = known.lock()) queue->Push({&port_, static_cast<uint32_t>(*event)});
     }
   }
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "emulator/process/event_queue.h"
-#include "emulator/run/port_events.h"
 #include "emulator/process/process_lock.h"
+#include "emulator/run/port_events.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // A thread that sleeps until the port changes, and then tells the process's contexts.
 //
@@ -19,7 +19,7 @@ namespace urxe::device {
 class PortWatch {
  public:
   // `port` outlives the queues.
-  PortWatch(ProcessLock& lock, PortEvents& events, EventQueue::Source& port,
+  PortWatch(ProcessLock& lock, run::PortEvents& events, EventQueue::Source& port,
             std::function<void()> on_waking)
       : lock_(lock), events_(events), port_(port), on_waking_(std::move(on_waking)) {}
   PortWatch(const PortWatch&) = delete;
@@ -36,7 +36,7 @@ class PortWatch {
   void Deliver();
 
   ProcessLock& lock_;
-  PortEvents& events_;
+  run::PortEvents& events_;
   EventQueue::Source& port_;
   std::function<void()> on_waking_;
   std::vector<std::weak_ptr<EventQueue>> queues_;
@@ -45,6 +45,6 @@ class PortWatch {
   std::thread thread_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_PORT_WATCH_H_

@@ -7,11 +7,11 @@
 
 #include "emulator/fabric/proxy.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
-Process::Process(RunDirectory directory, RunState& run)
-    : directory_(std::move(directory)), port_events_(run.port_events), ledger_(run) {
-  for (DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
+Process::Process(run::RunDirectory directory, run::RunState& run)
+    : directory_(std::move(directory)), port_events_(run.port_events), record_table_(run) {
+  for (run::DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
 }
 
 Device* Process::DeviceBehind(uint32_t node) {
@@ -21,7 +21,7 @@ Device* Process::DeviceBehind(uint32_t node) {
 
 Device& Process::CmDevice() {
   const auto usable = std::ranges::find_if(devices_, [](const Device& device) {
-    return !device.Abilities().quirks.no_connection_manager;
+    return !device.GetProfile().quirks.no_connection_manager;
   });
   return usable == devices_.end() ? devices_.front() : *usable;
 }
@@ -47,15 +47,15 @@ Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
 }
 
 void Process::Opened(User& user) {
-  const PortState& port = CmDevice().Port();
-  fabric::door::Hold({port.netdev.data(), port.udp_port});
+  const run::PortState& port = CmDevice().Port();
+  fabric::proxy::Hold({port.netdev.data(), port.udp_port});
   users_.insert(&user);
 }
 
 std::unique_ptr<Engine> Process::Closed(User& user) {
   users_.erase(&user);
   if (!users_.empty()) return nullptr;
-  fabric::door::LetGo();
+  fabric::proxy::LetGo();
   cm_agent_.reset();
   return std::move(engine_);
 }
@@ -96,7 +96,7 @@ void Process::Renumber(const std::function<void()>& change) {
 
 void Process::AfterForkInChild() {
   for (std::mutex* lock : side_locks_) std::construct_at(lock);
-  ledger_.AfterForkInChild();
+  record_table_.AfterForkInChild();
   if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
   if (!engine_) return;
   engine_->AbandonInChild();
@@ -104,4 +104,4 @@ void Process::AfterForkInChild() {
   abandoned_.push_back(engine_.release());
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

@@ -12,12 +12,12 @@
 #include "emulator/process/device.h"
 #include "emulator/process/engine.h"
 #include "emulator/process/handle_pool.h"
-#include "emulator/registry/record_table.h"
 #include "emulator/process/port_watch.h"
 #include "emulator/process/process_lock.h"
+#include "emulator/registry/record_table.h"
 #include "emulator/run/run_state.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 // All that one process emulates. Unless a method says otherwise, its caller holds the lock.
 class Process {
@@ -33,7 +33,7 @@ class Process {
   };
 
   // `run` outlives it.
-  Process(RunDirectory directory, RunState& run);
+  Process(run::RunDirectory directory, run::RunState& run);
 
   ProcessLock& Lock() { return lock_; }
   // That of /dev/infiniband/uverbsN, or null. Needs no lock.
@@ -52,8 +52,9 @@ class Process {
   [[nodiscard]] std::unique_ptr<Engine> Closed(User& user);
 
   // Shows an object in `rdma resource` for as long as the result lives.
-  [[nodiscard]] Ledger::Entry List(const Device& device, const Record& record) {
-    return ledger_.Add(device.Node(), record);
+  [[nodiscard]] registry::RecordTable::Entry List(const Device& device,
+                                                  const registry::Record& record) {
+    return record_table_.Add(device.Node(), record);
   }
 
   // The queue gets the port's events while the result lives. Destroy that with the lock free.
@@ -75,11 +76,11 @@ class Process {
 
  private:
   ProcessLock lock_;
-  RunDirectory directory_;
-  PortEvents& port_events_;
-  EventQueue::Source port_source_{PortState::kNumber};
+  run::RunDirectory directory_;
+  run::PortEvents& port_events_;
+  EventQueue::Source port_source_{run::PortState::kNumber};
   std::weak_ptr<PortWatch> port_watch_;
-  Ledger ledger_;
+  registry::RecordTable record_table_;
   std::deque<Device> devices_;
   std::unique_ptr<Engine> engine_;
   std::shared_ptr<CmAgent> cm_agent_;
@@ -89,6 +90,6 @@ class Process {
   std::unordered_set<User*> users_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_PROCESS_H_

@@ -4,7 +4,7 @@
 
 #include "emulator/os/annotations.h"
 
-namespace urxe::device {
+namespace urxe::process {
 
 ProcessLock::ProcessLock() { IgnoreRacesOn(&polled_, sizeof(polled_)); }
 
@@ -38,4 +38,4 @@ void ProcessLock::AfterForkInChild() {
   mutex_.unlock();
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::process

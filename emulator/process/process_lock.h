@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-namespace urxe::device {
+namespace urxe::process {
 
 // The one lock over all that a process emulates. A mutex is not fair, so those who would take it
 // over and over give way to those who need it once.
@@ -46,6 +46,6 @@ class ProcessLock {
   std::atomic<bool> polled_ = false;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::process
 
 #endif  // URXE_EMULATOR_PROCESS_PROCESS_LOCK_H_

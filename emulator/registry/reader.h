@@ -11,24 +11,25 @@
 #include <functional>
 #include <vector>
 
+#include "emulator/fabric/protocol.h"
 #include "emulator/registry/records.h"
 #include "emulator/run/run_state.h"
-#include "emulator/fabric/protocol.h"
 
-namespace urxe::device {
+namespace urxe::registry {
 
 // A process that has objects, on whatever device.
-struct Holder {
+struct ProcessRecords {
   pid_t pid;  // 0 if this process's namespace does not show it.
-  uint32_t ledger;
-  const LedgerHeader& header;
+  uint32_t table;
+  const RecordTableHeader& header;
   std::vector<RecordSlot::Content> contents;  // By RecordId.
 };
 
-Result<> VisitHolders(const fabric::Place& place, const std::function<void(const Holder&)>& visit);
+Result<> VisitProcesses(const fabric::Place& place,
+                        const std::function<void(const ProcessRecords&)>& visit);
 
 struct LiveRun {
-  RunState& State() const { return state.As<RunState>(); }
+  run::RunState& State() const { return state.As<run::RunState>(); }
 
   pid_t pid;  // Of its command; 0 if that has ended, or is not to be seen from here.
   Fd file;
@@ -38,21 +39,21 @@ struct LiveRun {
 Result<std::vector<LiveRun>> RunsOn(const fabric::Place& place);
 
 // The objects of one process on one device.
-struct Holdings {
+struct DeviceRecords {
   // Unique in the fabric, unless over 1,024 processes have objects.
-  uint32_t Number(RecordId id) const { return ledger << LedgerHeader::kIdBits | id; }
+  uint32_t Number(RecordId id) const { return table << RecordTableHeader::kIdBits | id; }
 
   pid_t pid;  // 0 if this process's namespace does not show it.
-  uint32_t ledger;
+  uint32_t table;
   std::vector<Record> records;  // By RecordId. Those of other devices look free.
 };
 
-Result<> VisitHoldings(const RunState& run, const DeviceState& device,
-                       const std::function<void(const Holdings&)>& visit);
+Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& device,
+                            const std::function<void(const DeviceRecords&)>& visit);
 
 // Since the fabric was founded.
-Result<Totals> FabricTotals(const RunState& run, const DeviceState& device);
+Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device);
 
-}  // namespace urxe::device
+}  // namespace urxe::registry
 
 #endif  // URXE_EMULATOR_REGISTRY_READER_H_

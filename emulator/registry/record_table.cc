@@ -9,31 +9,31 @@
 
 #include "emulator/fabric/registry.h"
 
-namespace urxe::device {
+namespace urxe::registry {
 
-Ledger::Entry& Ledger::Entry::operator=(Entry&& other) noexcept {
-  std::swap(ledger_, other.ledger_);
+RecordTable::Entry& RecordTable::Entry::operator=(Entry&& other) noexcept {
+  std::swap(record_table_, other.record_table_);
   std::swap(id_, other.id_);
   std::swap(forks_, other.forks_);
   std::swap(node_, other.node_);
   return *this;
 }
 
-Ledger::Entry::~Entry() {
-  if (Current()) ledger_->Remove(id_);
+RecordTable::Entry::~Entry() {
+  if (Current()) record_table_->Remove(id_);
 }
 
-void Ledger::Entry::Update(const Record& record) {
-  if (Id() != 0) ledger_->book_->Slot(id_).Write(node_, record);
+void RecordTable::Entry::Update(const Record& record) {
+  if (Id() != 0) record_table_->book_->Slot(id_).Write(node_, record);
 }
 
-Ledger::Entry Ledger::Add(uint32_t node, const Record& record) {
+RecordTable::Entry RecordTable::Add(uint32_t node, const Record& record) {
   if (entries_ == 0) {
     if (auto opened = Open()) book_ = std::move(*opened);
   }
   Entry entry;
   entry.id_ = book_ ? book_->TakeSlot() : 0;
-  entry.ledger_ = this;
+  entry.record_table_ = this;
   entry.forks_ = forks_;
   entry.node_ = node;
   ++entries_;
@@ -41,38 +41,40 @@ Ledger::Entry Ledger::Add(uint32_t node, const Record& record) {
   return entry;
 }
 
-void Ledger::AfterForkInChild() {
+void RecordTable::AfterForkInChild() {
   book_.reset();
   entries_ = 0;
   ++forks_;
 }
 
-Result<Ledger::Book> Ledger::Open() const {
+Result<RecordTable::Book> RecordTable::Open() const {
   Book book{.file = Fd(memfd_create("urxe-ledger", MFD_CLOEXEC))};
   if (!book.file) return Cannot("allocate shared memory");
   if (auto grown = book.Grow(); !grown) return Pass(grown);
   book.Header().run = run_.id;
   book.Header().pid = getpid();
-  for (const DeviceState& device : run_.Devices()) book.Header().devices[device.node] = device.name;
+  for (const run::DeviceState& device : run_.Devices())
+    book.Header().devices[device.node] = device.name;
   // A reader then learns our process id as its own namespace has it.
   fcntl(*book.file, F_SETOWN, getpid());
-  auto deposit = fabric::Deposit({run_.port.netdev.data(), run_.port.udp_port},
-                                 fabric::Note::Kind::kLedger, *book.file);
-  if (!deposit) return Pass(deposit);
-  book.deposit = std::move(*deposit);
+  auto published = fabric::Publish({run_.port.netdev.data(), run_.port.udp_port},
+                                   fabric::Note::Kind::kRecordTable, *book.file);
+  if (!published) return Pass(published);
+  book.published = std::move(*published);
   return book;
 }
 
-void Ledger::Remove(RecordId id) {
+void RecordTable::Remove(RecordId id) {
   if (id != 0) book_->Slot(id).Write(0, FreeRecord{std::exchange(book_->first_free, id)});
   if (--entries_ == 0) book_.reset();
 }
 
-Result<> Ledger::Book::Grow() {
+Result<> RecordTable::Book::Grow() {
   constexpr RecordId kFirstCapacity = 64;
   const RecordId larger = std::max(kFirstCapacity, 2 * capacity);
-  if (larger > RecordId{1} << LedgerHeader::kIdBits) return Refuse(ENOMEM, "the ledger is full");
-  const size_t size = sizeof(LedgerHeader) + larger * sizeof(RecordSlot);
+  if (larger > RecordId{1} << RecordTableHeader::kIdBits)
+    return Refuse(ENOMEM, "the ledger is full");
+  const size_t size = sizeof(RecordTableHeader) + larger * sizeof(RecordSlot);
   auto mapped = Resize(*file, static_cast<off_t>(size)).and_then([&] {
     return Mapping::Shared(*file, 0, size);
   });
@@ -82,7 +84,7 @@ Result<> Ledger::Book::Grow() {
   return {};
 }
 
-RecordId Ledger::Book::TakeSlot() {
+RecordId RecordTable::Book::TakeSlot() {
   if (first_free != 0) {
     return std::exchange(first_free,
                          std::get<FreeRecord>(Slot(first_free).Read()->record).next_free);
@@ -91,4 +93,4 @@ RecordId Ledger::Book::TakeSlot() {
   return ++Header().last_used;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::registry

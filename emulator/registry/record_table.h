@@ -6,18 +6,18 @@
 #include <optional>
 #include <utility>
 
-#include "emulator/registry/records.h"
-#include "emulator/run/run_state.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
+#include "emulator/registry/records.h"
+#include "emulator/run/run_state.h"
 
-namespace urxe::device {
+namespace urxe::registry {
 
 // The records of a process's objects, in memory that the broker passes on to whoever asks. It
 // never fails and never waits: an object for which it has no room just goes unlisted.
 //
 // All of it needs the process's lock, the end of an Entry too.
-class Ledger {
+class RecordTable {
  public:
   // Lists one object for as long as it lives.
   class Entry {
@@ -32,17 +32,17 @@ class Ledger {
     void Update(const Record& record);
 
    private:
-    friend Ledger;
-    bool Current() const { return ledger_ != nullptr && ledger_->forks_ == forks_; }
+    friend RecordTable;
+    bool Current() const { return record_table_ != nullptr && record_table_->forks_ == forks_; }
 
-    Ledger* ledger_ = nullptr;
+    RecordTable* record_table_ = nullptr;
     RecordId id_ = 0;
     uint16_t forks_ = 0;
     uint16_t node_ = 0;
   };
 
-  explicit Ledger(const RunState& run) : run_(run) {}
-  Ledger(const Ledger&) = delete;
+  explicit RecordTable(const run::RunState& run) : run_(run) {}
+  RecordTable(const RecordTable&) = delete;
 
   // `node` is that of the object's device.
   [[nodiscard]] Entry Add(uint32_t node, const Record& record);
@@ -53,7 +53,7 @@ class Ledger {
  private:
   // It exists while there are entries.
   struct Book {
-    LedgerHeader& Header() const { return pages.As<LedgerHeader>(); }
+    RecordTableHeader& Header() const { return pages.As<RecordTableHeader>(); }
     RecordSlot& Slot(RecordId id) const { return Header().Slots()[id]; }
     Result<> Grow();
     // 0 if it is full.
@@ -61,7 +61,7 @@ class Ledger {
 
     Fd file;
     Mapping pages;
-    Fd deposit;
+    Fd published;
     RecordId capacity = 0;
     RecordId first_free = 0;
   };
@@ -69,12 +69,12 @@ class Ledger {
   Result<Book> Open() const;
   void Remove(RecordId id);
 
-  const RunState& run_;
+  const run::RunState& run_;
   std::optional<Book> book_;
   size_t entries_ = 0;
   uint16_t forks_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::registry
 
 #endif  // URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_

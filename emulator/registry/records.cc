@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-namespace urxe::device {
+namespace urxe::registry {
 
 void RecordSlot::Write(uint32_t node, const Record& record) {
   const uint32_t version = version_.load(std::memory_order_relaxed);
@@ -25,4 +25,4 @@ std::optional<RecordSlot::Content> RecordSlot::Read() {
   return std::nullopt;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::registry

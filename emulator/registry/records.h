@@ -11,7 +11,7 @@
 #include "emulator/run/run_state.h"
 #include "emulator/wire/address.h"
 
-namespace urxe::device {
+namespace urxe::registry {
 
 // Names another record of the same process. 0 names none.
 using RecordId = uint32_t;
@@ -113,17 +113,17 @@ class RecordSlot {
 static_assert(sizeof(RecordSlot) == 64);
 
 // The start of a ledger's file. The slots follow, indexed by RecordId.
-struct LedgerHeader {
+struct RecordTableHeader {
   static constexpr int kIdBits = 22;
 
   RecordSlot* Slots() { return reinterpret_cast<RecordSlot*>(this + 1); }
 
-  uint64_t run;                                            // Its id.
-  pid_t pid;                                               // As the process knows itself.
-  std::array<DeviceName, RunState::kMostDevices> devices;  // By node.
+  uint64_t run;                                                      // Its id.
+  pid_t pid;                                                         // As the process knows itself.
+  std::array<run::DeviceName, run::RunState::kMostDevices> devices;  // By node.
   alignas(64) std::atomic<RecordId> last_used;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::registry
 
 #endif  // URXE_EMULATOR_REGISTRY_RECORDS_H_

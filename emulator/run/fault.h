@@ -9,10 +9,10 @@
 
 #include "emulator/wire/cm_message.h"
 
-namespace urxe::device {
+namespace urxe::run {
 
 // What can befall packets, and then the order of stores. These are the first of kFaultSubjects.
-enum class Mishap : size_t { kDrop, kDuplicate, kReorder, kCorrupt, kDelay, kOrdering };
+enum class PacketFault : size_t { kDrop, kDuplicate, kReorder, kCorrupt, kDelay, kOrdering };
 
 // After those: a send work request, which fails with a status, and verbs, which fail with an errno.
 inline constexpr std::string_view kCompletion = "completion";
@@ -87,12 +87,13 @@ using PacketKinds = std::bitset<kPacketKinds>;
 struct Fault {
   static constexpr size_t kLastNthQp = 1024;
 
-  bool Is(Mishap mishap) const { return subject == static_cast<size_t>(mishap); }
-  bool IsOnPackets() const { return subject < static_cast<size_t>(Mishap::kOrdering); }
+  bool Is(PacketFault packet_fault) const { return subject == static_cast<size_t>(packet_fault); }
+  bool IsOnPackets() const { return subject < static_cast<size_t>(PacketFault::kOrdering); }
   bool IsOnPosting() const { return kFaultSubjects[subject].starts_with("ibv_post_"); }
   // Whether the seed has a say in it.
   bool IsRandom() const {
-    return chance < 1 || Is(Mishap::kReorder) || Is(Mishap::kCorrupt) || Is(Mishap::kOrdering);
+    return chance < 1 || Is(PacketFault::kReorder) || Is(PacketFault::kCorrupt) ||
+           Is(PacketFault::kOrdering);
   }
 
   size_t subject;       // In kFaultSubjects.
@@ -108,6 +109,6 @@ struct Fault {
   std::array<char, 128> text{};  // As it was written.
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_FAULT_H_

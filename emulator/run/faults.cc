@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace urxe::device {
+namespace urxe::run {
 namespace {
 
 constexpr unsigned kMostOvertakers = 3;
@@ -27,11 +27,11 @@ size_t KindOf(wire::Bytes bytes) {
 }
 
 void Inflict(const Fault& fault, uint64_t bits, link::Fate& fate) {
-  if (fault.Is(Mishap::kDrop)) fate.dropped = true;
-  if (fault.Is(Mishap::kDuplicate)) fate.duplicated = true;
-  if (fault.Is(Mishap::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
-  if (fault.Is(Mishap::kCorrupt)) fate.flipped_bit = bits;
-  if (fault.Is(Mishap::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
+  if (fault.Is(PacketFault::kDrop)) fate.dropped = true;
+  if (fault.Is(PacketFault::kDuplicate)) fate.duplicated = true;
+  if (fault.Is(PacketFault::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
+  if (fault.Is(PacketFault::kCorrupt)) fate.flipped_bit = bits;
+  if (fault.Is(PacketFault::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
 }
 
 }  // namespace
@@ -41,9 +41,9 @@ void Faults::Set(std::span<const Fault> faults, uint64_t seed) {
   uint32_t reach = 0;
   for (size_t i = 0; i < faults.size(); ++i) {
     const Fault& fault = std::construct_at(&banks_[spare].slots.at(i))->fault = faults[i];
-    reach |= fault.IsOnPackets()           ? kOnPackets
-             : fault.Is(Mishap::kOrdering) ? kOnOrdering
-                                           : kOnCalls;
+    reach |= fault.IsOnPackets()                ? kOnPackets
+             : fault.Is(PacketFault::kOrdering) ? kOnOrdering
+                                                : kOnCalls;
   }
   banks_[spare].count = faults.size();
   seed_ = seed;
@@ -110,4 +110,4 @@ std::optional<wire::Qpn> Faults::QpOf(const Fault& fault) const {
   return fault.qpn != wire::Qpn{} ? std::optional(fault.qpn) : std::nullopt;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::run

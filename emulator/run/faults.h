@@ -8,11 +8,11 @@
 #include <span>
 #include <vector>
 
-#include "emulator/run/fault.h"
 #include "emulator/link/faulty_lane.h"
 #include "emulator/link/sent_frames.h"
+#include "emulator/run/fault.h"
 
-namespace urxe::device {
+namespace urxe::run {
 
 class Faults {
  public:
@@ -75,6 +75,6 @@ class Faults {
   link::SentFrames sent_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_FAULTS_H_

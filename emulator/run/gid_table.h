@@ -7,7 +7,7 @@
 
 #include "emulator/run/run_state.h"
 
-namespace urxe::device {
+namespace urxe::run {
 
 struct Gid {
   wire::Address address;  // Zero in an empty entry.
@@ -29,6 +29,6 @@ inline std::optional<uint8_t> GidIndexOf(const PortState& port, const Profile& p
   return 2 * *own + 1;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_GID_TABLE_H_

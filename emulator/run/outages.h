@@ -7,7 +7,7 @@
 #include <array>
 #include <atomic>
 
-namespace urxe::device {
+namespace urxe::run {
 
 // The connections that `urxe ctl` has cut in a run. There is one writer at a time.
 class Outages {
@@ -41,6 +41,6 @@ class Outages {
   std::array<std::atomic<pid_t>, 1024> cut_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_OUTAGES_H_

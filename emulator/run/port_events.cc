@@ -7,7 +7,7 @@
 
 #include <linux/futex.h>
 
-namespace urxe::device {
+namespace urxe::run {
 namespace {
 
 // Spares most other processes the wake-up.
@@ -42,4 +42,4 @@ void PortEvents::Ring(uint32_t sleepers) {
   syscall(SYS_futex, &bell_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::run

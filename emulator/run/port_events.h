@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace urxe::device {
+namespace urxe::run {
 
 // As enum ibv_event_type.
 enum class PortEvent : uint8_t { kActive = 9, kError = 10, kGidChange = 18 };
@@ -34,6 +34,6 @@ class PortEvents {
   std::array<std::atomic<PortEvent>, 256> latest_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_PORT_EVENTS_H_

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace urxe::device {
+namespace urxe::run {
 
 void Refusals::Place::Write(std::string_view text) {
   when = Time();
@@ -52,4 +52,4 @@ std::vector<Refusals::Line> Refusals::Firsts() const {
   return lines;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::run

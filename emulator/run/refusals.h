@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
-namespace urxe::device {
+#include "emulator/os/time.h"
+
+namespace urxe::run {
 
 // Lines of --explain that name a cause, kept whether or not they are printed. They lie in shared
 // memory, and a writer may be killed at any point.
@@ -21,8 +23,6 @@ namespace urxe::device {
 // testing an error.
 class Refusals {
  public:
-  using Time = std::chrono::steady_clock::time_point;
-
   struct Line {
     std::string text;  // Empty if there is none.
     Time when;
@@ -57,6 +57,6 @@ class Refusals {
   std::array<First, 16> firsts_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_REFUSALS_H_

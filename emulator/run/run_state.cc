@@ -10,7 +10,7 @@
 
 #include "kabi/verbs.h"
 
-namespace urxe::device {
+namespace urxe::run {
 
 void Accumulate(Totals& sum, const Totals& more) {
   std::ranges::transform(sum, more, sum.begin(), std::plus());
@@ -77,4 +77,4 @@ Result<Mapping> RunDirectory::MapState() const {
   return Mapping::Shared(*file, 0, sizeof(RunState));
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::run

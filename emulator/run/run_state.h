@@ -10,17 +10,17 @@
 #include <span>
 #include <string>
 
+#include "emulator/os/fd.h"
+#include "emulator/os/mapping.h"
+#include "emulator/profile/usage.h"
 #include "emulator/run/faults.h"
 #include "emulator/run/outages.h"
 #include "emulator/run/port_events.h"
 #include "emulator/run/refusals.h"
-#include "emulator/os/fd.h"
-#include "emulator/os/mapping.h"
-#include "emulator/profile/usage.h"
 #include "emulator/transport/counter.h"
 #include "emulator/wire/address.h"
 
-namespace urxe::device {
+namespace urxe::run {
 
 using DeviceName = std::array<char, 64>;
 
@@ -127,6 +127,6 @@ struct RunDirectory {
   std::string path;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::run
 
 #endif  // URXE_EMULATOR_RUN_RUN_STATE_H_

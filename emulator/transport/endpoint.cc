@@ -34,10 +34,10 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
 }
 
 bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {
-  if (Witness* witness = host.CurrentWitness()) {
-    witness->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
-                      /*continues=*/payload.offset != 0},
-                     payload.bytes);
+  if (MemoryObserver* observer = host.CurrentObserver()) {
+    observer->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
+                       /*continues=*/payload.offset != 0},
+                      payload.bytes);
   }
   return reorderer.Store(key, to, payload.bytes, payload.ends_message);
 }

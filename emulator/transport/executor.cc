@@ -299,7 +299,8 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   auto word = Resolve(request, kAtomicSize);
   if (!word) return Pass(word);
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return Pass(aligned);
-  if (Witness* witness = qp_.host.CurrentWitness()) TellOfAtomic(*witness, request, *word);
+  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+    TellOfAtomic(*observer, request, *word);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
           ? word->FetchAdd(request.swap_add)
@@ -308,14 +309,14 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   return *original;
 }
 
-void Executor::TellOfAtomic(Witness& witness, const wire::Packet& request,
+void Executor::TellOfAtomic(MemoryObserver& observer, const wire::Packet& request,
                             memory::DmaRange word) const {
   uint64_t value = 0;
   const bool adds = request.opcode->operation == Operation::kFetchAdd;
   if (!word.Load(std::as_writable_bytes(std::span(&value, 1)))) return;
   if (!adds && value != request.compare) return;
   value = adds ? value + request.swap_add : request.swap_add;
-  witness.OnStore(ReachOf(request, word), std::as_bytes(std::span(&value, 1)));
+  observer.OnStore(ReachOf(request, word), std::as_bytes(std::span(&value, 1)));
 }
 
 Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
@@ -325,8 +326,8 @@ Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
     return InvalidRequest("it is not of 8 bytes");
   }
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
-  if (Witness* witness = qp_.host.CurrentWitness())
-    witness->OnStore(ReachOf(request, *word), request.payload);
+  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+    observer->OnStore(ReachOf(request, *word), request.payload);
   if (!word->Store(request.payload)) return MemoryIsGone(request.rkey);
   return {};
 }
@@ -347,8 +348,8 @@ Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
   const bool persistent = (request.placement & wire::kPlacePersistent) != 0;
-  if (Witness* witness = qp_.host.CurrentWitness())
-    witness->OnFlush(ReachOf(request, *target), persistent);
+  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+    observer->OnFlush(ReachOf(request, *target), persistent);
   return persistent ? *target : memory::DmaRange{};
 }
 

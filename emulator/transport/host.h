@@ -7,9 +7,10 @@
 #include <string_view>
 
 #include "emulator/memory/region.h"
+#include "emulator/os/time.h"
 #include "emulator/transport/counter.h"
-#include "emulator/transport/receive_queue.h"
 #include "emulator/transport/memory_observer.h"
+#include "emulator/transport/receive_queue.h"
 #include "emulator/wire/echo.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
@@ -17,11 +18,6 @@
 #include "kabi/verbs.h"
 
 namespace urxe::transport {
-
-// The transport is told the time, and never reads a clock.
-using Time = std::chrono::steady_clock::time_point;
-using Duration = std::chrono::nanoseconds;
-inline constexpr Time kNever = Time::max();
 
 // An SRQ, as the QPs that take its receives see it.
 class SharedQueue {
@@ -78,7 +74,7 @@ class Host {
   // Set while relaxed and unordered MRs are to be reordered, which can begin and end at any time.
   virtual std::optional<uint64_t> OrderingSeed() { return std::nullopt; }
   // Null unless what peers do to memory is being recorded.
-  virtual Witness* CurrentWitness() { return nullptr; }
+  virtual MemoryObserver* CurrentObserver() { return nullptr; }
   // The QP is in SQE or ERR, and has been flushed.
   virtual void OnStopped() {}
 

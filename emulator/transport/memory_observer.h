@@ -18,13 +18,13 @@ struct Reach {
 };
 
 // Is told what peers do to memory, before anyone can see it.
-class Witness {
+class MemoryObserver {
  public:
   virtual void OnStore(const Reach& reach, wire::Bytes bytes) = 0;
   virtual void OnFlush(const Reach& reach, bool persistent) = 0;
 
  protected:
-  ~Witness() = default;
+  ~MemoryObserver() = default;
 };
 
 }  // namespace urxe::transport

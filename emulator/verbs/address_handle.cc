@@ -2,19 +2,19 @@
 
 #include "emulator/run/gid_table.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
-Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const Device& device) {
-  const PortState& port = device.Port();
-  const Profile& profile = device.Abilities();
-  if (auto valid = CheckPortNumber(path.port_num); !valid) return Pass(valid);
+Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const process::Device& device) {
+  const run::PortState& port = device.Port();
+  const Profile& profile = device.GetProfile();
+  if (auto valid = process::CheckPortNumber(path.port_num); !valid) return Pass(valid);
   if (path.is_global == 0)
     return Refuse(EINVAL, "RoCE has no LIDs: set ah_attr.is_global and ah_attr.grh");
   if (path.sgid_index >= profile.gid_tbl_len) {
     return Refuse(EINVAL, "sgid_index {} exceeds the limit of {}", path.sgid_index,
                   profile.gid_tbl_len - 1);
   }
-  const wire::Address source = GidAt(port, profile, path.sgid_index).address;
+  const wire::Address source = run::GidAt(port, profile, path.sgid_index).address;
   if (source.IsUnspecified()) return Refuse(ENODATA, "GID {} is empty", path.sgid_index);
   const auto destination = wire::Address::FromV6(path.dgid);
   if (destination.IsUnspecified())
@@ -35,7 +35,7 @@ Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const Device& device)
   return wire::Route{source, destination, path.traffic_class};
 }
 
-AddressHandle::AddressHandle(Device& device, Quota::Share share,
+AddressHandle::AddressHandle(process::Device& device, process::Quota::Share share,
                              std::shared_ptr<ProtectionDomain> domain, const wire::Route& route)
     : device_(device),
       share_(std::move(share)),
@@ -47,4 +47,4 @@ std::optional<wire::Route> AddressHandle::RouteFor(memory::Domain domain) const 
   return domain == domain_->Identity() ? std::optional(route_) : std::nullopt;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

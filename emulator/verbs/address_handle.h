@@ -5,18 +5,18 @@
 
 #include "emulator/verbs/domains.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // The way to a peer, from the attributes of a QP or of an AH.
-Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const Device& device);
+Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const process::Device& device);
 
 // Work requests know it by its number, which is never 0.
 class AddressHandle : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kAh;
 
-  AddressHandle(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
-                const wire::Route& route);
+  AddressHandle(process::Device& device, process::Quota::Share share,
+                std::shared_ptr<ProtectionDomain> domain, const wire::Route& route);
   ~AddressHandle() override { device_.address_handles.Remove(number_); }
 
   uint32_t Number() const { return number_; }
@@ -24,13 +24,13 @@ class AddressHandle : public Object {
   std::optional<wire::Route> RouteFor(memory::Domain domain) const;
 
  private:
-  Device& device_;
-  Quota::Share share_;
+  process::Device& device_;
+  process::Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   wire::Route route_;
   uint32_t number_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_ADDRESS_HANDLE_H_

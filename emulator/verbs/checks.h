@@ -6,7 +6,7 @@
 
 #include "emulator/os/result.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 inline Result<> AtMost(std::string_view name, uint64_t value, uint64_t limit) {
   if (value > limit) return Refuse(EINVAL, "{} {} exceeds the limit of {}", name, value, limit);
@@ -19,6 +19,6 @@ inline Result<> All(std::initializer_list<Result<>> checks) {
   return failed == checks.end() ? Result<>() : *failed;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_CHECKS_H_

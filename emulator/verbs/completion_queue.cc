@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "emulator/verbs/checks.h"
-#include "emulator/verbs/undefined_fields.h"
 #include "emulator/memory/user_memory.h"
 #include "emulator/os/annotations.h"
+#include "emulator/verbs/checks.h"
+#include "emulator/verbs/undefined_fields.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
-using transport::kNever;
 using transport::Ring;
 
 template <typename Clock>
@@ -41,8 +40,8 @@ Result<CompletionQueue::Storage> CompletionQueue::Allocate(uint32_t entries, con
   return Storage{capacity, std::move(*completions), std::move(*origins)};
 }
 
-CompletionQueue::CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
-                                 uint64_t user_handle)
+CompletionQueue::CompletionQueue(Owner owner, Parts parts,
+                                 std::shared_ptr<process::EventQueue> events, uint64_t user_handle)
     : owner_(owner),
       parts_(std::move(parts)),
       ring_(parts_.storage.completions.Ring()),
@@ -67,7 +66,7 @@ bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin,
     if (++unannounced_ >= moderation_.cq_count || moderation_.cq_period == 0) {
       Notify();
     } else if (event_due_ == kNever) {
-      event_due_ = Now() + std::chrono::microseconds(moderation_.cq_period);
+      event_due_ = process::Now() + std::chrono::microseconds(moderation_.cq_period);
     }
   }
   return true;
@@ -100,7 +99,7 @@ bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin
   if (full) ring_.Pop();
   if (full || IsMapped()) FreeSlotsOfPolled();
 
-  const Profile& profile = owner_.device.Abilities();
+  const Profile& profile = owner_.device.GetProfile();
   const auto wants = [&](uint64_t field) { return (parts_.wc_fields & field) != 0; };
   auto& entry = ring_.Vacant<kabi::TimedCompletion>();
   entry = {completion,
@@ -155,7 +154,7 @@ void CompletionQueue::NoticePolls(wire::Qpn qpn) {
 }
 
 void CompletionQueue::Forget(wire::Qpn qpn) {
-  const bool remove = !IsMapped() && !owner_.device.Abilities().quirks.completions_outlive_qp;
+  const bool remove = !IsMapped() && !owner_.device.GetProfile().quirks.completions_outlive_qp;
   Disown([&](const Origin& origin) { return origin.qpn == qpn; }, remove);
 }
 
@@ -165,11 +164,11 @@ void CompletionQueue::Forget(const QueueSlots& queue) {
 
 void CompletionQueue::Arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
-  if (Engine* engine = owner_.process.RunningEngine()) engine->StayAlert(Now());
+  if (process::Engine* engine = owner_.process.RunningEngine()) engine->StayAlert(process::Now());
 }
 
 Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {
-  return AtMost("cq_period", moderation.cq_period, owner_.device.Abilities().max_cq_period)
+  return AtMost("cq_period", moderation.cq_period, owner_.device.GetProfile().max_cq_period)
       .map([&] {
         owner_.device.Used().Reach(&Profile::max_cq_period, moderation.cq_period);
         moderation_ = moderation;
@@ -178,11 +177,11 @@ Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {
 
 Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
   if (auto able = owner_.device.Use(Capability::kResizeCq); !able) return able;
-  if (auto allowed = CheckSize(entries, owner_.device.Abilities()); !allowed) return allowed;
+  if (auto allowed = CheckSize(entries, owner_.device.GetProfile()); !allowed) return allowed;
   const std::lock_guard lock(mutex_);
   if (ring_.Size() > entries)
     return Refuse(EINVAL, "it holds {} completions, more than cqe {}", ring_.Size(), entries);
-  auto storage = Allocate(entries, owner_.device.Abilities(), place);
+  auto storage = Allocate(entries, owner_.device.GetProfile(), place);
   if (!storage) return Pass(storage);
   FreeSlotsOfPolled();
   ring_.MoveTo(storage->completions.Ring());
@@ -193,4 +192,4 @@ Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
   return {};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -6,19 +6,19 @@
 #include <mutex>
 #include <span>
 
-#include "emulator/verbs/domains.h"
 #include "emulator/process/event_queue.h"
 #include "emulator/process/process.h"
+#include "emulator/verbs/domains.h"
 #include "emulator/verbs/queue_slots.h"
 #include "emulator/verbs/ring_memory.h"
 #include "kabi/urxe.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // What the queues of one context have in common.
 struct Owner {
-  Process& process;
-  Device& device;
+  process::Process& process;
+  process::Device& device;
 };
 
 class CompletionQueue : public Object, public kabi::CqCookie {
@@ -37,12 +37,12 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     RingMemory origins;  // Out of the program's reach.
   };
   struct Parts {
-    Quota::Share share;
+    process::Quota::Share share;
     Storage storage;
     // These two may be null.
-    std::shared_ptr<EventQueue> channel;
+    std::shared_ptr<process::EventQueue> channel;
     std::shared_ptr<ProtectionDomain> parent_domain;
-    RecordId context;
+    registry::RecordId context;
     uint64_t wc_fields;
     bool ignores_overrun;
   };
@@ -50,12 +50,12 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   static Result<> CheckSize(uint32_t entries, const Profile& profile);
   static Result<Storage> Allocate(uint32_t entries, const Profile& profile, RingPlace& place);
 
-  CompletionQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+  CompletionQueue(Owner owner, Parts parts, std::shared_ptr<process::EventQueue> events,
                   uint64_t user_handle);
   ~CompletionQueue() override;
 
   uint32_t Capacity() const { return parts_.storage.capacity; }
-  CqRecord Record() const { return {parts_.context, Capacity()}; }
+  registry::CqRecord Record() const { return {parts_.context, Capacity()}; }
   mminfo Location() const { return parts_.storage.completions.Location(); }
   ib_uverbs_destroy_cq_resp EventsReported() const {
     return {notifications_.reported, errors_.Reported()};
@@ -123,15 +123,15 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   transport::Ring origins_;  // One for each completion, until we know that it has been polled.
   std::atomic<uint32_t> waiting_ = 0;  // The ring's size, for a look without a lock.
   uint64_t user_handle_;               // The address of the program's ibv_cq.
-  EventQueue::Source notifications_;
-  AsyncSource errors_;
+  process::EventQueue::Source notifications_;
+  process::AsyncSource errors_;
   Armed armed_ = Armed::kNo;
   ib_uverbs_cq_moderation moderation_{};
   uint32_t unannounced_ = 0;  // The completions that a held event is for.
-  Time event_due_ = transport::kNever;
+  Time event_due_ = kNever;
   bool overrun_ = false;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_

@@ -5,23 +5,23 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 Context::Context(Owner owner, bool stock_provider)
-    : owner_(owner), abilities_(owner.device.Abilities()) {
+    : owner_(owner), profile_(owner.device.GetProfile()) {
   // The rxe provider has no way to ask for these.
   if (stock_provider)
-    abilities_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
-                      Capability::kModifyCq);
-  const ProcessLock::Held held(owner_.process.Lock());
-  listing_ = owner_.process.List(owner_.device, ContextRecord{});
+    profile_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
+                    Capability::kModifyCq);
+  const process::ProcessLock::Held held(owner_.process.Lock());
+  listing_ = owner_.process.List(owner_.device, registry::ContextRecord{});
   owner_.process.Opened(*this);
   Used().opened = true;
 }
 
 Context::~Context() {
-  std::unique_ptr<Engine> engine;
-  const ProcessLock::Held held(owner_.process.Lock());
+  std::unique_ptr<process::Engine> engine;
+  const process::ProcessLock::Held held(owner_.process.Lock());
   objects_.Clear();
   listing_ = {};
   device_events_.reset();
@@ -41,13 +41,14 @@ void Context::CheckDevice() {
 }
 
 Result<> Context::Use(Capabilities wanted) const {
-  return Abilities().Require(wanted).map([&] { Used().Note(wanted); });
+  return GetProfile().Require(wanted).map([&] { Used().Note(wanted); });
 }
 
 Result<uint32_t> Context::AllocateDomain() {
   auto share = owner_.device.domains.Take();
   if (!share) return Pass(share);
-  return Listed(Keep<ProtectionDomain>(std::move(*share)), PdRecord{listing_.Id()}).handle;
+  return Listed(Keep<ProtectionDomain>(std::move(*share)), registry::PdRecord{listing_.Id()})
+      .handle;
 }
 
 Result<uint32_t> Context::AllocateThreadDomain(const kabi::AllocThreadDomain& request) {
@@ -108,7 +109,7 @@ Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
   if (!share) return Pass(share);
   Used().Reach(&Profile::gid_tbl_len, path.sgid_index + 1);
   return Listed(Keep<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
-                PdUserRecord{(*domain)->Id()});
+                registry::PdUserRecord{(*domain)->Id()});
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -9,7 +9,7 @@
 #include "emulator/verbs/memory_objects.h"
 #include "emulator/verbs/qp_handle.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 template <typename T>
 struct Created {
@@ -20,21 +20,21 @@ struct Created {
 // What a new queue is given besides its attributes.
 struct QueueSetting {
   RingPlace rings;
-  std::shared_ptr<EventQueue> async_events;  // Null if nobody listens.
+  std::shared_ptr<process::EventQueue> async_events;  // Null if nobody listens.
 };
 
 // One ibv_open_device: the objects made through it. The caller holds the process's lock, except
 // around construction and destruction.
-class Context final : private Process::User {
+class Context final : private process::Process::User {
  public:
   Context(Owner owner, bool stock_provider);
   Context(const Context&) = delete;
   ~Context();
 
   // The device's, as far as this context's provider can reach them.
-  const Profile& Abilities() const { return abilities_; }
+  const Profile& GetProfile() const { return profile_; }
   HandleTable& Objects() { return objects_; }
-  void SendPortEventsTo(const std::shared_ptr<EventQueue>& queue) {
+  void SendPortEventsTo(const std::shared_ptr<process::EventQueue>& queue) {
     port_watch_ = owner_.process.WatchPort(queue);
     if (!device_events_) device_events_.emplace(queue, 0);
   }
@@ -67,7 +67,7 @@ class Context final : private Process::User {
   // These are in context_queues.cc. The channel may be null.
   Result<Created<CompletionQueue>> CreateCq(const ib_uverbs_ex_create_cq& request,
                                             const kabi::CreateCqCommand& extension,
-                                            std::shared_ptr<EventQueue> channel,
+                                            std::shared_ptr<process::EventQueue> channel,
                                             QueueSetting& setting);
   Result<Created<SharedReceiveQueue>> CreateSrq(const ib_uverbs_create_xsrq& request,
                                                 uint32_t init_mask, QueueSetting& setting);
@@ -85,7 +85,7 @@ class Context final : private Process::User {
   }
 
   template <typename T>
-  Created<T> Listed(Created<T> created, const Record& record) {
+  Created<T> Listed(Created<T> created, const registry::Record& record) {
     created.object->listing = owner_.process.List(owner_.device, record);
     return created;
   }
@@ -102,15 +102,15 @@ class Context final : private Process::User {
   Result<QueuePair::Relations> RelationsOf(const ib_uverbs_ex_create_qp& request) const;
 
   Owner owner_;
-  Profile abilities_;
+  Profile profile_;
   uint32_t failures_before_ = owner_.device.Failures();
   bool death_reported_ = false;
-  std::optional<AsyncSource> device_events_;
-  Ledger::Entry listing_;
-  std::shared_ptr<PortWatch> port_watch_;
+  std::optional<process::AsyncSource> device_events_;
+  registry::RecordTable::Entry listing_;
+  std::shared_ptr<process::PortWatch> port_watch_;
   HandleTable objects_{Used()};
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_CONTEXT_H_

@@ -6,17 +6,17 @@
 
 #include <linux/capability.h>
 
-#include "emulator/verbs/checks.h"
-#include "emulator/verbs/context.h"
 #include "emulator/journal/journal.h"
 #include "emulator/os/privilege.h"
+#include "emulator/verbs/checks.h"
+#include "emulator/verbs/context.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // `released` bytes are about to be unpinned.
 Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) const {
   rlimit limit{};
-  const Quirks& quirks = Abilities().quirks;
+  const Quirks& quirks = GetProfile().quirks;
   if (!(quirks.memlock_limit || quirks.lowered_memlock_limit) || region.PinnedPages().size == 0 ||
       getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
     return {};
@@ -34,7 +34,7 @@ Result<> Context::CheckPinning(const memory::Region& region, uint64_t released) 
 }
 
 void Context::NoteUseOf(const memory::Region& region) const {
-  if (Journal* journal = Journal::OfProcess()) journal->ForgetMappings();
+  if (journal::Journal* journal = journal::Journal::OfProcess()) journal->ForgetMappings();
   Used().Note(NeededForAccess(region.access));
   if (!region.Has(kabi::kAccessUnordered)) Used().Defy(&Quirks::unordered_only);
   if (region.Has(kabi::kAccessRemoteAtomic | kabi::kAccessMwBind))
@@ -90,7 +90,7 @@ Result<uint32_t> Context::Change(const ib_uverbs_rereg_mr& request, const memory
   if (!domain) return Pass(domain);
   if (auto pinnable = CheckPinning(region, (*mr)->PinnedBytes()); !pinnable) return Pass(pinnable);
   NoteUseOf(region);
-  (*mr)->Change(region, std::move(*domain), Abilities().quirks.rereg_changes_keys);
+  (*mr)->Change(region, std::move(*domain), GetProfile().quirks.rereg_changes_keys);
   return (*mr)->Key();
 }
 
@@ -105,12 +105,12 @@ Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
   auto share = owner_.device.windows.Take();
   if (!share) return Pass(share);
   return Listed(Keep<MemoryWindow>(owner_.device, std::move(*share), *domain, type),
-                PdUserRecord{(*domain)->Id()});
+                registry::PdUserRecord{(*domain)->Id()});
 }
 
 Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_alignment) {
   if (auto able = Use(Capability::kDeviceMemory); !able) return Pass(able);
-  const uint32_t most = Abilities().max_dm_size;
+  const uint32_t most = GetProfile().max_dm_size;
   if (length == 0 || length > most)
     return Refuse(EINVAL, "length {} is not between 1 and max_dm_size {}", length, most);
   if (auto fits = AtMost("log_align_req", log_alignment, std::bit_width(most) - 1); !fits)
@@ -130,7 +130,7 @@ Result<Created<MemoryRegion>> Context::RegisterDeviceMemory(uint32_t domain_hand
   if ((access & (kabi::kAccessZeroBased | kabi::kAccessOnDemand)) != kabi::kAccessZeroBased) {
     return Refuse(EINVAL, "device memory needs IBV_ACCESS_ZERO_BASED, and is not paged on demand");
   }
-  if (auto allowed = memory::CheckAccess(access & ~kabi::kAccessZeroBased, Abilities()); !allowed)
+  if (auto allowed = memory::CheckAccess(access & ~kabi::kAccessZeroBased, GetProfile()); !allowed)
     return Pass(allowed);
   const std::optional<memory::UserRange> part = (*backing)->Part(offset, length);
   if (!part)
@@ -162,4 +162,4 @@ Result<std::vector<memory::UserRange>> Context::Advised(uint32_t domain_handle,
   return ranges;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -3,15 +3,15 @@
 #include "emulator/verbs/checks.h"
 #include "emulator/verbs/context.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::QpType;
 
 constexpr uint64_t kTimeFields = kabi::kWcTimestamp | kabi::kWcWallClock;
 
-Capabilities NeededFor(const ib_uverbs_ex_create_cq& request,
-                       const kabi::CreateCqCommand& extension) {
+Capabilities NeededForCq(const ib_uverbs_ex_create_cq& request,
+                         const kabi::CreateCqCommand& extension) {
   const bool timed = (extension.wc_fields & kTimeFields) != 0 ||
                      (request.flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION) != 0;
   return (extension.extended != 0 ? Capabilities(Capability::kExtendedCq) : Capabilities()) |
@@ -62,11 +62,11 @@ Result<> Context::Relate(uint32_t handle, std::string_view role, std::shared_ptr
 
 Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq& request,
                                                    const kabi::CreateCqCommand& extension,
-                                                   std::shared_ptr<EventQueue> channel,
+                                                   std::shared_ptr<process::EventQueue> channel,
                                                    QueueSetting& setting) {
-  if (auto able = Use(NeededFor(request, extension)); !able) return Pass(able);
-  if (auto allowed = CheckCq(request, extension, Abilities()); !allowed) return Pass(allowed);
-  if (auto allowed = CompletionQueue::CheckSize(request.cqe, Abilities()); !allowed)
+  if (auto able = Use(NeededForCq(request, extension)); !able) return Pass(able);
+  if (auto allowed = CheckCq(request, extension, GetProfile()); !allowed) return Pass(allowed);
+  if (auto allowed = CompletionQueue::CheckSize(request.cqe, GetProfile()); !allowed)
     return Pass(allowed);
   std::shared_ptr<ProtectionDomain> parent;
   if ((extension.queue.init_mask & kabi::kCqInitParentDomain) != 0) {
@@ -76,7 +76,7 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
   }
   auto share = owner_.device.completion_queues.Take();
   if (!share) return Pass(share);
-  auto storage = CompletionQueue::Allocate(request.cqe, Abilities(), setting.rings);
+  auto storage = CompletionQueue::Allocate(request.cqe, GetProfile(), setting.rings);
   if (!storage) return Pass(storage);
   const uint64_t fields = extension.extended != 0 ? extension.wc_fields : kabi::kWcStandardFields;
   Used().Reach(&Profile::max_cqe, request.cqe);
@@ -98,7 +98,7 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   Result<> allowed =
       Use(request.srq_type == IB_UVERBS_SRQT_XRC ? Capability::kSrq | Capability::kXrc
                                                  : Capability::kSrq);
-  if (allowed) allowed = CheckSrq(request, init_mask, Abilities());
+  if (allowed) allowed = CheckSrq(request, init_mask, GetProfile());
   if (allowed) allowed = Relate(request.pd_handle, "a PD", domain);
   if (allowed && request.srq_type == IB_UVERBS_SRQT_XRC) {
     allowed = Relate(request.xrcd_handle, "an XRC domain", xrc).and_then([&] {
@@ -110,14 +110,14 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   auto share = owner_.device.receive_queues.Take();
   if (!share) return Pass(share);
   const uint32_t max_sge = std::max(request.max_sge, 1U);
-  const uint32_t max_wr = Abilities().Granted(request.max_wr, Abilities().max_srq_wr);
+  const uint32_t max_wr = GetProfile().Granted(request.max_wr, GetProfile().max_srq_wr);
   auto memory =
       RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, max_sge), setting.rings);
   if (!memory) return Pass(memory);
   Used().Reach(&Profile::max_srq_wr, request.max_wr);
   Used().Reach(&Profile::max_srq_sge, max_sge);
-  const SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
-                         static_cast<uint8_t>(request.srq_type)};
+  const registry::SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
+                                   static_cast<uint8_t>(request.srq_type)};
   return Listed(Keep<SharedReceiveQueue>(
                     owner_,
                     SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
@@ -145,7 +145,7 @@ Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& 
 Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& request,
                                             const kabi::CreateQpCommand& extension,
                                             QueueSetting& setting) {
-  auto capacities = CheckCreation(request, extension, Abilities());
+  auto capacities = CheckCreation(request, extension, GetProfile());
   if (!capacities) return Pass(capacities);
   auto relations = RelationsOf(request);
   if (!relations) return Pass(relations);
@@ -196,4 +196,4 @@ Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request, Queu
                         request.user_handle);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

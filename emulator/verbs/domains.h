@@ -8,7 +8,7 @@
 #include "emulator/process/device.h"
 #include "emulator/verbs/handle_table.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 class QueuePair;
 
@@ -22,19 +22,19 @@ class ProtectionDomain : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kPd;
 
-  explicit ProtectionDomain(Quota::Share share) : share_(std::move(share)) {}
+  explicit ProtectionDomain(process::Quota::Share share) : share_(std::move(share)) {}
   // A parent domain, which stands for `base`. The thread domain may be null.
   ProtectionDomain(std::shared_ptr<ProtectionDomain> base, std::shared_ptr<ThreadDomain> threads)
       : base_(std::move(base)), threads_(std::move(threads)) {}
 
-  RecordId Id() const { return base_ ? base_->Id() : listing.Id(); }
+  registry::RecordId Id() const { return base_ ? base_->Id() : listing.Id(); }
   bool IsParent() const { return base_ != nullptr; }
   memory::Domain Identity() const {
     return memory::Domain{reinterpret_cast<uintptr_t>(base_ ? base_.get() : this)};
   }
 
  private:
-  Quota::Share share_;
+  process::Quota::Share share_;
   std::shared_ptr<ProtectionDomain> base_;
   std::shared_ptr<ThreadDomain> threads_;
 };
@@ -56,6 +56,6 @@ class XrcOpening : public Object {
   const std::shared_ptr<XrcDomain> domain;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_DOMAINS_H_

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "emulator/registry/record_table.h"
 #include "emulator/os/result.h"
 #include "emulator/profile/usage.h"
+#include "emulator/registry/record_table.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // What a handle names. A subclass also has kKind, an ObjectKind. An object holds those that
 // it depends on, which is what makes them busy.
@@ -25,7 +25,7 @@ class Object {
   // EBUSY if something that does not hold it is using it.
   virtual Result<> CheckIdle() const { return {}; }
 
-  Ledger::Entry listing;  // For `rdma resource`, if that shows its kind.
+  registry::RecordTable::Entry listing;  // For `rdma resource`, if that shows its kind.
 };
 
 class HandleTable {
@@ -86,6 +86,6 @@ class HandleTable {
   uint32_t next_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_HANDLE_TABLE_H_

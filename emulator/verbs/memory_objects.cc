@@ -1,6 +1,6 @@
 #include "emulator/verbs/memory_objects.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 std::optional<memory::UserRange> DeviceMemory::Part(uint64_t offset, uint64_t length) const {
   const std::span bytes = pages_.Bytes();
@@ -26,7 +26,7 @@ Result<> DeviceMemory::Copy(const kabi::CopyDeviceMemory& request) const {
   return {};
 }
 
-MemoryRegion::MemoryRegion(Device& device, Quota::Share share,
+MemoryRegion::MemoryRegion(process::Device& device, process::Quota::Share share,
                            std::shared_ptr<ProtectionDomain> domain, memory::Region region,
                            std::shared_ptr<DeviceMemory> backing)
     : share_(std::move(share)),
@@ -71,4 +71,4 @@ void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomai
   listing.Update(Record());
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -4,18 +4,18 @@
 
 #include <memory>
 
-#include "emulator/verbs/domains.h"
 #include "emulator/memory/pin.h"
 #include "emulator/os/mapping.h"
+#include "emulator/verbs/domains.h"
 #include "kabi/urxe.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 class DeviceMemory : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kDm;
 
-  DeviceMemory(Quota::Share share, Mapping pages)
+  DeviceMemory(process::Quota::Share share, Mapping pages)
       : share_(std::move(share)), pages_(std::move(pages)) {}
 
   // Empty if it is not all inside.
@@ -23,7 +23,7 @@ class DeviceMemory : public Object {
   Result<> Copy(const kabi::CopyDeviceMemory& request) const;
 
  private:
-  Quota::Share share_;
+  process::Quota::Share share_;
   Mapping pages_;
 };
 
@@ -32,13 +32,14 @@ class MemoryRegion : public Object {
   static constexpr ObjectKind kKind = ObjectKind::kMr;
 
   // `backing` is null unless the region is of device memory.
-  MemoryRegion(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
-               memory::Region region, std::shared_ptr<DeviceMemory> backing);
+  MemoryRegion(process::Device& device, process::Quota::Share share,
+               std::shared_ptr<ProtectionDomain> domain, memory::Region region,
+               std::shared_ptr<DeviceMemory> backing);
   ~MemoryRegion() override;
 
   uint32_t Key() const { return Value(key_); }
   const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
-  MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
+  registry::MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
   // 0 in a forked child, to which Linux charges none of its parent's.
   uint64_t PinnedBytes() const { return forks_ == forks ? pin_.Range().origin.size : 0; }
   // Linux counts them by process, and each time that a page is registered.
@@ -57,7 +58,7 @@ class MemoryRegion : public Object {
   static inline uint64_t pinned_bytes_of_all = 0;
   static inline uint32_t forks = 0;
 
-  Quota::Share share_;
+  process::Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   std::shared_ptr<DeviceMemory> backing_;
   memory::Pin pin_;
@@ -70,8 +71,8 @@ class MemoryWindow : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kMw;
 
-  MemoryWindow(Device& device, Quota::Share share, std::shared_ptr<ProtectionDomain> domain,
-               kabi::WindowType type)
+  MemoryWindow(process::Device& device, process::Quota::Share share,
+               std::shared_ptr<ProtectionDomain> domain, kabi::WindowType type)
       : share_(std::move(share)),
         domain_(std::move(domain)),
         keys_(device.keys),
@@ -81,12 +82,12 @@ class MemoryWindow : public Object {
   uint32_t FirstKey() const { return Value(key_); }
 
  private:
-  Quota::Share share_;
+  process::Quota::Share share_;
   std::shared_ptr<ProtectionDomain> domain_;
   memory::KeyTable& keys_;
   memory::Key key_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_

@@ -1,12 +1,12 @@
 #include "emulator/verbs/posting.h"
 
-#include "emulator/verbs/checks.h"
 #include "emulator/memory/local_buffer.h"
 #include "emulator/profile/names.h"
 #include "emulator/transport/request.h"
+#include "emulator/verbs/checks.h"
 #include "emulator/wire/packet.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 Result<> CheckFlush(const kabi::SendRequest& request) {
@@ -80,13 +80,13 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      transport::ReceiveQueue& queue, QueueSlots& slots, process::Device& device,
                       uint32_t& pushed) {
   for (const kabi::ReceiveRequest& request : requests) {
     if (auto few = AtMost("num_sge", request.num_sge, queue.MaxSge()); !few) return few;
     if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
     if (request.num_sge == 0) {
-      if (device.Abilities().quirks.needs_receive_sge)
+      if (device.GetProfile().quirks.needs_receive_sge)
         return Refuse(EINVAL, "the device takes no receive without an SGE");
       device.Used().Defy(&Quirks::needs_receive_sge);
     }
@@ -98,4 +98,4 @@ Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
   return {};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -4,13 +4,13 @@
 
 #include <span>
 
+#include "emulator/transport/endpoint.h"
 #include "emulator/verbs/qp_creation.h"
 #include "emulator/verbs/queue_slots.h"
-#include "emulator/transport/endpoint.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
-inline Result<> CheckNoFault(std::string_view verb, kabi::ListPart part, Device& device) {
+inline Result<> CheckNoFault(std::string_view verb, kabi::ListPart part, process::Device& device) {
   return part == kabi::ListPart::kFirst ? device.CheckNoFault(verb) : Result<>();
 }
 
@@ -19,9 +19,9 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
 
 // Pushes requests until one is refused, and counts them.
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, QueueSlots& slots, Device& device,
+                      transport::ReceiveQueue& queue, QueueSlots& slots, process::Device& device,
                       uint32_t& pushed);
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_POSTING_H_

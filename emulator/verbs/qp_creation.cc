@@ -4,7 +4,7 @@
 
 #include "emulator/profile/names.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::QpType;
@@ -78,4 +78,4 @@ void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCom
   if (type == QpType::kUd) usage.Reach(&Profile::max_inline_data_ud, asked.max_inline_data);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -6,7 +6,7 @@
 #include "emulator/verbs/qp_sizing.h"
 #include "kabi/urxe.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // Returns the capacities that the QP gets. A queue that it does not have gets none.
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
@@ -15,6 +15,6 @@ Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
 void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCommand& extension,
                   Usage& usage);
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QP_CREATION_H_

@@ -5,7 +5,7 @@
 
 #include "emulator/verbs/queue_pair.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // A context's hold on a QP. Only an XRC receive QP can have several, and lasts as long as any.
 class QpHandle : public Object {
@@ -14,7 +14,7 @@ class QpHandle : public Object {
 
   // `xrc` is the opening through which an XRC receive QP was reached, and otherwise null.
   QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcOpening> xrc,
-           std::shared_ptr<EventQueue> events, uint64_t user_handle)
+           std::shared_ptr<process::EventQueue> events, uint64_t user_handle)
       : qp_(std::move(qp)), xrc_(std::move(xrc)), events_(std::move(events), user_handle) {
     qp_->Subscribe(events_);
   }
@@ -27,9 +27,9 @@ class QpHandle : public Object {
  private:
   std::shared_ptr<QueuePair> qp_;
   std::shared_ptr<XrcOpening> xrc_;
-  AsyncSource events_;
+  process::AsyncSource events_;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QP_HANDLE_H_

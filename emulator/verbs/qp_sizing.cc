@@ -5,7 +5,7 @@
 
 #include "emulator/verbs/checks.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::QpType;
@@ -146,4 +146,4 @@ uint32_t InlineRoom(const QpCapacities& granted, const Profile& profile) {
   return std::min(granted.max_inline_data, std::max(extension, kHnsSgesInWqe) * kSegment);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -7,7 +7,7 @@
 #include "emulator/profile/profile.h"
 #include "kabi/uverbs.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 using QpCapacities = ib_uverbs_qp_cap;
 
@@ -18,6 +18,6 @@ Result<QpCapacities> Grant(QpCapacities asked, kabi::QpType type, uint64_t opera
 // How many inline bytes really fit.
 uint32_t InlineRoom(const QpCapacities& granted, const Profile& profile);
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QP_SIZING_H_

@@ -6,13 +6,13 @@
 
 #include <linux/capability.h>
 
-#include "emulator/verbs/address_handle.h"
-#include "emulator/verbs/checks.h"
 #include "emulator/os/privilege.h"
 #include "emulator/profile/names.h"
+#include "emulator/verbs/address_handle.h"
+#include "emulator/verbs/checks.h"
 #include "emulator/wire/packet.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::QpState;
@@ -86,15 +86,16 @@ Result<> CheckTransition(QpType type, QpState from, QpState to, uint32_t mask) {
   return {};
 }
 
-Result<> CheckPath(const ib_uverbs_qp_dest& path, const Device& device) {
+Result<> CheckPath(const ib_uverbs_qp_dest& path, const process::Device& device) {
   const auto destination = wire::Address::FromV6(path.dgid);
   if (destination.IsMulticast())
     return Refuse(EINVAL, "dgid {} is no single peer's address", destination.Text());
   return RouteOf(path, device).map([](const wire::Route&) {});
 }
 
-Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const Device& device) {
-  const Profile& profile = device.Abilities();
+Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state,
+                     const process::Device& device) {
+  const Profile& profile = device.GetProfile();
   const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
   if (has(kabi::kQpAltPath) || (has(kabi::kQpPathMigState) && request.path_mig_state != 0)) {
     return Refuse(EOPNOTSUPP, "the device lacks path migration");
@@ -123,7 +124,7 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const De
   }
   const Result<> fine;
   return All({
-      has(kabi::kQpPort) ? CheckPortNumber(request.port_num) : fine,
+      has(kabi::kQpPort) ? process::CheckPortNumber(request.port_num) : fine,
       has(kabi::kQpPkeyIndex) ? AtMost("pkey_index", request.pkey_index, 0) : fine,
       has(kabi::kQpTimeout) ? AtMost("timeout", request.timeout, 31) : fine,
       has(kabi::kQpMaxRdAtomic)
@@ -145,7 +146,7 @@ uint32_t HeededAttributes(uint32_t mask, QpType type) {
 }
 
 Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType type, QpState state,
-                                  const Device& device) {
+                                  const process::Device& device) {
   if (const uint32_t unknown = request.attr_mask & ~kabi::kQpStandardAttributes) {
     return Refuse(EOPNOTSUPP, "the device lacks the attribute {}", QpAttributeNames(unknown));
   }
@@ -153,7 +154,7 @@ Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType typ
       (request.attr_mask & kabi::kQpState) != 0 ? QpState{request.qp_state} : state;
   auto allowed =
       All({CheckTransition(type, state, next, request.attr_mask),
-           next == QpState::kSqd ? device.Abilities().Require(Capability::kSqd) : Result<>(),
+           next == QpState::kSqd ? device.GetProfile().Require(Capability::kSqd) : Result<>(),
            CheckValues(request, state, device)});
   if (!allowed) return Pass(allowed);
   return next;
@@ -170,4 +171,4 @@ void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage) {
     usage.Reach(&Profile::max_qp_rd_atom, request.max_dest_rd_atomic);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -4,17 +4,17 @@
 
 #include "emulator/process/device.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // Of the mask's attributes, those that a QP of this type takes notice of.
 uint32_t HeededAttributes(uint32_t mask, kabi::QpType type);
 
 // Returns the state that the QP goes to.
 Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi::QpType type,
-                                        kabi::QpState state, const Device& device);
+                                        kabi::QpState state, const process::Device& device);
 
 void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage);
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_

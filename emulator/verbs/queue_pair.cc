@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "emulator/run/gid_table.h"
-#include "emulator/verbs/qp_transitions.h"
 #include "emulator/profile/names.h"
+#include "emulator/run/gid_table.h"
 #include "emulator/transport/connection.h"
 #include "emulator/transport/unreliable.h"
+#include "emulator/verbs/qp_transitions.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 using kabi::QpState;
 using kabi::QpType;
@@ -19,7 +19,7 @@ QueuePair::QueuePair(Owner owner, Parts parts)
     : owner_(owner),
       parts_(std::move(parts)),
       endpoint_{.host = *this,
-                .profile = owner_.device.Abilities(),
+                .profile = owner_.device.GetProfile(),
                 .usage = owner_.device.Used(),
                 .keys = owner_.device.keys,
                 .type = parts_.type,
@@ -27,10 +27,10 @@ QueuePair::QueuePair(Owner owner, Parts parts)
                                                   : memory::Domain{},
                 .send_queue{
                     parts_.type, parts_.send_memory.Ring().Holding(Capacities().max_send_wr),
-                    Capacities().max_send_sge, InlineRoom(Capacities(), owner.device.Abilities())},
+                    Capacities().max_send_sge, InlineRoom(Capacities(), owner.device.GetProfile())},
                 .receive_queue{parts_.receive_memory.Ring().Holding(Capacities().max_recv_wr),
                                Capacities().max_recv_sge,
-                               owner.device.Abilities().quirks.needs_receive_sge},
+                               owner.device.GetProfile().quirks.needs_receive_sge},
                 .shares_receives = parts_.relations.srq || parts_.relations.xrc,
                 .signal_all = parts_.signal_all} {}
 
@@ -47,7 +47,7 @@ QueuePair::~QueuePair() {
   engine_->Flush();
 }
 
-Result<> QueuePair::Attach(Engine& engine) {
+Result<> QueuePair::Attach(process::Engine& engine) {
   auto qpn = engine.Add(*this);
   if (!qpn) return Pass(qpn);
   engine_ = &engine;
@@ -104,7 +104,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
 }
 
 Result<> QueuePair::CheckResponderResources(const ib_uverbs_modify_qp& request) const {
-  const uint32_t limit = owner_.device.Abilities().max_res_rd_atom;
+  const uint32_t limit = owner_.device.GetProfile().max_res_rd_atom;
   const uint64_t taken =
       owner_.device.responder_resources - endpoint_.attributes.max_dest_rd_atomic;
   if ((request.attr_mask & kabi::kQpMaxDestRdAtomic) == 0 || limit == 0 ||
@@ -115,7 +115,7 @@ Result<> QueuePair::CheckResponderResources(const ib_uverbs_modify_qp& request) 
 }
 
 void QueuePair::SetResponderResources(uint8_t count) {
-  Device& device = owner_.device;
+  process::Device& device = owner_.device;
   device.responder_resources +=
       count - std::exchange(endpoint_.attributes.max_dest_rd_atomic, count);
   device.Used().Reach(&Profile::max_res_rd_atom, device.responder_resources);
@@ -138,7 +138,7 @@ void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   if (has(kabi::kQpAv)) {
     path_ = request.dest;
     attributes.route = {
-        GidAt(owner_.device.Port(), owner_.device.Abilities(), path_.sgid_index).address,
+        run::GidAt(owner_.device.Port(), owner_.device.GetProfile(), path_.sgid_index).address,
         wire::Address::FromV6(path_.dgid), path_.traffic_class};
   }
 }
@@ -159,7 +159,7 @@ void QueuePair::Disconnect() {
   endpoint_.reorderer.Land();
   transport_.reset();
   LeaveCqs();
-  if (const auto peer = std::move(peer_)) peer->Serve(Now());
+  if (const auto peer = std::move(peer_)) peer->Serve(process::Now());
 }
 
 void QueuePair::LeaveCqs() {
@@ -167,7 +167,7 @@ void QueuePair::LeaveCqs() {
     if (cq == nullptr) continue;
     cq->Forget(Number());
     // An event that waits for this QP's timer.
-    if (engine_ != nullptr) cq->OnTimer(transport::kNever);
+    if (engine_ != nullptr) cq->OnTimer(kNever);
   }
   send_slots_.FreeAll();
   receive_slots_.FreeAll();
@@ -194,7 +194,7 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
       .max_rd_atomic = attributes.max_rd_atomic,
       .max_dest_rd_atomic = attributes.max_dest_rd_atomic,
       .min_rnr_timer = attributes.min_rnr_timer,
-      .port_num = PortState::kNumber,
+      .port_num = run::PortState::kNumber,
       .timeout = attributes.timeout,
       .retry_cnt = attributes.retry_count,
       .rnr_retry = attributes.rnr_retry,
@@ -202,7 +202,7 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
   };
 }
 
-QpRecord QueuePair::Record() const {
+registry::QpRecord QueuePair::Record() const {
   const Relations& relations = parts_.relations;
   const auto id = [](const auto& object) { return object ? object->listing.Id() : 0; };
   const ib_uverbs_query_qp_resp now = Query();
@@ -222,9 +222,9 @@ QpRecord QueuePair::Record() const {
 // Lets the transport act on a change to the queues or the state.
 void QueuePair::Run() {
   if (parts_.type == QpType::kUd)
-    endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
+    endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.GetProfile());
   if (transport_) {
-    transport_->OnDoorbell(Now());
+    transport_->OnDoorbell(process::Now());
   } else if (endpoint_.Failed()) {
     endpoint_.FlushQueues();
   }
@@ -244,7 +244,8 @@ Result<> QueuePair::AttachGroup(const wire::Address& group) {
   if (std::ranges::find(groups_, group) != groups_.end()) return {};
   // What has arrived by now was not for this QP.
   engine_->CatchUp();
-  if (auto attached = engine_->Fabric().Groups().Attach(group, Number(), owner_.device.Abilities());
+  if (auto attached =
+          engine_->Fabric().Groups().Attach(group, Number(), owner_.device.GetProfile());
       !attached)
     return attached;
   groups_.push_back(group);
@@ -269,4 +270,4 @@ Result<> QueuePair::CheckDetached() const {
   return Refuse(EBUSY, "the QP is still attached to {}; detach it first", groups_.front().Text());
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -5,15 +5,17 @@
 #include <span>
 #include <vector>
 
-#include "emulator/verbs/qp_creation.h"
-#include "emulator/verbs/shared_receive_queue.h"
 #include "emulator/transport/endpoint.h"
 #include "emulator/transport/transport.h"
+#include "emulator/verbs/qp_creation.h"
+#include "emulator/verbs/shared_receive_queue.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // A QP: its verbs, and its transport's way to the world.
-class QueuePair final : public kabi::QpCookie, private Engine::Client, private transport::Host {
+class QueuePair final : public kabi::QpCookie,
+                        private process::Engine::Client,
+                        private transport::Host {
  public:
   // What a QP of its type does not have is null.
   struct Relations {
@@ -24,7 +26,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
     std::shared_ptr<XrcDomain> xrc;
   };
   struct Parts {
-    Quota::Share share;
+    process::Quota::Share share;
     kabi::QpType type;
     Relations relations;
     RingMemory send_memory;
@@ -38,7 +40,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   ~QueuePair() override;
 
   // Gives it its number. Nothing else may be called before.
-  Result<> Attach(Engine& engine);
+  Result<> Attach(process::Engine& engine);
 
   wire::Qpn Number() const { return endpoint_.qpn; }
   const QpCapacities& Capacities() const { return parts_.capacities; }
@@ -46,8 +48,8 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
     return {parts_.receive_memory.Location(), parts_.send_memory.Location()};
   }
 
-  void Subscribe(AsyncSource& events) { subscribers_.push_back(&events); }
-  void Unsubscribe(AsyncSource& events) { std::erase(subscribers_, &events); }
+  void Subscribe(process::AsyncSource& events) { subscribers_.push_back(&events); }
+  void Unsubscribe(process::AsyncSource& events) { std::erase(subscribers_, &events); }
 
   Result<> Modify(ib_uverbs_modify_qp request);
   ib_uverbs_query_qp_resp Query() const;
@@ -81,7 +83,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void Disconnect();
   void LeaveCqs();
   void Run();
-  QpRecord Record() const;
+  registry::QpRecord Record() const;
 
   // These are in queue_pair_host.cc.
   bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
@@ -113,7 +115,7 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
   void Raise(kabi::AsyncEvent event) override;
   std::optional<kabi::WcStatus> InjectedStatus() override;
   std::optional<uint64_t> OrderingSeed() override;
-  transport::Witness* CurrentWitness() override;
+  transport::MemoryObserver* CurrentObserver() override;
   void OnStopped() override { listing_.Update(Record()); }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::DmaRange range) override;
@@ -123,19 +125,19 @@ class QueuePair final : public kabi::QpCookie, private Engine::Client, private t
 
   Owner owner_;
   Parts parts_;
-  std::vector<AsyncSource*> subscribers_;
+  std::vector<process::AsyncSource*> subscribers_;
   std::vector<wire::Address> groups_;
-  Engine* engine_ = nullptr;  // Null in a forked child.
+  process::Engine* engine_ = nullptr;  // Null in a forked child.
   QueueSlots send_slots_{"send queue"};
   QueueSlots receive_slots_{"receive queue"};
   bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
   transport::Endpoint endpoint_;
   ib_uverbs_qp_dest path_{};
-  Ledger::Entry listing_;
+  registry::RecordTable::Entry listing_;
   std::shared_ptr<transport::Peer> peer_;
   std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QUEUE_PAIR_H_

@@ -1,11 +1,11 @@
 // A QP between the engine and its transport.
-#include "emulator/verbs/address_handle.h"
 #include "emulator/journal/journal.h"
-#include "emulator/verbs/queue_pair.h"
 #include "emulator/link/udp_socket.h"
 #include "emulator/transport/connection.h"
+#include "emulator/verbs/address_handle.h"
+#include "emulator/verbs/queue_pair.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 using transport::Counter;
 
@@ -32,7 +32,7 @@ bool QueuePair::FitsLink(const wire::Route& route, size_t packet_size) const {
 void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   if (!FitsLink(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
     return Explain(fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
-                               packet.payload.size(), owner_.device.Abilities().link_mtu));
+                               packet.payload.size(), owner_.device.GetProfile().link_mtu));
   }
   if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
@@ -44,7 +44,7 @@ void QueuePair::OnEcho(const wire::Echo& answer, Time now) {
 }
 
 void QueuePair::OnTimer(Time now) {
-  endpoint_.attributes.active_mtu = owner_.device.Port().ActiveMtu(owner_.device.Abilities());
+  endpoint_.attributes.active_mtu = owner_.device.Port().ActiveMtu(owner_.device.GetProfile());
   if (transport_) transport_->OnTimer(now);
   for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
     if (cq == nullptr) continue;
@@ -115,15 +115,15 @@ void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_
   if (srq == nullptr) return;
   Complete(*srq->Cq(), completion, srq->Slots(), 1, solicited);
   // This QP's timer does not serve that CQ, so its event cannot wait.
-  srq->Cq()->OnTimer(transport::kNever);
+  srq->Cq()->OnTimer(kNever);
 }
 
 void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue,
                          uint32_t slots, bool solicited) {
   completion.qp_num = Value(Number());
-  completion.port_num = PortState::kNumber;
+  completion.port_num = run::PortState::kNumber;
   const bool entered = cq.Push(completion, {&queue, slots, Number()}, solicited);
-  if (cq.EventDue() != transport::kNever) WakeAt(cq.EventDue());
+  if (cq.EventDue() != kNever) WakeAt(cq.EventDue());
   if (entered || endpoint_.Failed()) return;
   endpoint_.attributes.state = kabi::QpState::kError;
   Explain("moved to ERR (QP_FATAL): its CQ has overrun", Line::kConsequence);
@@ -131,20 +131,20 @@ void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlot
 }
 
 void QueuePair::Raise(kabi::AsyncEvent event) {
-  for (AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
+  for (process::AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
 }
 
 std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
-  const std::optional<int> status = owner_.device.Injected().Strike(kCompletion);
+  const std::optional<int> status = owner_.device.Injected().Strike(run::kCompletion);
   return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
 }
 
 std::optional<uint64_t> QueuePair::OrderingSeed() {
-  const Faults& faults = owner_.device.Injected();
+  const run::Faults& faults = owner_.device.Injected();
   return faults.Ordering() ? std::optional(faults.Seed()) : std::nullopt;
 }
 
-transport::Witness* QueuePair::CurrentWitness() { return Journal::OfProcess(); }
+transport::MemoryObserver* QueuePair::CurrentObserver() { return journal::Journal::OfProcess(); }
 
 void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
@@ -155,9 +155,9 @@ void QueuePair::StartPersisting(memory::DmaRange range) {
                            transport_))](memory::Persisted result) {
         const auto alive = connection.lock();
         if (!alive) return;
-        Journal* journal = Journal::OfProcess();
+        journal::Journal* journal = journal::Journal::OfProcess();
         if (journal != nullptr && result == memory::Persisted::kYes) journal->OnPersisted(qpn);
-        alive->OnPersisted(result, Now());
+        alive->OnPersisted(result, process::Now());
       });
 }
 
@@ -168,4 +168,4 @@ void QueuePair::Explain(std::string_view line, Line kind) {
   owner_.device.Explain(Number(), line);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

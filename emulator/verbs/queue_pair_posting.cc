@@ -1,17 +1,17 @@
 // Posting work to a QP.
 
-#include "emulator/verbs/posting.h"
-#include "emulator/verbs/queue_pair.h"
 #include "emulator/os/thread.h"
 #include "emulator/profile/names.h"
+#include "emulator/verbs/posting.h"
+#include "emulator/verbs/queue_pair.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 using kabi::QpState;
 
 Result<> QueuePair::CheckCanPost() const {
   if (moved_to_error_) {
-    if (owner_.device.Abilities().quirks.no_posting_in_error)
+    if (owner_.device.GetProfile().quirks.no_posting_in_error)
       return Refuse(EINVAL, "the QP has been moved to ERR, where the device takes no requests");
     owner_.device.Used().Defy(&Quirks::no_posting_in_error);
   }
@@ -66,7 +66,7 @@ Result<> QueuePair::RingDoorbell() {
 
 kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                                  kabi::ListPart part) {
-  const ProcessLock::Held held(owner_.process.Lock());
+  const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_send", part, owner_.device)
                            .and_then([&] { return CheckCanSend(); })
@@ -100,7 +100,7 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
 
 kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
                                     kabi::ListPart part) {
-  const ProcessLock::Held held(owner_.process.Lock());
+  const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_recv", part, owner_.device)
                            .and_then([&] { return CheckCanReceive(); })
@@ -114,4 +114,4 @@ kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> reques
   return {all.error().error, pushed};
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <utility>
 
-#include "emulator/process/device.h"
 #include "emulator/os/annotations.h"
+#include "emulator/process/device.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // Counts the slots of a send, receive or shared queue as hardware's providers do. Posting takes a
 // slot, and only polling a completion frees it. All but Free need the process's lock.
@@ -23,12 +23,12 @@ class QueueSlots {
     return taken_ - freed_.load(std::memory_order_relaxed) + more <= size;
   }
   // The same as this device sees it. `unfinished` requests have yet to end.
-  Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, Device& device) {
+  Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, process::Device& device) {
     const bool was_full = std::exchange(full_, true);
     if (unfinished + more > size)
       return Refuse(ENOMEM, "the {} is full: it holds {} requests", name_, size);
     if (!HasRoom(more, size)) {
-      if (device.Abilities().quirks.slots_freed_at_poll) {
+      if (device.GetProfile().quirks.slots_freed_at_poll) {
         return Refuse(ENOMEM,
                       "the {} is full: it holds {} requests, and each keeps its slot until its "
                       "completion, or a later one, has been polled",
@@ -54,6 +54,6 @@ class QueueSlots {
   std::atomic<uint64_t> freed_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_QUEUE_SLOTS_H_

@@ -8,7 +8,7 @@
 #include "emulator/memory/user_memory.h"
 #include "emulator/os/annotations.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, RingPlace& place) {
   RingMemory ring(shape);
@@ -68,4 +68,4 @@ RingMemory::~RingMemory() {
   }
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -8,7 +8,7 @@
 #include "emulator/os/mapping.h"
 #include "emulator/transport/ring.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // Where the rings of one queue go. With neither of the first two, that is the heap.
 struct RingPlace {
@@ -44,6 +44,6 @@ class RingMemory {
   pid_t file_owner_ = 0;
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_RING_MEMORY_H_

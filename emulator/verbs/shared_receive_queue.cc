@@ -2,7 +2,7 @@
 
 #include "emulator/verbs/posting.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 Result<> SharedReceiveQueue::CheckSize(uint32_t max_wr, const Profile& profile) {
   if (max_wr == 0 || max_wr > profile.max_srq_wr) {
@@ -12,13 +12,14 @@ Result<> SharedReceiveQueue::CheckSize(uint32_t max_wr, const Profile& profile) 
   return {};
 }
 
-SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts,
+                                       std::shared_ptr<process::EventQueue> events,
                                        uint64_t user_handle)
     : owner_(owner),
       parts_(std::move(parts)),
       events_(std::move(events), user_handle),
       queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge,
-             owner.device.Abilities().quirks.needs_receive_sge),
+             owner.device.GetProfile().quirks.needs_receive_sge),
       number_(owner.device.shared_queues.Add(this)) {}
 
 SharedReceiveQueue::~SharedReceiveQueue() {
@@ -35,12 +36,12 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
     return able;
   const uint32_t max_wr = resizes ? request.max_wr : MaxWr();
   const uint32_t limit = (request.attr_mask & kabi::kSrqLimit) != 0 ? request.srq_limit : limit_;
-  if (auto allowed = CheckSize(max_wr, owner_.device.Abilities()); !allowed) return allowed;
+  if (auto allowed = CheckSize(max_wr, owner_.device.GetProfile()); !allowed) return allowed;
   if (limit > max_wr) return Refuse(EINVAL, "srq_limit {} exceeds max_wr {}", limit, max_wr);
   if (resizes) {
     if (queue_.Size() > max_wr)
       return Refuse(EINVAL, "it holds {} receives, more than max_wr {}", queue_.Size(), max_wr);
-    const Profile& profile = owner_.device.Abilities();
+    const Profile& profile = owner_.device.GetProfile();
     const uint32_t granted = profile.Granted(max_wr, profile.max_srq_wr);
     auto memory =
         RingMemory::Create(transport::ReceiveQueue::ShapeFor(granted, parts_.max_sge), place);
@@ -56,7 +57,7 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPla
 
 kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests,
                                       kabi::ListPart part) {
-  const ProcessLock::Held held(owner_.process.Lock());
+  const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault("ibv_post_srq_recv", part, owner_.device).and_then([&] {
     return PushReceives(requests, queue_, slots_, owner_.device, pushed);
@@ -75,4 +76,4 @@ bool SharedReceiveQueue::Take(transport::ReceiveWqe& wqe) {
   return true;
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -4,11 +4,11 @@
 #include <memory>
 #include <span>
 
+#include "emulator/transport/host.h"
 #include "emulator/verbs/completion_queue.h"
 #include "emulator/verbs/domains.h"
-#include "emulator/transport/host.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 class SharedReceiveQueue final : public Object,
                                  public kabi::SrqCookie,
@@ -17,7 +17,7 @@ class SharedReceiveQueue final : public Object,
   static constexpr ObjectKind kKind = ObjectKind::kSrq;
 
   struct Parts {
-    Quota::Share share;
+    process::Quota::Share share;
     std::shared_ptr<ProtectionDomain> domain;
     // Both are null unless it is of XRC.
     std::shared_ptr<XrcOpening> xrc;
@@ -29,7 +29,7 @@ class SharedReceiveQueue final : public Object,
 
   static Result<> CheckSize(uint32_t max_wr, const Profile& profile);
 
-  SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<EventQueue> events,
+  SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<process::EventQueue> events,
                      uint64_t user_handle);
   ~SharedReceiveQueue() override;
 
@@ -56,13 +56,13 @@ class SharedReceiveQueue final : public Object,
 
   Owner owner_;
   Parts parts_;
-  AsyncSource events_;
+  process::AsyncSource events_;
   transport::ReceiveQueue queue_;
   QueueSlots slots_{"SRQ"};
   uint32_t number_;
   uint32_t limit_ = 0;  // 0 while it is not armed.
 };
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_

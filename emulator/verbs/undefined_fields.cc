@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::WcOpcode;
@@ -48,4 +48,4 @@ void SpoilUndefinedFields(kabi::TimedCompletion& entry, uint64_t wc_fields) {
   spoil_unless(has(kabi::kWcWallClock), entry.wall_clock);
 }
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs

@@ -6,11 +6,11 @@
 
 #include "kabi/urxe.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 
 // Puts junk into the others. `wc_fields` are those that the CQ was asked for.
 void SpoilUndefinedFields(kabi::TimedCompletion& entry, uint64_t wc_fields);
 
-}  // namespace urxe::device
+}  // namespace urxe::verbs
 
 #endif  // URXE_EMULATOR_VERBS_UNDEFINED_FIELDS_H_

@@ -13,12 +13,12 @@
 #include <gtest/gtest.h>
 #include <linux/capability.h>
 
-#include "emulator/verbs/context.h"
-#include "emulator/process/persister.h"
-#include "emulator/verbs/qp_transitions.h"
 #include "emulator/os/privilege.h"
+#include "emulator/process/persister.h"
+#include "emulator/verbs/context.h"
+#include "emulator/verbs/qp_transitions.h"
 
-namespace urxe::device {
+namespace urxe::verbs {
 namespace {
 
 using kabi::QpState;
@@ -28,7 +28,7 @@ int ErrorOf(const Result<T>& result) {
   return result ? 0 : result.error().error;
 }
 
-bool Readable(const EventQueue& queue) {
+bool Readable(const process::EventQueue& queue) {
   pollfd watched{queue.Socket(), POLLIN};
   return poll(&watched, 1, 0) == 1;
 }
@@ -38,8 +38,8 @@ wire::Address Loopback() {
   return wire::Address::FromV4(bytes.data());
 }
 
-std::unique_ptr<RunState> RunWithOneDevice() {
-  auto run = std::make_unique<RunState>();
+std::unique_ptr<run::RunState> RunWithOneDevice() {
+  auto run = std::make_unique<run::RunState>();
   run->port = {.netdev_mtu = 65536, .up = true, .loopback = true, .gids = {Loopback()}};
   run->device_count = 1;
   run->devices[0].profile = FullProfile();
@@ -81,12 +81,12 @@ class DeviceTest : public testing::Test {
     return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_));
   }
 
-  std::unique_ptr<RunState> run_ = RunWithOneDevice();
+  std::unique_ptr<run::RunState> run_ = RunWithOneDevice();
   Profile& profile_ = run_->devices[0].profile;
-  Process process_{RunDirectory{}, *run_};
-  Device device_{*run_, run_->devices[0]};
-  std::shared_ptr<EventQueue> events_ = EventQueue::Create().value();
-  std::shared_ptr<EventQueue> channel_ = EventQueue::Create().value();
+  process::Process process_{run::RunDirectory{}, *run_};
+  process::Device device_{*run_, run_->devices[0]};
+  std::shared_ptr<process::EventQueue> events_ = process::EventQueue::Create().value();
+  std::shared_ptr<process::EventQueue> channel_ = process::EventQueue::Create().value();
   QueueSetting setting_{.async_events = events_};
   Context context_{{process_, device_}, /*stock_provider=*/false};
 };
@@ -230,8 +230,8 @@ TEST_F(DeviceTest, ControlledQkeyNeedsPrivilege) {
 }
 
 TEST_F(DeviceTest, EventQueueIsReadableWhileItHoldsEventsHoweverMany) {
-  EventQueue::Source kept{1};
-  EventQueue::Source destroyed{2};
+  process::EventQueue::Source kept{1};
+  process::EventQueue::Source destroyed{2};
   constexpr uint32_t kEvents = 2000;  // More than its socket takes.
   for (uint32_t i = 0; i < kEvents; ++i) {
     events_->Push({&destroyed, i});
@@ -273,7 +273,7 @@ TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   QueueSlots slots("send queue");
   std::thread producer([&] {
     for (uint64_t id = 0; id < kCompletions; ++id) {
-      const ProcessLock::Held held(process_.Lock());
+      const process::ProcessLock::Held held(process_.Lock());
       EXPECT_TRUE(cq.Push({.wr_id = id}, {&slots, 1}, /*solicited=*/false));
     }
   });
@@ -291,20 +291,20 @@ class PacerTest : public testing::Test {
   static constexpr uint32_t kTrueSize = 8448;  // Of such a packet, in the kernel's count.
 
   // Sends until it must wait, and returns until when.
-  Time Fill(Pacer& pacer, std::optional<uint32_t> range = 1) {
+  Time Fill(net::Pacer& pacer, std::optional<uint32_t> range = 1) {
     Time clear_at;
     while ((clear_at = pacer.Book(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
     return clear_at;
   }
 
   link::Backlog socket_{.capacity = 2 * 212'992};
-  Pacer::Gauge gauge_ = [this](uint32_t) { return socket_; };
+  net::Pacer::Gauge gauge_ = [this](uint32_t) { return socket_; };
   Time now_{std::chrono::seconds(1)};
 };
 
 TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
-  std::vector<Pacer> senders(32, Pacer(gauge_));
-  for (Pacer& sender : senders) Fill(sender);
+  std::vector<net::Pacer> senders(32, net::Pacer(gauge_));
+  for (net::Pacer& sender : senders) Fill(sender);
   EXPECT_GE(socket_.used, socket_.capacity / 4);
   EXPECT_LE(socket_.used, socket_.capacity);
 
@@ -313,18 +313,18 @@ TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
 }
 
 TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
-  Pacer pacer(gauge_);
+  net::Pacer pacer(gauge_);
   const Time start = now_;
   while (socket_.used <= 2 * socket_.capacity) now_ = Fill(pacer);
 
-  EXPECT_GE(now_ - start, Pacer::kPatience);
-  EXPECT_LT(now_ - start, 2 * Pacer::kPatience);
+  EXPECT_GE(now_ - start, net::Pacer::kPatience);
+  EXPECT_LT(now_ - start, 2 * net::Pacer::kPatience);
 }
 
 TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
-  Pacer pacer(gauge_);
+  net::Pacer pacer(gauge_);
   Fill(pacer);
-  const Time end = now_ + 4 * Pacer::kPatience;
+  const Time end = now_ + 4 * net::Pacer::kPatience;
   for (uint32_t look = 0; now_ < end; ++look) {
     socket_.used = socket_.capacity / 2 + look % 5;
     const Time clear_at = pacer.Book(1, kPayload, now_);
@@ -334,7 +334,7 @@ TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
 }
 
 TEST_F(PacerTest, OtherHostsGetAFixedRate) {
-  Pacer pacer(nullptr);
+  net::Pacer pacer(nullptr);
   for (const Time end = now_ + std::chrono::seconds(1); now_ < end;)
     now_ = Fill(pacer, std::nullopt);
 
@@ -345,7 +345,7 @@ TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException
   const uint64_t word = 0;
   std::vector<memory::Persisted> results;
   std::promise<std::thread::id> finished;
-  Persister persister;
+  process::Persister persister;
 
   persister.Start(
       {memory::Pin(memory::DmaRange{{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
@@ -364,4 +364,4 @@ TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException
 }
 
 }  // namespace
-}  // namespace urxe::device
+}  // namespace urxe::verbs

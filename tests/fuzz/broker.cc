@@ -3,11 +3,11 @@
 // kept.
 #include <sys/mman.h>
 
-#include "emulator/registry/records.h"
+#include "emulator/fabric/pending_acks.h"
 #include "emulator/fabric/pending_disconnects.h"
 #include "emulator/fabric/registry.h"
-#include "emulator/fabric/pending_acks.h"
 #include "emulator/link/udp_socket.h"
+#include "emulator/registry/records.h"
 #include "tests/fuzz/cm_messages.h"
 #include "tests/fuzz/cm_program.h"
 #include "tests/fuzz/host.h"
@@ -28,47 +28,47 @@ void ScribbleOn(Input& input, T& shared) {
 
 wire::Route PickRoute(Input& input) { return {wire::Address::LoopbackV4(), PickAddress(input)}; }
 
-void Fill(Input& input, fabric::Testament& testament) {
-  for (fabric::Testament::Page& page : testament.pages) {
+void Fill(Input& input, fabric::PendingAcks& pending_acks) {
+  for (fabric::PendingAcks::Page& page : pending_acks.pages) {
     page.count = input.Near(1U);
     page.replies[0] = {PickRoute(input), input.Near<uint8_t>(16)};
     ScribbleOn(input, page.replies[0]);
   }
 }
 
-void Fill(Input& input, fabric::Farewells& farewells) {
+void Fill(Input& input, fabric::PendingDisconnects& disconnects) {
   // Any more would be as many as there is room for, and take milliseconds.
-  farewells.ever_used = input.Rarely() && input.Rarely() ? input.Any<uint32_t>() : 1;
-  wire::CmMessage farewell = PickCmMessage(input);
-  farewell.remote_id = wire::CommId{input.Below(2)};
-  farewells.entries[0].Set(PickRoute(input), farewell);
-  ScribbleOn(input, farewells.entries[0]);
+  disconnects.ever_used = input.Rarely() && input.Rarely() ? input.Any<uint32_t>() : 1;
+  wire::CmMessage last_message = PickCmMessage(input);
+  last_message.remote_id = wire::CommId{input.Below(2)};
+  disconnects.entries[0].Set(PickRoute(input), last_message);
+  ScribbleOn(input, disconnects.entries[0]);
 }
 
-device::Record PickRecord(Input& input) {
+registry::Record PickRecord(Input& input) {
   const auto id = [&] { return input.Near(input.Below(8)); };
-  const device::CmIdRecord::End end{input.Pick<uint16_t>({AF_INET, AF_INET6, 0})};
-  return input.Pick<device::Record>({device::ContextRecord{}, device::PdRecord{id()},
-                                     device::PdUserRecord{1}, device::MrRecord{1},
-                                     device::CqRecord{1}, device::SrqRecord{1, 2},
-                                     device::QpRecord{.pd = 1, .srq = id(), .type = 2, .port = 1},
-                                     device::CmIdRecord{end, end, 1}});
+  const registry::CmIdRecord::End end{input.Pick<uint16_t>({AF_INET, AF_INET6, 0})};
+  return input.Pick<registry::Record>(
+      {registry::ContextRecord{}, registry::PdRecord{id()}, registry::PdUserRecord{1},
+       registry::MrRecord{1}, registry::CqRecord{1}, registry::SrqRecord{1, 2},
+       registry::QpRecord{.pd = 1, .srq = id(), .type = 2, .port = 1},
+       registry::CmIdRecord{end, end, 1}});
 }
 
 constexpr size_t kSlots = 8;
 
-void Fill(Input& input, device::LedgerHeader& ledger) {
-  ledger.devices[0] = Run().devices[0].name;
-  ScribbleOn(input, ledger.devices[0]);
+void Fill(Input& input, registry::RecordTableHeader& table) {
+  table.devices[0] = Run().devices[0].name;
+  ScribbleOn(input, table.devices[0]);
   const uint32_t used = input.Below(kSlots);
-  ledger.last_used = input.Near(used);
-  for (device::RecordSlot& slot : std::span(ledger.Slots() + 1, used)) {
+  table.last_used = input.Near(used);
+  for (registry::RecordSlot& slot : std::span(table.Slots() + 1, used)) {
     slot.Write(input.Near(0U), PickRecord(input));
     ScribbleOn(input, slot);
   }
 }
 
-void Fill(Input& input, device::RunState& run) {
+void Fill(Input& input, run::RunState& run) {
   run.device_count = input.Near(1U);
   run.devices[0].name = input.Scribbled(Run().devices[0].name);
   ScribbleOn(input, run.devices[0].counters);
@@ -121,14 +121,14 @@ class Members {
     auto answer = fabric::ReceiveAnswer(*member);
     Count(answer ? "grants" : "refusals");
     if (!answer) return;
-    if (kind == Kind::kTestament) Share<fabric::Testament>(answer->fd);
-    if (kind == Kind::kFarewells) Share<fabric::Farewells>(answer->fd);
+    if (kind == Kind::kPendingAcks) Share<fabric::PendingAcks>(answer->fd);
+    if (kind == Kind::kPendingDisconnects) Share<fabric::PendingDisconnects>(answer->fd);
     if (kind == Kind::kMailbox) mailbox_ = std::move(answer->fd);
   }
 
   template <typename Content>
   void Share(const Fd& file) {
-    if (const auto pages = fabric::MapDeposit(*file, sizeof(Content)))
+    if (const auto pages = fabric::MapPublished(*file, sizeof(Content)))
       Fill(input_, pages->template As<Content>());
   }
 
@@ -137,12 +137,13 @@ class Members {
     const auto kind = static_cast<fabric::Note::Kind>(input_.Near(input_.Below(5)));
     Data note = BytesOf(fabric::Note{kind, input_.Near(0U)});
     input_.Spoil(note);
-    using device::LedgerHeader;
-    const Fd file = input_.Rarely() ? Fd(input_.Either() ? socket(AF_UNIX, SOCK_DGRAM, 0) : -1)
-                    : (kind == fabric::Note::Kind::kRun) != input_.Rarely()
-                        ? FileOf<device::RunState>(input_)
-                        : FileOf<LedgerHeader>(
-                              input_, sizeof(LedgerHeader) + kSlots * sizeof(device::RecordSlot));
+    using registry::RecordTableHeader;
+    const Fd file =
+        input_.Rarely() ? Fd(input_.Either() ? socket(AF_UNIX, SOCK_DGRAM, 0) : -1)
+        : (kind == fabric::Note::Kind::kRun) != input_.Rarely()
+            ? FileOf<run::RunState>(input_)
+            : FileOf<RecordTableHeader>(
+                  input_, sizeof(RecordTableHeader) + kSlots * sizeof(registry::RecordSlot));
     fabric::SendWithFd(*client, note, *file);
   }
 
@@ -183,7 +184,7 @@ void Fuzz(Input& input) {
     while (input.More()) members.Step();
   }
   Elapse(std::chrono::minutes(1));
-  Must(fabric::Membership::Join(kPlace));
+  Must(fabric::BrokerClient::Join(kPlace));
 }
 
 const Target kTarget(Prepare, Fuzz);

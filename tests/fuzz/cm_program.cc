@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "emulator/memory/user_struct.h"
 #include "emulator/kernel/ucma/socket_address.h"
+#include "emulator/memory/user_struct.h"
 #include "kabi/verbs.h"
 #include "tests/fuzz/arena.h"
 #include "tests/fuzz/host.h"
@@ -64,13 +64,13 @@ void CmProgram::CreateId() {
 }
 
 sockaddr_in6 CmProgram::Address(uint16_t port) {
-  return syscalls::ToSocketAddress(device::CmAddress{PickAddress(input_), port, input_.Near(1U)});
+  return kernel::ToSocketAddress(cma::CmAddress{PickAddress(input_), port, input_.Near(1U)});
 }
 
 std::pair<__kernel_sockaddr_storage, uint16_t> CmProgram::LongAddress(uint16_t port) {
   const Data bytes = input_.Rarely() ? BytesOf(kabi::InfiniBandAddress{}) : BytesOf(Address(port));
   const auto address = memory::Padded<__kernel_sockaddr_storage>(bytes);
-  return {address, syscalls::SizeOfFamily(address.ss_family)};
+  return {address, kernel::SizeOfFamily(address.ss_family)};
 }
 
 rdma_ucm_conn_param CmProgram::Parameters() {

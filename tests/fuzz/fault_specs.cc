@@ -10,7 +10,7 @@
 namespace urxe::fuzz::fault_specs_target {
 namespace {
 
-using device::Fault;
+using run::Fault;
 
 auto MeaningOf(const Fault& fault) {
   return std::tie(fault.subject, fault.outcome, fault.chance, fault.nth, fault.kinds, fault.qpn,
@@ -18,27 +18,27 @@ auto MeaningOf(const Fault& fault) {
 }
 
 void Check(const Fault& fault) {
-  Require(fault.subject < device::kFaultSubjects.size() && fault.outcome >= 0 &&
-              fault.chance >= 0 && fault.chance <= 1 && fault.kinds.any() &&
-              fault.nth_qp <= Fault::kLastNthQp && fault.text.back() == 0,
+  Require(fault.subject < run::kFaultSubjects.size() && fault.outcome >= 0 && fault.chance >= 0 &&
+              fault.chance <= 1 && fault.kinds.any() && fault.nth_qp <= Fault::kLastNthQp &&
+              fault.text.back() == 0,
           "a fault is out of range");
   // `urxe ctl` shows this text, which a user may give again unless it was cut.
   const std::string_view text = fault.text.data();
   if (text.size() + 1 == fault.text.size()) return;
-  const std::vector<Fault> again = Must(cli::ParseFaults(text));
+  const std::vector<Fault> again = Must(launch::ParseFaults(text));
   Require(again.size() == 1 && MeaningOf(again[0]) == MeaningOf(fault),
           "a fault's text means something else");
 }
 
 void Apply(std::span<const Fault> faults) {
-  static const auto in_force = std::make_unique<device::Faults>();
+  static const auto in_force = std::make_unique<run::Faults>();
   in_force->Set(faults, /*seed=*/1);
   std::array<std::byte, wire::kCmPacketSize> packet{};
   in_force->FateOf(packet, wire::Qpn{2});
   wire::EncodeCm({.kind = wire::CmKind::kRtu}, wire::Psn(), packet);
   in_force->FateOf(packet, wire::kManagementQpn);
-  for (const Fault& fault : faults) in_force->Strike(device::kFaultSubjects[fault.subject]);
-  for (const device::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
+  for (const Fault& fault : faults) in_force->Strike(run::kFaultSubjects[fault.subject]);
+  for (const run::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
 }
 
 Start Prepare() {
@@ -49,15 +49,14 @@ Start Prepare() {
               .words = {":nth=", ":chance=", ":opcode=", ":qp=", ":nth-qp=", "µs", "nan", "inf",
                         "1e309", "-0", "18446744073709551615", "\xef\xbb\xbf", "\r\n"},
               .goals = {"faults", "refusals", "strikes"}};
-  start.words.insert(start.words.end(), device::kFaultSubjects.begin(),
-                     device::kFaultSubjects.end());
+  start.words.insert(start.words.end(), run::kFaultSubjects.begin(), run::kFaultSubjects.end());
   start.words.insert(start.words.end(), transport::kCmMessageNames.begin(),
                      transport::kCmMessageNames.end());
   return start;
 }
 
 void Fuzz(Input& input) {
-  const auto faults = cli::ParseFaults(input.Rest());
+  const auto faults = launch::ParseFaults(input.Rest());
   if (!faults) {
     const std::string& cause = faults.error().cause;
     Require(!cause.empty() && std::ranges::count(cause, '\n') == 0, "a refusal is not one line");

@@ -19,14 +19,14 @@
 #include "tests/fuzz/target.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): a C symbol.
-extern "C" const urxe::syscalls::Emulator* urxe_attach(const urxe::syscalls::Preloaded* preloaded);
+extern "C" const urxe::kernel::Emulator* urxe_attach(const urxe::kernel::Preloaded* preloaded);
 
 namespace urxe::fuzz {
 namespace {
 
-std::array<syscalls::Mark, syscalls::kMostDescriptors> marks;
+std::array<kernel::Mark, kernel::kMostDescriptors> marks;
 std::atomic<bool> any_pin;
-const syscalls::Emulator* emulator;
+const kernel::Emulator* emulator;
 Mapping run_state;
 std::unique_ptr<broker::Broker> the_broker;
 Fd founder;  // A broker serves only while it has a member.
@@ -56,7 +56,7 @@ Profile ModestProfile() {
 void Attach() {
   std::string path = std::filesystem::temp_directory_path() / "urxe-fuzz-XXXXXX";
   Require(mkdtemp(path.data()) != nullptr, "there is no room for the run's directory");
-  const device::RunDirectory directory{path};
+  const run::RunDirectory directory{path};
   Must(directory.CreateState());
   run_state = Must(directory.MapState());
   const wire::Address v4 = wire::Address::LoopbackV4();
@@ -70,8 +70,8 @@ void Attach() {
   Run().device_count = 1;
   Run().devices[0].name = {"urxe0"};
   Run().devices[0].profile = ModestProfile();
-  const syscalls::Preloaded preloaded{path.c_str(), marks.data(), &any_pin,
-                                      [](const char* cause) { Fail(cause); }};
+  const kernel::Preloaded preloaded{path.c_str(), marks.data(), &any_pin,
+                                    [](const char* cause) { Fail(cause); }};
   emulator = urxe_attach(&preloaded);
   std::filesystem::remove_all(path);
 }
@@ -97,7 +97,7 @@ std::vector<int> OpenDescriptors() {
 }
 
 void CountTraffic() {
-  const device::Totals totals = Run().devices[0].counters.All();
+  const run::Totals totals = Run().devices[0].counters.All();
   const uint64_t* total = totals.data();
   for (const std::string_view name : transport::kCounterNames) Count(name, *total++);
   for (const std::string_view traffic : transport::kCmTrafficNames) {
@@ -148,8 +148,8 @@ void StartEngine() {
   marks[channel] = 0;
 }
 
-const syscalls::Emulator& Emulator() { return *emulator; }
-device::RunState& Run() { return run_state.As<device::RunState>(); }
+const kernel::Emulator& Emulator() { return *emulator; }
+run::RunState& Run() { return run_state.As<run::RunState>(); }
 
 int OpenUverbs() { return Open(makedev(kabi::kUverbsMajor, kabi::kFirstUverbsMinor)); }
 int OpenCm() { return Open(makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)); }
@@ -175,8 +175,8 @@ wire::Address PickAddress(Input& input) {
 
 void PassTime(Input& input) { Elapse(std::chrono::microseconds(1 << input.Below(27))); }
 
-void PickFaults(Input& input, std::initializer_list<device::Mishap> choices) {
-  std::vector<device::Fault> faults;
+void PickFaults(Input& input, std::initializer_list<run::PacketFault> choices) {
+  std::vector<run::Fault> faults;
   while (faults.size() < choices.size() && input.Below(4) == 3)
     faults.push_back({static_cast<size_t>(input.Pick(choices)), /*outcome=*/1000, /*chance=*/0.25});
   if (!faults.empty()) Run().faults.Set(faults, input.Any<uint8_t>());

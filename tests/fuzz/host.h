@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "emulator/run/run_state.h"
 #include "emulator/fabric/protocol.h"
 #include "emulator/kernel/emulator_api.h"
+#include "emulator/run/run_state.h"
 #include "tests/fuzz/input.h"
 
 namespace urxe::fuzz {
@@ -21,8 +21,8 @@ void RestartBroker();
 // Starts the engine, which then runs for good.
 void StartEngine();
 
-const syscalls::Emulator& Emulator();
-device::RunState& Run();
+const kernel::Emulator& Emulator();
+run::RunState& Run();
 
 int OpenUverbs();
 int OpenCm();
@@ -37,7 +37,7 @@ wire::Address PickAddress(Input& input);
 void PassTime(Input& input);
 
 // Mostly none. They last until the episode ends.
-void PickFaults(Input& input, std::initializer_list<device::Mishap> choices);
+void PickFaults(Input& input, std::initializer_list<run::PacketFault> choices);
 
 // One input's use of the emulator. It leaves nothing open, and no timer running.
 class Episode {

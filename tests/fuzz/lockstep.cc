@@ -11,6 +11,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include "emulator/os/time.h"
 #include "tests/fuzz/target.h"
 
 // Calls to `symbol` come to `name`. BUILD lists the symbols too.
@@ -19,8 +20,6 @@
 
 namespace urxe::fuzz {
 namespace {
-
-using Time = std::chrono::steady_clock::time_point;
 
 // Thrown out of a loop where it would sleep. It is started afresh the next time.
 struct Asleep {};

@@ -55,7 +55,7 @@ void Transfer(Input& input, int fd, bool sends) {
 }
 
 void OtherCall(Input& input, int fd) {
-  const syscalls::NetlinkCalls& calls = Emulator().netlink;
+  const kernel::NetlinkCalls& calls = Emulator().netlink;
   switch (input.Below(6)) {
     case 0:
       calls.bind(fd, Address(input), AddressSize(input));

@@ -218,7 +218,7 @@ void Fuzz(Input& input) {
   const Episode episode;
   while (peer->Receive()) {
   }
-  PickFaults(input, {device::Mishap::kOrdering});
+  PickFaults(input, {run::PacketFault::kOrdering});
   Conversation conversation(input);
   while (input.More()) conversation.Step();
   Settle();

@@ -16,8 +16,8 @@ constexpr uint16_t kSourcePort = 0xc000;
 }  // namespace
 
 Peer::Peer()
-    : membership_(Must(fabric::Membership::Join(kPlace))),
-      range_(Must(membership_.BorrowRange())),
+    : broker_(Must(fabric::BrokerClient::Join(kPlace))),
+      range_(Must(broker_.BorrowRange())),
       sender_(Must(link::JoinSocketGroup(kPlace.netdev, kSourcePort))) {
   const int off = 0;
   setsockopt(*range_.fd, IPPROTO_UDP, UDP_GRO, &off, sizeof(off));

@@ -15,7 +15,7 @@ class Peer {
  public:
   Peer();
 
-  fabric::Membership& Broker() { return membership_; }
+  fabric::BrokerClient& Broker() { return broker_; }
   // Of QPNs and of communication ids.
   uint32_t Range() const { return range_.value; }
 
@@ -25,7 +25,7 @@ class Peer {
   std::optional<Data> Receive();
 
  private:
-  fabric::Membership membership_;
+  fabric::BrokerClient broker_;
   fabric::Grant range_;
   Fd sender_;
 };

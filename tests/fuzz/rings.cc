@@ -131,7 +131,7 @@ Start Prepare() {
 
 void Fuzz(Input& input) {
   const Episode episode;
-  using enum device::Mishap;
+  using enum run::PacketFault;
   PickFaults(input, {kDrop, kDuplicate, kReorder, kCorrupt, kDelay, kOrdering});
   Program program(input);
   while (input.More()) program.Step();

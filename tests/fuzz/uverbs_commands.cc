@@ -81,7 +81,7 @@ ib_uverbs_create_ah AhCreation(Objects& o) {
   return request;
 }
 
-ib_uverbs_attach_mcast Attachment(Objects& o) {
+ib_uverbs_attach_mcast Port(Objects& o) {
   ib_uverbs_attach_mcast request{.qp_handle = o.Qp()};
   std::ranges::copy(PickAddress(o.input).bytes, request.gid);
   return request;
@@ -165,7 +165,7 @@ Command PickCommand(Objects& o) {
       return make(ib_uverbs_post_send{0, o.Qp()});
     case IB_USER_VERBS_CMD_ATTACH_MCAST:
     case IB_USER_VERBS_CMD_DETACH_MCAST:
-      return make(Attachment(o));
+      return make(Port(o));
     case IB_USER_VERBS_CMD_CREATE_SRQ:
       return make(ib_uverbs_create_srq{0, 0, o.Pd(), in.Near(4U), in.Near(1U)}, o.Queue());
     case IB_USER_VERBS_CMD_CREATE_XSRQ:

@@ -38,7 +38,7 @@ Words Choices(std::string_view kind, std::string_view before) {
   if (kind == "NAME:PROFILE") return before.ends_with(':') ? ProfileNames() : Words();
   if (kind == "CAP[,CAP]") return WithCapabilities({}, "");
   if (kind == "KEY=VALUE") return AssignmentWordsAfter(before);
-  if (kind == "SPEC") return FaultWordsAfter(before.substr(before.rfind(',') + 1));
+  if (kind == "SPEC") return launch::FaultWordsAfter(before.substr(before.rfind(',') + 1));
   if (kind == "RUN,...[=REASON]" && before.find('=') == before.npos)
     return WithCapabilities(ProfileNames(), "without-");
   return {};

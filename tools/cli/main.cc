@@ -8,22 +8,22 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include "tools/commands/audit/command.h"
 #include "tools/cli/choices.h"
-#include "tools/commands/env/env.h"
-#include "tools/lib/launch/init.h"
-#include "tools/lib/launch/installation.h"
-#include "tools/lib/launch/options.h"
 #include "tools/cli/reference.h"
-#include "tools/lib/launch/run.h"
 #include "tools/cli/version.h"
-#include "tools/conform/command.h"
+#include "tools/commands/audit/command.h"
 #include "tools/commands/crashtest/command.h"
 #include "tools/commands/ctl/command.h"
 #include "tools/commands/doctor/doctor.h"
+#include "tools/commands/env/env.h"
 #include "tools/commands/import/command.h"
 #include "tools/commands/matrix/command.h"
 #include "tools/commands/profile/report.h"
+#include "tools/conform/command.h"
+#include "tools/lib/launch/init.h"
+#include "tools/lib/launch/installation.h"
+#include "tools/lib/launch/options.h"
+#include "tools/lib/launch/run.h"
 
 namespace urxe::cli {
 namespace {
@@ -46,10 +46,10 @@ std::string Unexpected(const CLI::App& app) {
 }
 
 int Print(const Result<std::string>& text) {
-  if (!text) return Fail(text.error().cause);
+  if (!text) return launch::Fail(text.error().cause);
   if (std::fwrite(text->data(), 1, text->size(), stdout) != text->size() ||
       std::fflush(stdout) != 0)
-    return Fail(Cannot("write the output").value().cause);
+    return launch::Fail(Cannot("write the output").value().cause);
   return 0;
 }
 
@@ -62,13 +62,13 @@ int Main(std::span<char*> arguments) {
   CLI::App app("An RDMA device in user space.", "urxe");
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", fmt::format("urxe {}", kVersion), "Print the version and exit");
-  RunOptions options;
+  launch::RunOptions options;
   CLI::App* run =
       app.add_subcommand("run", "Run a command with the device: urxe run [OPTIONS] -- COMMAND...");
-  AddRunOptions(*run, options);
-  EnvOptions env_options;
+  launch::AddRunOptions(*run, options);
+  launch::EnvOptions env_options;
   CLI::App* env = app.add_subcommand("env", "Start a run for the caller, and print its variables");
-  AddEnvOptions(*env, env_options);
+  launch::AddEnvOptions(*env, env_options);
   matrix::Options matrix_options;
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
@@ -83,7 +83,7 @@ int Main(std::span<char*> arguments) {
       app.add_subcommand("demo", "Show WRITE, FLUSH and ATOMIC_WRITE between two processes");
   doctor::Options doctor_options;
   CLI::App* doctor = app.add_subcommand("doctor", "Check this machine, and give remedies");
-  AddFabricOptions(*doctor, doctor_options.netdev, doctor_options.port);
+  launch::AddFabricOptions(*doctor, doctor_options.netdev, doctor_options.port);
   doctor->add_option("PROGRAM", doctor_options.programs, "Check too that it gets the device")
       ->type_name("");
   CLI::App* decode = app.add_subcommand("decode", "Print a capture of RoCE as an exchange");
@@ -109,8 +109,8 @@ int Main(std::span<char*> arguments) {
   // For the shell's completion, and hidden: urxe choices -- KIND BEFORE
   const CLI::App* choices = app.add_subcommand("choices")->group("");
   const auto see_help = [&](std::string_view cause) {
-    if (*env) MakeEvalFail(env_options);
-    return Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
+    if (*env) env::MakeEvalFail(env_options);
+    return launch::Fail(fmt::format("{}; see `{} --help`", cause, Spelled(Chosen(app))));
   };
   try {
     app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
@@ -127,8 +127,8 @@ int Main(std::span<char*> arguments) {
     return Print(fmt::format("{}\n", fmt::join(Choices(command[0], command[1]), "\n")));
   if (*env) {
     if (!command.empty()) return see_help("`urxe env` takes no command, but `urxe run` does");
-    const Result<std::string> variables = StartEnv(env_options);
-    if (!variables) MakeEvalFail(env_options);
+    const Result<std::string> variables = env::StartEnv(env_options);
+    if (!variables) env::MakeEvalFail(env_options);
     return Print(variables);
   }
   if (*doctor) {
@@ -136,29 +136,31 @@ int Main(std::span<char*> arguments) {
     return doctor::Run(doctor_options);
   }
   if (*ctl) return Print(ctl::Execute(*ctl, ctl_options));
-  if (*conform) return Exec(conform::CommandLine(Installation::Here().Conform(), arguments));
-  if (*decode) return Exec({Installation::Here().Decoder(), capture});
+  if (*conform)
+    return launch::Exec(conform::CommandLine(launch::Installation::Here().Conform(), arguments));
+  if (*decode) return launch::Exec({launch::Installation::Here().Decoder(), capture});
   if (*list) return Print(profile::List());
   if (*show) return Print(profile::Show(first));
   if (*diff) return Print(profile::Diff(first, second));
   if (*import_listing) {
     const Result<> imported = importer::Run(importing);
-    return imported ? 0 : Fail(imported.error().cause);
+    return imported ? 0 : launch::Fail(imported.error().cause);
   }
   if (*profiles) return see_help("nothing to do: try `urxe profile list`");
 
-  StepDownIfInit();
-  if (*demo) return Run({.isolate = true, .explain = true}, {Installation::Here().Demo()});
+  launch::StepDownIfInit();
+  if (*demo)
+    return launch::Run({.isolate = true, .explain = true}, {launch::Installation::Here().Demo()});
   if (!*run && !*matrix && !*audit && !*crashtest)
     return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
   if (command.empty()) {
-    return Fail(fmt::format("no command to run; give one after --, as in `{} -- ibv_devinfo`",
-                            Spelled(Chosen(app))));
+    return launch::Fail(fmt::format(
+        "no command to run; give one after --, as in `{} -- ibv_devinfo`", Spelled(Chosen(app))));
   }
   if (*matrix) return matrix::Run(matrix_options, command);
   if (*audit) return audit::Run(audit_options, command);
   if (*crashtest) return crashtest::Run(crashtest_options, command);
-  return Run(options, command);
+  return launch::Run(options, command);
 }
 
 }  // namespace
@@ -169,6 +171,6 @@ int main(int argc, char** argv) {
     return urxe::cli::Main({argv, static_cast<size_t>(argc)});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "urxe: %s\n", error.what());
-    return urxe::cli::kFailed;
+    return urxe::launch::kFailed;
   }
 }

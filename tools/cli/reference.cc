@@ -117,7 +117,7 @@ std::string ManualOf(const CLI::App& app) {
 std::string CompletionsOf(const CLI::App& app) {
   std::string text;
   const auto add = [&](const std::string& key, const std::string& value) {
-    text += fmt::format("    [{}]={}\n", ShellQuoted(key), ShellQuoted(value));
+    text += fmt::format("    [{}]={}\n", text::ShellQuoted(key), text::ShellQuoted(value));
   };
   for (const CLI::App* command : Tree(app)) {
     std::vector<const CLI::Option*> options = OptionsOf(*command);

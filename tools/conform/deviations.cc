@@ -17,9 +17,9 @@ class Reader {
   Reader(std::string path, std::span<const Case> cases) : path_(std::move(path)), cases_(cases) {}
 
   Result<> ReadInto(std::vector<Deviation>& deviations) const {
-    auto text = profile::ReadSmallFile(path_, fmt::format("read the deviations {:?}", path_));
+    auto text = text::ReadSmallFile(path_, fmt::format("read the deviations {:?}", path_));
     if (!text) return Pass(text);
-    auto root = profile::ParseVersioned(*text, path_, "file", kFormatVersion);
+    auto root = text::ParseVersioned(*text, path_, "file", kFormatVersion);
     if (!root) return Pass(root);
     for (const auto& [key, node] : *root) {
       if (key == "version") continue;
@@ -37,11 +37,11 @@ class Reader {
 
  private:
   tl::unexpected<Refusal> At(const toml::node& node, std::string_view cause) const {
-    return Refuse(EINVAL, "{}: {}", profile::Where(path_, node), cause);
+    return Refuse(EINVAL, "{}: {}", text::Where(path_, node), cause);
   }
 
   Result<Deviation> ReadEntry(const toml::table& entry) const {
-    Deviation deviation{profile::Where(path_, entry)};
+    Deviation deviation{text::Where(path_, entry)};
     for (const auto& [key, node] : entry) {
       if (key == "cases") {
         if (auto read = ReadGlobs(node, deviation.globs); !read) return Pass(read);

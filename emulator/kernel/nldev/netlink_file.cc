@@ -8,10 +8,10 @@
 #include <iterator>
 #include <vector>
 
-#include "emulator/memory/user_struct.h"
 #include "emulator/kernel/nldev/nldev.h"
+#include "emulator/memory/user_struct.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // What a socket's buffer holds by default.
@@ -142,8 +142,8 @@ long NetlinkFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
 }
 
 std::optional<int> NetlinkFile::AfterForkInChild() {
-  readiness_.AfterForkInChild();
-  return readiness_.Socket();
+  event_socket_.AfterForkInChild();
+  return event_socket_.Socket();
 }
 
 uint32_t NetlinkFile::Bound(uint32_t wanted) {
@@ -171,9 +171,9 @@ long NetlinkFile::Send(std::span<const iovec> parts) {
     Answer(request, answers);
     at += NLMSG_ALIGN(request.nlmsg_len);
   }
-  const device::ProcessLock::Held held(process_.Lock());
+  const process::ProcessLock::Held held(process_.Lock());
   std::ranges::move(answers, std::back_inserter(answers_));
-  readiness_.Show(answers_.size());
+  event_socket_.Show(answers_.size());
   return static_cast<long>(size);
 }
 
@@ -193,10 +193,10 @@ void NetlinkFile::Answer(nlmsghdr& request, Datagrams& answers) {
 }
 
 long NetlinkFile::Receive(std::span<const iovec> parts, int flags) {
-  const device::ProcessLock::Held held(process_.Lock());
+  const process::ProcessLock::Held held(process_.Lock());
   if (answers_.empty()) {
-    readiness_.Show(0);
-    return (flags & MSG_DONTWAIT) == 0 && readiness_.Blocks() ? kWouldBlock : -EAGAIN;
+    event_socket_.Show(0);
+    return (flags & MSG_DONTWAIT) == 0 && event_socket_.Blocks() ? kWouldBlock : -EAGAIN;
   }
   std::span<const std::byte> rest = answers_.front();
   const long size = std::ssize(rest);
@@ -208,9 +208,9 @@ long NetlinkFile::Receive(std::span<const iovec> parts, int flags) {
   }
   if ((flags & MSG_PEEK) == 0) {
     answers_.pop_front();
-    readiness_.Show(answers_.size());
+    event_socket_.Show(answers_.size());
   }
   return stored ? size : -EFAULT;
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -9,20 +9,21 @@
 #include <span>
 #include <utility>
 
-#include "emulator/process/process.h"
-#include "emulator/process/event_socket.h"
 #include "emulator/kernel/file.h"
 #include "emulator/kernel/nldev/netlink_reply.h"
+#include "emulator/process/event_socket.h"
+#include "emulator/process/process.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // A NETLINK_RDMA socket. A request is answered whole while it is sent.
 //
 // The methods are the system calls of like names, and return as in emulator_api.h.
 class NetlinkFile : public File {
  public:
-  NetlinkFile(device::Process& process, const device::RunState& run, device::Readiness readiness)
-      : process_(process), run_(run), readiness_(std::move(readiness)) {}
+  NetlinkFile(process::Process& process, const run::RunState& run,
+              process::EventSocket event_socket)
+      : process_(process), run_(run), event_socket_(std::move(event_socket)) {}
 
   long Bind(uintptr_t address, socklen_t size);
   long Connect(uintptr_t address, socklen_t size);
@@ -44,15 +45,15 @@ class NetlinkFile : public File {
   // Returns the size of the whole datagram.
   long Receive(std::span<const iovec> parts, int flags);
 
-  device::Process& process_;
-  const device::RunState& run_;
+  process::Process& process_;
+  const run::RunState& run_;
   std::atomic<uint32_t> port_id_ = 0;
   std::atomic<bool> capped_acks_ = false;
   // Under the process's lock.
-  device::Readiness readiness_;
+  process::EventSocket event_socket_;
   Datagrams answers_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_

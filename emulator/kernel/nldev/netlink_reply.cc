@@ -3,7 +3,7 @@
 #include <new>
 #include <string>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // libnl fails here only for want of room.
@@ -71,4 +71,4 @@ void NetlinkReply::Append(const void* bytes, size_t size) {
   Require(nlmsg_append(message_.get(), const_cast<void*>(bytes), size, NLMSG_ALIGNTO) == 0);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

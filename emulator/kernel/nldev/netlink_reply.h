@@ -11,7 +11,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 using Datagrams = std::deque<std::vector<std::byte>>;
 
@@ -58,6 +58,6 @@ class NetlinkReply {
   std::vector<nlattr*> open_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_NLDEV_NETLINK_REPLY_H_

@@ -7,20 +7,19 @@
 
 #include <rdma/ib_user_ioctl_verbs.h>
 
-#include "emulator/registry/reader.h"
 #include "emulator/kernel/nldev/request.h"
 #include "emulator/kernel/nldev/resources.h"
+#include "emulator/registry/reader.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
-using device::DeviceState;
-using device::PortState;
-using Describe = Result<>(const device::RunState& run, const DeviceState& device,
-                          NetlinkReply& reply);
+using run::DeviceState;
+using run::PortState;
+using Describe = Result<>(const run::RunState& run, const DeviceState& device, NetlinkReply& reply);
 
 // About the device that the request names, or about each in a dump.
 template <Describe kDescribe>
@@ -35,7 +34,7 @@ Result<> ForDevices(const NldevRequest& request, NetlinkReply& reply) {
   return {};
 }
 
-Result<> DescribeDevice(const device::RunState& /*run*/, const DeviceState& device,
+Result<> DescribeDevice(const run::RunState& /*run*/, const DeviceState& device,
                         NetlinkReply& reply) {
   BeginAbout(device, reply);
   reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, 1);  // How many there are.
@@ -147,7 +146,7 @@ Result<> GetCounters(const NldevRequest& request, NetlinkReply& reply) {
   if (of || reply.IsDump()) return Refuse(EINVAL, "it names neither QPs nor MRs");
   auto device = request.DeviceWithPort();
   if (!device) return Pass(device);
-  return device::FabricTotals(request.Run(), **device).map([&](const device::Totals& totals) {
+  return registry::FabricTotals(request.Run(), **device).map([&](const run::Totals& totals) {
     PutCounters(**device, reply, [&](uint32_t i) {
       reply.Put64(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, totals[i]);
     });
@@ -189,7 +188,7 @@ constexpr auto kCommands = std::to_array<Command>({
 
 }  // namespace
 
-NldevOutcome AnswerNldev(const device::RunState& run, nlmsghdr& request, NetlinkReply& reply) {
+NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkReply& reply) {
   const auto* command = std::ranges::find(kCommands, request.nlmsg_type, [](const Command& known) {
     return RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, known.number);
   });
@@ -204,4 +203,4 @@ NldevOutcome AnswerNldev(const device::RunState& run, nlmsghdr& request, Netlink
           reply.IsDump()};
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -1,10 +1,10 @@
 #ifndef URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_
 #define URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_
 
-#include "emulator/run/run_state.h"
 #include "emulator/kernel/nldev/netlink_reply.h"
+#include "emulator/run/run_state.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 struct NldevOutcome {
   Result<> result;
@@ -13,8 +13,8 @@ struct NldevOutcome {
 };
 
 // Answers one request of RDMA netlink, all but its result.
-NldevOutcome AnswerNldev(const device::RunState& run, nlmsghdr& request, NetlinkReply& reply);
+NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkReply& reply);
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // Of the attributes that requests are read for.
@@ -22,7 +22,7 @@ constexpr auto kPolicy = [] {
 
 }  // namespace
 
-Result<NldevRequest> NldevRequest::Parse(const device::RunState& run, nlmsghdr& message) {
+Result<NldevRequest> NldevRequest::Parse(const run::RunState& run, nlmsghdr& message) {
   NldevRequest request;
   request.run_ = &run;
   const int error =
@@ -42,25 +42,25 @@ std::optional<std::string_view> NldevRequest::Text(rdma_nldev_attr type) const {
   return std::string_view(text, strnlen(text, nla_len(attributes_[type])));
 }
 
-Result<const device::DeviceState*> NldevRequest::Device() const {
+Result<const run::DeviceState*> NldevRequest::Device() const {
   const std::optional<uint32_t> index = Number(RDMA_NLDEV_ATTR_DEV_INDEX);
   if (!index) return Refuse(EINVAL, "it names no device");
   if (*index >= run_->device_count) return Refuse(EINVAL, "there is no device {}", *index);
   const std::optional<uint32_t> port = Number(RDMA_NLDEV_ATTR_PORT_INDEX);
-  if (port && *port != device::PortState::kNumber)
+  if (port && *port != run::PortState::kNumber)
     return Refuse(EINVAL, "there is no port {}; the only one is 1", *port);
   return &run_->devices[*index];
 }
 
-Result<const device::DeviceState*> NldevRequest::DeviceWithPort() const {
+Result<const run::DeviceState*> NldevRequest::DeviceWithPort() const {
   if (!Has(RDMA_NLDEV_ATTR_PORT_INDEX)) return Refuse(EINVAL, "it names no port");
   return Device();
 }
 
-void BeginAbout(const device::DeviceState& device, NetlinkReply& reply) {
+void BeginAbout(const run::DeviceState& device, NetlinkReply& reply) {
   reply.Begin();
   reply.Put32(RDMA_NLDEV_ATTR_DEV_INDEX, device.node);
   reply.PutText(RDMA_NLDEV_ATTR_DEV_NAME, device.name.data());
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

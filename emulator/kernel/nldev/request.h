@@ -8,36 +8,36 @@
 
 #include <rdma/rdma_netlink.h>
 
-#include "emulator/run/run_state.h"
 #include "emulator/kernel/nldev/netlink_reply.h"
+#include "emulator/run/run_state.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // The attributes of a request to nldev, the part of RDMA netlink that describes devices.
 class NldevRequest {
  public:
   // Both outlive it.
-  static Result<NldevRequest> Parse(const device::RunState& run, nlmsghdr& message);
+  static Result<NldevRequest> Parse(const run::RunState& run, nlmsghdr& message);
 
-  const device::RunState& Run() const { return *run_; }
+  const run::RunState& Run() const { return *run_; }
 
   bool Has(rdma_nldev_attr type) const { return attributes_[type] != nullptr; }
   std::optional<uint32_t> Number(rdma_nldev_attr type) const;
   std::optional<std::string_view> Text(rdma_nldev_attr type) const;
 
   // The device that it must name. If it names a port too, that exists.
-  Result<const device::DeviceState*> Device() const;
+  Result<const run::DeviceState*> Device() const;
   // The same, but it must name the port.
-  Result<const device::DeviceState*> DeviceWithPort() const;
+  Result<const run::DeviceState*> DeviceWithPort() const;
 
  private:
-  const device::RunState* run_ = nullptr;
+  const run::RunState* run_ = nullptr;
   std::array<nlattr*, RDMA_NLDEV_ATTR_MAX> attributes_{};
 };
 
 // Begins a message with the device's index and name.
-void BeginAbout(const device::DeviceState& device, NetlinkReply& reply);
+void BeginAbout(const run::DeviceState& device, NetlinkReply& reply);
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_NLDEV_REQUEST_H_

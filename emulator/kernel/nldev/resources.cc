@@ -15,24 +15,24 @@
 
 #include "emulator/registry/reader.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
-using device::CmIdRecord;
-using device::ContextRecord;
-using device::CqRecord;
-using device::MrRecord;
-using device::PdRecord;
-using device::QpRecord;
-using device::RecordId;
-using device::SrqRecord;
+using registry::CmIdRecord;
+using registry::ContextRecord;
+using registry::CqRecord;
+using registry::MrRecord;
+using registry::PdRecord;
+using registry::QpRecord;
+using registry::RecordId;
+using registry::SrqRecord;
 
 // One object, among the others of its process.
 class Subject {
  public:
-  explicit Subject(const device::Holdings& holdings)
-      : holdings_(holdings), users_(holdings.records.size()) {
-    for (const device::Record& record : holdings.records)
+  explicit Subject(const registry::DeviceRecords& owned)
+      : holdings_(owned), users_(owned.records.size()) {
+    for (const registry::Record& record : owned.records)
       std::visit([this](const auto& user) { Note(user); }, record);
   }
 
@@ -60,7 +60,7 @@ class Subject {
     if (used < users_.size()) ++users_[used];
   }
 
-  const device::Holdings& holdings_;
+  const registry::DeviceRecords& holdings_;
   std::vector<uint32_t> users_;
   std::map<RecordId, std::set<uint32_t>> qps_of_srqs_;
 };
@@ -147,7 +147,7 @@ void Put(const CmIdRecord& id, Subject& /*subject*/, NetlinkReply& reply) {
 std::optional<uint32_t> PortOf(const auto& /*record*/) { return std::nullopt; }
 std::optional<uint32_t> PortOf(const QpRecord& qp) { return qp.port; }
 std::optional<uint32_t> PortOf(const CmIdRecord& id) {
-  return id.source.ip.IsUnspecified() ? 0 : device::PortState::kNumber;
+  return id.source.ip.IsUnspecified() ? 0 : run::PortState::kNumber;
 }
 
 // The attributes of one kind of object.
@@ -160,25 +160,26 @@ struct Listing {
 
 // Calls `visit` with each object of the kind, its number, and a function that puts its attributes.
 template <typename Kind>
-Result<> VisitAll(const NldevRequest& request, const device::DeviceState& device,
+Result<> VisitAll(const NldevRequest& request, const run::DeviceState& device,
                   const Listing& listing, NetlinkReply& reply, auto visit) {
-  return device::VisitHoldings(request.Run(), device, [&](const device::Holdings& holdings) {
-    Subject subject(holdings);
-    for (; subject.id < holdings.records.size(); ++subject.id) {
-      const Kind* record = std::get_if<Kind>(&holdings.records[subject.id]);
-      if (record == nullptr) continue;
-      uint32_t number = holdings.Number(subject.id);
-      if constexpr (std::is_same_v<Kind, QpRecord>) number = record->number;
-      visit(*record, number, [&] {
-        reply.Put32(listing.number, number);
-        if (listing.numbers_only) return;
-        if (const uint32_t port = PortOf(*record).value_or(0))
-          reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, port);
-        if (holdings.pid > 0) reply.Put32(RDMA_NLDEV_ATTR_RES_PID, holdings.pid);
-        Put(*record, subject, reply);
+  return registry::VisitDeviceRecords(
+      request.Run(), device, [&](const registry::DeviceRecords& owned) {
+        Subject subject(owned);
+        for (; subject.id < owned.records.size(); ++subject.id) {
+          const Kind* record = std::get_if<Kind>(&owned.records[subject.id]);
+          if (record == nullptr) continue;
+          uint32_t number = owned.Number(subject.id);
+          if constexpr (std::is_same_v<Kind, QpRecord>) number = record->number;
+          visit(*record, number, [&] {
+            reply.Put32(listing.number, number);
+            if (listing.numbers_only) return;
+            if (const uint32_t port = PortOf(*record).value_or(0))
+              reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, port);
+            if (owned.pid > 0) reply.Put32(RDMA_NLDEV_ATTR_RES_PID, owned.pid);
+            Put(*record, subject, reply);
+          });
+        }
       });
-    }
-  });
 }
 
 bool IsElsewhere(const auto& record, const NldevRequest& request) {
@@ -186,8 +187,8 @@ bool IsElsewhere(const auto& record, const NldevRequest& request) {
 }
 
 template <typename Kind>
-Result<> Dump(const NldevRequest& request, const device::DeviceState& device,
-              const Listing& listing, NetlinkReply& reply) {
+Result<> Dump(const NldevRequest& request, const run::DeviceState& device, const Listing& listing,
+              NetlinkReply& reply) {
   bool begun = false;
   return VisitAll<Kind>(
       request, device, listing, reply, [&](const Kind& record, uint32_t, auto put) {
@@ -204,8 +205,8 @@ Result<> Dump(const NldevRequest& request, const device::DeviceState& device,
 }
 
 template <typename Kind>
-Result<> Find(const NldevRequest& request, const device::DeviceState& device,
-              const Listing& listing, NetlinkReply& reply) {
+Result<> Find(const NldevRequest& request, const run::DeviceState& device, const Listing& listing,
+              NetlinkReply& reply) {
   const std::optional<uint32_t> wanted = request.Number(listing.number);
   if (!wanted) return Refuse(EINVAL, "it names no object");
   if (request.Has(RDMA_NLDEV_ATTR_PORT_INDEX) != PortOf(Kind{}).has_value())
@@ -225,23 +226,24 @@ Result<> Find(const NldevRequest& request, const device::DeviceState& device,
 
 template <typename Kind>
 Result<> Get(const NldevRequest& request, const Listing& listing, NetlinkReply& reply) {
-  return request.Device().and_then([&](const device::DeviceState* device) {
+  return request.Device().and_then([&](const run::DeviceState* device) {
     return (reply.IsDump() ? Dump<Kind> : Find<Kind>)(request, *device, listing, reply);
   });
 }
 
 }  // namespace
 
-Result<> SummarizeResources(const device::RunState& run, const device::DeviceState& device,
+Result<> SummarizeResources(const run::RunState& run, const run::DeviceState& device,
                             NetlinkReply& reply) {
-  std::array<uint64_t, std::variant_size_v<device::Record>> counts{};
-  auto counted = device::VisitHoldings(run, device, [&](const device::Holdings& holdings) {
-    for (const device::Record& record : holdings.records) ++counts[record.index()];
-  });
+  std::array<uint64_t, std::variant_size_v<registry::Record>> counts{};
+  auto counted =
+      registry::VisitDeviceRecords(run, device, [&](const registry::DeviceRecords& owned) {
+        for (const registry::Record& record : owned.records) ++counts[record.index()];
+      });
   if (!counted) return counted;
   BeginAbout(device, reply);
   reply.Open(RDMA_NLDEV_ATTR_RES_SUMMARY);
-  const auto put = [&](std::string_view name, const device::Record& kind) {
+  const auto put = [&](std::string_view name, const registry::Record& kind) {
     reply.Open(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY);
     reply.PutText(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, name);
     reply.Put64(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR, counts[kind.index()]);
@@ -307,4 +309,4 @@ Result<> GetMrCounters(const NldevRequest& request, NetlinkReply& reply) {
                        reply);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -4,9 +4,9 @@
 
 #include "emulator/kernel/nldev/request.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
-Result<> SummarizeResources(const device::RunState& run, const device::DeviceState& device,
+Result<> SummarizeResources(const run::RunState& run, const run::DeviceState& device,
                             NetlinkReply& reply);
 
 Result<> GetContexts(const NldevRequest& request, NetlinkReply& reply);
@@ -20,6 +20,6 @@ Result<> GetCmIds(const NldevRequest& request, NetlinkReply& reply);
 // As with rxe, MRs have none, so this only lists them.
 Result<> GetMrCounters(const NldevRequest& request, NetlinkReply& reply);
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_

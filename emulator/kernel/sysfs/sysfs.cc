@@ -11,19 +11,19 @@
 #include <optional>
 #include <string>
 
-#include "emulator/run/gid_table.h"
 #include "emulator/kernel/emulator_api.h"
+#include "emulator/run/gid_table.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 #include "kabi/verbs.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 namespace fs = std::filesystem;
-using device::DeviceState;
-using device::PortState;
+using run::DeviceState;
+using run::PortState;
 
 constexpr const char* kVerbs = "/sys/class/infiniband_verbs/";
 constexpr const char* kNodes = "/dev/infiniband/";
@@ -72,7 +72,7 @@ Result<> WriteFiles(const std::string& folder, const Files& files) {
 }
 
 // A reader finds the old line or the new one.
-Result<> ReplaceFile(const device::RunDirectory& directory, const std::string& path,
+Result<> ReplaceFile(const run::RunDirectory& directory, const std::string& path,
                      const Line& line) {
   const std::string draft = fmt::format("{}/draft.{}", directory.path, gettid());
   if (auto written = WriteLine(draft, line); !written) return written;
@@ -134,7 +134,7 @@ Files PortFiles(const PortState& port, const Profile& profile) {
        fmt::format("{}: {}", port.PhysicalState(), port.up ? "LinkUp" : without_link)},
   };
   for (uint32_t i = 0; i < profile.gid_tbl_len; ++i) {
-    const auto [gid, version_1] = device::GidAt(port, profile, i);
+    const auto [gid, version_1] = run::GidAt(port, profile, i);
     const bool used = !gid.IsUnspecified();
     files[fmt::format("ports/1/gids/{}", i)] = GidText(gid);
     files[fmt::format("ports/1/gid_attrs/types/{}", i)] =
@@ -193,11 +193,11 @@ Files CmFiles() {
   };
 }
 
-std::string FolderOf(const device::RunDirectory& directory, const DeviceState& device) {
+std::string FolderOf(const run::RunDirectory& directory, const DeviceState& device) {
   return fmt::format("{}/sys/class/infiniband/{}/", directory.path, device.name.data());
 }
 
-Result<> WriteDevice(const device::RunDirectory& directory, const DeviceState& device,
+Result<> WriteDevice(const run::RunDirectory& directory, const DeviceState& device,
                      const PortState& port) {
   const std::string folder = FolderOf(directory, device);
   const std::string net = folder + "device/net/" + port.netdev.data();
@@ -218,7 +218,7 @@ bool Holds(const std::string& path, const std::string& line) {
 
 }  // namespace
 
-Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run) {
+Result<> WriteSysfs(const run::RunDirectory& directory, const run::RunState& run) {
   const std::string& root = directory.path;
   Result<> written =
       WriteFiles(root + kVerbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}})
@@ -231,7 +231,7 @@ Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunStat
   return written;
 }
 
-Result<> RenderPort(const device::RunDirectory& directory, const device::RunState& run,
+Result<> RenderPort(const run::RunDirectory& directory, const run::RunState& run,
                     const PortState& before) {
   for (const DeviceState& device : run.Devices()) {
     const Files now = PortFiles(run.port, device.profile);
@@ -246,7 +246,7 @@ Result<> RenderPort(const device::RunDirectory& directory, const device::RunStat
   return {};
 }
 
-Result<> RenderCounter(const device::RunDirectory& directory, const device::RunState& run,
+Result<> RenderCounter(const run::RunDirectory& directory, const run::RunState& run,
                        const char* path) {
   const std::string file = fs::path(path).lexically_normal();
   for (const DeviceState& device : run.Devices()) {
@@ -261,4 +261,4 @@ Result<> RenderCounter(const device::RunDirectory& directory, const device::RunS
   return {};
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

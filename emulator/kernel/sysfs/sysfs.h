@@ -4,18 +4,18 @@
 
 #include "emulator/run/run_state.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
-Result<> WriteSysfs(const device::RunDirectory& directory, const device::RunState& run);
+Result<> WriteSysfs(const run::RunDirectory& directory, const run::RunState& run);
 
 // Rewrites the files that have changed since the port was as `before`.
-Result<> RenderPort(const device::RunDirectory& directory, const device::RunState& run,
-                    const device::PortState& before);
+Result<> RenderPort(const run::RunDirectory& directory, const run::RunState& run,
+                    const run::PortState& before);
 
 // Rewrites the file at `path` if it is a counter, and out of date.
-Result<> RenderCounter(const device::RunDirectory& directory, const device::RunState& run,
+Result<> RenderCounter(const run::RunDirectory& directory, const run::RunState& run,
                        const char* path);
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_SYSFS_SYSFS_H_

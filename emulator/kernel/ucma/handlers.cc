@@ -8,11 +8,11 @@
 #include "emulator/kernel/ucma/ucma_file.h"
 #include "kabi/verbs.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
-using device::CmAddress;
-using device::CmId;
+using cma::CmAddress;
+using cma::CmId;
 using kabi::QpType;
 
 Result<QpType> QpTypeOf(const rdma_ucm_create_id& request) {
@@ -30,12 +30,12 @@ Result<> CheckReserved(uint32_t field) {
   return field == 0 ? Result<>() : Refuse(EINVAL, "a reserved field is not 0");
 }
 
-Result<> BindTo(const device::CmChannel& channel, uint32_t handle, Result<CmAddress> address) {
+Result<> BindTo(const cma::CmChannel& channel, uint32_t handle, Result<CmAddress> address) {
   if (!address) return Pass(address);
   return channel.Find(handle).and_then([&](CmId* id) { return id->Bind(*address); });
 }
 
-Result<> Resolve(const device::CmChannel& channel, uint32_t handle,
+Result<> Resolve(const cma::CmChannel& channel, uint32_t handle,
                  std::optional<Result<CmAddress>> source, Result<CmAddress> destination,
                  uint32_t timeout_ms) {
   if (source && !*source) return Pass(*source);
@@ -181,7 +181,7 @@ Result<> UcmaFile::GetEvent(Call& call) {
   if (auto writable = call.CheckWritable(address); !writable) return writable;
   const std::optional<rdma_ucm_event_resp> event = channel_.Pop();
   taker_ = event ? gettid() : 0;
-  taken_at_ = device::Now();
+  taken_at_ = process::Now();
   if (event) return call.Respond(address, *event);
   call.result = channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
   return {};
@@ -245,4 +245,4 @@ Result<> UcmaFile::MigrateId(Call& call) {
   });
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -7,17 +7,17 @@
 #include "emulator/kernel/ucma/socket_address.h"
 #include "emulator/kernel/ucma/ucma_file.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
-using device::CmAddress;
-using device::CmId;
+using cma::CmAddress;
+using cma::CmId;
 
 constexpr uint8_t kExactly = 2;  // A path's selector.
 
 ib_user_path_rec PathRecord(const CmId& id) {
   constexpr uint8_t kRate100Gbps = 16;
-  const device::CmTerms& terms = id.Terms();
+  const cma::CmTerms& terms = id.Terms();
   ib_user_path_rec path{.pkey = wire::kDefaultPkey};
   std::ranges::copy(terms.route.source.bytes, path.sgid);
   std::ranges::copy(terms.route.destination.bytes, path.dgid);
@@ -25,7 +25,7 @@ ib_user_path_rec PathRecord(const CmId& id) {
   path.flow_label = htobe32(terms.flow_label);
   path.reversible = 1;
   path.mtu = terms.path_mtu;
-  path.hop_limit = device::kCmHopLimit;
+  path.hop_limit = cma::kCmHopLimit;
   path.traffic_class = terms.route.traffic_class;
   path.mtu_selector = path.rate_selector = path.packet_life_time_selector = kExactly;
   path.rate = kRate100Gbps;
@@ -74,9 +74,9 @@ void PutGids(const CmId& id, rdma_ucm_query_addr_resp& response) {
 }
 
 template <typename Response>
-void PutDevice(const device::Device& device, Response& response) {
+void PutDevice(const process::Device& device, Response& response) {
   response.node_guid = htobe64(device.Guid());
-  response.port_num = device::PortState::kNumber;
+  response.port_num = run::PortState::kNumber;
   response.ibdev_index = device.Node();
 }
 
@@ -122,4 +122,4 @@ Result<> UcmaFile::Query(Call& call) {
   return call.Respond(request.response, response);
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 uint16_t SizeOfFamily(sa_family_t family) {
   switch (family) {
@@ -20,22 +20,22 @@ uint16_t SizeOfFamily(sa_family_t family) {
   }
 }
 
-Result<device::CmAddress> FromSocketAddress(const sockaddr_in6& address) {
+Result<cma::CmAddress> FromSocketAddress(const sockaddr_in6& address) {
   if (address.sin6_family == AF_INET6) {
     const wire::Address ip = wire::Address::FromV6(&address.sin6_addr);
-    return device::CmAddress{ip, ntohs(address.sin6_port), address.sin6_scope_id, ip.IsV4()};
+    return cma::CmAddress{ip, ntohs(address.sin6_port), address.sin6_scope_id, ip.IsV4()};
   }
   if (address.sin6_family != AF_INET)
     return Refuse(EINVAL, "the address is neither AF_INET nor AF_INET6");
   sockaddr_in v4;
   std::memcpy(&v4, &address, sizeof(v4));
-  return device::CmAddress{wire::Address::FromV4(&v4.sin_addr), ntohs(v4.sin_port)};
+  return cma::CmAddress{wire::Address::FromV4(&v4.sin_addr), ntohs(v4.sin_port)};
 }
 
-Result<device::CmAddress> FromSocketAddress(const __kernel_sockaddr_storage& address, size_t size) {
+Result<cma::CmAddress> FromSocketAddress(const __kernel_sockaddr_storage& address, size_t size) {
   if (size != SizeOfFamily(address.ss_family))
     return Refuse(EINVAL, "an address of family {} cannot have {} bytes", address.ss_family, size);
-  if (address.ss_family == AF_IB) return device::NoInfiniBandAddresses();
+  if (address.ss_family == AF_IB) return cma::NoInfiniBandAddresses();
   sockaddr_in6 ip;
   std::memcpy(&ip, &address, sizeof(ip));
   return FromSocketAddress(ip);
@@ -48,7 +48,7 @@ bool IsAnyInfiniBandAddress(const __kernel_sockaddr_storage& address, size_t siz
          (be64toh(ib.service_id & ib.service_id_mask) & UINT16_MAX) == 0;
 }
 
-sockaddr_in6 ToSocketAddress(const std::optional<device::CmAddress>& address) {
+sockaddr_in6 ToSocketAddress(const std::optional<cma::CmAddress>& address) {
   sockaddr_in6 result{};
   if (!address) return result;
   if (address->ip.IsV4()) {
@@ -64,4 +64,4 @@ sockaddr_in6 ToSocketAddress(const std::optional<device::CmAddress>& address) {
   return result;
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

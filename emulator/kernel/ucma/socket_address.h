@@ -9,20 +9,20 @@
 #include "emulator/cma/cm_address.h"
 #include "kabi/ucma.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // 0 for a family that rdma_cm does not know.
 uint16_t SizeOfFamily(sa_family_t family);
 
-Result<device::CmAddress> FromSocketAddress(const sockaddr_in6& address);
-Result<device::CmAddress> FromSocketAddress(const __kernel_sockaddr_storage& address, size_t size);
+Result<cma::CmAddress> FromSocketAddress(const sockaddr_in6& address);
+Result<cma::CmAddress> FromSocketAddress(const __kernel_sockaddr_storage& address, size_t size);
 
 // Whether it is of AF_IB, and has neither a GID nor a port.
 bool IsAnyInfiniBandAddress(const __kernel_sockaddr_storage& address, size_t size);
 
 // Zeros for none.
-sockaddr_in6 ToSocketAddress(const std::optional<device::CmAddress>& address);
+sockaddr_in6 ToSocketAddress(const std::optional<cma::CmAddress>& address);
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_UCMA_SOCKET_ADDRESS_H_

@@ -9,7 +9,7 @@
 #include <chrono>
 #include <thread>
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // Longer than any command's struct.
@@ -99,7 +99,7 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
   if (!memory::Load(buffer + sizeof(header), body)) return -EFAULT;
 
   Call call{.body = body, .room = header.out, .result = static_cast<long>(size)};
-  const device::ProcessLock::Held held(process_.Lock());
+  const process::ProcessLock::Held held(process_.Lock());
   const Result<> done = CheckNotInherited()
                             .and_then([&] {
                               return IsLibrarysOwn(header.cmd, body)
@@ -124,9 +124,9 @@ dev_t UcmaFile::DeviceNumber() const { return makedev(kabi::kMiscMajor, kabi::kR
 void UcmaFile::BeforeClose() {
   constexpr auto kGrace = std::chrono::milliseconds(50);
   const auto expected_back = [&] {
-    const device::ProcessLock::Held held(process_.Lock());
-    return !inherited_ && taker_ != 0 && taker_ != gettid() && device::Now() < taken_at_ + kGrace &&
-           channel_.Ready().Blocks();
+    const process::ProcessLock::Held held(process_.Lock());
+    return !inherited_ && taker_ != 0 && taker_ != gettid() &&
+           process::Now() < taken_at_ + kGrace && channel_.Ready().Blocks();
   };
   while (expected_back()) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
@@ -137,4 +137,4 @@ std::optional<int> UcmaFile::AfterForkInChild() {
   return channel_.Ready().Socket();
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

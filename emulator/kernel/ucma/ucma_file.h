@@ -9,17 +9,17 @@
 #include <utility>
 
 #include "emulator/cma/cm_channel.h"
-#include "emulator/memory/user_struct.h"
 #include "emulator/kernel/file_table.h"
+#include "emulator/memory/user_struct.h"
 #include "kabi/ucma.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // An open /dev/infiniband/rdma_cm: decodes its commands into calls on a channel and its ids.
 class UcmaFile : public File {
  public:
-  UcmaFile(device::Process& process, FileTable& files, device::Readiness readiness)
-      : process_(process), files_(files), channel_(process, std::move(readiness)) {}
+  UcmaFile(process::Process& process, FileTable& files, process::EventSocket event_socket)
+      : process_(process), files_(files), channel_(process, std::move(event_socket)) {}
 
   long Write(int fd, uintptr_t buffer, size_t size) override;
   dev_t DeviceNumber() const override;
@@ -86,17 +86,17 @@ class UcmaFile : public File {
   Result<> CheckNotInherited() const;
   // For both commands, whose requests differ in their address.
   template <typename Request>
-  Result<> Join(const Call& call, const Request& request, Result<device::CmAddress> group);
+  Result<> Join(const Call& call, const Request& request, Result<cma::CmAddress> group);
 
-  device::Process& process_;
+  process::Process& process_;
   FileTable& files_;
-  device::CmChannel channel_;
+  cma::CmChannel channel_;
   // The thread that took the latest event, until it comes back for the next.
   pid_t taker_ = 0;
-  device::Time taken_at_;
+  Time taken_at_;
   bool inherited_ = false;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_

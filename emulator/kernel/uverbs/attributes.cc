@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 
 using Kind = AttributeRule::Kind;
 
@@ -102,4 +102,4 @@ Result<> Attributes::PutNew(uint16_t id, uint64_t handle) const {
                        handle);
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

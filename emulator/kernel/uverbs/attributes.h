@@ -8,7 +8,7 @@
 
 #include "emulator/kernel/uverbs/call.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 
 struct AttributeRule {
   enum class Kind : uint8_t {
@@ -70,6 +70,6 @@ class Attributes {
   std::map<uint16_t, Given> given_;
 };
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_ATTRIBUTES_H_

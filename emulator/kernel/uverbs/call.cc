@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
 // As on ConnectX: what releases an object, and what would not ask the device's firmware.
@@ -32,14 +32,15 @@ Result<> Call::CheckNoFault() const {
 }
 
 Result<int> Call::OpenEvents(EventFile::Kind kind,
-                             const std::shared_ptr<device::EventQueue>& queue) {
+                             const std::shared_ptr<process::EventQueue>& queue) {
   return Unlocked([&] {
     auto file = std::make_shared<EventFile>(kind, session.process.Lock(), queue);
     return session.files.Add(Fd(fcntl(queue->Socket(), F_DUPFD_CLOEXEC, 0)), std::move(file));
   });
 }
 
-Result<std::shared_ptr<device::EventQueue>> Call::FindEvents(EventFile::Kind kind, int descriptor) {
+Result<std::shared_ptr<process::EventQueue>> Call::FindEvents(EventFile::Kind kind,
+                                                              int descriptor) {
   auto queue = Unlocked([&] {
     const auto file = std::dynamic_pointer_cast<EventFile>(session.files.Find(descriptor));
     return file ? file->QueueIf(kind) : nullptr;
@@ -64,4 +65,4 @@ tl::unexpected<Refusal> Call::Unwritable() {
   return Refuse(EFAULT, "the response cannot be stored");
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

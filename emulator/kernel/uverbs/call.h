@@ -6,24 +6,24 @@
 #include <span>
 #include <string_view>
 
-#include "emulator/verbs/context.h"
-#include "emulator/memory/user_struct.h"
-#include "emulator/kernel/uverbs/event_file.h"
 #include "emulator/kernel/file_table.h"
+#include "emulator/kernel/uverbs/event_file.h"
+#include "emulator/memory/user_struct.h"
+#include "emulator/verbs/context.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 
 inline constexpr std::string_view kUnnamedVerb = "a uverbs command";
 
 // What an open /dev/infiniband/uverbsN holds.
 struct Session {
-  device::Process& process;
-  device::Device& device;
+  process::Process& process;
+  process::Device& device;
   FileTable& files;
   bool own_provider = false;
   // Where the events of an object go, unless its creator names another descriptor.
-  std::shared_ptr<device::EventQueue> async_events;
-  std::unique_ptr<device::Context> context;
+  std::shared_ptr<process::EventQueue> async_events;
+  std::unique_ptr<verbs::Context> context;
 };
 
 // One command, by `write` or by `ioctl`, from its decoding to its explanation. It holds the
@@ -34,7 +34,7 @@ class Call {
       : session(open), fd(uverbs_fd), held_(std::in_place, open.process.Lock()) {}
 
   // The decoder has made sure that there is one.
-  device::Context& Context() const { return *session.context; }
+  verbs::Context& Context() const { return *session.context; }
   Result<> CheckHasContext() const;
   // Refuses the verb if --fault says so, or the device has failed.
   Result<> CheckNoFault() const;
@@ -49,8 +49,8 @@ class Call {
   }
 
   // Returns the program's descriptor.
-  Result<int> OpenEvents(EventFile::Kind kind, const std::shared_ptr<device::EventQueue>& queue);
-  Result<std::shared_ptr<device::EventQueue>> FindEvents(EventFile::Kind kind, int descriptor);
+  Result<int> OpenEvents(EventFile::Kind kind, const std::shared_ptr<process::EventQueue>& queue);
+  Result<std::shared_ptr<process::EventQueue>> FindEvents(EventFile::Kind kind, int descriptor);
 
   // The driver's part of the request, where the stock provider has none.
   template <typename T>
@@ -87,9 +87,9 @@ class Call {
  private:
   static tl::unexpected<Refusal> Unwritable();
 
-  std::optional<device::ProcessLock::Held> held_;
+  std::optional<process::ProcessLock::Held> held_;
 };
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_CALL_H_

@@ -3,11 +3,11 @@
 
 #include "kabi/urxe.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // The functions that our provider calls in place of rings and doorbells.
 extern const kabi::DataPath kDataPath;
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_

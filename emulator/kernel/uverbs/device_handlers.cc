@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include "emulator/verbs/checks.h"
-#include "emulator/run/gid_table.h"
 #include "emulator/kernel/uverbs/data_path.h"
 #include "emulator/kernel/uverbs/handlers.h"
+#include "emulator/run/gid_table.h"
+#include "emulator/verbs/checks.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
 // Whether the caller is our provider.
@@ -29,8 +29,7 @@ Result<> StartContext(Call& call) {
   auto ours = Greet(call);
   if (!ours) return Pass(ours);
   auto context = call.Unlocked([&] {
-    return std::make_unique<device::Context>(device::Owner{session.process, session.device},
-                                             !*ours);
+    return std::make_unique<verbs::Context>(verbs::Owner{session.process, session.device}, !*ours);
   });
   if (session.context) {
     return call.Unlocked([&] {
@@ -52,7 +51,7 @@ Result<> JoinContext(Call& call) {
 }
 
 Result<int> OpenAsyncEvents(Call& call) {
-  auto events = device::EventQueue::Create();
+  auto events = process::EventQueue::Create();
   if (!events) return Pass(events);
   call.Context().SendPortEventsTo(*events);
   auto fd = call.OpenEvents(EventFile::Kind::kAsync, *events);
@@ -64,19 +63,19 @@ Result<ib_uverbs_get_context_resp> GetContext(Call& call,
                                               const ib_uverbs_get_context& /*request*/) {
   return StartContext(call).and_then([&] { return OpenAsyncEvents(call); }).map([&](int fd) {
     return ib_uverbs_get_context_resp{static_cast<uint32_t>(fd),
-                                      call.Context().Abilities().num_comp_vectors};
+                                      call.Context().GetProfile().num_comp_vectors};
   });
 }
 
 Result<ib_uverbs_query_device_resp> QueryDevice(Call& call,
                                                 const ib_uverbs_query_device& /*request*/) {
-  return call.session.device.Describe(call.Context().Abilities()).base;
+  return call.session.device.Describe(call.Context().GetProfile()).base;
 }
 
 Result<ib_uverbs_ex_query_device_resp> QueryDeviceEx(Call& call,
                                                      const ib_uverbs_ex_query_device& request) {
   if (request.comp_mask != 0 || request.reserved != 0) return Refuse(EINVAL, "comp_mask is not 0");
-  return call.session.device.Describe(call.Context().Abilities());
+  return call.session.device.Describe(call.Context().GetProfile());
 }
 
 Result<ib_uverbs_query_port_resp> QueryPort(Call& call, const ib_uverbs_query_port& request) {
@@ -84,19 +83,19 @@ Result<ib_uverbs_query_port_resp> QueryPort(Call& call, const ib_uverbs_query_po
 }
 
 Result<ib_uverbs_gid_entry> QueryGid(Call& call, uint64_t port_number, uint64_t index) {
-  const device::PortState& port = call.session.device.Port();
-  const Profile& profile = call.session.device.Abilities();
-  if (auto valid = device::CheckPortNumber(std::min<uint64_t>(port_number, UINT32_MAX)); !valid)
+  const run::PortState& port = call.session.device.Port();
+  const Profile& profile = call.session.device.GetProfile();
+  if (auto valid = process::CheckPortNumber(std::min<uint64_t>(port_number, UINT32_MAX)); !valid)
     return Pass(valid);
-  if (auto valid = device::AtMost("the GID index", index, profile.gid_tbl_len - 1); !valid)
+  if (auto valid = verbs::AtMost("the GID index", index, profile.gid_tbl_len - 1); !valid)
     return Pass(valid);
-  const auto [gid, version_1] = device::GidAt(port, profile, index);
+  const auto [gid, version_1] = run::GidAt(port, profile, index);
   // Programs walk the whole table.
   call.expects_refusal = true;
   if (gid.IsUnspecified()) return Refuse(ENODATA, "the entry is empty");
   ib_uverbs_gid_entry entry{
       .gid_index = static_cast<uint32_t>(index),
-      .port_num = device::PortState::kNumber,
+      .port_num = run::PortState::kNumber,
       .gid_type = version_1 ? IB_UVERBS_GID_TYPE_ROCE_V1 : IB_UVERBS_GID_TYPE_ROCE_V2,
       .netdev_ifindex = static_cast<uint32_t>(port.netdev_index)};
   std::memcpy(entry.gid, gid.bytes.data(), gid.bytes.size());
@@ -117,10 +116,8 @@ Result<kabi::Handle> AllocParentDomain(Call& call, const kabi::AllocParentDomain
 }
 
 Result<> FindDomain(Call& call, const kabi::Handle& request) {
-  return call.Context()
-      .Objects()
-      .Get<device::ProtectionDomain>(request.handle)
-      .map([](const auto&) {});
+  return call.Context().Objects().Get<verbs::ProtectionDomain>(request.handle).map([](const auto&) {
+  });
 }
 
 Result<ib_uverbs_open_xrcd_resp> OpenXrcd(Call& call, const ib_uverbs_open_xrcd& request) {
@@ -145,4 +142,4 @@ Result<ib_uverbs_create_ah_resp> CreateAh(Call& call, const ib_uverbs_create_ah&
   });
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

@@ -2,19 +2,19 @@
 
 #include <span>
 
-#include "emulator/memory/user_memory.h"
 #include "emulator/kernel/emulator_api.h"
+#include "emulator/memory/user_memory.h"
 #include "kabi/uverbs.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 long EventFile::Read(uintptr_t buffer, size_t size) {
   // A completion event is the first field of an asynchronous one.
   const size_t event_size = kind_ == Kind::kAsync ? sizeof(ib_uverbs_async_event_desc)
                                                   : sizeof(ib_uverbs_comp_event_desc);
   if (size < event_size) return -EINVAL;
-  const device::ProcessLock::Held held(lock_);
-  const std::optional<device::EventQueue::Event> event = queue_->Pop();
+  const process::ProcessLock::Held held(lock_);
+  const std::optional<process::EventQueue::Event> event = queue_->Pop();
   if (!event) return queue_->Blocks() ? kWouldBlock : -EAGAIN;
   const ib_uverbs_async_event_desc description{event->source->user_handle, event->type};
   if (!memory::Store(buffer, std::as_bytes(std::span(&description, 1)).first(event_size))) {
@@ -29,4 +29,4 @@ std::optional<int> EventFile::AfterForkInChild() {
   return queue_->Socket();
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

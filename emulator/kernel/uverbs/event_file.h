@@ -4,22 +4,22 @@
 #include <memory>
 #include <utility>
 
+#include "emulator/kernel/file.h"
 #include "emulator/process/event_queue.h"
 #include "emulator/process/process_lock.h"
-#include "emulator/kernel/file.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // A completion channel, or a context's descriptor for asynchronous events.
 class EventFile : public File {
  public:
   enum class Kind { kCompletions, kAsync };
 
-  EventFile(Kind kind, device::ProcessLock& lock, std::shared_ptr<device::EventQueue> queue)
+  EventFile(Kind kind, process::ProcessLock& lock, std::shared_ptr<process::EventQueue> queue)
       : kind_(kind), lock_(lock), queue_(std::move(queue)) {}
 
   // Null unless it is of that kind.
-  std::shared_ptr<device::EventQueue> QueueIf(Kind kind) const {
+  std::shared_ptr<process::EventQueue> QueueIf(Kind kind) const {
     return kind_ == kind ? queue_ : nullptr;
   }
 
@@ -28,10 +28,10 @@ class EventFile : public File {
 
  private:
   Kind kind_;
-  device::ProcessLock& lock_;
-  std::shared_ptr<device::EventQueue> queue_;
+  process::ProcessLock& lock_;
+  std::shared_ptr<process::EventQueue> queue_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_

@@ -5,7 +5,7 @@
 
 #include "emulator/kernel/uverbs/call.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 
 // uverbs_device.cc
 Result<> StartContext(Call& call);
@@ -62,6 +62,6 @@ Result<ib_uverbs_post_send_resp> PostSend(Call& call, const ib_uverbs_post_send&
 Result<> AttachMcast(Call& call, const ib_uverbs_attach_mcast& request);
 Result<> DetachMcast(Call& call, const ib_uverbs_detach_mcast& request);
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_HANDLERS_H_

@@ -9,16 +9,16 @@
 #include "emulator/kernel/uverbs/handlers.h"
 #include "emulator/kernel/uverbs/write.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
 using Kind = AttributeRule::Kind;
-using device::CompletionQueue;
-using device::DeviceMemory;
-using device::MemoryRegion;
-using device::ProtectionDomain;
-using device::SharedReceiveQueue;
-using device::XrcOpening;
+using verbs::CompletionQueue;
+using verbs::DeviceMemory;
+using verbs::MemoryRegion;
+using verbs::ProtectionDomain;
+using verbs::SharedReceiveQueue;
+using verbs::XrcOpening;
 
 template <typename T = uint64_t>
 constexpr AttributeRule In(uint16_t id) {
@@ -89,7 +89,7 @@ struct ContextMethod {
   static Result<> Run(Call& call, const Attributes& in) {
     return kHandler(call).and_then([&] {
       return Put(in, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS,
-                 call.Context().Abilities().num_comp_vectors, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT,
+                 call.Context().GetProfile().num_comp_vectors, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT,
                  uint64_t{IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS});
     });
   }
@@ -174,8 +174,8 @@ struct GidTableQuery {
     if (entry_size == 0 || table.empty() || table.size() % entry_size != 0)
       return Refuse(EINVAL, "the array is no whole number of entries");
     uint64_t count = 0;
-    for (size_t index = 0; index < call.session.device.Abilities().gid_tbl_len; ++index) {
-      const auto entry = QueryGid(call, device::PortState::kNumber, index);
+    for (size_t index = 0; index < call.session.device.GetProfile().gid_tbl_len; ++index) {
+      const auto entry = QueryGid(call, run::PortState::kNumber, index);
       call.expects_refusal = false;
       if (!entry) continue;
       if (count * entry_size == table.size())
@@ -415,8 +415,8 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<AllocAsyncEvents>(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, "ibv_open_device"),
     Row<Destruction<ProtectionDomain>>(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, "ibv_dealloc_pd"),
     Row<Destruction<XrcOpening>>(UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY, "ibv_close_xrcd"),
-    Row<Destruction<device::AddressHandle>>(UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, "ibv_destroy_ah"),
-    Row<Destruction<device::MemoryWindow>>(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, "ibv_dealloc_mw"),
+    Row<Destruction<verbs::AddressHandle>>(UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, "ibv_destroy_ah"),
+    Row<Destruction<verbs::MemoryWindow>>(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, "ibv_dealloc_mw"),
     Row<Destruction<MemoryRegion>>(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, "ibv_dereg_mr"),
     Row<MrAdvice>(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, "ibv_advise_mr"),
     Row<MrQuery>(UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, "ibv_import_mr"),
@@ -428,7 +428,7 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<SrqCreation>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, "ibv_create_srq"),
     Row<QueueDestruction<SharedReceiveQueue, ib_uverbs_destroy_srq_resp, DestroySrq>>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY, "ibv_destroy_srq"),
     Row<QpCreation>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, "ibv_create_qp"),
-    Row<QueueDestruction<device::QpHandle, ib_uverbs_destroy_qp_resp, DestroyQp>>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, "ibv_destroy_qp"),
+    Row<QueueDestruction<verbs::QpHandle, ib_uverbs_destroy_qp_resp, DestroyQp>>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, "ibv_destroy_qp"),
 });
 // clang-format on
 
@@ -474,4 +474,4 @@ Result<> RunIoctl(Call& call, uintptr_t argument) {
       .and_then([&] { return in->MarkFilled(UVERBS_ATTR_UHW_OUT); });
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

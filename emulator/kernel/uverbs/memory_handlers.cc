@@ -2,11 +2,11 @@
 
 #include "emulator/kernel/uverbs/handlers.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
 Result<> Admit(Call& call, const memory::Region& region) {
-  const Profile profile = call.Context().Abilities();
+  const Profile profile = call.Context().GetProfile();
   return call.Unlocked([&] { return memory::Admit(region, profile); });
 }
 
@@ -67,8 +67,8 @@ Result<ib_uverbs_alloc_mw_resp> AllocMw(Call& call, const ib_uverbs_alloc_mw& re
 Result<> CopyDeviceMemory(Call& call, const kabi::CopyDeviceMemory& request) {
   return call.Context()
       .Objects()
-      .Get<device::DeviceMemory>(request.handle)
+      .Get<verbs::DeviceMemory>(request.handle)
       .and_then([&](const auto& memory) { return memory->Copy(request); });
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

@@ -4,21 +4,21 @@
 
 #include "emulator/kernel/uverbs/handlers.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
-using device::CompletionQueue;
-using device::QpHandle;
-using device::QueuePair;
-using device::SharedReceiveQueue;
+using verbs::CompletionQueue;
+using verbs::QpHandle;
+using verbs::QueuePair;
+using verbs::SharedReceiveQueue;
 
-device::RingPlace RingsFor(const Call& call, uintptr_t lent = 0) {
+verbs::RingPlace RingsFor(const Call& call, uintptr_t lent = 0) {
   return {call.session.own_provider ? std::nullopt : std::optional(call.fd), lent};
 }
 
 // What the commands that make a queue share. `Locations` is the stock provider's response.
 template <typename Locations>
-Result<device::QueueSetting> Prepare(Call& call) {
+Result<verbs::QueueSetting> Prepare(Call& call) {
   const bool ours = call.session.own_provider;
   if (auto room =
           call.CheckDriverRoom(ours ? sizeof(kabi::QueueResponse<void>) : sizeof(Locations));
@@ -29,21 +29,21 @@ Result<device::QueueSetting> Prepare(Call& call) {
   auto events =
       async_fd < 0 ? call.session.async_events : call.FindEvents(EventFile::Kind::kAsync, async_fd);
   if (!events) return Pass(events);
-  return device::QueueSetting{RingsFor(call, extension.ring_memory), std::move(*events)};
+  return verbs::QueueSetting{RingsFor(call, extension.ring_memory), std::move(*events)};
 }
 
 template <typename Cookie, typename Locations>
-Result<> Announce(const Call& call, const device::QueueSetting& setting, Cookie* cookie,
+Result<> Announce(const Call& call, const verbs::QueueSetting& setting, Cookie* cookie,
                   const Locations& locations) {
   return call.session.own_provider
              ? call.RespondAsDriver(kabi::QueueResponse<Cookie>{cookie, setting.rings.used})
              : call.RespondAsDriver(locations);
 }
 
-Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const device::QueueSetting& setting,
-                                            const device::Created<QpHandle>& created) {
+Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const verbs::QueueSetting& setting,
+                                            const verbs::Created<QpHandle>& created) {
   QueuePair& qp = created.object->Qp();
-  const device::QpCapacities& got = qp.Capacities();
+  const verbs::QpCapacities& got = qp.Capacities();
   return Announce<kabi::QpCookie>(call, setting, &qp, qp.Locations()).map([&] {
     return ib_uverbs_create_qp_resp{created.handle,     Value(qp.Number()), got.max_send_wr,
                                     got.max_recv_wr,    got.max_send_sge,   got.max_recv_sge,
@@ -68,7 +68,7 @@ Result<QueuePair*> FindQp(Call& call, uint32_t handle) {
 
 Result<ib_uverbs_create_comp_channel_resp> CreateCompChannel(
     Call& call, const ib_uverbs_create_comp_channel& /*request*/) {
-  return device::EventQueue::Create()
+  return process::EventQueue::Create()
       .and_then([&](const auto& events) {
         return call.OpenEvents(EventFile::Kind::kCompletions, events);
       })
@@ -86,7 +86,7 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
   if (request.comp_mask != 0 || request.reserved != 0) return Refuse(EINVAL, "comp_mask is not 0");
   auto setting = Prepare<rxe_create_cq_resp>(call);
   if (!setting) return Pass(setting);
-  Result<std::shared_ptr<device::EventQueue>> channel;
+  Result<std::shared_ptr<process::EventQueue>> channel;
   if (request.comp_channel >= 0)
     channel = call.FindEvents(EventFile::Kind::kCompletions, request.comp_channel);
   if (!channel) return Pass(channel);
@@ -102,7 +102,7 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
 Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq& request) {
   auto cq = Find<CompletionQueue>(call, request.cq_handle);
   if (!cq) return Pass(cq);
-  device::RingPlace place = RingsFor(call);
+  verbs::RingPlace place = RingsFor(call);
   return call.CheckDriverRoom(place.uverbs_fd ? sizeof(rxe_resize_cq_resp) : 0)
       .and_then([&] { return (*cq)->Resize(request.cqe, place); })
       .and_then([&] { return call.RespondAsDriver(rxe_resize_cq_resp{(*cq)->Location()}); })
@@ -110,7 +110,7 @@ Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq&
 }
 
 Result<> ModifyCq(Call& call, const ib_uverbs_ex_modify_cq& request) {
-  if (auto able = call.Context().Abilities().Require(Capability::kModifyCq); !able) return able;
+  if (auto able = call.Context().GetProfile().Require(Capability::kModifyCq); !able) return able;
   if (request.attr_mask == 0 || request.reserved != 0)
     return Refuse(EINVAL, "attr_mask asks for no change");
   if (request.attr_mask != kabi::kCqModerate)
@@ -159,7 +159,7 @@ Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create
 Result<> ModifySrq(Call& call, const ib_uverbs_modify_srq& request) {
   auto srq = Find<SharedReceiveQueue>(call, request.srq_handle);
   if (!srq) return Pass(srq);
-  device::RingPlace place = RingsFor(call);
+  verbs::RingPlace place = RingsFor(call);
   // The command has no response, so the stock provider says where it wants the new ring told.
   const bool tells = place.uverbs_fd && (request.attr_mask & kabi::kSrqMaxWr) != 0;
   const memory::UserRange location{
@@ -246,4 +246,4 @@ Result<> DetachMcast(Call& call, const ib_uverbs_detach_mcast& request) {
   });
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

@@ -7,7 +7,7 @@
 #include "emulator/kernel/uverbs/ioctl.h"
 #include "emulator/kernel/uverbs/write.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 namespace {
 
 // The most that a header's counts can describe.
@@ -38,4 +38,4 @@ long UverbsFile::Ioctl(int fd, unsigned long request, uintptr_t argument) {
   return done ? 0 : Refused(call, done.error());
 }
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel

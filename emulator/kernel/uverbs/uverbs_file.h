@@ -4,12 +4,12 @@
 #include "emulator/kernel/file.h"
 #include "emulator/kernel/uverbs/call.h"
 
-namespace urxe::syscalls {
+namespace urxe::kernel {
 
 // An open /dev/infiniband/uverbsN.
 class UverbsFile : public File {
  public:
-  UverbsFile(device::Process& process, device::Device& device, FileTable& files, dev_t number)
+  UverbsFile(process::Process& process, process::Device& device, FileTable& files, dev_t number)
       : session_{process, device, files}, number_(number) {}
 
   long Write(int fd, uintptr_t buffer, size_t size) override;
@@ -21,6 +21,6 @@ class UverbsFile : public File {
   dev_t number_;
 };
 
-}  // namespace urxe::syscalls
+}  // namespace urxe::kernel
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_

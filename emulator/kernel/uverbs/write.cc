@@ -5,7 +5,7 @@
 
 #include "emulator/kernel/uverbs/handlers.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 namespace {
 
 using Bytes = std::span<const std::byte>;
@@ -73,16 +73,16 @@ constexpr auto kCommands = std::to_array<Command>({
     Plain<QueryDevice>(IB_USER_VERBS_CMD_QUERY_DEVICE, "ibv_query_device"),
     Plain<QueryPort>(IB_USER_VERBS_CMD_QUERY_PORT, "ibv_query_port"),
     Plain<AllocPd>(IB_USER_VERBS_CMD_ALLOC_PD, "ibv_alloc_pd"),
-    Plain<Destroy<device::ProtectionDomain>>(IB_USER_VERBS_CMD_DEALLOC_PD, "ibv_dealloc_pd"),
+    Plain<Destroy<verbs::ProtectionDomain>>(IB_USER_VERBS_CMD_DEALLOC_PD, "ibv_dealloc_pd"),
     Plain<OpenXrcd>(IB_USER_VERBS_CMD_OPEN_XRCD, "ibv_open_xrcd"),
-    Plain<Destroy<device::XrcOpening>>(IB_USER_VERBS_CMD_CLOSE_XRCD, "ibv_close_xrcd"),
+    Plain<Destroy<verbs::XrcOpening>>(IB_USER_VERBS_CMD_CLOSE_XRCD, "ibv_close_xrcd"),
     Plain<CreateAh>(IB_USER_VERBS_CMD_CREATE_AH, "ibv_create_ah"),
-    Plain<Destroy<device::AddressHandle>>(IB_USER_VERBS_CMD_DESTROY_AH, "ibv_destroy_ah"),
+    Plain<Destroy<verbs::AddressHandle>>(IB_USER_VERBS_CMD_DESTROY_AH, "ibv_destroy_ah"),
     Plain<RegMr>(IB_USER_VERBS_CMD_REG_MR, "ibv_reg_mr"),
     Plain<ReregMr>(IB_USER_VERBS_CMD_REREG_MR, "ibv_rereg_mr"),
-    Plain<Destroy<device::MemoryRegion>>(IB_USER_VERBS_CMD_DEREG_MR, "ibv_dereg_mr"),
+    Plain<Destroy<verbs::MemoryRegion>>(IB_USER_VERBS_CMD_DEREG_MR, "ibv_dereg_mr"),
     Plain<AllocMw>(IB_USER_VERBS_CMD_ALLOC_MW, "ibv_alloc_mw"),
-    Plain<Destroy<device::MemoryWindow>>(IB_USER_VERBS_CMD_DEALLOC_MW, "ibv_dealloc_mw"),
+    Plain<Destroy<verbs::MemoryWindow>>(IB_USER_VERBS_CMD_DEALLOC_MW, "ibv_dealloc_mw"),
     Plain<CreateCompChannel>(IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, "ibv_create_comp_channel"),
     Plain<CreateCq>(IB_USER_VERBS_CMD_CREATE_CQ, "ibv_create_cq"),
     Plain<ResizeCq>(IB_USER_VERBS_CMD_RESIZE_CQ, "ibv_resize_cq"),
@@ -109,7 +109,7 @@ constexpr auto kCommands = std::to_array<Command>({
     Extended<ModifyCq>(IB_USER_VERBS_EX_CMD_MODIFY_CQ, "ibv_modify_cq", sizeof(ib_uverbs_ex_modify_cq), 0),
 
     Plain<AllocThreadDomain>(kabi::kAllocThreadDomain, "ibv_alloc_td"),
-    Plain<Destroy<device::ThreadDomain>>(kabi::kDeallocThreadDomain, "ibv_dealloc_td"),
+    Plain<Destroy<verbs::ThreadDomain>>(kabi::kDeallocThreadDomain, "ibv_dealloc_td"),
     Plain<AllocParentDomain>(kabi::kAllocParentDomain, "ibv_alloc_parent_domain"),
     Plain<FindDomain>(kabi::kFindDomain, "ibv_import_pd"),
     Plain<CopyDeviceMemory>(kabi::kCopyDeviceMemory, "an access to device memory"),
@@ -201,4 +201,4 @@ Result<> RunInvoked(Call& call, uint64_t number, Bytes request, memory::UserRang
   return Run(call, **command, request, response);
 }
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs

@@ -4,7 +4,7 @@
 
 #include "emulator/kernel/uverbs/call.h"
 
-namespace urxe::syscalls::uverbs {
+namespace urxe::kernel::uverbs {
 
 // Checks the framing as the kernel does, and runs the command.
 Result<> RunWritten(Call& call, std::span<const std::byte> written);
@@ -13,6 +13,6 @@ Result<> RunWritten(Call& call, std::span<const std::byte> written);
 Result<> RunInvoked(Call& call, uint64_t number, std::span<const std::byte> request,
                     memory::UserRange response);
 
-}  // namespace urxe::syscalls::uverbs
+}  // namespace urxe::kernel::uverbs
 
 #endif  // URXE_EMULATOR_KERNEL_UVERBS_WRITE_H_

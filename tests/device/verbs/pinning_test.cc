@@ -15,8 +15,8 @@
 #include <thread>
 #include <vector>
 
-#include "tests/harness/harness.h"
 #include "tests/device/verbs/bystander.h"
+#include "tests/harness/harness.h"
 
 namespace urxe::test {
 namespace {

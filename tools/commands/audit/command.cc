@@ -62,13 +62,13 @@ CLI::App* AddCommand(CLI::App& app, Options& options) {
   CLI::App* command = app.add_subcommand(
       "audit", "Report what a command needs of a device: urxe audit [OPTIONS] -- COMMAND...");
   command->add_option("--json", options.json, "Write the report in JSON too")->type_name("FILE");
-  cli::AddRunOptions(*command, options.run);
+  launch::AddRunOptions(*command, options.run);
   return command;
 }
 
 int Run(const Options& options, const std::vector<std::string>& command) {
   const Result<int> status = RunAndReport(options, command);
-  if (!status) return cli::Fail(status.error().cause);
+  if (!status) return launch::Fail(status.error().cause);
   if (WIFSIGNALED(*status)) watch::DieOf(WTERMSIG(*status));
   return WEXITSTATUS(*status);
 }

@@ -11,7 +11,7 @@
 namespace urxe::audit {
 
 struct Options {
-  cli::RunOptions run;
+  launch::RunOptions run;
   std::optional<std::string> json;
 };
 

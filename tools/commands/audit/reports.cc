@@ -120,7 +120,7 @@ std::string Text(const Audit& audit) {
 std::string Json(const Audit& audit) {
   const int status = audit.wait_status;
   const ordered_json null;
-  const auto text_of = [&](const device::Refusals::Line& line) {
+  const auto text_of = [&](const run::Refusals::Line& line) {
     return line.text.empty() ? null : ordered_json(watch::AsText(line.text));
   };
   ordered_json report{

@@ -24,7 +24,7 @@ constexpr int kTickMilliseconds = 100;
 // `quote` is the one that is open at that place, if any.
 std::string Quoted(const std::string& path, std::string_view quote) {
   if (std::ranges::all_of(path, IsPlain)) return path;
-  return fmt::format("{0}{1}{0}", quote, cli::ShellQuoted(path));
+  return fmt::format("{0}{1}{0}", quote, text::ShellQuoted(path));
 }
 
 // In a session of its own, its `kill 0` spares us. Unlike fork, this costs the same after a long

@@ -12,9 +12,9 @@
 
 #include "emulator/journal/journal_entry.h"
 #include "emulator/os/entropy.h"
-#include "tools/lib/launch/run.h"
 #include "tools/commands/crashtest/checker.h"
 #include "tools/commands/crashtest/examination.h"
+#include "tools/lib/launch/run.h"
 #include "tools/lib/watch/descendants.h"
 #include "tools/lib/watch/report.h"
 #include "tools/lib/watch/status_line.h"
@@ -72,10 +72,10 @@ class Supervisor {
 
   Result<int> Run(const std::vector<std::string>& command) {
     if (auto made = MakeScratch(); !made) return Pass(made);
-    cli::RunOptions run_options = options_.run;
+    launch::RunOptions run_options = options_.run;
     run_options.seed = seed_;
     auto run = watch::WatchedRun::Start(run_options, command, [&] {
-      setenv(memory::kJournalVariable, scratch_.c_str(), 1);
+      setenv(journal::kJournalVariable, scratch_.c_str(), 1);
       signals_.GiveBack();
     });
     if (!run) return Pass(run);
@@ -98,8 +98,8 @@ class Supervisor {
     if (mkdtemp(path.data()) == nullptr)
       return Cannot(fmt::format("create a directory in {:?} (TMPDIR)", parent.string()));
     scratch_ = path;
-    fs::create_symlink(fs::absolute(options_.file), scratch_ / memory::kJournalledFileName);
-    return watch::ReportFile::Create(scratch_ / memory::kJournalName).map([](const auto&) {});
+    fs::create_symlink(fs::absolute(options_.file), scratch_ / journal::kJournalledFileName);
+    return watch::ReportFile::Create(scratch_ / journal::kJournalName).map([](const auto&) {});
   }
 
   Result<int> ExamineInChild() {
@@ -128,7 +128,7 @@ class Supervisor {
     }
     if (status) return *status;
     watch::StatusLine().Erase();
-    return cli::Fail(status.error().cause);
+    return launch::Fail(status.error().cause);
   }
 
   // Its wait status, unless we are interrupted.
@@ -194,13 +194,13 @@ CLI::App* AddCommand(CLI::App& app, Options& options) {
   command->add_option("--keep", options.keep, "Where to keep the first image that fails")
       ->type_name("DIR")
       ->capture_default_str();
-  cli::AddRunOptions(*command, options.run);
+  launch::AddRunOptions(*command, options.run);
   return command;
 }
 
 int Run(const Options& options, const std::vector<std::string>& command) {
   const Result<int> status = Supervise(options, command);
-  return status ? *status : cli::Fail(status.error().cause);
+  return status ? *status : launch::Fail(status.error().cause);
 }
 
 }  // namespace urxe::crashtest

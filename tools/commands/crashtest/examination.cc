@@ -144,7 +144,7 @@ class Examination {
 };
 
 Result<Mapping> MapJournal(const fs::path& scratch) {
-  const fs::path path = scratch / memory::kJournalName;
+  const fs::path path = scratch / journal::kJournalName;
   const Fd journal(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!journal) {
     return Refuse(ENOSPC,
@@ -169,7 +169,7 @@ Result<int> Examine(const Options& options, const fs::path& scratch, uint64_t se
     return NoVerdict(fmt::format("the command left no file {:?}\n", options.file));
   const File file = File::Open(options.file, O_RDONLY);
   auto history =
-      History::Read(journal->Bytes(), device::InodeAt(options.file), file.Status().st_size);
+      History::Read(journal->Bytes(), journal::InodeAt(options.file), file.Status().st_size);
   if (!history) return Pass(history);
   if (history->stores.empty()) {
     return NoVerdict(fmt::format(

@@ -8,7 +8,7 @@
 namespace urxe::crashtest {
 namespace {
 
-using memory::JournalEntry;
+using journal::JournalEntry;
 using Qp = std::pair<uint32_t, uint32_t>;
 
 void NoteChanges(const Store& store, Range& changed) {

@@ -13,7 +13,7 @@
 
 namespace urxe::crashtest {
 
-using Kind = memory::JournalEntry::Kind;
+using Kind = journal::JournalEntry::Kind;
 using Bytes = std::span<const std::byte>;
 
 // Bytes, and where in the file they go.

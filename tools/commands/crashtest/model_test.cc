@@ -43,7 +43,7 @@ class ModelTest : public testing::Test {
     StartFlush(offset, size);
     EndFlush();
   }
-  void Append(const memory::JournalEntry& entry) {
+  void Append(const journal::JournalEntry& entry) {
     journal_.append(reinterpret_cast<const char*>(&entry), sizeof(entry));
   }
 

@@ -17,7 +17,7 @@ struct Options {
   std::filesystem::path KeptImage() const { return std::filesystem::path(keep) / "image"; }
   std::filesystem::path KeptReport() const { return std::filesystem::path(keep) / "report.txt"; }
 
-  cli::RunOptions run;
+  launch::RunOptions run;
   std::string file;
   std::string check;
   std::string keep = "urxe-crashtest";

@@ -25,7 +25,7 @@ Result<> Disturb(std::string_view order, const Options& options, const Survey& s
 CLI::App* AddCommand(CLI::App& app, Options& options) {
   CLI::App* command = app.add_subcommand("ctl", "Look at a running fabric, or disturb it");
   command->require_subcommand(0, 1)->fallthrough();
-  cli::AddFabricOptions(*command, options.netdev, options.port);
+  launch::AddFabricOptions(*command, options.netdev, options.port);
   const CLI::Validator pid = CLI::Range(1, INT32_MAX).description("");
   command->add_option("--pid", options.pids, "Only the run of this process; repeatable")
       ->check(pid)
@@ -35,7 +35,7 @@ CLI::App* AddCommand(CLI::App& app, Options& options) {
   command->add_subcommand("list", "List the runs, faults, counters, processes and QPs (default)");
   CLI::App* fault = command->add_subcommand("fault", "Replace the faults");
   fault->add_option("SPEC", options.faults, "As for --fault, or none")->required()->type_name("");
-  cli::AddSeedOption(*fault, options.seed);
+  launch::AddSeedOption(*fault, options.seed);
   command->add_subcommand("partition", "Lose every packet from and to some processes")
       ->add_option("PID", options.cut_off, "A process that `urxe ctl` lists")
       ->required()

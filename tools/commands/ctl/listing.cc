@@ -13,17 +13,17 @@ std::string Named(pid_t pid) {
   return pid == 0 ? "? (ended, or in another namespace)" : fmt::format("{} {:?}", pid, name);
 }
 
-std::string FaultLine(const device::Faults::Score& score) {
+std::string FaultLine(const run::Faults::Score& score) {
   const char* text = score.fault.text.data();
-  if (score.fault.Is(device::Mishap::kOrdering)) return fmt::format("  fault {}\n", text);
+  if (score.fault.Is(run::PacketFault::kOrdering)) return fmt::format("  fault {}\n", text);
   return fmt::format("  fault {} struck {} of {}\n", text, score.strikes, score.matches);
 }
 
 // With the counters that are not 0.
-std::string DeviceLine(const device::DeviceState& device) {
+std::string DeviceLine(const run::DeviceState& device) {
   std::string line = fmt::format("  device {}", device.name.data());
   if (device.failures != 0) line += fmt::format(" fatal_errors {}", device.failures.load());
-  const device::Totals totals = device.counters.All();
+  const run::Totals totals = device.counters.All();
   for (size_t i = 0; i < transport::kCounterNames.size(); ++i) {
     if (totals[i] != 0) line += fmt::format(" {} {}", transport::kCounterNames[i], totals[i]);
   }
@@ -31,7 +31,7 @@ std::string DeviceLine(const device::DeviceState& device) {
 }
 
 std::string QpLine(const Qp& qp) {
-  const device::QpRecord& record = qp.record;
+  const registry::QpRecord& record = qp.record;
   const std::string peer =
       record.remote_number == 0 ? "" : fmt::format(" peer {:#x}", record.remote_number);
   return fmt::format("    qp {:#x} {} {} {}{}\n", record.number, qp.device,
@@ -43,11 +43,11 @@ std::string QpLine(const Qp& qp) {
 std::string Listing(const Survey& survey) {
   std::string text = fmt::format("fabric {} port {}\n", survey.place.netdev, survey.place.port);
   for (const Run& run : survey.runs) {
-    const device::RunState& state = run.State();
+    const run::RunState& state = run.State();
     text += fmt::format("run {} port {} seed {}\n", Named(run.live.pid),
                         state.port.up ? "up" : "down", state.faults.Seed());
-    for (const device::Faults::Score& score : state.faults.Scores()) text += FaultLine(score);
-    for (const device::DeviceState& device : state.Devices()) text += DeviceLine(device);
+    for (const run::Faults::Score& score : state.faults.Scores()) text += FaultLine(score);
+    for (const run::DeviceState& device : state.Devices()) text += DeviceLine(device);
     for (const Process& process : run.processes) {
       text += fmt::format("  process {}{}\n", Named(process.pid),
                           state.outages.IsCutOff(process.own_pid) ? " cut off" : "");

@@ -31,18 +31,19 @@ Result<> TakeCharge(const Survey& survey) {
 
 Result<> SetFaults(const Survey& survey, std::span<const std::string> specs,
                    std::optional<uint64_t> seed) {
-  auto faults = cli::ParseFaults(specs);
+  auto faults = launch::ParseFaults(specs);
   if (!faults) return Pass(faults);
   for (const Run& run : survey.runs) {
-    if (auto able = cli::CheckProviderFor(*faults, run.State().stock_provider); !able) return able;
+    if (auto able = launch::CheckProviderFor(*faults, run.State().stock_provider); !able)
+      return able;
   }
-  seed = cli::ChooseSeed(seed, *faults);
+  seed = launch::ChooseSeed(seed, *faults);
   for (const Run& run : survey.runs) run.State().faults.Set(*faults, *seed);
   return {};
 }
 
 Result<> Partition(const Survey& survey, std::span<const pid_t> pids) {
-  std::vector<std::pair<device::Outages*, pid_t>> cuts;
+  std::vector<std::pair<run::Outages*, pid_t>> cuts;
   for (const pid_t pid : pids) {
     const size_t before = cuts.size();
     for (const Run& run : survey.runs) {
@@ -82,7 +83,7 @@ Result<> Unplug(const Survey& survey, bool unplugged) {
 Result<> FailDevices(const Survey& survey, const std::optional<std::string>& name) {
   bool any = false;
   for (const Run& run : survey.runs) {
-    for (device::DeviceState& device : run.State().Devices()) {
+    for (run::DeviceState& device : run.State().Devices()) {
       if (name && *name != device.name.data()) continue;
       ++device.failures;
       any = true;

@@ -11,28 +11,28 @@ bool IsAbsent(const Result<Survey>& survey) {
   return survey ? survey->runs.empty() : survey.error().error == ECONNREFUSED;
 }
 
-Process ProcessOf(const device::Holder& holder) {
+Process ProcessOf(const registry::ProcessRecords& holder) {
   Process process{holder.pid, holder.header.pid};
   for (const auto& [node, record] : holder.contents) {
-    if (const auto* qp = std::get_if<device::QpRecord>(&record))
+    if (const auto* qp = std::get_if<registry::QpRecord>(&record))
       process.qps.push_back({holder.header.devices[node].data(), *qp});
   }
   return process;
 }
 
 Result<Survey> SurveyAt(const fabric::Place& place) {
-  auto runs = device::RunsOn(place);
+  auto runs = registry::RunsOn(place);
   if (!runs) return Pass(runs);
   Survey survey{place};
-  for (device::LiveRun& run : *runs) survey.runs.push_back({std::move(run)});
+  for (registry::LiveRun& run : *runs) survey.runs.push_back({std::move(run)});
   std::ranges::sort(survey.runs, {}, [](const Run& run) { return run.live.pid; });
-  return device::VisitHolders(place,
-                              [&](const device::Holder& holder) {
-                                for (Run& run : survey.runs) {
-                                  if (run.State().id == holder.header.run)
-                                    run.processes.push_back(ProcessOf(holder));
-                                }
-                              })
+  return registry::VisitProcesses(place,
+                                  [&](const registry::ProcessRecords& holder) {
+                                    for (Run& run : survey.runs) {
+                                      if (run.State().id == holder.header.run)
+                                        run.processes.push_back(ProcessOf(holder));
+                                    }
+                                  })
       .map([&] { return std::move(survey); });
 }
 
@@ -53,12 +53,12 @@ Result<> Survey::Narrow(const std::vector<pid_t>& pids) {
 }
 
 Result<Survey> TakeSurvey(const std::optional<std::string>& netdev, std::optional<uint16_t> port) {
-  const std::optional<fabric::Place> outer = cli::OuterFabric();
+  const std::optional<fabric::Place> outer = launch::OuterFabric();
   if (!port && outer) port = outer->port;
   const fabric::Place place{netdev.value_or(outer ? outer->netdev : "lo"),
                             port.value_or(wire::kRoceV2Port)};
   Result<Survey> survey = SurveyAt(place);
-  if (IsAbsent(survey) && !port) survey = SurveyAt({place.netdev, cli::PortOfUser()});
+  if (IsAbsent(survey) && !port) survey = SurveyAt({place.netdev, launch::PortOfUser()});
   if (!IsAbsent(survey)) return survey;
   return Refuse(
       ENOENT,

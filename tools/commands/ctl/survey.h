@@ -13,7 +13,7 @@ namespace urxe::ctl {
 
 struct Qp {
   std::string device;
-  device::QpRecord record;
+  registry::QpRecord record;
 };
 
 // One that has a device open.
@@ -24,9 +24,9 @@ struct Process {
 };
 
 struct Run {
-  device::RunState& State() const { return live.State(); }
+  run::RunState& State() const { return live.State(); }
 
-  device::LiveRun live;
+  registry::LiveRun live;
   std::vector<Process> processes;
 };
 

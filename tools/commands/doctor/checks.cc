@@ -41,10 +41,10 @@ Result<int> RunDemo(const std::string& netdev, const Fd& output) {
   if (child == 0) {
     dup2(*output, STDOUT_FILENO);
     dup2(*output, STDERR_FILENO);
-    unsetenv(syscalls::kRunVariable);  // An outer run's profile and faults are not the machine's.
+    unsetenv(kernel::kRunVariable);  // An outer run's profile and faults are not the machine's.
     alarm(kDemoSeconds);
-    _exit(cli::Run({.netdev = netdev, .isolate = true, .explain = true},
-                   {cli::Installation::Here().Demo()}));
+    _exit(launch::Run({.netdev = netdev, .isolate = true, .explain = true},
+                      {launch::Installation::Here().Demo()}));
   }
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) return Cannot("wait for the demo");
@@ -71,15 +71,15 @@ Finding Failure(const Refusal& refusal, const std::string& remedy) {
 }
 
 Finding CheckEnvironment() {
-  const char* directory = std::getenv(syscalls::kRunVariable);
+  const char* directory = std::getenv(kernel::kRunVariable);
   if (directory == nullptr) return Ok("outside a run");
-  if (!cli::OuterRun()) {
+  if (!launch::OuterRun()) {
     return {Verdict::kFailed,
             fmt::format("the run in {:?} has ended, or is another user's or version's", directory),
             "run `urxe env` again, with an --owner that outlasts the programs"};
   }
   const char* preloads = std::getenv("LD_PRELOAD");
-  if (preloads == nullptr || std::strstr(preloads, cli::Installation::kPreload) == nullptr ||
+  if (preloads == nullptr || std::strstr(preloads, launch::Installation::kPreload) == nullptr ||
       std::getenv("RDMAV_DRIVERS") == nullptr) {
     return {Verdict::kFailed, "inside a run, but without its LD_PRELOAD or RDMAV_DRIVERS",
             "pass on every variable that `urxe env` prints"};
@@ -102,7 +102,7 @@ Finding CheckLibibverbs() {
                       provider::kOldestRelease, provider::kNewestRelease)};
 }
 
-Finding CheckInterface(const Result<device::PortState>& port) {
+Finding CheckInterface(const Result<run::PortState>& port) {
   if (!port) return Failure(port.error());
   const char* name = port->netdev.data();
   if (!port->up) {
@@ -113,9 +113,10 @@ Finding CheckInterface(const Result<device::PortState>& port) {
       fmt::format("{}, with GID {} and MTU {}", name, port->gids[0].Text(), port->netdev_mtu));
 }
 
-Finding CheckUdpPort(const device::PortState& port, std::optional<uint16_t> udp_port) {
-  const std::optional<fabric::Place> outer = cli::OuterFabric();
-  const auto joined = cli::JoinFabric({.port = udp_port}, outer, port, cli::Installation::Here());
+Finding CheckUdpPort(const run::PortState& port, std::optional<uint16_t> udp_port) {
+  const std::optional<fabric::Place> outer = launch::OuterFabric();
+  const auto joined =
+      launch::JoinFabric({.port = udp_port}, outer, port, launch::Installation::Here());
   if (!joined) return Failure(joined.error(), "install urxe again if a file of it is missing");
   if (udp_port || outer || joined->Port() == wire::kRoceV2Port)
     return Ok(fmt::format("UDP port {} is free, or your fabric's", joined->Port()));
@@ -166,12 +167,12 @@ Finding CheckDevice(const std::string& netdev) {
 }
 
 Finding CheckProgram(const std::string& name) {
-  const std::optional<std::string> path = cli::FindProgram(name);
+  const std::optional<std::string> path = launch::FindProgram(name);
   if (!path) {
     return {Verdict::kFailed, fmt::format("{:?} is not found, or is no executable file", name),
             "install it, or give its path"};
   }
-  const Result<> preloadable = cli::CheckPreloadable(*path);
+  const Result<> preloadable = launch::CheckPreloadable(*path);
   return preloadable ? Ok(fmt::format("{:?} gets the device", *path))
                      : Failure(preloadable.error());
 }

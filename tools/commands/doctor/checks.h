@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "emulator/run/run_state.h"
 #include "emulator/os/fd.h"
+#include "emulator/run/run_state.h"
 
 namespace urxe::doctor {
 
@@ -25,8 +25,8 @@ Finding Failure(const Refusal& refusal, const std::string& remedy = "");
 
 Finding CheckEnvironment();
 Finding CheckLibibverbs();
-Finding CheckInterface(const Result<device::PortState>& port);
-Finding CheckUdpPort(const device::PortState& port, std::optional<uint16_t> udp_port);
+Finding CheckInterface(const Result<run::PortState>& port);
+Finding CheckUdpPort(const run::PortState& port, std::optional<uint16_t> udp_port);
 // Both take a socket as a fabric makes them.
 Finding CheckOffloads(const Fd& socket);
 Finding CheckBuffers(const Fd& socket);

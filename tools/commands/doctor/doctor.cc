@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "emulator/link/udp_socket.h"
+#include "tools/commands/doctor/checks.h"
 #include "tools/lib/launch/fabric_choice.h"
 #include "tools/lib/launch/port.h"
-#include "tools/commands/doctor/checks.h"
 
 namespace urxe::doctor {
 namespace {
@@ -38,7 +38,7 @@ class Report {
 
 // Returns whether a fabric can be on the interface.
 bool ExamineNetwork(const std::string& netdev, std::optional<uint16_t> udp_port, Report& report) {
-  const Result<device::PortState> port = cli::DescribePort(netdev);
+  const Result<run::PortState> port = launch::DescribePort(netdev);
   if (!report.Add("interface", CheckInterface(port))) return false;
   const Result<Fd> socket = link::FindPortFree(netdev, 0).and_then(
       [&](uint16_t free_port) { return link::JoinSocketGroup(netdev, free_port); });
@@ -55,7 +55,7 @@ bool ExamineNetwork(const std::string& netdev, std::optional<uint16_t> udp_port,
 }  // namespace
 
 int Run(const Options& options) {
-  const std::optional<fabric::Place> outer = cli::OuterFabric();
+  const std::optional<fabric::Place> outer = launch::OuterFabric();
   const std::string netdev = options.netdev.value_or(outer ? outer->netdev : "lo");
   Report report;
   report.Add("environment", CheckEnvironment());

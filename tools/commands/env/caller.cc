@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-namespace urxe::cli {
+namespace urxe::env {
 namespace {
 
 struct Process {
@@ -59,4 +59,4 @@ pid_t Caller() {
   return pid;
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::env

@@ -11,10 +11,10 @@
 
 #include "emulator/os/fd.h"
 #include "tools/commands/env/caller.h"
-#include "tools/lib/text/quoting.h"
 #include "tools/lib/launch/run.h"
+#include "tools/lib/text/quoting.h"
 
-namespace urxe::cli {
+namespace urxe::env {
 namespace {
 
 // The janitor would end the run at once if it could not wait for the owner.
@@ -28,11 +28,11 @@ Result<> CheckOwner(pid_t owner) {
 
 Result<std::string> Variables(bool for_shell) {
   std::string text;
-  for (const char* name : kRunVariables) {
+  for (const char* name : launch::kRunVariables) {
     const char* value = std::getenv(name);
     if (value == nullptr) continue;
     if (for_shell) {
-      text += fmt::format("export {}={}\n", name, ShellQuoted(value));
+      text += fmt::format("export {}={}\n", name, text::ShellQuoted(value));
     } else if (std::strpbrk(value, "\r\n") == nullptr) {
       text += fmt::format("{}={}\n", name, value);
     } else {
@@ -44,18 +44,18 @@ Result<std::string> Variables(bool for_shell) {
 
 }  // namespace
 
-Result<std::string> StartEnv(EnvOptions options) try {
+Result<std::string> StartEnv(launch::EnvOptions options) try {
   if (!options.run.owner) options.run.owner = Caller();
   return CheckOwner(*options.run.owner)
-      .and_then([&] { return Prepare(options.run); })
+      .and_then([&] { return launch::Prepare(options.run); })
       .and_then([&] { return Variables(options.format == "sh"); });
 } catch (const std::exception& error) {
   return Refuse(EIO, "{}", error.what());
 }
 
-void MakeEvalFail(const EnvOptions& options) {
+void MakeEvalFail(const launch::EnvOptions& options) {
   if (options.format == "sh" && isatty(STDOUT_FILENO) == 0)
-    dprintf(STDOUT_FILENO, "(exit %d)\n", kFailed);
+    dprintf(STDOUT_FILENO, "(exit %d)\n", launch::kFailed);
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::env

@@ -7,15 +7,15 @@
 #include "emulator/os/result.h"
 #include "tools/lib/launch/options.h"
 
-namespace urxe::cli {
+namespace urxe::env {
 
 // Starts the run, and returns its variables as the text to print.
-Result<std::string> StartEnv(EnvOptions options);
+Result<std::string> StartEnv(launch::EnvOptions options);
 
 // `eval "$(urxe env)"` ignores the exit status, and the tests would go on without their device. So
 // after a failure this prints a command that fails too.
-void MakeEvalFail(const EnvOptions& options);
+void MakeEvalFail(const launch::EnvOptions& options);
 
-}  // namespace urxe::cli
+}  // namespace urxe::env
 
 #endif  // URXE_TOOLS_COMMANDS_ENV_ENV_H_

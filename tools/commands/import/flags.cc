@@ -63,7 +63,7 @@ std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view labe
   const bool closed = field->end == Field::End::kClosed;
   if (field->Value().starts_with("0x")) {
     const bool all_digits = label == "device_cap_flags" && field->Value().size() == 2 + 8;
-    return closed || all_digits ? ParseNumber(field->Value()) : std::nullopt;
+    return closed || all_digits ? text::ParseNumber(field->Value()) : std::nullopt;
   }
   if (!closed) return field->Value() == "NO" ? std::optional<uint64_t>(0) : std::nullopt;
 
@@ -78,7 +78,7 @@ std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view labe
   for (const auto& [name, bit] : kFlags)
     if (field->Has(name)) mask |= bit;
   for (const std::string& word : field->words)  // After "Unknown flags:".
-    if (word.starts_with("0x")) mask |= ParseNumber(word).value_or(0);
+    if (word.starts_with("0x")) mask |= text::ParseNumber(word).value_or(0);
   return mask;
 }
 

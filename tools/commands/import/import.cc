@@ -10,8 +10,8 @@
 #include "tools/commands/import/losses.h"
 #include "tools/commands/import/model.h"
 #include "tools/commands/import/translation.h"
-#include "tools/lib/text/words.h"
 #include "tools/lib/profile/load.h"
+#include "tools/lib/text/words.h"
 
 namespace urxe::importer {
 namespace {
@@ -42,7 +42,7 @@ Result<const ListedDevice*> ChooseDevice(const std::vector<ListedDevice>& device
   std::vector<const ListedDevice*> matches;
   for (const ListedDevice& device : devices) {
     names.push_back(fmt::format("{} ({})", NameOf(device), names.size() + 1));
-    if (!wanted || device.Name() == *wanted || ParseNumber(*wanted) == names.size())
+    if (!wanted || device.Name() == *wanted || text::ParseNumber(*wanted) == names.size())
       matches.push_back(&device);
   }
   if (matches.empty()) {
@@ -61,7 +61,7 @@ Result<ListedPort> ChoosePort(const std::vector<ListedPort>& ports, std::optiona
                               Words& notes) {
   if (wanted) {
     for (const ListedPort& port : ports)
-      if (ParseNumber(port.Value("port")) == *wanted) return port;
+      if (text::ParseNumber(port.Value("port")) == *wanted) return port;
     return Refuse(ENODEV, "the listing has no port {} of that device", *wanted);
   }
   if (ports.empty()) return ListedPort();

@@ -50,7 +50,7 @@ bool IsDevice(const ListedDevice& device) {
 // follows a listing is often talk about it.
 class Gatherer {
  public:
-  void Add(const Word& word) {
+  void Add(const text::Word& word) {
     std::string_view text = word.text;
     if (const auto labelled = AsLabel(text)) {
       Begin(labelled->label, word.line);
@@ -119,7 +119,7 @@ std::string_view Fields::Value(std::string_view label) const {
 std::optional<uint64_t> Fields::Number(std::string_view label) const {
   const Field* field = Find(label);
   if (field == nullptr || field->end == Field::End::kCut) return std::nullopt;
-  return ParseNumber(field->Value());
+  return text::ParseNumber(field->Value());
 }
 
 bool ListedDevice::Verbose() const {
@@ -132,9 +132,9 @@ std::vector<ListedDevice> FindDevices(std::string_view text) {
   std::map<std::string, Gatherer> hosts;
   Gatherer* const unnamed = &hosts[""];
   Gatherer* host = unnamed;
-  const std::vector<Word> words = SplitWords(text);
+  const std::vector<text::Word> words = text::SplitWords(text);
   for (size_t i = 0; i < words.size(); ++i) {
-    const Word& word = words[i];
+    const text::Word& word = words[i];
     if (i == 0 || words[i - 1].line != word.line) {
       const bool names_host = word.text.ends_with(':') && i + 2 < words.size() &&
                               words[i + 1].line == word.line && words[i + 1].text == "hca_id:";

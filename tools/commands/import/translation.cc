@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "tools/commands/import/flags.h"
-#include "tools/lib/text/words.h"
 #include "tools/lib/profile/keys.h"
+#include "tools/lib/text/words.h"
 
 namespace urxe::importer {
 namespace {
@@ -87,8 +87,9 @@ class Translator {
       return Remark(name, "line {} stops at '{}', which may be cut", field->line, Excerpt(text));
 
     // ibv_devinfo prints an unsigned count of 2^31 or more as negative.
-    const auto negated = text.starts_with('-') ? ParseNumber(text.substr(1)) : std::nullopt;
-    const auto number = negated ? uint64_t{static_cast<uint32_t>(-*negated)} : ParseNumber(text);
+    const auto negated = text.starts_with('-') ? text::ParseNumber(text.substr(1)) : std::nullopt;
+    const auto number =
+        negated ? uint64_t{static_cast<uint32_t>(-*negated)} : text::ParseNumber(text);
     if (number == 0 && key.least != 0)
       return Remark(name, "listed as 0, so the driver left it out");
     if (!number || !Store(key, *number))
@@ -113,7 +114,7 @@ class Translator {
     if (field == nullptr) return std::nullopt;
     for (const std::string_view word : field->words) {
       if (word.starts_with('(') && word.ends_with(')'))
-        return ParseNumber(word.substr(1, word.size() - 2));
+        return text::ParseNumber(word.substr(1, word.size() - 2));
     }
     return std::nullopt;
   }
@@ -144,7 +145,7 @@ class Translator {
     profile_.fw_ver = 0;
     for (int part = 0; part < 3; ++part) {
       const size_t dot = std::min(rest.find('.'), rest.size());
-      const uint64_t number = ParseNumber(rest.substr(0, dot)).value_or(0);
+      const uint64_t number = text::ParseNumber(rest.substr(0, dot)).value_or(0);
       profile_.fw_ver = profile_.fw_ver << 16 | std::min<uint64_t>(number, UINT16_MAX);
       rest.remove_prefix(std::min(dot + 1, rest.size()));
     }
@@ -229,7 +230,7 @@ class Translator {
       Show(kModifyCq, false);
     }
     const std::string_view memory = device_.Value("memory");
-    const auto bytes = ParseNumber(memory.substr(0, memory.find("Bytes")));
+    const auto bytes = text::ParseNumber(memory.substr(0, memory.find("Bytes")));
     if (bytes && memory.ends_with("Bytes")) {
       Show(kDeviceMemory, *bytes != 0);
       Store(KeyNamed("max_dm_size"), *bytes);
@@ -245,7 +246,7 @@ class Translator {
     const std::string_view text = device_.Value(kName);
     const bool whole =
         text.ends_with("kHZ") || (clock != nullptr && clock->end == Field::End::kClosed);
-    const auto rate = whole ? ParseNumber(text.substr(0, text.find("kHZ"))) : std::nullopt;
+    const auto rate = whole ? text::ParseNumber(text.substr(0, text.find("kHZ"))) : std::nullopt;
     const bool ticks = rate.value_or(0) != 0;
     if (ticks) Store(KeyNamed(kName), *rate);
 

@@ -5,10 +5,10 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/lib/launch/run.h"
 #include "tools/commands/matrix/plan.h"
 #include "tools/commands/matrix/reports.h"
 #include "tools/commands/matrix/runner.h"
+#include "tools/lib/launch/run.h"
 #include "tools/lib/watch/descendants.h"
 
 namespace urxe::matrix {
@@ -46,7 +46,7 @@ Result<int> RunAll(const Options& options, const std::vector<std::string>& comma
     if (!*executed && first) {
       progress.Erase();
       fmt::print(stderr, "{}", trial.output_tail);
-      return trial.exit_status.value_or(cli::kFailed);
+      return trial.exit_status.value_or(launch::kFailed);
     }
     progress.Ended(trial);
   }
@@ -67,7 +67,7 @@ Result<int> RunAll(const Options& options, const std::vector<std::string>& comma
 CLI::App* AddCommand(CLI::App& app, Options& options) {
   CLI::App* command = app.add_subcommand(
       "matrix", "Run a command on many devices: urxe matrix [OPTIONS] -- COMMAND...");
-  cli::AddRunOptions(*command, options.run);
+  launch::AddRunOptions(*command, options.run);
   for (const char* ours : {"--profile", "--port", "--isolate"})
     command->remove_option(command->get_option(ours));
   command
@@ -95,7 +95,7 @@ CLI::App* AddCommand(CLI::App& app, Options& options) {
 
 int Run(const Options& options, const std::vector<std::string>& command) {
   const Result<int> status = RunAll(options, command);
-  return status ? *status : cli::Fail(status.error().cause);
+  return status ? *status : launch::Fail(status.error().cause);
 }
 
 }  // namespace urxe::matrix

@@ -17,7 +17,7 @@ struct Options {
   std::string logs = "urxe-matrix";
   std::optional<std::string> junit;
   std::optional<std::string> json;
-  cli::RunOptions run;  // What all runs share.
+  launch::RunOptions run;  // What all runs share.
 };
 
 }  // namespace urxe::matrix

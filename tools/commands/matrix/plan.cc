@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "tools/lib/profile/load.h"
-#include "tools/lib/text/nearest.h"
 #include "tools/lib/profile/settings.h"
+#include "tools/lib/text/nearest.h"
 
 namespace urxe::matrix {
 namespace {
@@ -21,7 +21,7 @@ std::vector<std::string> BuiltIns() {
   return {names.begin(), names.end()};
 }
 
-Result<Profile> LoadAdjusted(const std::string& name, const cli::RunOptions& run) {
+Result<Profile> LoadAdjusted(const std::string& name, const launch::RunOptions& run) {
   auto loaded = profile::Load(name);
   if (!loaded) return Pass(loaded);
   auto adjusted = profile::Adjust(loaded->profile, run.assignments, run.without);
@@ -66,7 +66,7 @@ Result<> Expect(const std::string& name, const std::string& reason, std::vector<
   for (const CapabilityInfo& info : kCapabilities) known.push_back(NameWithout(info));
   if (std::ranges::find(known, name) != known.end()) return {};
   for (const Trial& trial : trials) known.push_back(trial.name);
-  return profile::Unknown("run", name, std::vector<std::string_view>(known.begin(), known.end()));
+  return text::Unknown("run", name, std::vector<std::string_view>(known.begin(), known.end()));
 }
 
 Result<> Declare(const std::string& declaration, std::vector<Trial>& trials) {

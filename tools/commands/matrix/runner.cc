@@ -60,7 +60,7 @@ Result<Runner::Running> Runner::Start(const Trial& trial) {
   Fd ours(ends[0]);
   Fd theirs(ends[1]);
 
-  cli::RunOptions options = options_.run;
+  launch::RunOptions options = options_.run;
   options.loaded = trial.profile;
   options.isolate = true;
   auto run = watch::WatchedRun::Start(options, command_, [&] {

@@ -46,7 +46,7 @@ std::string Trial::Ending() const {
 }
 
 std::string Trial::Cause() const {
-  const device::Refusals::Line& clue = findings.clue;
+  const run::Refusals::Line& clue = findings.clue;
   if (!clue.text.empty())
     return watch::AsText(clue.text) + (clue.outlasted ? " [the program went on after this]" : "");
   if (findings.opened_device) return "the device refused nothing";

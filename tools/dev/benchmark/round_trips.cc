@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/dev/benchmark/program.h"
 #include "tools/commands/demo/endpoint.h"
+#include "tools/dev/benchmark/program.h"
 
 namespace urxe::benchmark {
 namespace {

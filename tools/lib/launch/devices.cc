@@ -9,11 +9,11 @@
 #include "tools/lib/profile/load.h"
 #include "tools/lib/profile/settings.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
-constexpr size_t kLongestName = sizeof(device::DeviceState::name) - 1;
-constexpr size_t kMostDevices = device::RunState::kMostDevices;
+constexpr size_t kLongestName = sizeof(run::DeviceState::name) - 1;
+constexpr size_t kMostDevices = run::RunState::kMostDevices;
 
 bool IsDeviceName(std::string_view name) {
   const auto allowed = [](unsigned char c) {
@@ -30,7 +30,7 @@ Result<Profile> Load(const std::string& name_or_path) {
 // So that a script that starts runs of its own is tested on the device that it is given.
 Profile Inherited() {
   const std::optional<Mapping> outer = OuterRun();
-  return outer ? outer->As<device::RunState>().devices[0].profile : FullProfile();
+  return outer ? outer->As<run::RunState>().devices[0].profile : FullProfile();
 }
 
 Result<Profile> FirstProfile(const RunOptions& options) {
@@ -78,11 +78,11 @@ Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options) {
   return devices;
 }
 
-void Populate(device::RunState& run, const device::PortState& port,
+void Populate(run::RunState& run, const run::PortState& port,
               const std::vector<DeviceChoice>& devices) {
   run.port = port;
   for (const DeviceChoice& choice : devices) {
-    device::DeviceState& device = run.devices[run.device_count];
+    run::DeviceState& device = run.devices[run.device_count];
     device.node = run.device_count++;
     choice.name.copy(device.name.data(), kLongestName);
     device.guid = GuidOf(choice.name, port.gids[0]);
@@ -90,4 +90,4 @@ void Populate(device::RunState& run, const device::PortState& port,
   }
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -8,7 +8,7 @@
 #include "emulator/run/run_state.h"
 #include "tools/lib/launch/options.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 struct DeviceChoice {
   std::string name;
@@ -17,9 +17,9 @@ struct DeviceChoice {
 
 Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options);
 
-void Populate(device::RunState& run, const device::PortState& port,
+void Populate(run::RunState& run, const run::PortState& port,
               const std::vector<DeviceChoice>& devices);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_DEVICES_H_

@@ -7,29 +7,29 @@
 
 #include "emulator/kernel/emulator_api.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
-using fabric::Membership;
+using fabric::BrokerClient;
 
-bool IsTaken(const Result<Membership>& joined) {
+bool IsTaken(const Result<BrokerClient>& joined) {
   return !joined && joined.error().error == EADDRINUSE;
 }
 
 // On loopback no peer needs the standard port, so another user or rdma_rxe may have it.
-Result<Membership> JoinDefault(const std::string& netdev, bool loopback, const std::string& broker,
-                               bool explain) {
+Result<BrokerClient> JoinDefault(const std::string& netdev, bool loopback,
+                                 const std::string& broker, bool explain) {
   const fabric::Place standard{netdev, wire::kRoceV2Port};
-  if (!loopback) return Membership::JoinOrFound(standard, broker);
+  if (!loopback) return BrokerClient::JoinOrFound(standard, broker);
   const fabric::Place fallback{netdev, PortOfUser()};
   // A fabric that is running comes first, even if the standard port has become free since.
-  if (auto joined = Membership::Join(standard)) return joined;
-  if (auto joined = Membership::Join(fallback)) return joined;
-  auto founded = Membership::JoinOrFound(standard, broker);
+  if (auto joined = BrokerClient::Join(standard)) return joined;
+  if (auto joined = BrokerClient::Join(fallback)) return joined;
+  auto founded = BrokerClient::JoinOrFound(standard, broker);
   if (!IsTaken(founded)) return founded;
   if (explain)
     fmt::print(stderr, "urxe: {}; using port {}\n", founded.error().cause, fallback.port);
-  return Membership::JoinOrFound(fallback, broker);
+  return BrokerClient::JoinOrFound(fallback, broker);
 }
 
 }  // namespace
@@ -38,9 +38,9 @@ Result<Membership> JoinDefault(const std::string& netdev, bool loopback, const s
 uint16_t PortOfUser() { return 20000 + geteuid() % 10000; }
 
 std::optional<Mapping> OuterRun() {
-  const char* directory = std::getenv(syscalls::kRunVariable);
+  const char* directory = std::getenv(kernel::kRunVariable);
   if (directory == nullptr) return std::nullopt;
-  auto state = device::RunDirectory{directory}.MapState();
+  auto state = run::RunDirectory{directory}.MapState();
   if (!state) return std::nullopt;
   return std::move(*state);
 }
@@ -48,17 +48,18 @@ std::optional<Mapping> OuterRun() {
 std::optional<fabric::Place> OuterFabric() {
   const std::optional<Mapping> state = OuterRun();
   if (!state) return std::nullopt;
-  const device::PortState& port = state->As<device::RunState>().port;
+  const run::PortState& port = state->As<run::RunState>().port;
   return fabric::Place{port.netdev.data(), port.udp_port};
 }
 
-Result<Membership> JoinFabric(const RunOptions& options, const std::optional<fabric::Place>& outer,
-                              const device::PortState& port, const Installation& installation) {
+Result<BrokerClient> JoinFabric(const RunOptions& options,
+                                const std::optional<fabric::Place>& outer,
+                                const run::PortState& port, const Installation& installation) {
   const std::string netdev = port.netdev.data();
   std::optional<uint16_t> udp_port = options.isolate ? 0 : options.port;
   if (!udp_port && outer) udp_port = outer->port;
   auto joined = udp_port
-                    ? Membership::JoinOrFound({netdev, *udp_port}, installation.Broker())
+                    ? BrokerClient::JoinOrFound({netdev, *udp_port}, installation.Broker())
                     : JoinDefault(netdev, port.loopback, installation.Broker(), options.explain);
   if (!joined && (joined.error().error == EADDRINUSE || joined.error().error == EACCES)) {
     joined.error().cause += "; choose another with --port, or use --isolate";
@@ -66,4 +67,4 @@ Result<Membership> JoinFabric(const RunOptions& options, const std::optional<fab
   return joined;
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

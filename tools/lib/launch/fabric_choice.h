@@ -3,12 +3,12 @@
 
 #include <optional>
 
-#include "emulator/run/run_state.h"
 #include "emulator/fabric/broker_client.h"
+#include "emulator/run/run_state.h"
 #include "tools/lib/launch/installation.h"
 #include "tools/lib/launch/options.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // The RunState of the run that this one is nested in, and its fabric.
 std::optional<Mapping> OuterRun();
@@ -18,11 +18,11 @@ std::optional<fabric::Place> OuterFabric();
 uint16_t PortOfUser();
 
 // Joins the fabric that the options name, else the outer run's, else the default one.
-Result<fabric::Membership> JoinFabric(const RunOptions& options,
-                                      const std::optional<fabric::Place>& outer,
-                                      const device::PortState& port,
-                                      const Installation& installation);
+Result<fabric::BrokerClient> JoinFabric(const RunOptions& options,
+                                        const std::optional<fabric::Place>& outer,
+                                        const run::PortState& port,
+                                        const Installation& installation);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_

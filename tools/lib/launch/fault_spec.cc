@@ -6,18 +6,18 @@
 #include <cmath>
 #include <cstring>
 
-#include "emulator/run/faults.h"
 #include "emulator/os/entropy.h"
 #include "emulator/profile/names.h"
+#include "emulator/run/faults.h"
 #include "tools/lib/launch/packet_names.h"
-#include "tools/lib/text/words.h"
 #include "tools/lib/text/nearest.h"
+#include "tools/lib/text/words.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
-using device::Fault;
-using device::Mishap;
+using run::Fault;
+using run::PacketFault;
 
 constexpr std::chrono::duration<double, std::nano> kLongestDelay = std::chrono::minutes(1);
 
@@ -53,7 +53,7 @@ struct Setting {
 Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
                           std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, name);
-  if (found == names.end() || name.empty()) return profile::Unknown(kind, name, names);
+  if (found == names.end() || name.empty()) return text::Unknown(kind, name, names);
   return found - names.begin();
 }
 
@@ -109,8 +109,9 @@ Result<> SetChance(std::string_view text, Fault& fault) {
 }
 
 Result<> SetValue(std::optional<std::string_view> value, Fault& fault) {
-  if (fault.Is(Mishap::kOrdering)) return value ? Refuse(EINVAL, "it takes no value") : Result<>();
-  if (fault.Is(Mishap::kDelay)) {
+  if (fault.Is(PacketFault::kOrdering))
+    return value ? Refuse(EINVAL, "it takes no value") : Result<>();
+  if (fault.Is(PacketFault::kDelay)) {
     const auto delay =
         ParseMeasure(value.value_or(""), {{"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}},
                      kLongestDelay.count());
@@ -121,20 +122,20 @@ Result<> SetValue(std::optional<std::string_view> value, Fault& fault) {
   }
   if (fault.IsOnPackets()) return value ? SetChance(*value, fault) : Result<>();
   if (!value) return Refuse(EINVAL, "it has no outcome; write it like ibv_create_cq=ENOMEM:nth=3");
-  const bool completion = device::kFaultSubjects[fault.subject] == device::kCompletion;
+  const bool completion = run::kFaultSubjects[fault.subject] == run::kCompletion;
   return (completion ? ParseStatus : ParseErrno)(*value).map(
       [&](size_t outcome) { fault.outcome = outcome; });
 }
 
 Result<uint64_t> ParseCount(const Setting& aim, uint64_t most) {
-  const std::optional<uint64_t> number = importer::ParseNumber(aim.value.value_or(""));
+  const std::optional<uint64_t> number = text::ParseNumber(aim.value.value_or(""));
   if (number && *number >= 1 && *number <= most) return *number;
   return Refuse(EINVAL, "that is no aim; write {}=N, with N from 1 to {}", aim.name, most);
 }
 
 Result<> SetAim(const Setting& aim, Fault& fault) {
   if (auto known = IndexAmong("aim", aim.name, kAims); !known) return Pass(known);
-  if (fault.Is(Mishap::kOrdering)) return Refuse(EINVAL, "it takes no aim");
+  if (fault.Is(PacketFault::kOrdering)) return Refuse(EINVAL, "it takes no aim");
   if (aim.name == "chance") return SetChance(aim.value.value_or(""), fault);
   if (aim.name == "nth") return ParseCount(aim, UINT64_MAX).map([&](uint64_t n) { fault.nth = n; });
 
@@ -154,7 +155,7 @@ Result<Fault> ParseFault(std::string_view text) {
   if (head.name.empty()) return Refuse(EINVAL, "it names nothing; write it like drop=0.05");
   if (std::isdigit(static_cast<unsigned char>(head.name.front())) != 0)
     return Refuse(EINVAL, "commas separate faults; write a fraction like 0.05");
-  auto subject = IndexAmong("fault", head.name, device::kFaultSubjects);
+  auto subject = IndexAmong("fault", head.name, run::kFaultSubjects);
   if (!subject) return Pass(subject);
 
   Fault fault{*subject};
@@ -182,8 +183,8 @@ Result<std::vector<Fault>> ParseFaults(std::span<const std::string> specs) {
   std::vector<Fault> faults;
   for (const std::string& spec : specs) {
     for (const std::string_view text : Split(spec, ',')) {
-      if (faults.size() == device::Faults::kMost)
-        return Refuse(EINVAL, "a run has at most {} faults; give fewer", device::Faults::kMost);
+      if (faults.size() == run::Faults::kMost)
+        return Refuse(EINVAL, "a run has at most {} faults; give fewer", run::Faults::kMost);
       auto fault = ParseFault(text);
       if (!fault) return Refuse(EINVAL, "the fault {:?}: {}", text, fault.error().cause);
       faults.push_back(*fault);
@@ -195,15 +196,15 @@ Result<std::vector<Fault>> ParseFaults(std::span<const std::string> specs) {
 std::vector<std::string> FaultWordsAfter(std::string_view before) {
   std::vector<std::string> words;
   if (before.empty()) {
-    for (size_t subject = 0; subject < device::kFaultSubjects.size(); ++subject) {
-      const bool bare = Fault{subject}.Is(Mishap::kOrdering);
-      words.push_back(fmt::format("{}{}", device::kFaultSubjects[subject], bare ? "" : "="));
+    for (size_t subject = 0; subject < run::kFaultSubjects.size(); ++subject) {
+      const bool bare = Fault{subject}.Is(PacketFault::kOrdering);
+      words.push_back(fmt::format("{}{}", run::kFaultSubjects[subject], bare ? "" : "="));
     }
     return words;
   }
   const std::vector<std::string_view> parts = Split(before, ':');
-  const auto subject = IndexAmong("fault", Setting(parts.front()).name, device::kFaultSubjects);
-  if (!subject || Fault{*subject}.Is(Mishap::kOrdering)) return {};
+  const auto subject = IndexAmong("fault", Setting(parts.front()).name, run::kFaultSubjects);
+  if (!subject || Fault{*subject}.Is(PacketFault::kOrdering)) return {};
   const bool on_packets = Fault{*subject}.IsOnPackets();
   if (parts.back().empty()) {
     for (const std::string_view aim : std::span(kAims).first(on_packets ? kAims.size() : 2))
@@ -211,7 +212,7 @@ std::vector<std::string> FaultWordsAfter(std::string_view before) {
   } else if (parts.back() == "opcode=") {
     words = PacketNames();
   } else if (parts.size() == 1 && !on_packets) {
-    const bool completion = device::kFaultSubjects[*subject] == device::kCompletion;
+    const bool completion = run::kFaultSubjects[*subject] == run::kCompletion;
     for (const std::string_view name : completion ? StatusNames() : ErrnoNames())
       if (!name.empty()) words.emplace_back(name);
   }
@@ -222,7 +223,7 @@ Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
   const auto posting = std::ranges::find_if(faults, &Fault::IsOnPosting);
   if (!stock_provider || posting == faults.end()) return {};
   return Refuse(EINVAL, "{} cannot be made to fail under --provider rxe, which posts by itself",
-                device::kFaultSubjects[posting->subject]);
+                run::kFaultSubjects[posting->subject]);
 }
 
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults) {
@@ -232,4 +233,4 @@ uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults
   return seed;
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -7,26 +7,26 @@
 #include <string_view>
 #include <vector>
 
-#include "emulator/run/fault.h"
 #include "emulator/os/result.h"
+#include "emulator/run/fault.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // Reads SUBJECT[=VALUE][:AIM]..., or several with commas between them, as in
 // drop=0.05,ibv_create_cq=ENOMEM:nth=3.
-Result<std::vector<device::Fault>> ParseFaults(std::string_view spec);
+Result<std::vector<run::Fault>> ParseFaults(std::string_view spec);
 // No more than a run can have.
-Result<std::vector<device::Fault>> ParseFaults(std::span<const std::string> specs);
+Result<std::vector<run::Fault>> ParseFaults(std::span<const std::string> specs);
 
 // The words that may follow `before`, which is empty or ends with '=' or ':', within one fault.
 std::vector<std::string> FaultWordsAfter(std::string_view before);
 
 // Only our provider shows the device a post before it is made.
-Result<> CheckProviderFor(std::span<const device::Fault> faults, bool stock_provider);
+Result<> CheckProviderFor(std::span<const run::Fault> faults, bool stock_provider);
 
 // The given one, or a random one. Says on stderr which, if any of the faults depends on it.
-uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const device::Fault> faults);
+uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const run::Fault> faults);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_FAULT_SPEC_H_

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
 [[noreturn]] void Supervise(pid_t child, const sigset_t& signals) {
@@ -38,4 +38,4 @@ void StepDownIfInit() {
   if (getpid() == 1) StepDown();
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -1,7 +1,7 @@
 #ifndef URXE_TOOLS_LIB_LAUNCH_INIT_H_
 #define URXE_TOOLS_LIB_LAUNCH_INIT_H_
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // Forks. The parent reaps, passes signals on and exits as the child does. Only the child returns,
 // and it has no children.
@@ -11,6 +11,6 @@ void StepDown();
 // children would wait for our broker.
 void StepDownIfInit();
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_INIT_H_

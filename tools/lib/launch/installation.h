@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // The parts of urxe, found from the place of its program.
 struct Installation {
@@ -23,6 +23,6 @@ struct Installation {
   std::filesystem::path libraries;
 };
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_INSTALLATION_H_

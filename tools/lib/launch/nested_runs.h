@@ -6,17 +6,17 @@
 
 #include "emulator/run/run_state.h"
 
-namespace urxe::watch {
+namespace urxe::launch {
 
 // Has the runs that this process's descendants start enlist with `watched`.
-Result<> Recruit(const device::RunDirectory& watched);
+Result<> Recruit(const run::RunDirectory& watched);
 
 // Links the run's state into each watched run around it, where the state outlasts the run.
-void Enlist(const device::RunDirectory& run);
+void Enlist(const run::RunDirectory& run);
 
 // The RunState of each that has enlisted.
-std::vector<Mapping> Enlisted(const device::RunDirectory& watched);
+std::vector<Mapping> Enlisted(const run::RunDirectory& watched);
 
-}  // namespace urxe::watch
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_

@@ -5,7 +5,7 @@
 #include "tools/lib/launch/fault_spec.h"
 #include "tools/lib/text/words.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 CLI::Option* AddFabricOptions(CLI::App& command, std::optional<std::string>& netdev,
                               std::optional<uint16_t>& port) {
@@ -20,7 +20,7 @@ CLI::Option* AddFabricOptions(CLI::App& command, std::optional<std::string>& net
 void AddSeedOption(CLI::App& command, std::optional<uint64_t>& seed) {
   command.add_option("--seed", seed, "Repeat the random decisions of an earlier run")
       ->check([](const std::string& text) {
-        return importer::ParseNumber(text) ? "" : "it must be a number from 0 to 2^64 - 1";
+        return text::ParseNumber(text) ? "" : "it must be a number from 0 to 2^64 - 1";
       })
       ->type_name("N");
 }
@@ -82,4 +82,4 @@ void AddEnvOptions(CLI::App& command, EnvOptions& options) {
   AddRunOptions(command, options.run);
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -15,7 +15,7 @@ class App;
 class Option;
 }  // namespace CLI
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // The exit status of urxe's own failures, apart from any that a command is likely to have.
 inline constexpr int kFailed = 125;
@@ -56,6 +56,6 @@ void AddSeedOption(CLI::App& command, std::optional<uint64_t>& seed);
 void AddRunOptions(CLI::App& command, RunOptions& options);
 void AddEnvOptions(CLI::App& command, EnvOptions& options);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_OPTIONS_H_

@@ -9,10 +9,10 @@
 #include "emulator/transport/counter.h"
 #include "tools/lib/text/nearest.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
-using Names = std::map<std::string, device::PacketKinds>;
+using Names = std::map<std::string, run::PacketKinds>;
 
 // In the order of wire::Operation.
 constexpr auto kOperations =
@@ -30,33 +30,33 @@ Names AllNames() {
   for (size_t code = 0; code <= UINT8_MAX; ++code) {
     const wire::Opcode* opcode = wire::OpcodeByCode(code);
     if (opcode == nullptr) continue;
-    device::PacketKinds kinds;
+    run::PacketKinds kinds;
     kinds.set(code);
     names[kOperations.at(static_cast<size_t>(opcode->operation))] |= kinds;
     if (opcode->operation == wire::Operation::kAcknowledge)
-      kinds.set(device::kNakKind).set(device::kRnrNakKind);
+      kinds.set(run::kNakKind).set(run::kRnrNakKind);
     const std::string full = Folded(opcode->name);
     for (const std::string& name : {full, full.substr(full.find('_') + 1),
                                     fmt::format("{:#04x}", code), std::to_string(code)})
       names[name] |= kinds;
   }
-  names["nak"].set(device::kNakKind);
-  names["rnr_nak"].set(device::kRnrNakKind);
+  names["nak"].set(run::kNakKind);
+  names["rnr_nak"].set(run::kRnrNakKind);
   for (size_t i = 0; i < wire::kCmKinds; ++i) {
-    names["cm"].set(device::kFirstCmKind + i);
-    names[std::string(transport::kCmMessageNames[i])].set(device::kFirstCmKind + i);
+    names["cm"].set(run::kFirstCmKind + i);
+    names[std::string(transport::kCmMessageNames[i])].set(run::kFirstCmKind + i);
   }
   return names;
 }
 
 }  // namespace
 
-Result<device::PacketKinds> PacketsNamed(std::string_view name) {
+Result<run::PacketKinds> PacketsNamed(std::string_view name) {
   const Names names = AllNames();
   if (const auto found = names.find(Folded(name)); found != names.end()) return found->second;
   std::vector<std::string_view> known;
   for (const auto& entry : names) known.push_back(entry.first);
-  return profile::Unknown("opcode", name, known);
+  return text::Unknown("opcode", name, known);
 }
 
 std::vector<std::string> PacketNames() {
@@ -68,4 +68,4 @@ std::vector<std::string> PacketNames() {
   return names;
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -5,14 +5,14 @@
 #include <span>
 #include <thread>
 
-#include "emulator/link/interface.h"
 #include "emulator/kernel/sysfs/sysfs.h"
+#include "emulator/link/interface.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
-using device::PortEvent;
-using device::PortState;
+using run::PortEvent;
+using run::PortState;
 
 // As in Linux, an address keeps its index, and a new one takes the lowest that is free. Returns how
 // many came and went.
@@ -45,14 +45,14 @@ int Mirror(const link::Interface& interface, PortState& port) {
   return UpdateGids(port.gids, interface.addresses);
 }
 
-void Show(link::Interface interface, const device::RunDirectory& directory, device::RunState& run) {
+void Show(link::Interface interface, const run::RunDirectory& directory, run::RunState& run) {
   const bool unplugged = run.outages.unplugged;
   if (unplugged) interface.carrier = false;
   const PortState before = run.port;
   const int gid_changes = Mirror(interface, run.port);
-  syscalls::RenderPort(directory, run, before);
+  kernel::RenderPort(directory, run, before);
   const bool downed = before.up && !run.port.up;
-  for (device::DeviceState& device : run.Devices()) {
+  for (run::DeviceState& device : run.Devices()) {
     if (downed) device.counters.Add(transport::Counter::kLinkDowned, 0);
   }
 
@@ -83,8 +83,7 @@ Result<PortState> DescribePort(const std::string& netdev) {
   return port;
 }
 
-void FollowInterface(const device::RunDirectory& directory, device::RunState& run,
-                     std::mutex& files) {
+void FollowInterface(const run::RunDirectory& directory, run::RunState& run, std::mutex& files) {
   link::Interface latest{.mtu = run.port.netdev_mtu, .up = true, .carrier = run.port.up};
   std::ranges::copy_if(run.port.gids, std::back_inserter(latest.addresses),
                        [](const wire::Address& gid) { return !gid.IsUnspecified(); });
@@ -110,4 +109,4 @@ void FollowInterface(const device::RunDirectory& directory, device::RunState& ru
   }
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

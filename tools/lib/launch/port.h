@@ -7,16 +7,15 @@
 
 #include "emulator/run/run_state.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // Leaves the UDP port at 0.
-Result<device::PortState> DescribePort(const std::string& netdev);
+Result<run::PortState> DescribePort(const std::string& netdev);
 
 // Keeps the port, its files and its events in step with the interface and with `urxe ctl`, and
 // does not return. It writes only under `files`.
-void FollowInterface(const device::RunDirectory& directory, device::RunState& run,
-                     std::mutex& files);
+void FollowInterface(const run::RunDirectory& directory, run::RunState& run, std::mutex& files);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_PORT_H_

@@ -20,7 +20,7 @@
 
 #include "emulator/os/fd.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
 constexpr int kMostInterpreters = 5;  // As in Linux.
@@ -147,4 +147,4 @@ Result<> CheckPreloadable(const std::string& path) {
   return CheckPrivileges(program).and_then([&] { return CheckLinking(program); });
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

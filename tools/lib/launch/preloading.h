@@ -7,7 +7,7 @@
 
 #include "emulator/os/result.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // The file that execvp would run.
 std::optional<std::string> FindProgram(const std::string& name);
@@ -16,6 +16,6 @@ std::optional<std::string> FindProgram(const std::string& name);
 // judged by its interpreter, and gives ENOENT if it has none that can run.
 Result<> CheckPreloadable(const std::string& path);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_PRELOADING_H_

@@ -9,19 +9,19 @@
 #include <cstring>
 
 #include "emulator/fabric/registry.h"
-#include "emulator/link/capture.h"
-#include "emulator/os/entropy.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/sysfs/sysfs.h"
+#include "emulator/link/capture.h"
+#include "emulator/os/entropy.h"
 #include "tools/lib/launch/devices.h"
 #include "tools/lib/launch/fabric_choice.h"
 #include "tools/lib/launch/fault_spec.h"
+#include "tools/lib/launch/nested_runs.h"
 #include "tools/lib/launch/port.h"
 #include "tools/lib/launch/preloading.h"
 #include "tools/lib/launch/run_directory.h"
-#include "tools/lib/launch/nested_runs.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
 // The statuses that shells give.
@@ -36,13 +36,13 @@ void Prepend(const char* variable, const std::string& item, char separator) {
   setenv(variable, (rest.empty() ? item : item + separator + rest).c_str(), 1);
 }
 
-Result<> SetFaults(const RunOptions& options, device::RunState& run) {
+Result<> SetFaults(const RunOptions& options, run::RunState& run) {
   auto faults = ParseFaults(options.faults);
   if (!faults) return Pass(faults);
   std::optional<uint64_t> seed = options.seed;
   if (const std::optional<Mapping> outer = OuterRun(); outer && faults->empty()) {
-    const device::Faults& inherited = outer->As<device::RunState>().faults;
-    for (const device::Faults::Score& score : inherited.Scores()) faults->push_back(score.fault);
+    const run::Faults& inherited = outer->As<run::RunState>().faults;
+    for (const run::Faults::Score& score : inherited.Scores()) faults->push_back(score.fault);
     seed = seed.value_or(inherited.Seed());
   } else {
     seed = ChooseSeed(seed, *faults);
@@ -53,23 +53,23 @@ Result<> SetFaults(const RunOptions& options, device::RunState& run) {
 bool WantsShm(const RunOptions& options) {
   if (options.link) return options.link == "shm";
   const std::optional<Mapping> outer = OuterRun();
-  return outer && outer->As<device::RunState>().shm_link;
+  return outer && outer->As<run::RunState>().shm_link;
 }
 
 // Returns a descriptor for the janitor to hold, if the capture is this run's own.
-Result<Fd> StartCapture(const RunOptions& options, const device::RunDirectory& directory) {
+Result<Fd> StartCapture(const RunOptions& options, const run::RunDirectory& directory) {
   if (options.pcap) return link::Capture::Create(*options.pcap, directory.CaptureState());
   // There is mostly none to join.
-  if (const char* outer = std::getenv(syscalls::kRunVariable))
-    std::ignore = ::link(device::RunDirectory{outer}.CaptureState().c_str(),
-                         directory.CaptureState().c_str());
+  if (const char* outer = std::getenv(kernel::kRunVariable))
+    std::ignore =
+        ::link(run::RunDirectory{outer}.CaptureState().c_str(), directory.CaptureState().c_str());
   return Fd();
 }
 
 void SetEnvironment(const RunOptions& options, const Installation& installation,
                     const Workspace& workspace) {
   const std::string& directory = workspace.Directory().path;
-  setenv(syscalls::kRunVariable, directory.c_str(), 1);
+  setenv(kernel::kRunVariable, directory.c_str(), 1);
   setenv("URXE_PORT", std::to_string(workspace.State().port.udp_port).c_str(), 1);
   // Unless it cannot stand in the list, the path that lasts longer than the run.
   const bool listable = installation.libraries.string().find_first_of(" :") == std::string::npos;
@@ -120,17 +120,17 @@ Result<> Prepare(const RunOptions& options) {
   workspace->Entrust(*capture);
   if (auto set = SetFaults(options, workspace->State()); !set) return set;
   Populate(workspace->State(), *port, *devices);
-  watch::Enlist(workspace->Directory());
-  if (auto written = syscalls::WriteSysfs(workspace->Directory(), workspace->State()); !written)
+  Enlist(workspace->Directory());
+  if (auto written = kernel::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
   // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
-  const Result<Fd> deposit = workspace->Directory().OpenState().and_then([&](const Fd& state) {
+  const Result<Fd> published = workspace->Directory().OpenState().and_then([&](const Fd& state) {
     // A reader then learns the command's process id as its own namespace has it.
     fcntl(*state, F_SETOWN, owner);
-    return fabric::Deposit({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
+    return fabric::Publish({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
   });
-  if (deposit) workspace->Entrust(*deposit);
+  if (published) workspace->Entrust(*published);
   return workspace->HandOver();
 }
 
@@ -168,4 +168,4 @@ int Fail(std::string_view message) {
   return kFailed;
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -7,7 +7,7 @@
 
 #include "tools/lib/launch/options.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // Every variable that Prepare may set.
 inline constexpr std::array kRunVariables{"URXE_RUN",      "URXE_PORT",    "LD_PRELOAD",
@@ -28,6 +28,6 @@ int Run(const RunOptions& options, std::vector<std::string> command);
 // Prints it as urxe's own failure, and returns the exit status for that.
 int Fail(std::string_view message);
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_RUN_H_

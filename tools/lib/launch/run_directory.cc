@@ -23,7 +23,7 @@
 #include "emulator/kernel/emulator_api.h"
 #include "tools/lib/launch/port.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 namespace {
 
 namespace fs = std::filesystem;
@@ -50,7 +50,7 @@ Result<std::string> MakeDirectory() {
                 "cannot create a directory in /dev/shm or /tmp; set TMPDIR to a writable one");
 }
 
-void Remove(const device::RunDirectory& directory) {
+void Remove(const run::RunDirectory& directory) {
   std::error_code ignored;
   fs::remove_all(directory.path, ignored);
 }
@@ -67,11 +67,11 @@ void CloseInherited() {
 }
 
 // A run whose port stands still serves better than none, so this never fails.
-void StartFollowing(const device::RunDirectory& directory, const Fd& state, std::mutex& files) {
+void StartFollowing(const run::RunDirectory& directory, const Fd& state, std::mutex& files) {
   try {
     std::thread([&] {
-      if (auto run = Mapping::Shared(*state, 0, sizeof(device::RunState)))
-        FollowInterface(directory, run->As<device::RunState>(), files);
+      if (auto run = Mapping::Shared(*state, 0, sizeof(run::RunState)))
+        FollowInterface(directory, run->As<run::RunState>(), files);
     }).detach();
   } catch (const std::system_error&) {
   }
@@ -87,8 +87,7 @@ bool AwaitHandOver(const Fd& line, std::vector<Fd>& entrusted) {
   return false;
 }
 
-[[noreturn]] void Janitor(const device::RunDirectory& directory, const Fd& command,
-                          const Fd& line) {
+[[noreturn]] void Janitor(const run::RunDirectory& directory, const Fd& command, const Fd& line) {
   std::ignore = chdir("/");
   CloseInherited();
   std::vector<Fd> kept;
@@ -188,9 +187,9 @@ void Workspace::Entrust(const Fd& kept) const {
 Result<> Workspace::HandOver() {
   if (!fabric::SendWithFd(*janitor_, Word{}, -1)) return Cannot("reach the run's janitor");
   // The command's descendants inherit the lock, and so keep the directory.
-  if (fcntl(*lock_, F_DUPFD, syscalls::kRunLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
+  if (fcntl(*lock_, F_DUPFD, kernel::kRunLockFd) < 0) fcntl(*lock_, F_DUPFD, STDERR_FILENO + 1);
   lock_ = Fd();
   return {};
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch

@@ -6,7 +6,7 @@
 #include "emulator/run/run_state.h"
 #include "tools/lib/launch/installation.h"
 
-namespace urxe::cli {
+namespace urxe::launch {
 
 // A run's directory, from its creation to its removal.
 class Workspace {
@@ -19,8 +19,8 @@ class Workspace {
   // Removes the directory, unless it has been handed over.
   ~Workspace();
 
-  const device::RunDirectory& Directory() const { return directory_; }
-  device::RunState& State() const { return state_.As<device::RunState>(); }
+  const run::RunDirectory& Directory() const { return directory_; }
+  run::RunState& State() const { return state_.As<run::RunState>(); }
   // For RDMAV_DRIVERS.
   std::string ProviderStem() const;
 
@@ -34,12 +34,12 @@ class Workspace {
  private:
   Workspace() = default;
 
-  device::RunDirectory directory_;
+  run::RunDirectory directory_;
   Fd janitor_;
   Fd lock_;
   Mapping state_;
 };
 
-}  // namespace urxe::cli
+}  // namespace urxe::launch
 
 #endif  // URXE_TOOLS_LIB_LAUNCH_RUN_DIRECTORY_H_

@@ -51,7 +51,7 @@ class Reader {
   }
 
  private:
-  std::string Where(const toml::node& node) const { return profile::Where(origin_, node); }
+  std::string Where(const toml::node& node) const { return text::Where(origin_, node); }
 
   Result<> At(const toml::node& node, const Result<>& result) const {
     if (result) return {};
@@ -88,7 +88,7 @@ class Reader {
     std::vector<std::string_view> names;
     if (!node.is_table()) names.assign(kHeadKeys.begin(), kHeadKeys.end());
     for (const Key& key : Keys()) names.push_back(node.is_table() ? key.section : key.name);
-    return Unknown(node.is_table() ? "section" : "key", name, names);
+    return text::Unknown(node.is_table() ? "section" : "key", name, names);
   }
 
   Result<> CheckGuesses() {
@@ -118,7 +118,7 @@ class Reader {
 }  // namespace
 
 Result<Document> Document::Parse(std::string_view text, const std::string& origin) {
-  auto root = ParseVersioned(text, origin, "profile", kFormatVersion);
+  auto root = text::ParseVersioned(text, origin, "profile", kFormatVersion);
   if (!root) return Pass(root);
   return Reader(origin).Read(*root);
 }

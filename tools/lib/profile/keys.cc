@@ -411,7 +411,7 @@ bool InRange(const Key& key, uint64_t number) {
 
 Result<> CheckChoice(const Key& key, const std::string& word) {
   if (key.choices.empty() || std::ranges::find(key.choices, word) != key.choices.end()) return {};
-  return Unknown(fmt::format("{} value", key.name), word, key.choices);
+  return text::Unknown(fmt::format("{} value", key.name), word, key.choices);
 }
 
 }  // namespace
@@ -461,7 +461,7 @@ Result<const Key*> FindKey(std::string_view name) {
   if (key == Keys().end()) {
     std::vector<std::string_view> names;
     for (const Key& known : Keys()) names.push_back(known.name);
-    return Unknown("key", bare, names);
+    return text::Unknown("key", bare, names);
   }
   if (dot != std::string_view::npos && name.substr(0, dot) != key->section)
     return Refuse(EINVAL, "{} belongs in [{}]", bare, key->section);
@@ -470,7 +470,7 @@ Result<const Key*> FindKey(std::string_view name) {
 
 Result<Capability> FindCapability(std::string_view name) {
   const auto* info = std::ranges::find(kCapabilities, name, &CapabilityInfo::name);
-  if (info == kCapabilities.end()) return Unknown("capability", name, kCapabilityNames);
+  if (info == kCapabilities.end()) return text::Unknown("capability", name, kCapabilityNames);
   return info->capability;
 }
 

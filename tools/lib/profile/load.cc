@@ -33,7 +33,7 @@ struct Source {
 };
 
 Result<std::string> ReadFile(const fs::path& path) {
-  return ReadSmallFile(path, "read the profile " + Quoted(path.string()));
+  return text::ReadSmallFile(path, "read the profile " + Quoted(path.string()));
 }
 
 Result<Source> Find(const std::string& name, const fs::path& folder) {
@@ -44,7 +44,7 @@ Result<Source> Find(const std::string& name, const fs::path& folder) {
   std::error_code ignored;
   if (name.find('/') == std::string::npos && !name.ends_with(".toml") &&
       !fs::is_regular_file(path, ignored)) {
-    return Unknown("profile", name, BuiltInNames());
+    return text::Unknown("profile", name, BuiltInNames());
   }
   auto text = ReadFile(path);
   if (!text) return Pass(text);

@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tools/lib/profile/load.h"
 #include "tools/commands/profile/report.h"
+#include "tools/lib/profile/load.h"
 #include "tools/lib/profile/settings.h"
 
 namespace urxe::profile {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace urxe::profile {
+namespace urxe::text {
 namespace {
 
 constexpr size_t kLongestName = 64;
@@ -56,4 +56,4 @@ tl::unexpected<Refusal> Unknown(std::string_view kind, std::string_view wrong,
                 wrong.substr(0, kLongestName), Nearest(wrong, names));
 }
 
-}  // namespace urxe::profile
+}  // namespace urxe::text

@@ -7,7 +7,7 @@
 
 #include "emulator/os/result.h"
 
-namespace urxe::profile {
+namespace urxe::text {
 
 // `names` is not empty.
 std::string_view Nearest(std::string_view wrong, std::span<const std::string_view> names);
@@ -16,6 +16,6 @@ std::string_view Nearest(std::string_view wrong, std::span<const std::string_vie
 tl::unexpected<Refusal> Unknown(std::string_view kind, std::string_view wrong,
                                 std::span<const std::string_view> names);
 
-}  // namespace urxe::profile
+}  // namespace urxe::text
 
 #endif  // URXE_TOOLS_LIB_TEXT_NEAREST_H_

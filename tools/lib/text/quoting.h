@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace urxe::cli {
+namespace urxe::text {
 
 // As one word for a POSIX shell.
 inline std::string ShellQuoted(std::string_view text) {
@@ -13,6 +13,6 @@ inline std::string ShellQuoted(std::string_view text) {
   return quoted + "'";
 }
 
-}  // namespace urxe::cli
+}  // namespace urxe::text
 
 #endif  // URXE_TOOLS_LIB_TEXT_QUOTING_H_

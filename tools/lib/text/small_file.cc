@@ -8,7 +8,7 @@
 
 #include "emulator/os/fd.h"
 
-namespace urxe::profile {
+namespace urxe::text {
 
 Result<std::string> ReadSmallFile(const std::string& path, const std::string& action) {
   constexpr size_t kLargestFile = 1 << 20;
@@ -26,4 +26,4 @@ Result<std::string> ReadSmallFile(const std::string& path, const std::string& ac
   return Refuse(EFBIG, "cannot {}: it is larger than 1 MiB", action);
 }
 
-}  // namespace urxe::profile
+}  // namespace urxe::text

@@ -5,11 +5,11 @@
 
 #include "emulator/os/result.h"
 
-namespace urxe::profile {
+namespace urxe::text {
 
 // Up to 1 MiB of a file or a pipe. A refusal says "cannot ACTION".
 Result<std::string> ReadSmallFile(const std::string& path, const std::string& action);
 
-}  // namespace urxe::profile
+}  // namespace urxe::text
 
 #endif  // URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace urxe::profile {
+namespace urxe::text {
 namespace {
 
 // toml++ limits the nesting of values, but recurses without limit over the parts of a dotted key.
@@ -57,4 +57,4 @@ std::string Where(const std::string& origin, const toml::node& node) {
   return fmt::format("{}:{}", origin, node.source().begin.line);
 }
 
-}  // namespace urxe::profile
+}  // namespace urxe::text

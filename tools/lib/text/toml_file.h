@@ -9,7 +9,7 @@
 
 #include "emulator/os/result.h"
 
-namespace urxe::profile {
+namespace urxe::text {
 
 // Refuses a version above `newest` before all else: such a file's keys are not this release's to
 // judge. `kind` is as in "profile".
@@ -19,6 +19,6 @@ Result<toml::table> ParseVersioned(std::string_view text, const std::string& ori
 // As in "my-nic.toml:7".
 std::string Where(const std::string& origin, const toml::node& node);
 
-}  // namespace urxe::profile
+}  // namespace urxe::text
 
 #endif  // URXE_TOOLS_LIB_TEXT_TOML_FILE_H_

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace urxe::importer {
+namespace urxe::text {
 namespace {
 
 using namespace std::string_view_literals;
@@ -61,4 +61,4 @@ std::optional<uint64_t> ParseNumber(std::string_view word) {
   return number;
 }
 
-}  // namespace urxe::importer
+}  // namespace urxe::text

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace urxe::importer {
+namespace urxe::text {
 
 struct Word {
   std::string text;  // Printable ASCII, without quotes or backslashes.
@@ -21,6 +21,6 @@ std::vector<Word> SplitWords(std::string_view text);
 // Decimal, or hexadecimal after "0x".
 std::optional<uint64_t> ParseNumber(std::string_view word);
 
-}  // namespace urxe::importer
+}  // namespace urxe::text
 
 #endif  // URXE_TOOLS_LIB_TEXT_WORDS_H_

@@ -57,7 +57,7 @@ std::multimap<pid_t, pid_t> LivingProcesses() {
 
 void AdoptOffspring() {
   // Children that were there before, such as the tee of `urxe matrix > >(tee log)`, stay behind.
-  if (HasChildren()) cli::StepDown();
+  if (HasChildren()) launch::StepDown();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 

@@ -5,7 +5,7 @@
 namespace urxe::watch {
 namespace {
 
-using Line = device::Refusals::Line;
+using Line = run::Refusals::Line;
 
 // The earliest that stopped a process. If all were outlasted, the one nearest to the end.
 bool IsBetterClue(const Line& line, const Line& other) {
@@ -16,8 +16,8 @@ bool IsBetterClue(const Line& line, const Line& other) {
 
 }  // namespace
 
-void Findings::Add(const device::RunState& run) {
-  for (const device::DeviceState& device : run.Devices()) {
+void Findings::Add(const run::RunState& run) {
+  for (const run::DeviceState& device : run.Devices()) {
     opened_device = opened_device || device.usage.opened;
     // No work can be done without these.
     created_objects =

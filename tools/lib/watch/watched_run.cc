@@ -12,8 +12,8 @@
 #include <exception>
 
 #include "emulator/kernel/emulator_api.h"
-#include "tools/lib/launch/run.h"
 #include "tools/lib/launch/nested_runs.h"
+#include "tools/lib/launch/run.h"
 #include "tools/lib/watch/descendants.h"
 
 namespace urxe::watch {
@@ -38,31 +38,31 @@ Result<std::string> Hear(const Fd& other) {
   return text;
 }
 
-Result<std::string> PrepareDirectory(const cli::RunOptions& options) try {
-  if (auto prepared = cli::Prepare(options); !prepared) return Pass(prepared);
-  const device::RunDirectory directory{std::getenv(syscalls::kRunVariable)};
-  return Recruit(directory).map([&] { return directory.path; });
+Result<std::string> PrepareDirectory(const launch::RunOptions& options) try {
+  if (auto prepared = launch::Prepare(options); !prepared) return Pass(prepared);
+  const run::RunDirectory directory{std::getenv(kernel::kRunVariable)};
+  return launch::Recruit(directory).map([&] { return directory.path; });
 } catch (const std::exception& error) {
   return Refuse(EIO, "{}", error.what());
 }
 
-[[noreturn]] void BecomeCommand(const cli::RunOptions& options,
+[[noreturn]] void BecomeCommand(const launch::RunOptions& options,
                                 const std::vector<std::string>& command, const Fd& parent) {
   const Result<std::string> directory = PrepareDirectory(options);
   if (!directory) {
     Tell(parent, kFailure, directory.error().cause);
-    _exit(cli::kFailed);
+    _exit(launch::kFailed);
   }
   Tell(parent, kReady, *directory);
-  if (!Hear(parent)) _exit(cli::kFailed);
-  const int status = cli::Exec(command);
+  if (!Hear(parent)) _exit(launch::kFailed);
+  const int status = launch::Exec(command);
   Tell(parent, kFailure);
   _exit(status);
 }
 
 }  // namespace
 
-Result<WatchedRun> WatchedRun::Start(const cli::RunOptions& options,
+Result<WatchedRun> WatchedRun::Start(const launch::RunOptions& options,
                                      const std::vector<std::string>& command,
                                      const std::function<void()>& arrange) {
   std::array<int, 2> pair{};
@@ -106,8 +106,9 @@ bool WatchedRun::NeverExecuted() const {
 
 Findings WatchedRun::Gather() const {
   Findings findings;
-  findings.Add(state_.As<device::RunState>());
-  for (const Mapping& nested : Enlisted(directory_)) findings.Add(nested.As<device::RunState>());
+  findings.Add(state_.As<run::RunState>());
+  for (const Mapping& nested : launch::Enlisted(directory_))
+    findings.Add(nested.As<run::RunState>());
   return findings;
 }
 

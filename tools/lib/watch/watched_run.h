@@ -18,7 +18,7 @@ namespace urxe::watch {
 class WatchedRun {
  public:
   // The child calls `arrange` first. It is killed if this process dies.
-  static Result<WatchedRun> Start(const cli::RunOptions& options,
+  static Result<WatchedRun> Start(const launch::RunOptions& options,
                                   const std::vector<std::string>& command,
                                   const std::function<void()>& arrange);
 
@@ -37,7 +37,7 @@ class WatchedRun {
 
   pid_t pid_ = 0;
   Fd child_;  // A socket.
-  device::RunDirectory directory_;
+  run::RunDirectory directory_;
   Mapping state_;  // Keeps the directory.
   std::optional<int> status_;
 };
