@@ -3,7 +3,10 @@ load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "component", "unit_test")
 
 component(
     name = "broker",
-    users = ["//tests/fuzz"],
+    users = [
+        "//emulator/net",
+        "//tests/fuzz",
+    ],
     without = ["main"],
     deps = [
         "//emulator/cm",

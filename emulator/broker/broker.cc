@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <span>
 #include <utility>
 
@@ -46,6 +47,21 @@ Result<uint16_t> FindPortFree(const fabric::Place& place) {
   return port;
 }
 
+// Keeps the broker's end in `kept`, and returns the member's. Neither ever waits.
+Result<Fd> OpenEvents(Fd& kept) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  const int most = INT_MAX;
+  setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
+  kept = Fd(pair[0]);
+  return Fd(pair[1]);
+}
+
+void SendEvent(const Fd& events, const fabric::Event& event, int fd = -1) {
+  fabric::SendWithFd(*events, std::as_bytes(std::span(&event, 1)), fd);
+}
+
 // They came as bytes, and reading any other as a bool is undefined.
 bool HasSoundFlags(const fabric::Binding& binding) {
   return std::ranges::all_of(
@@ -83,7 +99,9 @@ Broker::Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
       registry_(std::move(registry)),
       pool_(std::move(pool)),
       sender_(pool_.Socket(0), port),
-      receiver_(std::move(receiver)) {}
+      receiver_(std::move(receiver)),
+      cm_router_({Now, [this](const link::Frame& frame) { sender_.Queue(frame); },
+                  std::bind_front(&Broker::Tell, this)}) {}
 
 void Broker::Serve(Fd first_member) {
   Greet(std::move(first_member));
@@ -107,7 +125,7 @@ void Broker::Serve(Fd first_member) {
     for (Member* member : asking) Hear(*member);
     if (watched[0].revents != 0) Greet(fabric::AcceptSameUser(*listener_));
     if (watched[1].revents != 0) registry_.Serve();
-    cm_router_.Settle(Now());
+    cm_router_.DeliverWaiting();
     pending_sender_.OnTimer(Now());
     sender_.Flush();
   }
@@ -137,9 +155,13 @@ void Broker::Hear(Member& member) {
     shutdown(*member.connection, SHUT_RDWR);
     return;
   }
-  if (request.kind == fabric::Request::Kind::kAdmitMember) return Greet(std::move(*brought));
-  if (request.kind == fabric::Request::Kind::kAdmitToRegistry)
-    return registry_.Admit(std::move(*brought));
+  using enum fabric::Request::Kind;
+  const uint32_t subject = request.binding.id;
+  if (request.kind == kStale) return cm_router_.TellStale(wire::CommId{subject});
+  if (request.kind == kWantRing) return SendRing(member, fabric::ShmPeer{subject});
+  if (request.kind == kMeasure) return Measure(subject);
+  if (request.kind == kAdmitMember) return Greet(std::move(*brought));
+  if (request.kind == kAdmitToRegistry) return registry_.Admit(std::move(*brought));
   Result<fabric::Grant> grant = Grant(member, request);
   if (grant && !fabric::SendGrant(*member.connection, grant->value, *grant->fd))
     grant = Cannot("pass on a descriptor");
@@ -154,21 +176,22 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
       auto range = pool_.Lend();
       if (!range) return Pass(range);
       member.ranges.push_back(*range);
+      Measure(*range);
       if (member.has_directory) member.shm_peer = rings_.Enter(member.shm_peer, *range);
       return fabric::Grant{*range, Fd(dup(pool_.Socket(*range)))};
     }
     case kPendingAcks:
       return ShareMemory("urxe", sizeof(fabric::PendingAcks), member.pending_acks).map(Granted);
     case kPendingDisconnects:
+      cm_router_.Add(owner);
       return ShareMemory("urxe", sizeof(fabric::PendingDisconnects), member.disconnects)
           .map(Granted);
-    case kMailbox:
-      return cm_router_.OpenMailbox(owner).map(Granted);
+    case kEvents:
+      return OpenEvents(member.events).map(Granted);
     case kRemoteQps:
       return cm_router_.OpenRemoteQps().map(Granted);
-    case kStale:
-      cm_router_.TellStale(wire::CommId{request.binding.id});
-      return fabric::Grant{};
+    case kBacklogs:
+      return backlogs_.Open("urxe-backlogs").map(Granted);
     case kBind:
       if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return cm_router_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
@@ -177,28 +200,44 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
     case kUnbind:
       cm_router_.Ports().Unbind(owner, request.binding);
       return fabric::Grant{};
-    case kSocket: {
-      const uint32_t range = request.binding.id;
-      if (!pool_.Has(range)) return Refuse(ENOENT, "the fabric has no range {}", range);
-      return fabric::Grant{range, Fd(dup(pool_.Socket(range)))};
-    }
     case kDirectory:
       return rings_.OpenDirectory().map([&](Fd directory) {
         member.has_directory = true;
         return Granted(std::move(directory));
       });
-    case kOfferRing:
-      return rings_.Offer(member.shm_peer, fabric::ShmPeer{request.binding.id}).map(Granted);
-    case kFetchRing:
-      return rings_.Fetch(member.shm_peer);
     case kQpnHistory:
       if (std::ranges::count(member.ranges, request.binding.id) == 0) break;
       return pool_.HistoryOf(request.binding.id).map(Granted);
-    case kAdmitMember:
-    case kAdmitToRegistry:
+    default:
       break;
   }
   return Refuse(EINVAL, "the broker knows no such request");
+}
+
+void Broker::SendRing(const Member& writer, fabric::ShmPeer reader) {
+  const auto found = std::ranges::find(members_, reader, &Member::shm_peer);
+  if (writer.shm_peer == fabric::ShmPeer::kNone || reader == fabric::ShmPeer::kNone ||
+      found == members_.end())
+    return;
+  const Result<Fd> ring = RingExchange::MakeRing();
+  if (!ring) return;
+  using enum fabric::Event::Kind;
+  SendEvent(found->events, {kRingFrom, static_cast<uint32_t>(writer.shm_peer)}, **ring);
+  SendEvent(writer.events, {kRingTo, static_cast<uint32_t>(reader)}, **ring);
+}
+
+void Broker::Measure(uint32_t range) {
+  if (backlogs_.Get() == nullptr || range >= link::kRanges) return;
+  fabric::Backlogs::Entry& entry = backlogs_.Get()->ranges[range];
+  entry.bytes =
+      pool_.Has(range) ? link::BacklogOf(pool_.Socket(range)).value_or(link::Backlog{}).used : 0;
+  ++entry.measurements;
+}
+
+void Broker::Tell(CmRouter::Member member, const fabric::Event& event) const {
+  const auto found =
+      std::ranges::find(members_, member, [](const Member& each) { return *each.connection; });
+  if (found != members_.end()) SendEvent(found->events, event);
 }
 
 void Broker::OnMemberExit(const Member& member) {

@@ -13,7 +13,9 @@
 #include "emulator/broker/registry.h"
 #include "emulator/broker/ring_exchange.h"
 #include "emulator/broker/socket_pool.h"
+#include "emulator/fabric/backlogs.h"
 #include "emulator/fabric/protocol.h"
+#include "emulator/link/udp_receiver.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::broker {
@@ -32,6 +34,7 @@ class Broker {
  private:
   struct Member {
     Fd connection;
+    Fd events;
     std::vector<uint32_t> ranges;
     Mapping pending_acks;
     Mapping disconnects;
@@ -43,6 +46,9 @@ class Broker {
   void Greet(Fd connection);
   void Hear(Member& member);
   Result<fabric::Grant> Grant(Member& member, const fabric::Request& request);
+  void SendRing(const Member& writer, fabric::ShmPeer reader);
+  void Measure(uint32_t range);
+  void Tell(CmRouter::Member member, const fabric::Event& event) const;
   void OnMemberExit(const Member& member);
 
   uint16_t port_;
@@ -52,9 +58,10 @@ class Broker {
   SocketPool pool_;
   link::UdpSender sender_;
   link::UdpReceiver receiver_;
-  CmRouter cm_router_{sender_};
+  CmRouter cm_router_;
   PendingSender pending_sender_{sender_};
   RingExchange rings_;
+  FabricMemory<fabric::Backlogs> backlogs_;
   std::list<Member> members_;
 };
 

@@ -1,60 +1,66 @@
 #ifndef URXE_EMULATOR_BROKER_CM_ROUTER_H_
 #define URXE_EMULATOR_BROKER_CM_ROUTER_H_
 
-#include <chrono>
 #include <deque>
+#include <functional>
 #include <map>
+#include <set>
 #include <span>
 
 #include "emulator/broker/port_table.h"
-#include "emulator/cm/host.h"
+#include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/protocol.h"
-#include "emulator/link/udp_receiver.h"
-#include "emulator/link/udp_sender.h"
-#include "emulator/os/mapping.h"
+#include "emulator/fabric/remote_qps.h"
+#include "emulator/os/time.h"
 
 namespace urxe::broker {
 
-// Takes the packets that no member's socket does. A request goes to its listener's mailbox; what
-// is for a connection that has gone is answered.
+// Takes the packets that no member's socket does. A connection request goes to the member that
+// listens, and what is for a connection or a QP that has gone is answered.
 class CmRouter final : public link::Listener {
  public:
-  explicit CmRouter(link::UdpSender& sender) : sender_(sender) {}
+  using Member = PortTable::Owner;
+  struct World {
+    Time (*now)();
+    std::function<void(const link::Frame&)> send;
+    std::function<void(Member, const fabric::Event&)> tell;
+  };
+
+  explicit CmRouter(World world) : world_(std::move(world)) {}
 
   PortTable& Ports() { return ports_; }
+  Result<Fd> OpenRemoteQps() { return remote_qps_.Open("urxe-remote-qps"); }
 
-  // Returns the member's end.
-  Result<Fd> OpenMailbox(PortTable::Owner member);
-  // Holds the fabric::RemoteQps.
-  Result<Fd> OpenRemoteQps();
+  // The member uses the connection manager.
+  void Add(Member member) { members_.insert(member); }
+  void Forget(Member member, std::span<const uint32_t> ranges);
   void TellStale(wire::CommId id) const;
-  void Forget(PortTable::Owner member, std::span<const uint32_t> ranges);
 
   void OnFrame(const link::Frame& frame) override;
 
   // Delivers the waiting requests that have a listener by now, and rejects those that are overdue.
-  void Settle(Time now);
+  void DeliverWaiting();
   Time Deadline() const { return waiting_.empty() ? kNever : waiting_.front().reject_at; }
 
  private:
   struct Request {
-    fabric::Letter letter;
+    fabric::Event event;
     wire::CmMessage message;
     Time reject_at;
   };
 
   bool Deliver(Request& request);
   void Reject(const Request& request);
-  void Answer(const wire::Route& arrived_by, const wire::CmMessage& answer);
+  void Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) const;
+  void TellAll(const fabric::Event& event) const;
 
-  link::UdpSender& sender_;
+  World world_;
   PortTable ports_;
-  std::map<PortTable::Owner, Fd> mailboxes_;
-  Fd remote_qps_file_;
-  Mapping remote_qps_;
+  std::set<Member> members_;
+  FabricMemory<fabric::RemoteQps> remote_qps_;
   std::deque<Request> waiting_;
   // Who was given each recent request. Its repeats go there, even if the listener has gone.
-  std::map<wire::Requester, PortTable::Owner> takers_;
+  std::map<wire::Requester, Member> takers_;
   std::deque<wire::Requester> takers_by_age_;
 };
 

@@ -1,40 +1,29 @@
 #ifndef URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
 #define URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
 
-#include <map>
-#include <utility>
-
-#include "emulator/fabric/protocol.h"
 #include "emulator/fabric/shm_directory.h"
+#include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::broker {
 
-// Keeps the directory, and makes the rings between tenants. A ring goes to its writer at once, and
-// waits here until its reader fetches it.
+// Keeps the ShmDirectory, and makes the rings between those that it lists.
 class RingExchange {
  public:
-  using ShmPeer = fabric::ShmPeer;
-
   Result<Fd> OpenDirectory();
-  // Returns the tenant, which is a new one for kNone. The directory must have been opened.
-  ShmPeer Enter(ShmPeer shm_peer, uint32_t range);
-  void Remove(ShmPeer shm_peer);
+  // Returns `peer`, or a new one for kNone. The directory must have been opened.
+  fabric::ShmPeer Enter(fabric::ShmPeer peer, uint32_t range);
+  void Remove(fabric::ShmPeer peer);
 
-  Result<Fd> Offer(ShmPeer writer, ShmPeer reader);
-  // The value is the writer.
-  Result<fabric::Grant> Fetch(ShmPeer reader);
+  // The memory of a link::ShmRing.
+  static Result<Fd> MakeRing();
 
  private:
-  using Offers = std::map<std::pair<ShmPeer, ShmPeer>, Fd>;  // By reader and writer.
-
-  fabric::ShmDirectory& ShmDirectory() { return directory_.As<fabric::ShmDirectory>(); }
-  Offers::iterator FirstOfferTo(ShmPeer reader);
+  fabric::ShmDirectory& Directory() { return directory_.As<fabric::ShmDirectory>(); }
 
   Fd directory_file_;
   Mapping directory_;
-  uint32_t shm_peers_ever_ = 0;
-  Offers offers_;
+  uint32_t peers_ever_ = 0;
 };
 
 }  // namespace urxe::broker

@@ -21,6 +21,26 @@ inline Result<Fd> ShareMemory(const char* name, size_t size, Mapping& kept) {
   return memory;
 }
 
+// The one Content that all members share. It is made for the first that asks.
+template <typename Content>
+class FabricMemory {
+ public:
+  Result<Fd> Open(const char* name) {
+    if (!file_) {
+      auto file = ShareMemory(name, sizeof(Content), pages_);
+      if (!file) return file;
+      file_ = std::move(*file);
+    }
+    return Fd(dup(*file_));
+  }
+  // Null until it has been opened.
+  Content* Get() const { return file_ ? &pages_.As<Content>() : nullptr; }
+
+ private:
+  Fd file_;
+  Mapping pages_;
+};
+
 }  // namespace urxe::broker
 
 #endif  // URXE_EMULATOR_BROKER_SHARED_MEMORY_H_

@@ -2,7 +2,10 @@ load("//bazel:rules.bzl", "component", "unit_test")
 
 component(
     name = "cma",
-    users = ["//emulator/kernel/ucma"],
+    users = [
+        "//emulator/kernel/ucma",
+        "//emulator/process",
+    ],
     deps = [
         "//emulator/link:interface",
         "//emulator/process",

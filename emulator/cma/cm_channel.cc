@@ -14,9 +14,10 @@ CmChannel::CmChannel(process::Process& process, process::EventSocket event_socke
 
 CmChannel::~CmChannel() {
   std::unique_ptr<process::Engine> engine;
-  const process::ProcessLock::Held held(process_.Lock());
+  const process::ProcessLock::Held held(process_.Lock(), process::ProcessLock::Purpose::kSetUp);
 
   while (!ids_.empty()) Destroy(ids_.begin()->first);
+  process_.SyncBindings();
   engine = process_.Closed(*this);
 }
 

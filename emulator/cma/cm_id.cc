@@ -195,10 +195,12 @@ Result<> CmId::Listen(uint32_t backlog) {
   if (auto ready = Require(State::kBound); !ready) return ready;
   fabric::Binding listening = binding_;
   listening.listening = true;
-  if (auto claimed = Claim(listening); !claimed) return claimed;
-  Enter(State::kListening);
+  // A request can come as soon as the broker knows.
+  state_ = State::kListening;
   backlog_room_ = backlog == 0 || backlog > kLargestBacklog ? kLargestBacklog : backlog;
-  return {};
+  Result<> claimed = Claim(listening);
+  Enter(claimed ? State::kListening : State::kBound);
+  return claimed;
 }
 
 Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress destination,
@@ -229,7 +231,7 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
     FailQuery(usable.error());
     return {};
   }
-  const Time now = process::Now();
+  const Time now = process_.Now();
   query_ = {destination, *way, now, now + timeout};
   OnTimer(now);
   return {};
@@ -255,10 +257,9 @@ void CmId::FinishQuery() {
   const wire::Address from = bound.IsUnspecified() ? routed : bound;
   if (from != binding_.address) {
     // From now on the port is taken on this address alone.
-    fabric::Binding narrowed = binding_;
-    narrowed.address = from;
-    narrowed.on_device = ChoosesDevice(from, port);
-    if (auto claimed = Claim(narrowed); !claimed) return FailQuery(claimed.error());
+    binding_.address = from;
+    binding_.on_device = ChoosesDevice(from, port);
+    agent_.lock()->Narrow(binding_);
   }
   path_ = {CmAddress{from, binding_.port,
                      from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},

@@ -9,12 +9,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "emulator/fabric/pending_acks.h"
-#include "emulator/fabric/pending_disconnects.h"
 #include "emulator/fabric/proxy.h"
-#include "emulator/fabric/qpn_history.h"
-#include "emulator/fabric/remote_qps.h"
-#include "emulator/link/shm_ring.h"
 
 namespace urxe::fabric {
 namespace {
@@ -75,11 +70,11 @@ Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
 Result<BrokerClient> BrokerClient::Greet(Fd connection) {
   auto greeting = ReceiveAnswer(*connection);
   if (!greeting) return Pass(greeting);
-  BrokerClient membership;
-  membership.connection_ = std::move(connection);
-  membership.parked_sockets_ = std::move(greeting->fd);
-  membership.port_ = greeting->value;
-  return membership;
+  BrokerClient client;
+  client.connection_ = std::move(connection);
+  client.parked_sockets_ = std::move(greeting->fd);
+  client.port_ = greeting->value;
+  return client;
 }
 
 Result<Grant> BrokerClient::Ask(const Request& request) {
@@ -93,66 +88,14 @@ Result<Grant> BrokerClient::Ask(const Request& request) {
   return answer;
 }
 
-Result<Mapping> BrokerClient::AskForMemory(const Request& request, size_t size) {
-  auto memory = Ask(request);
-  if (!memory) return Pass(memory);
-  return Mapping::Shared(*memory->fd, 0, size);
+bool BrokerClient::Notify(Request::Kind kind, uint32_t id) {
+  const Request notice{kind, {.id = id}};
+  return SendWithFd(*connection_, std::as_bytes(std::span(&notice, 1)), -1);
 }
 
 bool BrokerClient::HasBroker() const {
   pollfd hang_up{*connection_};
   return poll(&hang_up, 1, 0) <= 0;
-}
-
-Result<Mapping> BrokerClient::OpenQpnHistory(uint32_t range) {
-  return AskForMemory({Request::Kind::kQpnHistory, {.id = range}}, sizeof(QpnHistory));
-}
-
-Result<Mapping> BrokerClient::OpenPendingAcks() {
-  return AskForMemory({Request::Kind::kPendingAcks}, sizeof(PendingAcks));
-}
-
-Result<Mapping> BrokerClient::OpenPendingDisconnects() {
-  return AskForMemory({Request::Kind::kPendingDisconnects}, sizeof(PendingDisconnects));
-}
-
-Result<Mapping> BrokerClient::OpenRemoteQps() {
-  return AskForMemory({Request::Kind::kRemoteQps}, sizeof(RemoteQps));
-}
-
-Result<Fd> BrokerClient::OpenMailbox() {
-  return Ask({Request::Kind::kMailbox}).map([](Grant mailbox) { return std::move(mailbox.fd); });
-}
-
-Result<Mapping> BrokerClient::OpenDirectory() {
-  return Ask({Request::Kind::kDirectory}).and_then([](const Grant& directory) {
-    return Mapping::View(*directory.fd, sizeof(ShmDirectory));
-  });
-}
-
-Result<Mapping> BrokerClient::OfferRing(ShmPeer reader) {
-  return AskForMemory({Request::Kind::kOfferRing, {.id = static_cast<uint32_t>(reader)}},
-                      sizeof(link::ShmRing));
-}
-
-Result<BrokerClient::Offer> BrokerClient::FetchRing() {
-  auto ring = Ask({Request::Kind::kFetchRing});
-  if (!ring) return Pass(ring);
-  return Mapping::Shared(*ring->fd, 0, sizeof(link::ShmRing)).map([&](Mapping memory) {
-    return Offer{ShmPeer{ring->value}, std::move(memory)};
-  });
-}
-
-Result<Fd> BrokerClient::SocketOf(uint32_t range) {
-  return Ask({Request::Kind::kSocket, {.id = range}}).map([](Grant socket) {
-    return std::move(socket.fd);
-  });
-}
-
-Result<uint16_t> BrokerClient::Bind(const Binding& binding) {
-  return Ask({Request::Kind::kBind, binding}).map([](const Grant& port) {
-    return static_cast<uint16_t>(port.value);
-  });
 }
 
 }  // namespace urxe::fabric

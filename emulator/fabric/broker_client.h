@@ -5,14 +5,30 @@
 #include <string>
 
 #include "emulator/fabric/protocol.h"
-#include "emulator/fabric/shm_directory.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
 
 namespace urxe::fabric {
 
-// A process's connection to its fabric's broker. What it borrows goes back when it ends.
-class BrokerClient {
+// A member's calls to its fabric's broker. What the member borrows goes back when this ends.
+class BrokerCalls {
+ public:
+  virtual ~BrokerCalls() = default;
+
+  // These two wait for the answer. One thread at a time may call them.
+  virtual Result<Grant> Ask(const Request& request) = 0;
+  template <typename Content>
+  Result<Mapping> AskForMemory(Request::Kind kind, uint32_t id = 0) {
+    return Ask({kind, {.id = id}}).and_then([](const Grant& memory) {
+      return Mapping::Shared(*memory.fd, 0, sizeof(Content));
+    });
+  }
+
+  // Sends a notice, from any thread and without waiting. False if the broker has no room for it.
+  virtual bool Notify(Request::Kind kind, uint32_t id) = 0;
+};
+
+class BrokerClient final : public BrokerCalls {
  public:
   // Joins a fabric that is running; ECONNREFUSED if it is not.
   static Result<BrokerClient> Join(const Place& place);
@@ -23,41 +39,11 @@ class BrokerClient {
   // False once that has been killed.
   bool HasBroker() const;
 
-  // A range of QPNs, and the socket that receives their packets.
-  Result<Grant> BorrowRange() { return Ask({Request::Kind::kRange}); }
-  // That of any process's range, to look at and not to read from. ENOENT if there is none.
-  Result<Fd> SocketOf(uint32_t range);
-  // Holds the QpnHistory of a range that it has borrowed.
-  Result<Mapping> OpenQpnHistory(uint32_t range);
-  // Holds a fabric::Testament.
-  Result<Mapping> OpenPendingAcks();
-  // Holds fabric::Farewells.
-  Result<Mapping> OpenPendingDisconnects();
-  Result<Fd> OpenMailbox();
-  // Holds fabric::RemoteQps.
-  Result<Mapping> OpenRemoteQps();
-  void ReportStale(wire::CommId id) {
-    Ask({Request::Kind::kStale, {.id = static_cast<uint32_t>(id)}});
-  }
-
-  // Holds the Directory, and makes this process a tenant. It must come before the first range.
-  Result<Mapping> OpenDirectory();
-  // These hold a link::ShmRing.
-  Result<Mapping> OfferRing(ShmPeer reader);
-  struct Offer {
-    ShmPeer writer;
-    Mapping memory;
-  };
-  Result<Offer> FetchRing();
-
-  // Returns the port.
-  Result<uint16_t> Bind(const Binding& binding);
-  void Unbind(const Binding& binding) { Ask({Request::Kind::kUnbind, binding}); }
+  Result<Grant> Ask(const Request& request) override;
+  bool Notify(Request::Kind kind, uint32_t id) override;
 
  private:
   static Result<BrokerClient> Greet(Fd connection);
-  Result<Grant> Ask(const Request& request);
-  Result<Mapping> AskForMemory(const Request& request, size_t size);
 
   Fd connection_;
   Fd parked_sockets_;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
@@ -24,6 +25,19 @@ struct Envelope {
 };
 
 }  // namespace
+
+Event Event::Of(const wire::Route& route, wire::Bytes cm_packet) {
+  Event event{.route = route,
+              .size = static_cast<uint16_t>(std::min(cm_packet.size(), wire::kCmPacketSize))};
+  std::ranges::copy(cm_packet.first(event.size), event.packet.begin());
+  return event;
+}
+
+link::Frame Event::AsFrame() const {
+  return {.route = route,
+          .packet = wire::Bytes(packet).first(std::min<size_t>(size, packet.size())),
+          .listener = id};
+}
 
 BrokerAddress::BrokerAddress(const Place& place, std::string_view suffix) {
   address.sun_family = AF_UNIX;

@@ -12,15 +12,16 @@
 #include <string_view>
 
 #include "emulator/fabric/binding.h"
+#include "emulator/link/frame.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
 #include "emulator/wire/cm_message.h"
 
 namespace urxe::fabric {
 
-// Raised with every change to the messages or to the testament. Brokers of different versions
+// Raised with every change to the messages or to what is shared. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 5;
+inline constexpr int kProtocolVersion = 6;
 
 // Within a network namespace and for a user, this names a fabric.
 struct Place {
@@ -32,22 +33,23 @@ struct Place {
 inline constexpr int kFirstMemberFd = 3;
 
 struct Request {
-  // And what it is answered with.
   enum class Kind : uint32_t {
+    // These are answered, with what the comment says.
     kRange,               // A range of QPNs, and its socket.
-    kPendingAcks,         // The memory of a Testament.
-    kPendingDisconnects,  // The memory of Farewells.
-    kMailbox,             // A socket on which Letters arrive.
+    kQpnHistory,          // The memory of the QpnHistory of its range `binding.id`.
+    kPendingAcks,         // The memory of the member's PendingAcks.
+    kPendingDisconnects,  // The memory of its PendingDisconnects. It then gets CM events.
+    kRemoteQps,           // The memory of the fabric's RemoteQps.
+    kBacklogs,            // The memory of the fabric's Backlogs.
+    kDirectory,           // The memory of the ShmDirectory. Its next range makes it a ShmPeer.
+    kEvents,              // A socket on which Events arrive.
     kBind,                // The port. A binding whose id is known is changed.
     kUnbind,
-    kSocket,      // The socket of the range whose number is `binding.id`.
-    kDirectory,   // The memory of the Directory. Whoever borrows a range after this is a tenant.
-    kOfferRing,   // The memory of a new ring to the tenant `binding.id`.
-    kFetchRing,   // That of a ring from another tenant, and which that is.
-    kRemoteQps,   // The memory of the fabric's RemoteQps.
-    kStale,       // Nothing. The connection whose id is `binding.id` gets a Letter.
-    kQpnHistory,  // That of the QpnHistory of its range `binding.id`.
-    // These bring a connection, which the broker takes as if it had accepted it. See door.h.
+    // These notices get no answer, so the data path can send them. `binding.id` is their subject.
+    kStale,     // This connection is to get Event::Kind::kStale.
+    kWantRing,  // The member and this ShmPeer are to get a ring from the one to the other.
+    kMeasure,   // The backlog of this range is to be brought up to date.
+    // These bring a connection, which the broker takes as if it had accepted it. See proxy.h.
     kAdmitMember,
     kAdmitToRegistry,
   };
@@ -56,19 +58,29 @@ struct Request {
   Binding binding;
 };
 
-// A CM message that names no connection, and so cannot be steered to a process.
-struct Letter {
-  uint32_t listener;   // For a request, the id of its binding.
-  wire::CommId stale;  // Unless 0, there is no packet: this connection has turned out stale.
+// What the broker tells a member unasked. It is lost if the member's socket is full.
+struct Event {
+  enum class Kind : uint32_t {
+    kCmPacket,  // One that the kernel cannot steer. For a request, `id` is that of its binding.
+    kStale,     // The connection `id` has turned out stale.
+    kRingTo,    // These two bring the memory of a link::ShmRing, to or from the ShmPeer `id`.
+    kRingFrom,
+  };
+
+  static Event Of(const wire::Route& route, wire::Bytes cm_packet);
+  link::Frame AsFrame() const;
+
+  Kind kind;
+  uint32_t id;
   wire::Route route;
   uint16_t size;
   std::array<std::byte, wire::kCmPacketSize> packet;
 };
 
-// Greets a member, with the port and the vault, and answers each of its requests.
+// Answers a request, or greets a member with the UDP port and the socket of parked sockets.
 //
-// Closing a socket would renumber its group. So all are parked in unread messages on the vault,
-// which every member holds, and outlive a broker that is killed.
+// Closing a UDP socket would renumber its group. So all of them are also parked in unread messages
+// on a socket that every member holds, and outlive a broker that is killed.
 struct Answer {
   int32_t error;
   uint32_t value;

@@ -17,8 +17,16 @@ bool Rings::IsWakeUp(wire::Bytes packet) {
   return packet.size() == wire::kBthSize && packet.front() == kWakeUpOpcode;
 }
 
-Rings::Rings(BrokerClient& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp)
-    : broker_(broker), directory_(std::move(directory)), first_range_(first_range), udp_(udp) {}
+void Rings::AddOutward(ShmPeer reader, Mapping ring) {
+  const auto found = outward_.find(reader);
+  if (found != outward_.end() && !found->second.ring) found->second.ring.emplace(std::move(ring));
+}
+
+void Rings::AddInward(ShmPeer writer, Mapping ring) {
+  inward_.push_back({link::RingReader(std::move(ring)), writer});
+  if (!asleep_) inward_.back().ring.WakeUp();
+  changes_reviewed_.reset();  // The writer may have gone meanwhile.
+}
 
 const link::RingWriter* Rings::InUse(uint32_t range) const {
   const auto found = outward_.find(ShmPeerOf(range));
@@ -28,40 +36,25 @@ const link::RingWriter* Rings::InUse(uint32_t range) const {
 link::RingWriter* Rings::To(uint32_t range, const wire::Route& route) {
   const ShmPeer reader = ShmPeerOf(range);
   if (reader == ShmPeer::kNone) return nullptr;
-  if (latest_ == nullptr || latest_->reader != reader) latest_ = &Open(reader, route);
-  if (!latest_->in_use) {
-    if (!latest_->ring || !latest_->ring->HasReader()) return nullptr;
+  if (latest_ == nullptr || latest_->reader != reader)
+    latest_ = &outward_.try_emplace(reader, Outward{.reader = reader}).first->second;
+  Outward& outward = *latest_;
+  if (!outward.in_use) {
+    if (!outward.requested)
+      outward.requested = broker_.Notify(Request::Kind::kWantRing, static_cast<uint32_t>(reader));
+    if (!outward.ring || !outward.ring->HasReader()) return nullptr;
     udp_.Flush();
-    latest_->in_use = true;
+    outward.in_use = true;
   }
-  latest_->route = route;
-  Visit(*latest_);
-  return &*latest_->ring;
-}
-
-Rings::Outward& Rings::Open(ShmPeer reader, const wire::Route& route) {
-  const auto [entry, is_new] = outward_.try_emplace(reader);
-  Outward& outward = entry->second;
-  if (!is_new) return outward;
-  outward.reader = reader;
   outward.route = route;
-  if (auto memory = broker_.OfferRing(reader)) {
-    outward.ring.emplace(std::move(*memory));
-    Visit(outward);
-  }
-  return outward;
-}
-
-void Rings::Visit(Outward& outward) {
-  if (outward.visited) return;
-  visited_.push_back(&outward);
-  outward.visited = true;
+  if (!std::exchange(outward.visited, true)) visited_.push_back(&outward);
+  return &*outward.ring;
 }
 
 void Rings::WakeReaders() {
   for (Outward* outward : visited_) {
     outward->visited = false;
-    if (outward->in_use && !outward->ring->MustWake()) continue;
+    if (!outward->ring->MustWake()) continue;
     const wire::MutableBytes wake_up = udp_.Buffer().first(wire::kBthSize);
     std::ranges::fill(wake_up, std::byte{0});
     wake_up.front() = kWakeUpOpcode;
@@ -72,10 +65,10 @@ void Rings::WakeReaders() {
 }
 
 bool Rings::Receive(link::Listener& listener, const std::function<void()>& read_sockets) {
-  if (changes_reviewed_ != Listed().changes) Review();
+  if (changes_reviewed_ != Listed().changes) DropThoseOfTheDead();
   bool any = false;
   for (Inward& inward : inward_) any |= inward.in_use && inward.ring.Read(listener, kBytesAtOnce);
-  // From the start each time: the sockets may have held the knock for a ring that seemed empty.
+  // From the start each time: the sockets may have held the wake-up for a ring that seemed empty.
   const auto has_begun = [](const Inward& each) { return !each.in_use && !each.ring.Empty(); };
   while (true) {
     const auto begun = std::ranges::find_if(inward_, has_begun);
@@ -104,15 +97,8 @@ void Rings::WakeUp() {
   for (Inward& inward : inward_) inward.ring.WakeUp();
 }
 
-// Fetches new rings, and lets go of those of the dead.
-void Rings::Review() {
+void Rings::DropThoseOfTheDead() {
   changes_reviewed_ = Listed().changes;
-  while (Listed().has_offers[first_range_]) {
-    auto offer = broker_.FetchRing();
-    if (!offer) break;
-    inward_.push_back({link::RingReader(std::move(offer->memory)), offer->writer});
-    if (!asleep_) inward_.back().ring.WakeUp();
-  }
   WakeReaders();
   latest_ = nullptr;
   std::erase_if(outward_, [&](const auto& entry) { return !Listed().Has(entry.first); });

@@ -13,15 +13,20 @@
 
 namespace urxe::fabric {
 
-// A tenant's rings to and from the others. A ring is made for the first packet that could take
-// it, and used once its reader has it. Until then, and wherever that fails, packets go by UDP.
+// A process's rings to and from the other ShmPeers. The first packet that could take a ring asks
+// the broker for it. Until both ends have the ring, and wherever that fails, packets go by UDP.
 //
-// A sleeping reader waits on its socket, so what wakes it is a datagram: a knock.
+// A sleeping reader waits on its socket, so it is woken by a datagram.
 class Rings {
  public:
   static bool IsWakeUp(wire::Bytes packet);
 
-  Rings(BrokerClient& broker, Mapping directory, uint32_t first_range, link::UdpSender& udp);
+  Rings(BrokerCalls& broker, Mapping directory, link::UdpSender& udp)
+      : broker_(broker), directory_(std::move(directory)), udp_(udp) {}
+
+  // The broker has sent a ring.
+  void AddOutward(ShmPeer reader, Mapping ring);
+  void AddInward(ShmPeer writer, Mapping ring);
 
   bool IsShmPeer(uint32_t range) const { return ShmPeerOf(range) != ShmPeer::kNone; }
   // The ring that packets to the range are taking, or null.
@@ -30,7 +35,7 @@ class Rings {
   // The ring to the process that has the range, or null. The route must end on this host.
   link::RingWriter* To(uint32_t range, const wire::Route& route);
   bool OwesWakeUps() const { return !visited_.empty(); }
-  // Queues a knock for each reader that needs one.
+  // Queues a wake-up for each reader that needs one.
   void WakeReaders();
 
   // Takes a little from each ring, and returns whether there was any. Before a ring's first packet
@@ -39,7 +44,7 @@ class Rings {
   // Takes all that the rings in use hold.
   void Drain(link::Listener& listener);
   bool AnyToRead() const { return !inward_.empty(); }
-  // Asks for knocks. False if something has come already.
+  // Asks for wake-ups. False if something has come already.
   bool Sleep();
   void WakeUp();
 
@@ -47,7 +52,8 @@ class Rings {
   struct Outward {
     std::optional<link::RingWriter> ring;
     ShmPeer reader;
-    wire::Route route;  // For knocks.
+    wire::Route route;  // For wake-ups.
+    bool requested = false;
     bool in_use = false;
     bool visited = false;
   };
@@ -59,17 +65,14 @@ class Rings {
 
   const ShmDirectory& Listed() const { return directory_.As<ShmDirectory>(); }
   ShmPeer ShmPeerOf(uint32_t range) const { return Listed().shm_peers[range]; }
-  Outward& Open(ShmPeer reader, const wire::Route& route);
-  void Visit(Outward& outward);
-  void Review();
+  void DropThoseOfTheDead();
 
-  BrokerClient& broker_;
+  BrokerCalls& broker_;
   Mapping directory_;
-  uint32_t first_range_;
   link::UdpSender& udp_;
   std::unordered_map<ShmPeer, Outward> outward_;
   Outward* latest_ = nullptr;
-  std::vector<Outward*> visited_;  // Since the last knocks.
+  std::vector<Outward*> visited_;  // Since the last wake-ups.
   std::vector<Inward> inward_;
   std::optional<uint32_t> changes_reviewed_;
   bool asleep_ = true;

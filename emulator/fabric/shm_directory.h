@@ -17,15 +17,14 @@ constexpr uint32_t FirstRangeOf(ShmPeer shm_peer) {
   return static_cast<uint32_t>(shm_peer) % link::kRanges;
 }
 
-// Who can be reached through shared memory. The broker writes it, and tenants can only read it.
+// Who can be reached through shared memory. The broker writes it, and the others can only read it.
 struct ShmDirectory {
   bool Has(ShmPeer shm_peer) const { return shm_peers[FirstRangeOf(shm_peer)] == shm_peer; }
 
-  // Grows when a tenant has gone, or has been offered a ring.
+  // Grows when a ShmPeer has gone.
   std::atomic<uint32_t> changes;
   // By range.
   std::array<std::atomic<ShmPeer>, link::kRanges> shm_peers;
-  std::array<std::atomic<bool>, link::kRanges> has_offers;
 };
 
 }  // namespace urxe::fabric

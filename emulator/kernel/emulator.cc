@@ -21,6 +21,7 @@
 #include "emulator/memory/fault_guard.h"
 #include "emulator/memory/page_lock.h"
 #include "emulator/memory/pin.h"
+#include "emulator/net/socket_fabric.h"
 #include "emulator/os/own_proc.h"
 #include "emulator/os/private_heap.h"
 #include "emulator/os/thread.h"
@@ -33,7 +34,8 @@ struct Kernel {
   Kernel(run::RunDirectory run_directory, Mapping run_state, Mark* marks)
       : directory(std::move(run_directory)),
         state(std::move(run_state)),
-        process(directory, Run()),
+        fabric(Run(), directory.BrokerProgram()),
+        process(directory, Run(), fabric),
         files(marks),
         own(marks) {}
 
@@ -41,6 +43,7 @@ struct Kernel {
 
   run::RunDirectory directory;
   Mapping state;
+  net::SocketFabric fabric;
   process::Process process;
   FileTable files;
   OwnDescriptors own;

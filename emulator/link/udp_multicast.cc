@@ -2,8 +2,10 @@
 
 #include <netinet/in.h>
 #include <netinet/udp.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <climits>
 #include <cstring>
 
@@ -39,8 +41,7 @@ bool JoinV6(const Fd& socket, const wire::Address& group, int interface, uint16_
                    ipv6_mreq{address.sin6_addr, static_cast<unsigned>(interface)});
 }
 
-}  // namespace
-
+// It is bound to the group's address, which keeps it out of the fabric's numbered sockets.
 Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t port) {
   Fd socket(::socket(group.IsV4() ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!socket) return Cannot("open a socket for the group");
@@ -53,6 +54,41 @@ Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t por
     return Cannot("join " + group.Text());
   }
   return socket;
+}
+
+}  // namespace
+
+Result<> GroupSockets::Join(const wire::Address& group) {
+  if (!epoll_) epoll_ = Fd(epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll_) return Cannot("watch multicast groups");
+  auto socket = JoinMulticast(group, interface_, port_);
+  if (!socket) return Pass(socket);
+  if (!Watch(*socket)) return Cannot("watch the group");
+  sockets_[group] = std::move(*socket);
+  return {};
+}
+
+void GroupSockets::Leave(const wire::Address& group) {
+  epoll_ctl(*epoll_, EPOLL_CTL_DEL, *sockets_.extract(group).mapped(), nullptr);
+}
+
+bool GroupSockets::Watch(const Fd& socket) const {
+  epoll_event readable{EPOLLIN, {.fd = *socket}};
+  return epoll_ctl(*epoll_, EPOLL_CTL_ADD, *socket, &readable) == 0;
+}
+
+void GroupSockets::Rewatch() {
+  if (!epoll_) return;
+  epoll_ = Fd(epoll_create1(EPOLL_CLOEXEC));
+  for (const auto& [group, socket] : sockets_) Watch(socket);
+}
+
+bool GroupSockets::Receive(UdpReceiver& receiver, Listener& listener) const {
+  if (sockets_.empty()) return false;
+  std::array<epoll_event, 8> ready{};
+  const int count = epoll_wait(*epoll_, ready.data(), ready.size(), 0);
+  for (int i = 0; i < count; ++i) receiver.Receive(ready[i].data.fd, listener);
+  return count > 0;
 }
 
 }  // namespace urxe::link

@@ -2,16 +2,38 @@
 #define URXE_EMULATOR_LINK_UDP_MULTICAST_H_
 
 #include <cstdint>
+#include <map>
 
+#include "emulator/link/udp_receiver.h"
 #include "emulator/os/fd.h"
 #include "emulator/os/result.h"
 #include "emulator/wire/address.h"
 
 namespace urxe::link {
 
-// A socket that receives what is sent to the group on the fabric's port. It is bound to the
-// group's address, which keeps it out of the fabric's numbered sockets.
-Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t port);
+// A socket for each IP multicast group that a process is in.
+class GroupSockets {
+ public:
+  GroupSockets(int interface, uint16_t port) : interface_(interface), port_(port) {}
+
+  Result<> Join(const wire::Address& group);
+  void Leave(const wire::Address& group);
+
+  // Readable while any group has packets; -1 until there has been a group.
+  int Descriptor() const { return *epoll_; }
+  // As UdpReceiver::Receive.
+  bool Receive(UdpReceiver& receiver, Listener& listener) const;
+  // A descriptor has got another number.
+  void Rewatch();
+
+ private:
+  bool Watch(const Fd& socket) const;
+
+  int interface_;
+  uint16_t port_;
+  Fd epoll_;
+  std::map<wire::Address, Fd> sockets_;
+};
 
 }  // namespace urxe::link
 

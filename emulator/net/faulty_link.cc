@@ -2,13 +2,12 @@
 
 #include <unistd.h>
 
-#include <chrono>
-
 namespace urxe::net {
 
-FaultyLink::FaultyLink(run::RunState& run, const run::RunDirectory& directory, Deliver to_link,
-                       Deliver to_device)
+FaultyLink::FaultyLink(run::RunState& run, const run::RunDirectory& directory, Clock clock,
+                       Deliver to_link, Deliver to_device)
     : run_(run),
+      clock_(clock),
       pid_(getpid()),
       outward_([this, to_link = std::move(to_link)](const link::Frame& frame) {
         if (IsCut()) return;
@@ -25,13 +24,13 @@ FaultyLink::FaultyLink(run::RunState& run, const run::RunDirectory& directory, D
 }
 
 void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
-  outward_.Carry(frame, run_.faults.FateOf(frame.packet, source), std::chrono::steady_clock::now());
+  outward_.Carry(frame, run_.faults.FateOf(frame.packet, source), clock_());
 }
 
 void FaultyLink::Receive(const link::Frame& frame) {
   const bool spared = frame.damaged || run_.faults.Sent().Has(frame);
   inward_.Carry(frame, spared ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
-                std::chrono::steady_clock::now());
+                clock_());
 }
 
 void FaultyLink::OnTimer(Time now) {

@@ -7,7 +7,7 @@
 
 #include "emulator/link/capture.h"
 #include "emulator/link/faulty_lane.h"
-#include "emulator/os/time.h"
+#include "emulator/net/fabric.h"
 #include "emulator/run/run_state.h"
 
 namespace urxe::net {
@@ -18,7 +18,7 @@ class FaultyLink {
  public:
   using Deliver = link::FaultyLane::Deliver;
 
-  FaultyLink(run::RunState& run, const run::RunDirectory& directory, Deliver to_link,
+  FaultyLink(run::RunState& run, const run::RunDirectory& directory, Clock clock, Deliver to_link,
              Deliver to_device);
   FaultyLink(const FaultyLink&) = delete;
 
@@ -32,13 +32,14 @@ class FaultyLink {
   Time Deadline() const { return std::min(outward_.Deadline(), inward_.Deadline()); }
   void OnTimer(Time now);
 
-  // The frames that are on their way out. On a real network they would outlive their sender.
+  // The frames that are on their way out.
   link::FaultyLane& Outward() { return outward_; }
 
  private:
   bool IsCut() const { return run_.outages.unplugged || run_.outages.IsCutOff(pid_); }
 
   run::RunState& run_;
+  Clock clock_;
   pid_t pid_;
   std::optional<link::Capture> capture_;
   link::FaultyLane outward_;

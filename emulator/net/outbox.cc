@@ -5,8 +5,7 @@
 namespace urxe::net {
 
 bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
-                   transport::Host::Urgency urgency, wire::Qpn source) {
-  if (page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity) Flush();
+                   transport::Network::Urgency urgency, wire::Qpn source) {
   const uint32_t index = page_->count.load(std::memory_order_relaxed);
   fabric::PendingAcks::Reply& entry = page_->replies[index];
   sources_[index] = source;
@@ -14,7 +13,7 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   entry.size = wire::Encode(reply, entry.packet);
   page_->count.store(index + 1, std::memory_order_release);
 
-  if (urgency == transport::Host::Urgency::kNow) {
+  if (urgency == transport::Network::Urgency::kNow) {
     QueueReply(index);
     return true;
   }
@@ -42,15 +41,16 @@ void Outbox::QueueDeferred() {
   }
 }
 
-void Outbox::Flush() {
+Links::Sent Outbox::Transmit() {
   QueueDeferred();
-  links_.Flush();
+  const Links::Sent sent = links_.Transmit();
   fabric::PendingAcks::Page& finished = *page_;
   if (faulty_link_.Holds()) {
     std::swap(page_, spare_);
     PublishHeldReplies();
   }
   finished.count.store(0, std::memory_order_release);
+  return sent;
 }
 
 // A reply that is only late must arrive, even if the process ends meanwhile.
@@ -70,10 +70,6 @@ void Outbox::PublishHeldReplies() {
   });
   std::reverse(page_->replies.begin(), page_->replies.begin() + count);
   page_->count.store(count, std::memory_order_release);
-}
-
-void Outbox::FlushUrgent() {
-  if (!links_.Empty()) Flush();
 }
 
 }  // namespace urxe::net

@@ -6,14 +6,14 @@
 #include <cstddef>
 
 #include "emulator/fabric/pending_acks.h"
+#include "emulator/net/fabric.h"
 #include "emulator/net/faulty_link.h"
-#include "emulator/net/socket_links.h"
 #include "emulator/transport/host.h"
 
 namespace urxe::net {
 
 // Everything that a process is about to send. An ACK that leaves alone, just before the program's
-// own reply, doubles the latency of an exchange. So it can wait here, safe in the testament.
+// own reply, doubles the latency of an exchange. So it can wait here, in fabric::PendingAcks.
 class Outbox {
  public:
   Outbox(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
@@ -35,13 +35,15 @@ class Outbox {
                                               : links_.Queue(frame);
   }
 
-  // Returns false if it took the place of an earlier reply, which is then never sent.
-  bool Reply(const wire::Route& route, const wire::Packet& reply, transport::Host::Urgency urgency,
-             wire::Qpn source);
+  bool IsFull() const {
+    return page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity;
+  }
+  // It must not be full. Returns false if it took the place of an earlier reply, which is then
+  // never sent.
+  bool Reply(const wire::Route& route, const wire::Packet& reply,
+             transport::Network::Urgency urgency, wire::Qpn source);
 
-  void Flush();
-  // Leaves deferred replies waiting, unless they have company.
-  void FlushUrgent();
+  Links::Sent Transmit();
 
  private:
   void QueueReply(uint32_t index);
@@ -50,7 +52,7 @@ class Outbox {
 
   Links& links_;
   wire::MutableBytes buffer_;
-  // Not a link's buffer, which the cable may fill several times, and a peer may write to.
+  // Not a link's buffer, which faults may fill several times, and a peer may write to.
   std::array<std::byte, wire::kMaxPacketSize> for_faulty_link_;
   FaultyLink& faulty_link_;
   fabric::PendingAcks::Page* page_;

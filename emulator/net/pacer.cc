@@ -19,17 +19,21 @@ constexpr auto kRationPeriod = microseconds(250);
 
 Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
   Receiver& receiver = receivers_[range];
+  const int64_t cost = CostOf(payload_size);
   if (receiver.credit <= 0) {
-    const std::optional<link::Backlog> backlog = range ? gauge_(*range) : std::nullopt;
-    if (backlog && backlog->used < backlog->capacity / 4) {
+    if (range) transmit_();
+    const auto backlog = range ? std::optional(backlogs_.BacklogOf(*range)) : std::nullopt;
+    if (range && backlog && backlog->used < backlog->capacity / 4) {
       // The rest is for what many senders have been granted at once.
       receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kRation)};
+      backlogs_.Expect(*range, (receiver.credit / cost + 1) * cost);
     } else {
       // Others may keep the socket full while it is being read.
       const bool read = backlog && backlog->used < std::exchange(receiver.last_used, backlog->used);
       receiver.unread_since = read ? now : std::min(receiver.unread_since, now);
       const Duration waited = now - receiver.unread_since;
-      if (backlog && waited < kPatience) {
+      if (range && waited > microseconds(500)) backlogs_.Measure(*range);
+      if (backlog && waited < kLongestWait) {
         return now + std::clamp<Duration>(waited / 2, microseconds(20), microseconds(1000));
       }
       if (now < receiver.next_ration_at) return receiver.next_ration_at;
@@ -37,7 +41,7 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
       receiver.next_ration_at = now + kRationPeriod;
     }
   }
-  receiver.credit -= CostOf(payload_size);
+  receiver.credit -= cost;
   return now;
 }
 

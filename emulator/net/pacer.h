@@ -5,8 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "emulator/link/udp_receiver.h"
-#include "emulator/transport/host.h"
+#include "emulator/net/fabric.h"
 
 namespace urxe::net {
 
@@ -14,15 +13,14 @@ namespace urxe::net {
 // full those of this fabric are, and waits for room. To others it sends at a modest fixed rate.
 class Pacer {
  public:
-  // Of the socket of a range of QPNs, with all that has been booked in it. Empty if unknown.
-  using Gauge = std::function<std::optional<link::Backlog>(uint32_t range)>;
-
   // A receiver that takes nothing for this long is stopped. Its packets are then sent and lost.
-  static constexpr auto kPatience = std::chrono::milliseconds(250);
+  static constexpr auto kLongestWait = std::chrono::milliseconds(250);
 
-  explicit Pacer(Gauge gauge) : gauge_(std::move(gauge)) {}
+  // `transmit` sends what has been booked so far.
+  Pacer(Backlogs& backlogs, std::function<void()> transmit)
+      : backlogs_(backlogs), transmit_(std::move(transmit)) {}
 
-  // As transport::Host::Pace. There is no range for another host, or for a multicast group.
+  // As transport::Network::Pace. There is no range for another host, or for a multicast group.
   Time Book(std::optional<uint32_t> range, size_t payload_size, Time now);
 
  private:
@@ -33,7 +31,8 @@ class Pacer {
     Time next_ration_at;
   };
 
-  Gauge gauge_;
+  Backlogs& backlogs_;
+  std::function<void()> transmit_;
   std::unordered_map<std::optional<uint32_t>, Receiver> receivers_;
 };
 

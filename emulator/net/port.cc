@@ -4,52 +4,64 @@
 
 namespace urxe::net {
 
-Result<std::unique_ptr<Port>> Port::Create(run::RunState& run, const run::RunDirectory& directory,
-                                           FaultyLink::Deliver to_device) {
-  auto links = Links::Join(run, directory);
-  if (!links) return Pass(links);
-  auto pending_acks = links->membership.OpenPendingAcks();
-  if (!pending_acks) return Pass(pending_acks);
-  return std::make_unique<Port>(run, directory, std::move(to_device), std::move(*links),
-                                std::move(*pending_acks));
-}
+using transport::Counter;
 
-Port::Port(run::RunState& run, const run::RunDirectory& directory, FaultyLink::Deliver to_device,
-           Links::Parts links, Mapping pending_acks)
-    : links_(run.port, std::move(links)),
+Port::Port(Links& links, Clock clock, Client& client, run::RunState& run,
+           const run::RunDirectory& directory, Mapping pending_acks)
+    : links_(links),
+      client_(client),
+      state_(run.port),
       pending_acks_(std::move(pending_acks)),
       faulty_link_(
-          run, directory, [this](const link::Frame& frame) { links_.Queue(frame); },
-          std::move(to_device)),
-      outbox_(links_, faulty_link_, pending_acks_.As<fabric::PendingAcks>()) {}
+          run, directory, clock, [&links](const link::Frame& frame) { links.Queue(frame); },
+          [&client](const link::Frame& frame) { client.OnFrame(frame); }),
+      outbox_(links, faulty_link_, pending_acks_.As<fabric::PendingAcks>()),
+      counting_(run.devices.data()) {}
 
-Result<> Port::MakeRoomFor(size_t qps) {
-  if (qps > Ranges().size() * link::kQpnsPerRange / 8 * 7) {
-    if (auto borrowed = links_.BorrowRange(); !borrowed) return borrowed;
-  }
-  const uint32_t newest = Ranges().back().value;
-  if (histories_.contains(newest)) return {};
-  return Broker().OpenQpnHistory(newest).map([&](Mapping history) {
-    history.As<fabric::QpnHistory>().TakeOver();
-    histories_[newest] = std::move(history);
-  });
+void Port::Reply(const Sender& sender, const wire::Route& route, const wire::Packet& reply,
+                 Urgency urgency) {
+  CountFor(sender.device);
+  if (outbox_.IsFull()) Transmit();
+  if (outbox_.Reply(route, reply, urgency, sender.qpn)) ++sent_;
 }
 
-wire::Qpn Port::TakeQpn(const std::function<bool(wire::Qpn)>& is_taken) {
-  // The oldest of these is all but never from the younger half.
-  constexpr int kCandidates = 24;
-  std::minstd_rand bits(random_());
-  std::pair<uint32_t, wire::Qpn> oldest{};
-  for (int seen = 0; seen < kCandidates && oldest.first != UINT32_MAX;) {
-    const uint32_t range = Ranges()[bits() % Ranges().size()].value;
-    const auto qpn =
-        static_cast<wire::Qpn>(range << link::kRangeBits | bits() % link::kQpnsPerRange);
-    if (qpn == wire::kMulticastQpn || is_taken(qpn)) continue;
-    oldest = std::max(oldest, {HistoryOf(qpn).AgeOf(qpn), qpn});
-    ++seen;
-  }
-  HistoryOf(oldest.second).Begin(oldest.second);
-  return oldest.second;
+void Port::Transmit(Urgency urgency) {
+  Count(Counter::kSentPackets, std::exchange(sent_, 0));
+  if (urgency == Urgency::kDeferred && !links_.HasQueued()) return;
+  const Links::Sent sent = outbox_.Transmit();
+  Count(Counter::kSendErrors, sent.refused);
+  Count(Counter::kSharedMemoryPackets, sent.through_rings);
+}
+
+void Port::Count(Counter counter, uint64_t amount) {
+  if (amount != 0) counting_->counters.Add(counter, stripe_, amount);
+}
+
+void Port::SendEcho(const wire::Route& route, const wire::Echo& echo) {
+  Transmit();
+  links_.Queue({route, echo.Encode()});
+  links_.Transmit();
+  // If no answer comes, the asker must learn whether the echo is still waiting there.
+  if (!echo.is_answer) links_.Measure(link::RangeOf(echo.destination));
+}
+
+void Port::OnFrame(const link::Frame& frame) {
+  if (const auto echo = wire::Echo::Parse(frame.packet);
+      echo && !frame.damaged && state_.Has(frame.route.source))
+    return client_.OnEcho(frame.route, *echo);
+  if (faulty_link_.IsPlain() || frame.packet.size() < wire::kBthSize) return client_.OnFrame(frame);
+  faulty_link_.Receive(frame);
+}
+
+void Port::Close() {
+  faulty_link_.Outward().OnTimer(kNever);
+  Transmit();
+}
+
+Time Port::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
+  const bool local = state_.Has(destination.route.destination);
+  return pacer_.Book(local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt,
+                     payload_size, now);
 }
 
 std::shared_ptr<transport::Peer> Port::PeerAt(const wire::Address& address, wire::Qpn qpn) {

@@ -1,64 +1,102 @@
 #ifndef URXE_EMULATOR_NET_PORT_H_
 #define URXE_EMULATOR_NET_PORT_H_
 
-#include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <utility>
 
-#include "emulator/fabric/qpn_history.h"
 #include "emulator/net/outbox.h"
 #include "emulator/net/pacer.h"
-#include "emulator/net/socket_links.h"
-#include "emulator/os/entropy.h"
 #include "emulator/transport/peer.h"
 
 namespace urxe::net {
 
-// What a process has of its fabric: its QPNs, its way to the links, and its peers' windows.
-class Port {
+// A process's end of a network interface. QPs queue packets here, and the engine moves them in
+// batches. Between them and the links lie the run's faults, its capture and its counters.
+//
+// Every call needs the process's lock, and none of them waits.
+class Port final : private Links::Listener {
  public:
-  // `to_device` gets the frames that come in by the cable.
-  static Result<std::unique_ptr<Port>> Create(run::RunState& run,
-                                              const run::RunDirectory& directory,
-                                              FaultyLink::Deliver to_device);
-  Port(run::RunState& run, const run::RunDirectory& directory, FaultyLink::Deliver to_device,
-       Links::Parts links, Mapping pending_acks);
+  using Urgency = transport::Network::Urgency;
 
-  Links& Network() { return links_; }
-  fabric::BrokerClient& Broker() { return links_.Broker(); }
-  MulticastGroups& Groups() { return links_.Groups(); }
-  const std::vector<fabric::Grant>& Ranges() const { return links_.Ranges(); }
-  FaultyLink& Wire() { return faulty_link_; }
-  Outbox& Out() { return outbox_; }
-  Pacer& Pacing() { return pacer_; }
+  // Gets what arrives.
+  class Client : public Links::Listener {
+   public:
+    virtual void OnEcho(const wire::Route& route, const wire::Echo& echo) = 0;
 
-  // Borrows another range if these many QPs would make a free number hard to find.
-  Result<> MakeRoomFor(size_t qps);
-  // Random, since a stranger must guess it, but none that has been in use lately.
-  wire::Qpn TakeQpn(const std::function<bool(wire::Qpn)>& is_taken);
-  void RetireQpn(wire::Qpn qpn) { HistoryOf(qpn).End(qpn); }
+   protected:
+    ~Client() = default;
+  };
+  // A QP, and the device that counts its packets.
+  struct Sender {
+    run::DeviceState& device;
+    wire::Qpn qpn;
+  };
 
+  // `pending_acks` holds a fabric::PendingAcks.
+  Port(Links& links, Clock clock, Client& client, run::RunState& run,
+       const run::RunDirectory& directory, Mapping pending_acks);
+
+  // Room for a packet. Send queues what was written there.
+  wire::MutableBytes Buffer(const Sender& sender, const wire::Route& route, wire::Qpn destination) {
+    CountFor(sender.device);
+    return outbox_.Buffer(route, destination);
+  }
+  void Send(const Sender& sender, const wire::Route& route, size_t size,
+            wire::FlushIcrc flush_icrc) {
+    outbox_.Send(route, size, flush_icrc, sender.qpn);
+    ++sent_;
+  }
+  // As transport::Network::Reply.
+  void Reply(const Sender& sender, const wire::Route& route, const wire::Packet& reply,
+             Urgency urgency);
+  // Sends the queued packets. With kDeferred, ACKs go on waiting if there is no other packet.
+  void Transmit(Urgency urgency = Urgency::kNow);
+  // It follows the queued packets at once, and meets no fault, capture or counter.
+  void SendEcho(const wire::Route& route, const wire::Echo& echo);
+
+  // As those of Links.
+  bool Receive(Time now, bool hasty) { return links_.Receive(*this, now, hasty); }
+  void ReadEvents() { links_.ReadEvents(*this); }
+
+  // Packets that a fault has delayed need OnTimer by the deadline.
+  Time Deadline() const { return faulty_link_.Holds() ? faulty_link_.Deadline() : kNever; }
+  void OnTimer(Time now) {
+    if (faulty_link_.Holds()) faulty_link_.OnTimer(now);
+  }
+  // Sends those at once. On a real network they would outlive their sender.
+  void Close();
+
+  // Flow control, for UC and UD as transport::Network::Pace, and for RC.
+  Time Pace(const transport::Destination& destination, size_t payload_size, Time now);
   std::shared_ptr<transport::Peer> PeerAt(const wire::Address& address, wire::Qpn qpn);
 
  private:
-  fabric::QpnHistory& HistoryOf(wire::Qpn qpn) {
-    return histories_.at(link::RangeOf(qpn)).As<fabric::QpnHistory>();
-  }
+  void OnFrame(const link::Frame& frame) override;
+  void OnStale(wire::CommId connection) override { client_.OnStale(connection); }
+  void OnBrokerKilled() override { client_.OnBrokerKilled(); }
 
-  Links links_;
+  // The links know no devices, so they first finish with the packets of the last.
+  void CountFor(run::DeviceState& device) {
+    if (&device == counting_) return;
+    Transmit();
+    counting_ = &device;
+  }
+  void Count(transport::Counter counter, uint64_t amount);
+
+  Links& links_;
+  Client& client_;
+  const run::PortState& state_;
   Mapping pending_acks_;
   FaultyLink faulty_link_;
   Outbox outbox_;
-  Pacer pacer_{[this](uint32_t range) {
-    outbox_.Flush();
-    return links_.BacklogOf(range);
-  }};
+  Pacer pacer_{links_, [this] { Transmit(); }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
-  std::map<uint32_t, Mapping> histories_;  // By range.
-  Entropy random_;
+  run::DeviceState* counting_;
+  size_t stripe_ = getpid();
+  // Added up for each batch. An atomic addition for each packet would wait until its bytes have
+  // reached a ring.
+  uint64_t sent_ = 0;
 };
 
 }  // namespace urxe::net

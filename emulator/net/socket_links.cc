@@ -12,8 +12,12 @@ constexpr size_t kRoomInRing = link::ShmRing::kCapacity * 3 / 4;
 // What the shortest datagram takes of a socket's buffer, at least.
 constexpr size_t kLeastPerDatagram = 512;
 
+uint32_t BytesWaitingIn(const Fd& socket) {
+  return link::BacklogOf(*socket).value_or(link::Backlog{}).used;
+}
+
 // Puts what is in the rings before each datagram. The broker's may be the last words of a writer,
-// and whoever takes a knock from the sleeper must do its work.
+// and whoever takes a wake-up from the sleeper must do its work.
 class BehindRings final : public link::Listener {
  public:
   BehindRings(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
@@ -34,52 +38,32 @@ class BehindRings final : public link::Listener {
 
 }  // namespace
 
-Result<Links::Parts> Links::Join(const run::RunState& run, const run::RunDirectory& directory) {
-  auto membership = fabric::BrokerClient::JoinOrFound({run.port.netdev.data(), run.port.udp_port},
-                                                      directory.BrokerProgram());
-  if (!membership) return Pass(membership);
-  std::optional<Mapping> shm_peers;
-  if (run.shm_link) {
-    auto opened = membership->OpenDirectory();
-    if (!opened) return Pass(opened);
-    shm_peers = std::move(*opened);
-  }
-  auto range = membership->BorrowRange();
-  if (!range) return Pass(range);
-  auto receiver = link::UdpReceiver::Create(run.port.udp_port);
-  if (!receiver) return Pass(receiver);
-  return Parts{std::move(*membership), std::move(shm_peers), std::move(*range),
-               std::move(*receiver)};
-}
-
-Links::Links(const run::PortState& port, Parts parts)
+SocketLinks::SocketLinks(const run::PortState& port, fabric::BrokerClient& broker, Parts parts)
     : port_(port),
-      broker_(std::move(parts.membership)),
-      udp_(*parts.range.fd, broker_.Port()),
+      broker_(broker),
+      events_(std::move(parts.events)),
+      backlogs_(std::move(parts.backlogs)),
+      udp_(*parts.range.fd, broker.Port()),
       receiver_(std::move(parts.receiver)),
-      groups_(port.netdev_index, broker_.Port()) {
-  if (parts.directory)
-    rings_.emplace(broker_, std::move(*parts.directory), parts.range.value, udp_);
-  Keep(std::move(parts.range));
+      socket_capacity_(link::ReceiveBufferOf(*parts.range.fd)),
+      groups_(port.netdev_index, broker.Port()) {
+  if (parts.directory) rings_.emplace(broker, std::move(*parts.directory), udp_);
+  AddRange(std::move(parts.range));
 }
 
-Result<> Links::BorrowRange() {
-  return broker_.BorrowRange().map([&](fabric::Grant range) { Keep(std::move(range)); });
-}
-
-void Links::Keep(fabric::Grant range) {
+void SocketLinks::AddRange(fabric::Grant range) {
   link::AskForHeaderFields(*range.fd);
   inherited_drops_ += link::DropsOf(*range.fd);
   ranges_.push_back(std::move(range));
 }
 
-link::RingWriter* Links::RingTo(uint32_t range, const wire::Route& route) {
+link::RingWriter* SocketLinks::RingTo(uint32_t range, const wire::Route& route) {
   // What the network would not deliver is left to the network.
   const bool local = rings_ && port_.up && port_.Has(route.destination) && port_.Has(route.source);
   return local ? rings_->To(range, route) : nullptr;
 }
 
-wire::MutableBytes Links::Buffer(const wire::Route& route, wire::Qpn destination) {
+wire::MutableBytes SocketLinks::Buffer(const wire::Route& route, wire::Qpn destination) {
   const uint32_t range = link::RangeOf(destination);
   link::RingWriter* ring = RingTo(range, route);
   const wire::MutableBytes room = ring != nullptr ? ring->Buffer() : wire::MutableBytes();
@@ -87,7 +71,7 @@ wire::MutableBytes Links::Buffer(const wire::Route& route, wire::Qpn destination
   return room.empty() ? udp_.Buffer() : room;
 }
 
-void Links::Queue(const link::Frame& frame) {
+void SocketLinks::Queue(const link::Frame& frame) {
   if (!rings_) return udp_.Queue(frame);
   // A ring's reader could alter the destination that a packet there names.
   const uint32_t range =
@@ -97,64 +81,89 @@ void Links::Queue(const link::Frame& frame) {
   if (ring->Write(frame)) ++through_rings_;
 }
 
-void Links::SendAside(const link::Frame& frame) {
-  const size_t through_rings = through_rings_;
-  refused_ += udp_.TakeRefused();
-  Queue(frame);
-  Flush();
-  through_rings_ = through_rings;
-  udp_.TakeRefused();
-}
-
-void Links::Flush() {
+Links::Sent SocketLinks::Transmit() {
   if (rings_) rings_->WakeReaders();
   if (!udp_.Empty()) udp_.Flush();
+  return {udp_.TakeRefused(), std::exchange(through_rings_, 0)};
 }
 
-size_t Links::RoomAt(uint32_t range) const {
+size_t SocketLinks::RoomAt(uint32_t range) const {
   // The peer's socket is unknown, but most peers are on this host.
-  const size_t socket = link::ReceiveBufferOf(*ranges_.front().fd);
-  return rings_ && rings_->IsShmPeer(range) ? std::min(socket, kRoomInRing) : socket;
+  return rings_ && rings_->IsShmPeer(range) ? std::min<size_t>(socket_capacity_, kRoomInRing)
+                                            : socket_capacity_;
 }
 
-std::optional<link::Backlog> Links::BacklogOf(uint32_t range) {
-  const link::RingWriter* ring = rings_ ? rings_->InUse(range) : nullptr;
-  if (ring == nullptr) return BacklogOfSocket(range);
-  const link::Backlog in_ring = ring->Waiting();
-  // Knocks fill the socket of a reader that does not wake up.
-  const auto wake_ups = ring->MustWake() ? BacklogOfSocket(range) : std::nullopt;
-  return wake_ups && wake_ups->IsFullerThan(in_ring) ? wake_ups : in_ring;
+link::Backlog SocketLinks::BacklogOf(uint32_t range) {
+  const link::Backlog in_socket{SharedBacklog(range).bytes, socket_capacity_};
+  const link::RingWriter* ring = RingInUse(range);
+  // Wake-ups fill the socket of a reader that does not wake up.
+  if (ring == nullptr || (ring->MustWake() && in_socket.IsFullerThan(ring->Waiting())))
+    return in_socket;
+  return ring->Waiting();
 }
 
-bool Links::HasBacklog(uint32_t range) {
-  const auto waits = [](std::optional<link::Backlog> backlog) {
-    return backlog && backlog->used != 0;
-  };
-  const auto waits_here = [&](const fabric::Grant& own) { return waits(link::BacklogOf(*own.fd)); };
-  return broker_.HasBroker() && (waits(BacklogOf(range)) || waits(BacklogOfSocket(range)) ||
-                                 std::ranges::any_of(ranges_, waits_here));
+void SocketLinks::Expect(uint32_t range, uint32_t bytes) {
+  const link::RingWriter* ring = RingInUse(range);
+  if (ring == nullptr || ring->MustWake()) SharedBacklog(range).bytes += bytes;
 }
 
-uint32_t Links::Overflows(uint32_t peer_range) const {
-  const link::RingWriter* ring = rings_ ? rings_->InUse(peer_range) : nullptr;
+void SocketLinks::Measure(uint32_t range) {
+  const uint32_t measurements = SharedBacklog(range).measurements;
+  if (!AwaitsMeasurement(range) && broker_.Notify(fabric::Request::Kind::kMeasure, range))
+    asked_at_[range] = measurements;
+}
+
+bool SocketLinks::AwaitsMeasurement(uint32_t range) const {
+  const auto asked = asked_at_.find(range);
+  return asked != asked_at_.end() && asked->second == SharedBacklog(range).measurements;
+}
+
+bool SocketLinks::HasBacklog(uint32_t range) {
+  const auto waits_here = [](const fabric::Grant& own) { return BytesWaitingIn(own.fd) != 0; };
+  return broker_.HasBroker() &&
+         (AwaitsMeasurement(range) || SharedBacklog(range).bytes != 0 ||
+          BacklogOf(range).used != 0 || std::ranges::any_of(ranges_, waits_here));
+}
+
+uint32_t SocketLinks::Overflows(uint32_t peer_range) const {
+  const link::RingWriter* ring = RingInUse(peer_range);
   uint32_t overflows = (ring != nullptr ? ring->Overflows() : 0) - inherited_drops_;
   for (const fabric::Grant& range : ranges_) overflows += link::DropsOf(*range.fd);
   return overflows;
 }
 
-std::optional<link::Backlog> Links::BacklogOfSocket(uint32_t range) {
-  constexpr size_t kMostGauged = 16;
-  if (!gauged_.contains(range)) {
-    auto socket = broker_.SocketOf(range);
-    if (!socket) return std::nullopt;
-    if (gauged_.size() == kMostGauged)
-      gauged_.erase(std::next(gauged_.begin(), evictions_() % kMostGauged));
-    gauged_[range] = std::move(*socket);
+void SocketLinks::ReadEvents(Listener& listener) {
+  using enum fabric::Event::Kind;
+  // A few at a time, so that a flood does not hold up data.
+  constexpr int kMostEvents = 64;
+  fabric::Event event{};
+  for (int i = 0; i < kMostEvents; ++i) {
+    const auto file = fabric::ReceiveWithFd(*events_, std::as_writable_bytes(std::span(&event, 1)));
+    if (!file) {
+      if (file.error().error != ECONNRESET) return;
+      events_ = Fd();
+      return listener.OnBrokerKilled();
+    }
+    if (event.kind == kCmPacket) listener.OnFrame(event.AsFrame());
+    if (event.kind == kStale) listener.OnStale(wire::CommId{event.id});
+    if (!*file || !rings_) continue;
+    auto ring = Mapping::Shared(**file, 0, sizeof(link::ShmRing));
+    if (ring && event.kind == kRingTo)
+      rings_->AddOutward(fabric::ShmPeer{event.id}, std::move(*ring));
+    if (ring && event.kind == kRingFrom)
+      rings_->AddInward(fabric::ShmPeer{event.id}, std::move(*ring));
   }
-  return link::BacklogOf(*gauged_[range]);
 }
 
-bool Links::Receive(link::Listener& listener, Time now, bool hasty) {
+bool SocketLinks::Sleep(std::vector<pollfd>& watched) {
+  for (const fabric::Grant& range : ranges_) watched.push_back({*range.fd, POLLIN});
+  watched.push_back({groups_.Descriptor(), POLLIN});
+  return !rings_ || rings_->Sleep();
+}
+
+// A system call takes longer than a packet through a ring, so a hasty caller looks at quiet sockets
+// only now and then.
+bool SocketLinks::Receive(Listener& listener, Time now, bool hasty) {
   if (!rings_) return ReadSockets(listener);
   BehindRings behind(*rings_, listener);
   bool any = false;
@@ -164,7 +173,7 @@ bool Links::Receive(link::Listener& listener, Time now, bool hasty) {
   }
   any |= rings_->Receive(listener, [this, &behind] {
     // Bounded, because other peers may still be sending.
-    const size_t most = link::ReceiveBufferOf(*ranges_.front().fd) / kLeastPerDatagram;
+    const size_t most = socket_capacity_ / kLeastPerDatagram;
     for (size_t i = 0; i < most && ReadSockets(behind); ++i) {
     }
   });
@@ -172,9 +181,15 @@ bool Links::Receive(link::Listener& listener, Time now, bool hasty) {
   return any;
 }
 
-bool Links::ReadSockets(link::Listener& listener) {
+bool SocketLinks::ReadSockets(link::Listener& listener) {
   bool any = groups_.Receive(receiver_, listener);
-  for (const fabric::Grant& range : ranges_) any |= receiver_.Receive(*range.fd, listener);
+  for (const fabric::Grant& range : ranges_) {
+    if (!receiver_.Receive(*range.fd, listener)) continue;
+    any = true;
+    // Well before senders would wait.
+    std::atomic<uint32_t>& backlog = SharedBacklog(range.value).bytes;
+    if (backlog > socket_capacity_ / 8) backlog = BytesWaitingIn(range.fd);
+  }
   return any;
 }
 

@@ -26,3 +26,17 @@ unit_test(
     name = "poll_backoff_test",
     deps = [":process"],
 )
+
+unit_test(
+    name = "engine_test",
+    deps = [
+        "//emulator/cma",
+        "//emulator/net:memory_fabric",
+        "//emulator/verbs",
+    ],
+)
+
+unit_test(
+    name = "persister_test",
+    deps = [":process"],
+)

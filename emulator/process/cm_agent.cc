@@ -1,7 +1,5 @@
 #include "emulator/process/cm_agent.h"
 
-#include <sys/socket.h>
-
 #include <cerrno>
 #include <utility>
 
@@ -14,29 +12,31 @@ using transport::CmTraffic;
 using transport::Counter;
 using wire::CmMessage;
 using wire::CommId;
+using Kind = fabric::Request::Kind;
 
-Result<std::shared_ptr<CmAgent>> CmAgent::Start(Engine& engine, Device& device) {
-  auto disconnects = engine.Fabric().Broker().OpenPendingDisconnects();
-  if (!disconnects) return Pass(disconnects);
-  auto remote_qps = engine.Fabric().Broker().OpenRemoteQps();
+Result<std::shared_ptr<CmAgent>> CmAgent::Start(ProcessLock& lock, Engine& engine, Device& device) {
+  auto remote_qps = lock.Released(
+      [&] { return engine.Broker().AskForMemory<fabric::RemoteQps>(Kind::kRemoteQps); });
   if (!remote_qps) return Pass(remote_qps);
-  auto mailbox = engine.Fabric().Broker().OpenMailbox();
-  if (!mailbox) return Pass(mailbox);
-  return std::make_shared<CmAgent>(engine, device, std::move(*mailbox), std::move(*disconnects),
+  auto disconnects = lock.Released([&] {
+    return engine.Broker().AskForMemory<fabric::PendingDisconnects>(Kind::kPendingDisconnects);
+  });
+  if (!disconnects) return Pass(disconnects);
+  return std::make_shared<CmAgent>(lock, engine, device, std::move(*disconnects),
                                    std::move(*remote_qps));
 }
 
-CmAgent::CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping disconnects,
+CmAgent::CmAgent(ProcessLock& lock, Engine& engine, Device& device, Mapping disconnects,
                  Mapping remote_qps)
-    : engine_(&engine),
+    : lock_(lock),
+      engine_(&engine),
       device_(device),
-      mailbox_(std::move(mailbox)),
       disconnects_(std::move(disconnects)),
       remote_qps_(std::move(remote_qps)) {
-  engine.AddManagement(*this, mailbox_);
+  engine.AddManagement(*this);
 }
 
-// What is still unanswered stays in the farewells, for the broker to repeat.
+// What is still unanswered stays in the pending disconnects, for the broker to repeat.
 CmAgent::~CmAgent() {
   if (engine_ != nullptr) engine_->Remove(wire::kManagementQpn);
 }
@@ -45,17 +45,23 @@ Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
   fabric::Binding wanted = binding;
   while (wanted.id == 0 || (binding.id == 0 && listeners_.contains(wanted.id)))
     wanted.id = ++last_binding_;
-  auto port = engine_->Fabric().Broker().Bind(wanted);
+  SyncBindings();
+  auto port = lock_.Released([&] { return engine_->Broker().Ask({Kind::kBind, wanted}); });
   if (!port) return Pass(port);
   binding = wanted;
-  binding.port = *port;
+  binding.port = port->value;
   listeners_[binding.id] = &listener;
   return {};
 }
 
 void CmAgent::Unbind(const fabric::Binding& binding) {
   listeners_.erase(binding.id);
-  engine_->Fabric().Broker().Unbind(binding);
+  unsent_.push_back({Kind::kUnbind, binding});
+}
+
+void CmAgent::SyncBindings() {
+  for (const fabric::Request& request : std::exchange(unsent_, {}))
+    lock_.Released([&] { engine_->Broker().Ask(request); });
 }
 
 Result<CommId> CmAgent::NewId() {
@@ -63,7 +69,7 @@ Result<CommId> CmAgent::NewId() {
     return urxe::Refuse(ENOMEM, "a process has at most {} connections",
                         fabric::PendingDisconnects::kCapacity);
   }
-  const uint32_t range = engine_->Fabric().Ranges().front().value;
+  const uint32_t range = engine_->FirstRange();
   while (true) {
     const CommId id{range << link::kCommIdBits | random_() % (1U << link::kCommIdBits)};
     if (!manager_.Knows(id) && !parties_.contains(id)) return id;
@@ -75,7 +81,7 @@ Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, CmMessag
   if (!id) return id;
   request.transaction = uint64_t{random_()} << 32 | random_();
   parties_[*id] = &party;
-  manager_.Connect(*id, route, request, Now());
+  manager_.Connect(*id, route, request, engine_->Now());
   Settle();
   return id;
 }
@@ -126,56 +132,36 @@ void CmAgent::Forget(CommId id) {
 void CmAgent::WakeAt(Waiter& waiter, Time deadline) {
   waiters_[&waiter] = deadline;
   engine_->WakeAt(*this, wire::kManagementQpn, deadline);
-  engine_->Flush();
+  engine_->EndVerb();
 }
 
 void CmAgent::Settle() {
   SetTimer();
   // The program now waits on its channel, whatever it has polled lately.
-  engine_->StayAlert(Now());
-  engine_->Flush();
+  engine_->StayAlert(engine_->Now());
+  engine_->EndVerb();
 }
 
 void CmAgent::SetTimer() { engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline()); }
 
-bool CmAgent::ReadMail() {
-  // A few at a time, so that a flood does not hold up data.
-  constexpr int kMostLetters = 64;
-  fabric::Letter letter{};
-  for (int i = 0; i < kMostLetters; ++i) {
-    const ssize_t size = recv(*mailbox_, &letter, sizeof(letter), MSG_DONTWAIT);
-    if (size < 0 && errno == EAGAIN) return true;
-    if (size != sizeof(letter)) {
-      device_.Explain(
-          {},
-          "the fabric's broker was killed: connections go on, but listeners get no more requests");
-      return false;
-    }
-    if (letter.stale != CommId{}) {
-      With<cm::Connection>(letter.stale, [](cm::Connection& connection, Time now) {
-        connection.OnStale(now);
-        return true;
-      });
-      continue;
-    }
-    const size_t length = std::min<size_t>(letter.size, letter.packet.size());
-    engine_->OnFrame({.route = letter.route,
-                      .packet = wire::Bytes(letter.packet).first(length),
-                      .listener = letter.listener});
-  }
-  return true;
+void CmAgent::OnStale(CommId connection) {
+  With<cm::Connection>(connection, [](cm::Connection& stale, Time now) {
+    stale.OnStale(now);
+    return true;
+  });
 }
 
-void CmAgent::OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) {
+void CmAgent::OnRoutedPacket(const wire::Route& route, wire::Bytes packet, uint32_t listener) {
   const std::optional<CmMessage> message = wire::ParseCm(packet);
   if (!message) return device_.Count(Counter::kMalformedPackets);
-  Deliver(route, *message, listener, Now());
+  Deliver(route, *message, listener, engine_->Now());
 }
 
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   const std::optional<CmMessage> message = wire::ParseCm(packet);
   if (!message) return device_.Count(Counter::kMalformedPackets);
-  // A request comes by mail. Receive offload can bring one here, and its sender will repeat it.
+  // A request comes through the broker. Receive offload can bring one here, and its sender will
+  // repeat it.
   if (!message->IsRequest()) Deliver(route, *message, 0, now);
 }
 
@@ -192,7 +178,7 @@ void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, u
     return Refuse(route, message, wire::RejectReason::kInvalidServiceId);
   }
   // Receive offload can bring us what is another process's to answer.
-  const bool ours = link::RangeOf(message.remote_id) == engine_->Fabric().Ranges().front().value;
+  const bool ours = link::RangeOf(message.remote_id) == engine_->FirstRange();
   if (const auto answer = cm::AnswerToUnknown(message); answer && ours) Send(route, *answer);
 }
 
@@ -210,11 +196,11 @@ void CmAgent::OnTimer(Time now) {
 }
 
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
-  net::Outbox& outbox = engine_->Fabric().Out();
-  const wire::MutableBytes buffer = outbox.Buffer(route, wire::kManagementQpn);
-  outbox.Send(route, wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
-              wire::FlushIcrc::kStandard, wire::kManagementQpn);
-  device_.Count(Counter::kSentPackets);
+  const net::Port::Sender sender{device_.State(), wire::kManagementQpn};
+  const wire::MutableBytes buffer = engine_->Port().Buffer(sender, route, wire::kManagementQpn);
+  engine_->Port().Send(sender, route,
+                       wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
+                       wire::FlushIcrc::kStandard);
   Count(CmTraffic::kSent, message.kind);
 }
 
@@ -237,7 +223,7 @@ bool CmAgent::ClaimRemoteQp(CommId id, const CmMessage& offer) {
                     fmt::format("a {} was rejected as stale: it names QP {:#x}, to which this "
                                 "host still has a connection",
                                 offer.IsRequest() ? "request" : "reply", Value(offer.SenderQpn())));
-    engine_->Fabric().Broker().ReportStale(stale);
+    engine_->Broker().Notify(Kind::kStale, static_cast<uint32_t>(stale));
     return false;
   }
   if (auto* slot = remote_qps.Insert(offer, id)) remote_qp_slots_[id] = slot;
@@ -254,7 +240,7 @@ void CmAgent::SetLastMessage(CommId id, const wire::Route& route, const CmMessag
   if (last_message == nullptr) {
     if (slot == disconnect_slots_.end()) return;
     // The last message may only be queued, and must not die with the process.
-    engine_->Fabric().Out().Flush();
+    engine_->Port().Transmit();
     disconnects.entries[slot->second].Clear();
     free_disconnect_slots_.push_back(slot->second);
     disconnect_slots_.erase(slot);

@@ -45,13 +45,21 @@ class CmAgent final : private Engine::Management, private cm::Host {
     ~Waiter() = default;
   };
 
-  static Result<std::shared_ptr<CmAgent>> Start(Engine& engine, Device& device);
-  CmAgent(Engine& engine, Device& device, Fd mailbox, Mapping disconnects, Mapping remote_qps);
+  // This, Bind and SyncBindings wait for the broker, so the lock must be held for kSetUp.
+  static Result<std::shared_ptr<CmAgent>> Start(ProcessLock& lock, Engine& engine, Device& device);
+  CmAgent(ProcessLock& lock, Engine& engine, Device& device, Mapping disconnects,
+          Mapping remote_qps);
   ~CmAgent() override;
 
   // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
   Result<> Bind(fabric::Binding& binding, Listener& listener);
+  // These two cannot fail. The broker hears of them at the next SyncBindings.
+  void Narrow(const fabric::Binding& binding) {
+    unsent_.push_back({fabric::Request::Kind::kBind, binding});
+  }
   void Unbind(const fabric::Binding& binding);
+  // Must end each command, so that other processes see what it has done.
+  void SyncBindings();
 
   // Routes lead to the peer.
   Result<wire::CommId> Connect(Party& party, const wire::Route& route, wire::CmMessage request);
@@ -76,7 +84,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
   // Makes a call on a connection or a lookup, and sends what comes of it.
   template <typename Kind, typename Call>
   bool With(wire::CommId id, Call call) {
-    const bool done = manager_.With<Kind>(id, [&](Kind& kind) { return call(kind, Now()); });
+    const bool done =
+        manager_.With<Kind>(id, [&](Kind& kind) { return call(kind, engine_->Now()); });
     Settle();
     return done;
   }
@@ -91,8 +100,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
   void SetTimer();
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
-  bool ReadMail() override;
-  void OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) override;
+  void OnStale(wire::CommId connection) override;
+  void OnRoutedPacket(const wire::Route& route, wire::Bytes packet, uint32_t listener) override;
   void OnTimer(Time now) override;
   void Orphan() override { engine_ = nullptr; }
 
@@ -105,9 +114,10 @@ class CmAgent final : private Engine::Management, private cm::Host {
   void Count(cm::Repeat repeat, wire::CmKind kind) override;
   void Count(transport::CmTraffic traffic, wire::CmKind kind);
 
+  ProcessLock& lock_;
   Engine* engine_;
   Device& device_;
-  Fd mailbox_;
+  std::vector<fabric::Request> unsent_;
   Mapping disconnects_;
   Mapping remote_qps_;
   cm::Manager manager_{*this};

@@ -53,6 +53,7 @@ class Device {
   const Profile& GetProfile() const { return state_.profile; }
   // As Profile::Require, and notes that they are used.
   Result<> Use(Capabilities wanted);
+  run::DeviceState& State() { return state_; }
   run::RunState& Run() { return run_; }
   uint32_t Failures() const { return state_.failures; }
   // Refuses the verb if --fault says so.

@@ -11,6 +11,7 @@ namespace urxe::process {
 namespace {
 
 using transport::Counter;
+using Ask = fabric::Request::Kind;
 using Purpose = ProcessLock::Purpose;
 
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
@@ -29,14 +30,25 @@ bool IsOneSided(const wire::Opcode& opcode) {
 
 }  // namespace
 
-Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Device& device,
-                                              const run::RunDirectory& directory) {
-  auto engine = std::make_unique<Engine>(lock, device);
-  auto port =
-      net::Port::Create(device.Run(), directory,
-                        [self = engine.get()](const link::Frame& frame) { self->Dispatch(frame); });
-  if (!port) return Pass(port);
-  engine->port_ = std::move(*port);
+Engine::Engine(ProcessLock& lock, net::Clock clock, Device& device,
+               net::Fabric::Membership membership)
+    : lock_(lock), clock_(clock), device_(device), membership_(std::move(membership)) {}
+
+Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fabric,
+                                              Device& device, const run::RunDirectory& directory) {
+  auto joined = fabric.Join();
+  if (!joined) return Pass(joined);
+  auto pending_acks = joined->broker->AskForMemory<fabric::PendingAcks>(Ask::kPendingAcks);
+  if (!pending_acks) return Pass(pending_acks);
+  auto history =
+      joined->broker->AskForMemory<fabric::QpnHistory>(Ask::kQpnHistory, joined->first_range);
+  if (!history) return Pass(history);
+
+  auto engine = std::make_unique<Engine>(lock, fabric.GetClock(), device, std::move(*joined));
+  net::Port::Client& client = *engine;
+  engine->port_ = std::make_unique<net::Port>(engine->Links(), engine->clock_, client, device.Run(),
+                                              directory, std::move(*pending_acks));
+  engine->qpns_.AddRange(engine->FirstRange(), std::move(*history));
   engine->alarm_ = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!engine->alarm_) return Cannot("create a timer");
   engine->thread_ = StartQuietThread("urxe-engine", [self = engine.get()] { self->Run(); });
@@ -53,20 +65,30 @@ Engine::~Engine() {
   thread_.join();
 }
 
+Result<> Engine::BorrowRange() {
+  auto range = lock_.Released([&] { return Broker().Ask({Ask::kRange}); });
+  if (!range) return Pass(range);
+  auto history = lock_.Released(
+      [&] { return Broker().AskForMemory<fabric::QpnHistory>(Ask::kQpnHistory, range->value); });
+  if (!history) return Pass(history);
+  qpns_.AddRange(range->value, std::move(*history));
+  Links().AddRange(std::move(*range));
+  Rewatch();
+  return {};
+}
+
 Result<wire::Qpn> Engine::Add(Client& client) {
-  const size_t sockets = port_->Ranges().size();
-  if (auto room = port_->MakeRoomFor(clients_.size() + 1); !room) return Pass(room);
-  if (port_->Ranges().size() != sockets) Rewatch();
-  const wire::Qpn qpn = port_->TakeQpn([&](wire::Qpn each) { return clients_.contains(each); });
+  if (qpns_.IsCrowded(clients_.size() + 1)) {
+    if (auto borrowed = BorrowRange(); !borrowed) return Pass(borrowed);
+  }
+  const wire::Qpn qpn = qpns_.Take([&](wire::Qpn each) { return clients_.contains(each); });
   clients_.emplace(qpn, &client);
   device_.Injected().OnQpCreated(qpn);
   return qpn;
 }
 
-void Engine::AddManagement(Management& client, const Fd& mailbox) {
+void Engine::AddManagement(Management& client) {
   clients_[wire::kManagementQpn] = management_ = &client;
-  mailbox_ = &mailbox;
-  Rewatch();
 }
 
 void Engine::Rewatch() { SetAlarm(kAtOnce); }
@@ -74,9 +96,8 @@ void Engine::Rewatch() { SetAlarm(kAtOnce); }
 void Engine::Remove(wire::Qpn qpn) {
   if (qpn == wire::kManagementQpn) {
     management_ = nullptr;
-    mailbox_ = nullptr;
   } else {
-    port_->RetireQpn(qpn);
+    qpns_.Retire(qpn);
   }
   timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
 }
@@ -96,7 +117,7 @@ void Engine::Persist(memory::DmaRange range, Persister::Done done) {
                           // Destroyed under the lock too: race detectors do not understand
                           // reference counts.
                           std::exchange(done, nullptr)(result);
-                          Flush();
+                          EndVerb();
                         }});
   if (started) return;
   // With no thread to be had, this one does it, once the transport has returned.
@@ -106,23 +127,22 @@ void Engine::Persist(memory::DmaRange range, Persister::Done done) {
 void Engine::CatchUp() {
   for (int i = 0; i < kMostPasses && Progress(); ++i) {
   }
-  port_->Out().Flush();
-  Flush();
+  port_->Transmit();
+  EndVerb();
 }
 
 bool Engine::Poll() {
   // The program came back without a reply for the deferred ACKs to join.
-  port_->Out().Flush();
+  port_->Transmit();
   const bool found = Progress(/*hasty=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
-  if (!standing_back_) port_->Out().Flush();
-  Flush();
+  if (!standing_back_) port_->Transmit();
+  EndVerb();
   return poll_backoff_.Lasts(found);
 }
 
-void Engine::Flush() {
-  port_->Out().FlushUrgent();
-  PublishSent();
+void Engine::EndVerb() {
+  port_->Transmit(net::Port::Urgency::kDeferred);
   if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
 
@@ -134,46 +154,45 @@ void Engine::StayAlert(Time now) {
 void Engine::AbandonInChild() {
   for (const auto& [qpn, client] : clients_) client->Orphan();
   port_.reset();
+  membership_.links.reset();
+  membership_.broker.reset();
   alarm_ = Fd();
-}
-
-void Engine::SendEcho(const wire::Route& route, const wire::Echo& echo) {
-  port_->Out().Flush();
-  port_->Network().SendAside({route, echo.Encode()});
 }
 
 void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
   const auto found = clients_.find(echo.destination);
   Client* client = found != clients_.end() ? found->second : nullptr;
   if (!echo.is_answer) {
-    SendEcho({route.destination, route.source},
-             echo.Answer(client != nullptr ? client->EchoState() : wire::Echo::State::kAbsent,
-                         Overflows(echo.source)));
+    port_->SendEcho(
+        {route.destination, route.source},
+        echo.Answer(client != nullptr ? client->EchoState() : wire::Echo::State::kAbsent,
+                    Overflows(echo.source)));
   } else if (client != nullptr) {
     client->OnEcho(echo, now_);
   }
 }
 
-void Engine::OnFrame(const link::Frame& frame) {
-  if (const auto echo = wire::Echo::Parse(frame.packet);
-      echo && !frame.damaged && device_.Port().Has(frame.route.source))
-    return OnEcho(frame.route, *echo);
-  net::FaultyLink& faulty_link = port_->Wire();
-  if (faulty_link.IsPlain() || frame.packet.size() < wire::kBthSize) return Dispatch(frame);
-  faulty_link.Receive(frame);
+void Engine::OnStale(wire::CommId connection) {
+  if (management_ != nullptr) management_->OnStale(connection);
 }
 
-void Engine::Dispatch(const link::Frame& frame) {
+void Engine::OnBrokerKilled() {
+  if (management_ == nullptr) return;
+  device_.Explain(
+      {}, "the fabric's broker was killed: connections go on, but listeners get no more requests");
+}
+
+void Engine::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   if (frame.damaged) return device_.Count(Counter::kIcrcErrors);
   if (frame.listener) {
-    if (management_ != nullptr) management_->OnLetter(route, frame.packet, *frame.listener);
+    if (management_ != nullptr) management_->OnRoutedPacket(route, frame.packet, *frame.listener);
     return;
   }
   const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
   if (!packet) return device_.Count(Counter::kMalformedPackets);
   if (route.destination.IsMulticast()) {
-    for (const wire::Qpn member : port_->Groups().Members(route.destination)) {
+    for (const wire::Qpn member : groups_.Members(route.destination)) {
       if (packet->destination == wire::kMulticastQpn)
         clients_.at(member)->OnPacket(route, *packet, now_);
     }
@@ -188,10 +207,10 @@ void Engine::Dispatch(const link::Frame& frame) {
 bool Engine::Progress(bool hasty) {
   now_ = Now();
   // Packets first: they may be the answers that a timer waits for.
-  const bool received = port_->Network().Receive(*this, now_, hasty);
+  const bool received = port_->Receive(now_, hasty);
   const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
-  for (int i = 0; late && i < kMostPasses && port_->Network().Receive(*this, now_, false);) ++i;
-  if (port_->Wire().Holds()) port_->Wire().OnTimer(now_);
+  for (int i = 0; late && i < kMostPasses && port_->Receive(now_, false);) ++i;
+  port_->OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
     client.wake_at_ = kNever;
@@ -202,22 +221,7 @@ bool Engine::Progress(bool hasty) {
     unpersisted_.pop_back();
     job.Run();
   }
-  PublishSent();
   return received;
-}
-
-// The links know no devices, so they first finish with the packets of the last.
-void Engine::ChangeSender(Device& device) {
-  port_->Out().Flush();
-  PublishSent();
-  sender_ = &device;
-}
-
-void Engine::PublishSent() {
-  if (sent_ != 0) sender_->Count(Counter::kSentPackets, std::exchange(sent_, 0));
-  const net::Links::Tally tally = port_->Network().TakeTally();
-  if (tally.refused != 0) sender_->Count(Counter::kSendErrors, tally.refused);
-  if (tally.through_rings != 0) sender_->Count(Counter::kSharedMemoryPackets, tally.through_rings);
 }
 
 void Engine::Run() {
@@ -243,33 +247,27 @@ void Engine::Run() {
 Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   standing_back_ = false;
-  port_->Network().WakeUp();
+  Links().WakeUp();
   const bool found = Progress();
-  const bool has_mail = mailbox_ != nullptr && !watched.empty() && watched.front().revents != 0;
-  if (has_mail && !management_->ReadMail()) mailbox_ = nullptr;
-  port_->Out().Flush();
+  if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
+  port_->Transmit();
   if (stopping_) {
-    port_->Wire().Outward().OnTimer(kNever);
-    port_->Out().Flush();
+    port_->Close();
     return Next::kStop;
   }
 
   if (alarm_at_ <= now_) SetAlarm(Deadline());
-  Flush();
+  EndVerb();
   const bool polled = lock_.WasPolled();
   standing_back_ = polled && now_ >= alert_until_;
-  watched = {{mailbox_ != nullptr ? **mailbox_ : -1, POLLIN}, {*alarm_, POLLIN}};
+  watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
   if (standing_back_) return Next::kStandBack;
   if (!polled && busy_wait_.GoesOn(found)) return Next::kGoOn;
-  for (const fabric::Grant& range : port_->Ranges()) watched.push_back({*range.fd, POLLIN});
-  watched.push_back({port_->Groups().Readiness(), POLLIN});
-  return port_->Network().Sleep() ? Next::kSleep : Next::kGoOn;
+  return Links().Sleep(watched) ? Next::kSleep : Next::kGoOn;
 }
 
 Time Engine::Deadline() const {
-  const Time timer = timers_.empty() ? kNever : timers_.begin()->first;
-  const net::FaultyLink& faulty_link = port_->Wire();
-  return faulty_link.Holds() ? std::min(timer, faulty_link.Deadline()) : timer;
+  return std::min(timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline());
 }
 
 // Setting it also silences an alarm that has rung.

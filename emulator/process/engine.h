@@ -11,7 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/net/multicast_groups.h"
 #include "emulator/net/port.h"
+#include "emulator/net/qpn_allocator.h"
 #include "emulator/process/busy_wait.h"
 #include "emulator/process/device.h"
 #include "emulator/process/persister.h"
@@ -20,15 +22,13 @@
 
 namespace urxe::process {
 
-inline Time Now() { return std::chrono::steady_clock::now(); }
-
 // The progress loop: brings the QPs of a process their packets and their timers.
 //
 // Threads that poll a CQ run it themselves, which is fastest. Its own thread stands back while
 // they do, takes over when they stop, and sleeps when nothing happens.
 //
 // Every method needs the process's lock, and the destructor needs it free.
-class Engine : private link::Listener {
+class Engine : private net::Port::Client {
  public:
   class Client {
    public:
@@ -48,28 +48,35 @@ class Engine : private link::Listener {
     Time wake_at_ = kNever;
   };
 
-  // QP 1. The engine's thread has it read its mailbox when that is readable, until that fails.
+  // QP 1, which also gets the broker's events.
   class Management : public Client {
    public:
-    virtual bool ReadMail() = 0;
-    virtual void OnLetter(const wire::Route& route, wire::Bytes packet, uint32_t listener) = 0;
+    virtual void OnRoutedPacket(const wire::Route& route, wire::Bytes packet,
+                                uint32_t listener) = 0;
+    virtual void OnStale(wire::CommId connection) = 0;
 
    protected:
     ~Management() = default;
   };
 
-  // Packets that are for no QP are counted on `device`.
-  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Device& device,
-                                               const run::RunDirectory& directory);
-  Engine(ProcessLock& lock, Device& device) : lock_(lock), device_(device) {}
+  // Waits for the broker, and needs the lock free. Packets for no QP are counted on `device`.
+  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, net::Fabric& fabric,
+                                               Device& device, const run::RunDirectory& directory);
+  Engine(ProcessLock& lock, net::Clock clock, Device& device, net::Fabric::Membership membership);
   virtual ~Engine();
 
-  net::Port& Fabric() { return *port_; }
+  Time Now() const { return clock_(); }
+  net::Port& Port() { return *port_; }
+  net::Links& Links() { return *membership_.links; }
+  net::MulticastGroups& Groups() { return groups_; }
+  fabric::BrokerCalls& Broker() { return *membership_.broker; }
+  uint32_t FirstRange() const { return membership_.first_range; }
 
+  // It may wait for the broker, so the lock must be held for kSetUp.
   Result<wire::Qpn> Add(Client& client);
-  void AddManagement(Management& client, const Fd& mailbox);
+  void AddManagement(Management& client);
   void Remove(wire::Qpn qpn);
-  // The fabric has a new descriptor for the thread to watch.
+  // The links have a new descriptor for the thread to watch.
   void Rewatch();
   // Whether the thread has yet to hear of that.
   bool WatchesOldDescriptors() const { return alarm_at_ == kAtOnce; }
@@ -78,29 +85,17 @@ class Engine : private link::Listener {
   // `done` runs under the lock.
   void Persist(memory::DmaRange range, Persister::Done done);
 
-  // What is sent from here on is counted on this device.
-  void SendFor(Device& device) {
-    if (&device != sender_) ChangeSender(device);
-  }
-  // Counts a packet, by the end of the pass or verb. An atomic addition for each would wait until
-  // its bytes have reached a ring.
-  void CountSent() { ++sent_; }
-
-  // It goes past the cable, with its faults and its capture.
-  void SendEcho(const wire::Route& route, const wire::Echo& echo);
+  // As in wire::Echo.
   uint32_t Overflows(wire::Qpn peer) {
-    return port_->Network().Overflows(link::RangeOf(peer)) + passes_cut_short_;
+    return Links().Overflows(link::RangeOf(peer)) + passes_cut_short_;
   }
-
-  // Takes a frame from the link or the mailbox.
-  void OnFrame(const link::Frame& frame) override;
 
   // Takes in what has arrived already.
   void CatchUp();
   // One pass, on the thread of a poll. False if that thread should yield.
   bool Poll();
-  // Ends a verb: sends what it queued, and sets the alarm.
-  void Flush();
+  // Sends what the verb has queued, and sets the alarm.
+  void EndVerb();
   // The program is about to wait for something without polling: the thread must not stand back.
   void StayAlert(Time now);
 
@@ -111,25 +106,30 @@ class Engine : private link::Listener {
   // Any time in the past rings the alarm at once, except zero, which turns it off.
   static constexpr Time kAtOnce{std::chrono::nanoseconds(1)};
 
-  void Dispatch(const link::Frame& frame);
-  void OnEcho(const wire::Route& route, const wire::Echo& echo);
+  void OnFrame(const link::Frame& frame) override;
+  void OnEcho(const wire::Route& route, const wire::Echo& echo) override;
+  void OnStale(wire::CommId connection) override;
+  void OnBrokerKilled() override;
+
+  Result<> BorrowRange();
 
   void Run();
   enum class Next { kGoOn, kSleep, kStandBack, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
   bool Progress(bool hasty = false);
-  void ChangeSender(Device& device);
-  void PublishSent();
   Time Deadline() const;
   void SetAlarm(Time deadline);
 
   ProcessLock& lock_;
+  net::Clock clock_;
   Device& device_;
+  net::Fabric::Membership membership_;
   std::unique_ptr<net::Port> port_;
+  net::MulticastGroups groups_{Links()};
+  net::QpnAllocator qpns_;
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
-  const Fd* mailbox_ = nullptr;
   Management* management_ = nullptr;
   Fd alarm_;
   Time alarm_at_ = kNever;
@@ -137,8 +137,6 @@ class Engine : private link::Listener {
   Time alert_until_;
   PollBackoff poll_backoff_;
   BusyWait busy_wait_;
-  Device* sender_ = &device_;
-  uint64_t sent_ = 0;
   std::atomic<uint32_t> passes_cut_short_ = 0;
   bool standing_back_ = false;
   bool stopping_ = false;

@@ -41,7 +41,7 @@ void PortWatch::Run() {
   while (true) {
     const uint32_t bell = events_.Bell();
     try {
-      const ProcessLock::Held held(lock_);
+      const ProcessLock::Held held(lock_, ProcessLock::Purpose::kSetUp);
       if (stopping_) return;
       Deliver();
       on_waking_();

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "emulator/fabric/proxy.h"
-
 namespace urxe::process {
 
-Process::Process(run::RunDirectory directory, run::RunState& run)
-    : directory_(std::move(directory)), port_events_(run.port_events), record_table_(run) {
+Process::Process(run::RunDirectory directory, run::RunState& run, net::Fabric& fabric)
+    : fabric_(fabric),
+      clock_(fabric.GetClock()),
+      directory_(std::move(directory)),
+      port_events_(run.port_events),
+      record_table_(run, [&fabric](int file) { return fabric.Publish(file); }) {
   for (run::DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
 }
 
@@ -28,7 +30,8 @@ Device& Process::CmDevice() {
 
 Result<Engine*> Process::StartEngine(Device& device) {
   if (!engine_) {
-    auto started = Engine::Start(lock_, device, directory_);
+    auto started =
+        lock_.Released([&] { return Engine::Start(lock_, fabric_, device, directory_); });
     if (!started) return Pass(started);
     engine_ = std::move(*started);
   }
@@ -38,7 +41,7 @@ Result<Engine*> Process::StartEngine(Device& device) {
 Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
   if (!cm_agent_) {
     auto started = StartEngine(CmDevice()).and_then([&](Engine* engine) {
-      return CmAgent::Start(*engine, CmDevice());
+      return CmAgent::Start(lock_, *engine, CmDevice());
     });
     if (!started) return started;
     cm_agent_ = std::move(*started);
@@ -46,16 +49,19 @@ Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
   return cm_agent_;
 }
 
+void Process::SyncBindings() {
+  if (cm_agent_) cm_agent_->SyncBindings();
+}
+
 void Process::Opened(User& user) {
-  const run::PortState& port = CmDevice().Port();
-  fabric::proxy::Hold({port.netdev.data(), port.udp_port});
+  fabric_.Open();
   users_.insert(&user);
 }
 
 std::unique_ptr<Engine> Process::Closed(User& user) {
   users_.erase(&user);
   if (!users_.empty()) return nullptr;
-  fabric::proxy::LetGo();
+  fabric_.Close();
   cm_agent_.reset();
   return std::move(engine_);
 }
@@ -65,6 +71,7 @@ std::shared_ptr<PortWatch> Process::WatchPort(std::weak_ptr<EventQueue> queue) {
   if (!watch) {
     port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_, [this] {
       for (User* user : users_) user->CheckDevice();
+      SyncBindings();
     });
   }
   watch->Add(std::move(queue));
@@ -82,10 +89,10 @@ void Process::Poll() {
 
 void Process::Renumber(const std::function<void()>& change) {
   {
-    const ProcessLock::Held held(lock_);
+    const ProcessLock::Held held(lock_, ProcessLock::Purpose::kSetUp);
     change();
     if (!engine_) return;
-    engine_->Fabric().Groups().Rewatch();
+    engine_->Links().OnRenumbered();
     engine_->Rewatch();
   }
   for (;; sched_yield()) {

@@ -32,18 +32,22 @@ class Process {
     ~User() = default;
   };
 
-  // `run` outlives it.
-  Process(run::RunDirectory directory, run::RunState& run);
+  // `run` and `fabric` outlive it.
+  Process(run::RunDirectory directory, run::RunState& run, net::Fabric& fabric);
 
+  Time Now() const { return clock_(); }
   ProcessLock& Lock() { return lock_; }
   // That of /dev/infiniband/uverbsN, or null. Needs no lock.
   Device* DeviceBehind(uint32_t node);
 
-  // The engine starts with the first QP, and stops with the last user.
-  Result<Engine*> StartEngine(Device& device);
+  // The engine starts with the first QP or bound id, and stops with the last user.
   Engine* RunningEngine() { return engine_.get(); }
+  // These three may wait for the broker, so the lock must be held for kSetUp.
+  Result<Engine*> StartEngine(Device& device);
   // The agent stops with the engine.
   Result<std::shared_ptr<CmAgent>> StartCmAgent();
+  // As CmAgent::SyncBindings.
+  void SyncBindings();
   // All devices have the same addresses, so rdma_cm takes the first that it can use, if any.
   Device& CmDevice();
   HandlePool& CmHandles() { return cm_handles_; }
@@ -76,6 +80,8 @@ class Process {
 
  private:
   ProcessLock lock_;
+  net::Fabric& fabric_;
+  net::Clock clock_;
   run::RunDirectory directory_;
   run::PortEvents& port_events_;
   EventQueue::Source port_source_{run::PortState::kNumber};

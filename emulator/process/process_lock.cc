@@ -9,6 +9,7 @@ namespace urxe::process {
 ProcessLock::ProcessLock() { IgnoreRacesOn(&polled_, sizeof(polled_)); }
 
 ProcessLock::Held::Held(ProcessLock& lock, Purpose purpose) {
+  if (purpose == Purpose::kSetUp) set_up_ = std::unique_lock(lock.set_up_);
   if (lock.Acquire(purpose)) lock_ = &lock;
 }
 
@@ -33,9 +34,19 @@ bool ProcessLock::Acquire(Purpose purpose) {
   return true;
 }
 
+void ProcessLock::BeforeFork() {
+  set_up_.lock();
+  Acquire(Purpose::kVerb);
+}
+
+void ProcessLock::AfterForkInParent() {
+  mutex_.unlock();
+  set_up_.unlock();
+}
+
 void ProcessLock::AfterForkInChild() {
   waiting_ = 0;
-  mutex_.unlock();
+  AfterForkInParent();
 }
 
 }  // namespace urxe::process

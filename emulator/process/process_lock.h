@@ -2,6 +2,7 @@
 #define URXE_EMULATOR_PROCESS_PROCESS_LOCK_H_
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 
 namespace urxe::process {
@@ -12,6 +13,7 @@ class ProcessLock {
  public:
   enum class Purpose {
     kVerb,        // Waits its turn.
+    kSetUp,       // Also keeps other such callers out, and so may use Released.
     kBackground,  // Lets waiting verbs go first.
     kPoll,        // Never waits: whoever has the lock makes progress, too.
   };
@@ -26,21 +28,32 @@ class ProcessLock {
     explicit operator bool() const { return lock_ != nullptr; }
 
    private:
+    std::unique_lock<std::mutex> set_up_;
     ProcessLock* lock_ = nullptr;
   };
 
   ProcessLock();
 
+  // For a holder that waits for the broker. Posts, polls and the engine go on meanwhile.
+  template <typename Work>
+  auto Released(Work work) {
+    mutex_.unlock();
+    const auto take_back = [](ProcessLock* lock) { lock->Acquire(Purpose::kVerb); };
+    const std::unique_ptr<ProcessLock, decltype(take_back)> afterwards(this, take_back);
+    return work();
+  }
+
   // Whether any thread has polled since the last call.
   bool WasPolled() { return polled_.exchange(false, std::memory_order_relaxed); }
 
-  void BeforeFork() { Acquire(Purpose::kVerb); }
-  void AfterForkInParent() { mutex_.unlock(); }
+  void BeforeFork();
+  void AfterForkInParent();
   void AfterForkInChild();
 
  private:
   bool Acquire(Purpose purpose);
 
+  std::mutex set_up_;  // Taken first.
   std::mutex mutex_;
   std::atomic<int> waiting_ = 0;
   std::atomic<bool> polled_ = false;

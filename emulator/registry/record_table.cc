@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "emulator/fabric/registry.h"
-
 namespace urxe::registry {
 
 RecordTable::Entry& RecordTable::Entry::operator=(Entry&& other) noexcept {
@@ -57,8 +55,7 @@ Result<RecordTable::Book> RecordTable::Open() const {
     book.Header().devices[device.node] = device.name;
   // A reader then learns our process id as its own namespace has it.
   fcntl(*book.file, F_SETOWN, getpid());
-  auto published = fabric::Publish({run_.port.netdev.data(), run_.port.udp_port},
-                                   fabric::Note::Kind::kRecordTable, *book.file);
+  auto published = publish_(*book.file);
   if (!published) return Pass(published);
   book.published = std::move(*published);
   return book;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -41,7 +42,9 @@ class RecordTable {
     uint16_t node_ = 0;
   };
 
-  explicit RecordTable(const run::RunState& run) : run_(run) {}
+  // `publish` hands the table's file to the broker, until its result is closed.
+  RecordTable(const run::RunState& run, std::function<Result<Fd>(int file)> publish)
+      : run_(run), publish_(std::move(publish)) {}
   RecordTable(const RecordTable&) = delete;
 
   // `node` is that of the object's device.
@@ -70,6 +73,7 @@ class RecordTable {
   void Remove(RecordId id);
 
   const run::RunState& run_;
+  std::function<Result<Fd>(int file)> publish_;
   std::optional<Book> book_;
   size_t entries_ = 0;
   uint16_t forks_ = 0;

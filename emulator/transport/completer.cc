@@ -45,11 +45,11 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
   };
   if (syndrome.kind == AckKind::kNotReady) {
     if (timer_.WaitingForReceiver()) return;  // The answer to a retry sent meanwhile.
-    qp_.host.Count(Counter::kRnrNaksReceived);
+    qp_.diagnostics.Count(Counter::kRnrNaksReceived);
     flight_.Rewind();
     holding_ = true;
     if (timer_.WaitForReceiver(now, syndrome.detail)) return;
-    qp_.host.Count(Counter::kRnrRetriesExceeded);
+    qp_.diagnostics.Count(Counter::kRnrRetriesExceeded);
     return Fail({WcStatus::kRnrRetryExceeded,
                  fmt::format("{} has no receive posted, and rnr_retry {} is used up", PeerName(),
                              qp_.attributes.rnr_retry)});
@@ -57,7 +57,7 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
   if (syndrome.kind == AckKind::kNak) {
     switch (static_cast<wire::Nak>(syndrome.detail)) {
       case wire::Nak::kSequence:
-        qp_.host.Count(Counter::kSequenceNaksReceived);
+        qp_.diagnostics.Count(Counter::kSequenceNaksReceived);
         return GoBack(now);
       case wire::Nak::kInvalidRequest:
         return refused(WcStatus::kRemoteInvalidRequest, "found the request invalid");
@@ -131,7 +131,7 @@ void Completer::Advance(Sequence end, Time now) {
 
 void Completer::GoBack(Time now) {
   if (holding_ || std::exchange(gone_back_, true) || !timer_.Retry(now)) return;
-  qp_.host.Count(Counter::kRetries);
+  qp_.diagnostics.Count(Counter::kRetries);
   recovered_at_ = flight_.Unsent();
   flight_.Rewind();
   peer_.OnLoss();
@@ -156,8 +156,8 @@ void Completer::Inquire(Time now) {
     return SendOldestAgain();
   }
   // A firewall or a port that is down stops echoes too.
-  if (timer_.IsOverdue()) echoes_missed_ = qp_.host.HasBacklog() ? 0 : echoes_missed_ + 1;
-  qp_.host.SendEcho(
+  if (timer_.IsOverdue()) echoes_missed_ = qp_.network.HasBacklog() ? 0 : echoes_missed_ + 1;
+  qp_.network.SendEcho(
       {.destination = qp_.attributes.peer_qpn, .source = qp_.qpn, .token = timer_.Try()});
   if (echoes_missed_ >= kMissesOfTheAbsent) OnSilence(now);
 }
@@ -173,10 +173,10 @@ void Completer::OnEcho(const wire::Echo& answer, Time now) {
 }
 
 void Completer::OnSilence(Time now) {
-  if (qp_.attributes.peer_on_fabric) peer_.overflows.here = qp_.host.Overflows();
+  if (qp_.attributes.peer_on_fabric) peer_.overflows.here = qp_.network.Overflows();
   if (std::exchange(overflows_before_, peer_.overflows) != peer_.overflows) {
     // A real fabric has flow control, and would have lost nothing. So this costs no retry.
-    qp_.host.Count(Counter::kRetries);
+    qp_.diagnostics.Count(Counter::kRetries);
     timer_.Start(now);
     return SendOldestAgain();
   }
@@ -205,10 +205,10 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kInquiry:
       return Inquire(now);
     case RetryTimer::Due::kRetry:
-      qp_.host.Count(Counter::kRetries);
+      qp_.diagnostics.Count(Counter::kRetries);
       return SendOldestAgain();
     case RetryTimer::Due::kGivingUp:
-      qp_.host.Count(Counter::kRetriesExceeded);
+      qp_.diagnostics.Count(Counter::kRetriesExceeded);
       return Fail({WcStatus::kRetryExceeded,
                    fmt::format("no answer from {} in {} tries of {:.4g} ms; {}", PeerName(),
                                qp_.attributes.retry_count + 1,

@@ -48,10 +48,10 @@ void Connection::Settle(Time now) {
     const bool ready = requester.Ready();
     completer.Settle(now);
     peer_.Update(*this, completer.InFlight(), ready && completer.Allowance(1) != 0);
-    qp_.host.WakeAt(completer.Deadline());
+    qp_.scheduler.WakeAt(completer.Deadline());
     if (flight.Size() == 0) qp_.OnSendQueueIdle();
   }
-  qp_.host.WakeAt(std::min(responder_.Deadline(), qp_.reorderer.Deadline(now)));
+  qp_.scheduler.WakeAt(std::min(responder_.Deadline(), qp_.reorderer.Deadline(now)));
   if (qp_.Failed()) {
     peer_.Leave(*this);
     responder_.Stop();

@@ -34,7 +34,7 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
 }
 
 bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {
-  if (MemoryObserver* observer = host.CurrentObserver()) {
+  if (MemoryObserver* observer = diagnostics.CurrentObserver()) {
     observer->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
                        /*continues=*/payload.offset != 0},
                       payload.bytes);
@@ -55,7 +55,7 @@ memory::Granted Endpoint::Scatter(const memory::LocalBuffer& buffer, Payload pay
 void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
-  if (wqe.verb->operation == wire::Operation::kSend) host.Count(Counter::kSendsCompleted);
+  if (wqe.verb->operation == wire::Operation::kSend) diagnostics.Count(Counter::kSendsCompleted);
   if (!Signals(wqe.flags)) {
     ++attributes.unreported_sends;
     return;
@@ -64,7 +64,7 @@ void Endpoint::CompleteSend(const SendWqe& wqe) {
   completion.byte_len = wqe.length;
   if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
   reorderer.Afterwards([this, completion, requests = Report(attributes)] {
-    host.CompleteSend(completion, requests);
+    queues.CompleteSend(completion, requests);
   });
 }
 
@@ -75,23 +75,24 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
   const std::string line =
       fmt::format("{} failed ({}): {}", wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
                   Name(failure.status), failure.cause);
-  host.Explain(line, failure.peer_has_cause ? Host::Line::kConsequence : Host::Line::kCause);
+  diagnostics.Explain(
+      line, failure.peer_has_cause ? Diagnostics::Line::kConsequence : Diagnostics::Line::kCause);
   send_queue.Pop();
-  host.CompleteSend(SendCompletion(wqe, failure.status), Report(attributes));
+  queues.CompleteSend(SendCompletion(wqe, failure.status), Report(attributes));
 }
 
 void Endpoint::FailReceive(const ReceiveWqe& wqe, WcStatus status, uint32_t xrc_srq) {
-  host.CompleteReceive({.wr_id = wqe.wr_id,
-                        .status = static_cast<uint32_t>(status),
-                        .opcode = static_cast<uint32_t>(kabi::WcOpcode::kReceive)},
-                       /*solicited=*/true, xrc_srq);
+  queues.CompleteReceive({.wr_id = wqe.wr_id,
+                          .status = static_cast<uint32_t>(status),
+                          .opcode = static_cast<uint32_t>(kabi::WcOpcode::kReceive)},
+                         /*solicited=*/true, xrc_srq);
 }
 
 void Endpoint::OnSendQueueIdle() {
   if (std::exchange(attributes.draining, false) && attributes.state == kabi::QpState::kSqd &&
       attributes.notify_drained) {
     reorderer.Land();
-    host.Raise(kabi::AsyncEvent::kSendQueueDrained);
+    queues.Raise(kabi::AsyncEvent::kSendQueueDrained);
   }
 }
 
@@ -100,23 +101,24 @@ void Endpoint::FlushQueues() {
   const uint32_t sends = send_queue.Size();
   const uint32_t receives = Failed() ? receive_queue.Size() : 0;
   if (sends + receives != 0) {
-    host.Explain(fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in {}",
-                             sends, receives, Name(attributes.state)),
-                 Host::Line::kConsequence);
+    diagnostics.Explain(
+        fmt::format("{} sends and {} receives flushed (WR_FLUSH_ERR): the QP is in {}", sends,
+                    receives, Name(attributes.state)),
+        Diagnostics::Line::kConsequence);
   }
   for (uint32_t i = 0; i < sends; ++i) {
     const SendWqe wqe = send_queue.Peek();
     send_queue.Pop();
-    host.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed), Report(attributes));
+    queues.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed), Report(attributes));
   }
   ReceiveWqe wqe;
   for (uint32_t i = 0; i < receives && receive_queue.Take(wqe); ++i) {
     FailReceive(wqe, WcStatus::kFlushed);
   }
   if (Failed() && shares_receives && !std::exchange(attributes.last_wqe_reported, true)) {
-    host.Raise(kabi::AsyncEvent::kLastWqeReached);
+    queues.Raise(kabi::AsyncEvent::kLastWqeReached);
   }
-  host.OnStopped();
+  queues.OnStopped();
 }
 
 }  // namespace urxe::transport

@@ -59,7 +59,11 @@ struct Payload {
 
 // One QP, as the parts of its transport share it. Any of them may move it to the error state.
 struct Endpoint {
-  Host& host;
+  Network& network;
+  Queues& queues;
+  Scheduler& scheduler;
+  FaultSource& faults;
+  Diagnostics& diagnostics;
   const Profile& profile;
   Usage& usage;
   memory::KeyTable& keys;
@@ -72,7 +76,7 @@ struct Endpoint {
   bool signal_all;
   Attributes attributes;
   uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
-  Reorderer reorderer{host, keys};
+  Reorderer reorderer{faults, keys};
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }

@@ -78,7 +78,7 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
   if (!message_ && !opcode.IsFirst())
     return InvalidRequest("{} arrived without a first packet", opcode.name);
 
-  if (opcode.Has(wire::kXrcEth) && qp_.host.SharedQueueFor(request.xrc_srq) == nullptr) {
+  if (opcode.Has(wire::kXrcEth) && qp_.queues.SharedQueueFor(request.xrc_srq) == nullptr) {
     return InvalidRequest("the QP's XRC domain has no SRQ {:#x}", request.xrc_srq);
   }
   const Verb& verb = VerbOf(opcode);
@@ -156,7 +156,7 @@ Verdict<> Executor::CheckPayloadSize(const wire::Packet& request) const {
 
 Verdict<memory::Domain> Executor::TakeReceive(uint32_t xrc_srq) {
   if (taken_) return taken_->domain;
-  SharedQueue* shared = qp_.host.SharedQueueFor(xrc_srq);
+  SharedQueue* shared = qp_.queues.SharedQueueFor(xrc_srq);
   if (!(shared != nullptr ? shared->Take(receive_) : qp_.receive_queue.Take(receive_)))
     return tl::unexpected(Fault{});
   taken_ = {shared != nullptr ? shared->Domain() : qp_.domain, xrc_srq};
@@ -239,10 +239,10 @@ void Executor::Finish(const wire::Packet& last) {
     completion.ex.invalidate_rkey = last.invalidate;
   }
   taken_.reset();
-  qp_.host.Count(Counter::kReceivesCompleted);
+  qp_.diagnostics.Count(Counter::kReceivesCompleted);
   qp_.reorderer.Afterwards(
-      [&host = qp_.host, completion, solicited = last.solicited, srq = last.xrc_srq] {
-        host.CompleteReceive(completion, solicited, srq);
+      [&queues = qp_.queues, completion, solicited = last.solicited, srq = last.xrc_srq] {
+        queues.CompleteReceive(completion, solicited, srq);
       });
 }
 
@@ -299,7 +299,7 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   auto word = Resolve(request, kAtomicSize);
   if (!word) return Pass(word);
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return Pass(aligned);
-  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+  if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
     TellOfAtomic(*observer, request, *word);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
@@ -326,7 +326,7 @@ Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
     return InvalidRequest("it is not of 8 bytes");
   }
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
-  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+  if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
     observer->OnStore(ReachOf(request, *word), request.payload);
   if (!word->Store(request.payload)) return MemoryIsGone(request.rkey);
   return {};
@@ -348,7 +348,7 @@ Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
   // Earlier WRITEs are this processor's stores, so a fence makes them globally visible.
   __sync_synchronize();
   const bool persistent = (request.placement & wire::kPlacePersistent) != 0;
-  if (MemoryObserver* observer = qp_.host.CurrentObserver())
+  if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
     observer->OnFlush(ReachOf(request, *target), persistent);
   return persistent ? *target : memory::DmaRange{};
 }
@@ -361,7 +361,7 @@ Reach Executor::ReachOf(const wire::Packet& request, memory::DmaRange range) con
 // On XRC the keys are those of the SRQ's PD.
 memory::Accessor Executor::Peer(uint32_t xrc_srq, uint32_t paging) const {
   const SharedQueue* named =
-      qp_.type == kabi::QpType::kXrcReceive ? qp_.host.SharedQueueFor(xrc_srq) : nullptr;
+      qp_.type == kabi::QpType::kXrcReceive ? qp_.queues.SharedQueueFor(xrc_srq) : nullptr;
   return {named != nullptr ? named->Domain() : qp_.domain, Value(qp_.qpn), qp_.PagingFor(paging)};
 }
 

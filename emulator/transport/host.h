@@ -1,3 +1,4 @@
+// All that a QP's transport needs from outside. None of these calls may re-enter the transport.
 #ifndef URXE_EMULATOR_TRANSPORT_HOST_H_
 #define URXE_EMULATOR_TRANSPORT_HOST_H_
 
@@ -36,57 +37,88 @@ struct Destination {
   wire::Qpn qpn;
 };
 
-// All that one QP's transport does to the world. No call may re-enter the transport.
-class Host {
+// The packets of one QP.
+class Network {
  public:
-  virtual ~Host() = default;
-
-  // Room for one packet to the peer; Send sends what was written there.
+  // Room for one packet to the peer. Send queues what was written there.
   virtual wire::MutableBytes PacketBuffer() = 0;
   virtual void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) = 0;
-  // What has been sent leaves now, and so survives the process.
-  virtual void Release() = 0;
+  // The queued packets leave now, and so survive the process.
+  virtual void Transmit() = 0;
+
+  // Replies carry no payload, and must reach the peer even if the process dies right after the
+  // call. A deferred ACK is sent with the next packet; a newer ACK replaces it.
+  enum class Urgency { kNow, kDeferred };
+  virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
+
   // Books room for an unreliable packet. Returns `now`, or when to ask again if there is none.
   virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;
   // Empty unless the QP's PD has that address handle.
   virtual std::optional<wire::Route> RouteOf(uint32_t address_handle) = 0;
-  // The QP's SRQ; on XRC, the one of its domain with that number. Null if there is none.
-  virtual SharedQueue* SharedQueueFor(uint32_t xrc_srq) = 0;
 
-  // Replies carry no payload, and must reach the peer even if the process dies right after the
-  // call. A deferred one may wait for company, and yields to the QP's next.
-  enum class Urgency { kNow, kDeferred };
-  virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
-
-  // These are for a peer on the fabric. An echo leaves behind all that has been sent.
+  // These three are for a peer on the same fabric. An echo follows all that has been sent.
   virtual void SendEcho(const wire::Echo& echo) = 0;
   // Whether packets to or from the peer's process are waiting to be read.
   virtual bool HasBacklog() = 0;
   // As in wire::Echo.
   virtual uint32_t Overflows() = 0;
 
-  // It stands for `requests`: its own, and the unsignalled ones before it.
+ protected:
+  ~Network() = default;
+};
+
+// What the program sees of the QP: its CQs, its SRQ and its events.
+class Queues {
+ public:
+  // The completion stands for `requests`: its own, and the unsignalled ones before it.
   virtual void CompleteSend(ib_uverbs_wc completion, uint32_t requests) = 0;
   virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
   virtual void Raise(kabi::AsyncEvent event) = 0;
-  // Asked once for each send WQE: the status that it is to fail with, unsent.
-  virtual std::optional<kabi::WcStatus> InjectedStatus() { return std::nullopt; }
-  // Set while relaxed and unordered MRs are to be reordered, which can begin and end at any time.
-  virtual std::optional<uint64_t> OrderingSeed() { return std::nullopt; }
-  // Null unless what peers do to memory is being recorded.
-  virtual MemoryObserver* CurrentObserver() { return nullptr; }
-  // The QP is in SQE or ERR, and has been flushed.
+  // The QP's SRQ; on XRC, the one of its domain with that number. Null if there is none.
+  virtual SharedQueue* SharedQueueFor(uint32_t xrc_srq) = 0;
+  // The QP is in SQE or ERR, and its queues have been flushed with errors.
   virtual void OnStopped() {}
 
+ protected:
+  ~Queues() = default;
+};
+
+// Calls the transport back later.
+class Scheduler {
+ public:
   // Asks for OnTimer at this time or earlier.
   virtual void WakeAt(Time deadline) = 0;
   // Asks for OnPersisted, once the range is on disk.
   virtual void StartPersisting(memory::DmaRange range) = 0;
 
+ protected:
+  ~Scheduler() = default;
+};
+
+// What --fault asks of the QP. It can change at any time.
+class FaultSource {
+ public:
+  // Asked once for each send WQE: the status that it is to fail with, unsent.
+  virtual std::optional<kabi::WcStatus> InjectedStatus() = 0;
+  // Set while accesses to relaxed and unordered MRs are to be reordered.
+  virtual std::optional<uint64_t> OrderingSeed() = 0;
+
+ protected:
+  ~FaultSource() = default;
+};
+
+// For the counters, --explain and `urxe crashtest`.
+class Diagnostics {
+ public:
   virtual void Count(Counter counter) = 0;
   enum class Line { kCause, kConsequence };
   virtual void Explain(std::string_view line, Line kind) = 0;
   void Explain(std::string_view cause) { Explain(cause, Line::kCause); }
+  // Null unless what peers do to memory is being recorded.
+  virtual MemoryObserver* CurrentObserver() { return nullptr; }
+
+ protected:
+  ~Diagnostics() = default;
 };
 
 }  // namespace urxe::transport

@@ -22,7 +22,7 @@ constexpr uint64_t kEarlyHolds = 8;
 bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
                             bool ends_message) {
   if (bytes.empty()) return true;
-  const bool relaxed = keys_.IsRelaxed(key) && host_.OrderingSeed();
+  const bool relaxed = keys_.IsRelaxed(key) && faults_.OrderingSeed();
   if (!relaxed || cost_ > kMostHeld) Land();
   if (!relaxed) return to.Store(bytes);
   // Now, while the request can still be refused.
@@ -107,7 +107,7 @@ void Reorderer::Forget() {
 bool Reorderer::IsEarlyHold() const { return holds_ < kEarlyHolds; }
 
 uint64_t Reorderer::Below(uint64_t bound) {
-  if (!random_) random_.emplace(std::mt19937_64(host_.OrderingSeed().value_or(0))());
+  if (!random_) random_.emplace(std::mt19937_64(faults_.OrderingSeed().value_or(0))());
   return (*random_)() % bound;
 }
 

@@ -22,7 +22,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
  public:
   using Data = std::vector<std::byte>;
 
-  Reorderer(Host& host, memory::KeyTable& keys) : host_(host), keys_(keys) {}
+  Reorderer(FaultSource& faults, memory::KeyTable& keys) : faults_(faults), keys_(keys) {}
   Reorderer(const Reorderer&) = delete;
   ~Reorderer() { Forget(); }
 
@@ -37,7 +37,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
 
   // Whether a load through the key may pass all that is held, and be passed.
   bool MayReorderLoad(memory::Key key) const {
-    return keys_.IsUnordered(key) && !holds_ordered_store_ && host_.OrderingSeed();
+    return keys_.IsUnordered(key) && !holds_ordered_store_ && faults_.OrderingSeed();
   }
   // Only if it may. The bytes are final when what is held has landed. Null if the memory is gone.
   std::shared_ptr<const Data> Load(memory::DmaRange from);
@@ -80,7 +80,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   bool IsEarlyHold() const;
   uint64_t Below(uint64_t bound);
 
-  Host& host_;
+  FaultSource& faults_;
   memory::KeyTable& keys_;
   size_t cost_ = 0;
   Time deadline_ = kNever;

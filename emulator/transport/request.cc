@@ -63,7 +63,7 @@ Result<> CheckQuirks(const Endpoint& qp, const Verb& verb, uint32_t flags, uint6
 
 std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   if (std::exchange(qp.last_checked, wqe.serial) != wqe.serial) {
-    if (const auto status = qp.host.InjectedStatus()) return Failure{*status, "--fault says so"};
+    if (const auto status = qp.faults.InjectedStatus()) return Failure{*status, "--fault says so"};
   }
   const Verb* verb = wqe.verb;
   if (verb == nullptr || (verb->operation_flag & OperationsOf(qp.type)) == 0) {
@@ -142,7 +142,7 @@ wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t off
 
 tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
                                             wire::Packet& packet) {
-  const wire::MutableBytes buffer = qp.host.PacketBuffer();
+  const wire::MutableBytes buffer = qp.network.PacketBuffer();
   if (packet.opcode->Has(wire::kPayload)) {
     const size_t size = std::min<uint64_t>(wqe.length - offset, qp.attributes.Mtu());
     if (wqe.sges.empty()) {

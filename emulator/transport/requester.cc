@@ -26,7 +26,7 @@ bool Requester::Ready() {
   const bool fenced = (work->wqe.flags & kabi::kSendFence) != 0 && flight_.Next() == work->first;
   if (fenced && flight_.CreditsTaken() > 0) return false;
   // Where writes are reordered, a fence waits for those too.
-  if (fenced && qp_.host.OrderingSeed() && flight_.Unanswered() < work->first) return false;
+  if (fenced && qp_.faults.OrderingSeed() && flight_.Unanswered() < work->first) return false;
   if (fenced) qp_.reorderer.LandAccesses();
   return work->wqe.verb->CarriesData() || flight_.CreditsTaken() < qp_.attributes.max_rd_atomic;
 }
@@ -102,14 +102,14 @@ void Requester::SendNext(Work& work, bool ack_request) {
     work.failure = std::move(size.error());
     return;
   }
-  qp_.host.Send(qp_.attributes.route, *size, flush_icrc_);
+  qp_.network.Send(qp_.attributes.route, *size, flush_icrc_);
 
   if (flight_.Next() < flight_.Unsent()) {
-    qp_.host.Count(Counter::kRetransmittedPackets);
+    qp_.diagnostics.Count(Counter::kRetransmittedPackets);
   } else if (wqe.verb->operation == Operation::kFlush) {
-    qp_.host.Count(Counter::kFlushesSent);
+    qp_.diagnostics.Count(Counter::kFlushesSent);
   } else if (wqe.verb->operation == Operation::kAtomicWrite) {
-    qp_.host.Count(Counter::kAtomicWritesSent);
+    qp_.diagnostics.Count(Counter::kAtomicWritesSent);
   }
   flight_.Sent();
 }

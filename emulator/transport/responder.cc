@@ -33,11 +33,12 @@ kabi::AsyncEvent EventFor(Nak nak) {
 void Responder::OnRequest(const wire::Packet& request, Time now) {
   if (qp_.Failed()) {
     // If the NAK was lost, the requester would otherwise blame the network.
-    if (fatal_nak_ && request.psn - fatal_nak_->psn <= 0) Reply(*fatal_nak_, Host::Urgency::kNow);
+    if (fatal_nak_ && request.psn - fatal_nak_->psn <= 0)
+      Reply(*fatal_nak_, Network::Urgency::kNow);
     return;
   }
   if (!std::exchange(established_, true) && qp_.attributes.state == kabi::QpState::kRtr) {
-    qp_.host.Raise(kabi::AsyncEvent::kCommunicationEstablished);
+    qp_.queues.Raise(kabi::AsyncEvent::kCommunicationEstablished);
   }
   Dispatch(request, now);
   Resume(now);
@@ -54,7 +55,7 @@ void Responder::Dispatch(const wire::Packet& request, Time now) {
     return;
   }
   if (ahead > 0) {
-    qp_.host.Count(Counter::kOutOfSequenceRequests);
+    qp_.diagnostics.Count(Counter::kOutOfSequenceRequests);
     if (!nak_sent_) SendNak(expected_, AckKind::kNak, static_cast<uint8_t>(Nak::kSequence));
     return;
   }
@@ -123,8 +124,8 @@ Verdict<> Responder::ReadUnordered(const wire::Packet& request) {
           Response(Operation::kReadResponse, first + i, wire::PositionOf(i == 0, i + 1 == packets));
       response.payload = rest.first(std::min<size_t>(rest.size(), qp_.attributes.Mtu()));
       rest = rest.subspan(response.payload.size());
-      qp_.host.Send(qp_.attributes.route, wire::Encode(response, qp_.host.PacketBuffer()),
-                    wire::FlushIcrc::kStandard);
+      qp_.network.Send(qp_.attributes.route, wire::Encode(response, qp_.network.PacketBuffer()),
+                       wire::FlushIcrc::kStandard);
     }
   });
   return {};
@@ -138,7 +139,7 @@ void Responder::ContinueRead(Time now) {
     const bool last = size == read.remaining;
     wire::Packet response =
         Response(Operation::kReadResponse, read.psn, wire::PositionOf(!read.started, last));
-    const wire::MutableBytes buffer = qp_.host.PacketBuffer();
+    const wire::MutableBytes buffer = qp_.network.PacketBuffer();
     const wire::MutableBytes payload = wire::PayloadIn(buffer, *response.opcode, size);
     if (auto loaded = executor_.Read(read.xrc_srq, read.rkey, read.address, payload); !loaded) {
       if (read.repeated) {
@@ -151,7 +152,8 @@ void Responder::ContinueRead(Time now) {
       return read_.reset();
     }
     response.payload = payload;
-    qp_.host.Send(qp_.attributes.route, wire::Encode(response, buffer), wire::FlushIcrc::kStandard);
+    qp_.network.Send(qp_.attributes.route, wire::Encode(response, buffer),
+                     wire::FlushIcrc::kStandard);
     if (last) return read_.reset();
     read.psn = read.psn + 1;
     read.address += size;
@@ -184,7 +186,7 @@ Verdict<> Responder::Flush(const wire::Packet& request) {
   if (!unwritten) return Pass(unwritten);
   if (unwritten->origin.size != 0) {
     persisting_key_ = memory::Key{request.rkey};
-    qp_.host.StartPersisting(*unwritten);
+    qp_.scheduler.StartPersisting(*unwritten);
     return {};
   }
   Consume(1, true);
@@ -218,7 +220,7 @@ void Responder::OnTimer(Time now) {
 
 // A duplicate is answered again and, unless it is a READ, never executed again.
 void Responder::Repeat(const wire::Packet& duplicate, Time now) {
-  qp_.host.Count(Counter::kDuplicateRequests);
+  qp_.diagnostics.Count(Counter::kDuplicateRequests);
   if (!qp_.profile.Has(VerbOf(*duplicate.opcode).needs)) return;
   switch (duplicate.opcode->operation) {
     case Operation::kRead: {
@@ -262,28 +264,28 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
 }
 
 // Any reply vouches for the requests before it.
-void Responder::Reply(const wire::Packet& reply, Host::Urgency urgency) {
-  qp_.reorderer.Afterwards([this, reply, urgency] { qp_.host.Reply(reply, urgency); });
+void Responder::Reply(const wire::Packet& reply, Network::Urgency urgency) {
+  qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });
 }
 
 void Responder::Acknowledge() {
-  Reply(Response(Operation::kAcknowledge, expected_.Previous()), Host::Urgency::kDeferred);
+  Reply(Response(Operation::kAcknowledge, expected_.Previous()), Network::Urgency::kDeferred);
 }
 
 void Responder::AnswerEmpty(wire::Psn psn) {
-  Reply(Response(Operation::kReadResponse, psn), Host::Urgency::kNow);
+  Reply(Response(Operation::kReadResponse, psn), Network::Urgency::kNow);
 }
 
 void Responder::AnswerAtomic(const AtomicResult& result) {
   wire::Packet response = Response(Operation::kAtomicAcknowledge, result.psn);
   response.original = result.original;
-  Reply(response, Host::Urgency::kNow);
+  Reply(response, Network::Urgency::kNow);
 }
 
 wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
   wire::Packet nak = Response(Operation::kAcknowledge, psn);
   nak.syndrome = {kind, detail};
-  Reply(nak, Host::Urgency::kNow);
+  Reply(nak, Network::Urgency::kNow);
   nak_sent_ = true;
   return nak;
 }
@@ -291,18 +293,18 @@ wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
 // The one place where a fault becomes a NAK, a state, and a completion or an event.
 void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
   if (!fault.nak) {
-    qp_.host.Count(Counter::kRnrNaksSent);
+    qp_.diagnostics.Count(Counter::kRnrNaksSent);
     SendNak(psn, AckKind::kNotReady, qp_.attributes.min_rnr_timer);
     return;
   }
   qp_.reorderer.Land();
   const std::string here =
       fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
-  qp_.host.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
-                               Name(RequesterSees(*fault.nak)), here, fault.cause));
+  qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
+                                      Name(RequesterSees(*fault.nak)), here, fault.cause));
   fatal_nak_ = SendNak(psn, AckKind::kNak, static_cast<uint8_t>(*fault.nak));
   qp_.attributes.state = kabi::QpState::kError;
-  if (!fault.receive_status) qp_.host.Raise(EventFor(*fault.nak));
+  if (!fault.receive_status) qp_.queues.Raise(EventFor(*fault.nak));
   executor_.Abandon(fault.receive_status.value_or(WcStatus::kFlushed));
 }
 

@@ -70,7 +70,7 @@ class Responder {
   void Consume(uint32_t packets, bool ends_message);
   wire::Packet Response(wire::Operation operation, wire::Psn psn,
                         wire::Position position = wire::Position::kOnly) const;
-  void Reply(const wire::Packet& reply, Host::Urgency urgency);
+  void Reply(const wire::Packet& reply, Network::Urgency urgency);
   void Acknowledge();
   void AnswerEmpty(wire::Psn psn);
   void AnswerAtomic(const AtomicResult& result);

@@ -6,12 +6,12 @@ void Unreliable::OnPacket(const wire::Route& route, const wire::Packet& packet, 
   if (qp_.Failed()) return;
   receiver_.OnPacket(route, packet);
   if (qp_.Failed()) return OnDoorbell(now);
-  if (qp_.reorderer.Holding()) qp_.host.WakeAt(qp_.reorderer.Deadline(now));
+  if (qp_.reorderer.Holding()) qp_.scheduler.WakeAt(qp_.reorderer.Deadline(now));
 }
 
 void Unreliable::OnTimer(Time now) {
   qp_.reorderer.OnTimer(now);
-  qp_.host.WakeAt(qp_.reorderer.Deadline(now));
+  qp_.scheduler.WakeAt(qp_.reorderer.Deadline(now));
   OnDoorbell(now);
 }
 

@@ -11,7 +11,7 @@ void UnreliableReceiver::OnPacket(const wire::Route& route, const wire::Packet& 
   if (!(datagram ? HasQkey(packet) : IsInSequence(packet))) return;
   if (!datagram && !std::exchange(established_, true) &&
       qp_.attributes.state == kabi::QpState::kRtr) {
-    qp_.host.Raise(kabi::AsyncEvent::kCommunicationEstablished);
+    qp_.queues.Raise(kabi::AsyncEvent::kCommunicationEstablished);
   }
   const Verdict<> placed = executor_.Admit(packet).and_then(
       [&] { return datagram ? executor_.PlaceDatagram(route, packet) : executor_.Place(packet); });
@@ -22,32 +22,32 @@ void UnreliableReceiver::OnPacket(const wire::Route& route, const wire::Packet& 
 
 bool UnreliableReceiver::HasQkey(const wire::Packet& packet) const {
   if (packet.qkey == qp_.attributes.qkey) return true;
-  qp_.host.Count(Counter::kQkeyViolations);
-  qp_.host.Explain(fmt::format("SEND dropped: its Q_Key is {:#x}, and the QP's is {:#x}",
-                               packet.qkey, qp_.attributes.qkey));
+  qp_.diagnostics.Count(Counter::kQkeyViolations);
+  qp_.diagnostics.Explain(fmt::format("SEND dropped: its Q_Key is {:#x}, and the QP's is {:#x}",
+                                      packet.qkey, qp_.attributes.qkey));
   return false;
 }
 
 // After a gap, the next message starts afresh.
 bool UnreliableReceiver::IsInSequence(const wire::Packet& packet) {
   const bool follows = packet.psn == std::exchange(expected_, packet.psn + 1);
-  if (!follows) qp_.host.Count(Counter::kOutOfSequenceRequests);
+  if (!follows) qp_.diagnostics.Count(Counter::kOutOfSequenceRequests);
   if (follows && in_message_ && !packet.opcode->IsFirst()) return true;
   if (std::exchange(in_message_, false))
-    qp_.host.Explain("a message is dropped: some of its packets were lost");
+    qp_.diagnostics.Explain("a message is dropped: some of its packets were lost");
   executor_.Discard();
   return packet.opcode->IsFirst();
 }
 
 void UnreliableReceiver::Drop(const Verb& verb, const Fault& fault) {
   if (fault.receive_status) {
-    qp_.host.Explain(
+    qp_.diagnostics.Explain(
         fmt::format("{} refused ({}): {}", verb.Name(), Name(*fault.receive_status), fault.cause));
     qp_.attributes.state = kabi::QpState::kError;
     return executor_.Abandon(*fault.receive_status);
   }
-  if (!fault.nak) qp_.host.Count(Counter::kOutOfBuffer);
-  qp_.host.Explain(
+  if (!fault.nak) qp_.diagnostics.Count(Counter::kOutOfBuffer);
+  qp_.diagnostics.Explain(
       fmt::format("{} dropped: {}", verb.Name(), fault.nak ? fault.cause : "no receive is posted"));
   executor_.Discard();
 }

@@ -50,9 +50,9 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
   while (true) {
     const size_t size = std::min<uint64_t>(wqe.length - offset_, qp_.attributes.Mtu());
     const Time clear_at =
-        size > budget_ ? now + Duration(1) : qp_.host.Pace(*destination, size, now);
+        size > budget_ ? now + Duration(1) : qp_.network.Pace(*destination, size, now);
     if (clear_at > now) {
-      qp_.host.WakeAt(clear_at);
+      qp_.scheduler.WakeAt(clear_at);
       return Progress::kPaused;
     }
     wire::Packet packet = RequestHeaders(qp_, wqe, offset_, wqe.length);
@@ -63,7 +63,7 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
         (wqe.datagram.qkey & kabi::kControlledQkey) != 0 ? qp_.attributes.qkey : wqe.datagram.qkey;
     auto encoded = EncodeRequest(qp_, wqe, offset_, packet);
     if (!encoded) return Pass(encoded);
-    qp_.host.Send(destination->route, *encoded, wire::FlushIcrc::kStandard);
+    qp_.network.Send(destination->route, *encoded, wire::FlushIcrc::kStandard);
 
     next_ = next_ + 1;
     budget_ -= size;
@@ -78,7 +78,7 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
 tl::expected<Destination, Failure> UnreliableSender::DestinationOf(const SendWqe& wqe) const {
   if (qp_.type != kabi::QpType::kUd)
     return Destination{qp_.attributes.route, qp_.attributes.peer_qpn};
-  const std::optional<wire::Route> route = qp_.host.RouteOf(wqe.datagram.address_handle);
+  const std::optional<wire::Route> route = qp_.network.RouteOf(wqe.datagram.address_handle);
   if (!route) {
     return tl::unexpected(Failure{kabi::WcStatus::kLocalQpOperationError,
                                   "its AH has been destroyed, or is in another PD than the QP"});
@@ -89,7 +89,7 @@ tl::expected<Destination, Failure> UnreliableSender::DestinationOf(const SendWqe
 void UnreliableSender::CompleteSent() {
   if (sent_ == 0) return;
   // Whoever sees a completion may exit at once.
-  qp_.host.Release();
+  qp_.network.Transmit();
   for (; sent_ > 0; --sent_) qp_.CompleteSend(qp_.send_queue.Peek());
 }
 

@@ -5,6 +5,7 @@ component(
     copts = PER_PACKET,
     users = [
         "//emulator/kernel/...",
+        "//emulator/process",
         "//tests/fuzz",
     ],
     deps = [
@@ -17,5 +18,8 @@ component(
 
 unit_test(
     name = "verbs_test",
-    deps = [":verbs"],
+    deps = [
+        ":verbs",
+        "//emulator/net:memory_fabric",
+    ],
 )

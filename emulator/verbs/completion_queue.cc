@@ -66,7 +66,7 @@ bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin,
     if (++unannounced_ >= moderation_.cq_count || moderation_.cq_period == 0) {
       Notify();
     } else if (event_due_ == kNever) {
-      event_due_ = process::Now() + std::chrono::microseconds(moderation_.cq_period);
+      event_due_ = owner_.process.Now() + std::chrono::microseconds(moderation_.cq_period);
     }
   }
   return true;
@@ -164,7 +164,8 @@ void CompletionQueue::Forget(const QueueSlots& queue) {
 
 void CompletionQueue::Arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
-  if (process::Engine* engine = owner_.process.RunningEngine()) engine->StayAlert(process::Now());
+  if (process::Engine* engine = owner_.process.RunningEngine())
+    engine->StayAlert(owner_.process.Now());
 }
 
 Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {

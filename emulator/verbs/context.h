@@ -71,6 +71,7 @@ class Context final : private process::Process::User {
                                             QueueSetting& setting);
   Result<Created<SharedReceiveQueue>> CreateSrq(const ib_uverbs_create_xsrq& request,
                                                 uint32_t init_mask, QueueSetting& setting);
+  // It may wait for the broker, so the lock must be held for kSetUp.
   Result<Created<QpHandle>> CreateQp(const ib_uverbs_ex_create_qp& request,
                                      const kabi::CreateQpCommand& extension, QueueSetting& setting);
   Result<Created<QpHandle>> OpenQp(const ib_uverbs_open_qp& request, QueueSetting& setting);

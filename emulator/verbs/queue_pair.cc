@@ -18,7 +18,11 @@ using kabi::QpType;
 QueuePair::QueuePair(Owner owner, Parts parts)
     : owner_(owner),
       parts_(std::move(parts)),
-      endpoint_{.host = *this,
+      endpoint_{.network = network_,
+                .queues = *this,
+                .scheduler = *this,
+                .faults = *this,
+                .diagnostics = *this,
                 .profile = owner_.device.GetProfile(),
                 .usage = owner_.device.Used(),
                 .keys = owner_.device.keys,
@@ -41,10 +45,10 @@ QueuePair::~QueuePair() {
     LeaveCqs();
     return;
   }
-  for (const wire::Address& group : groups_) engine_->Fabric().Groups().Detach(group, Number());
+  for (const wire::Address& group : groups_) engine_->Groups().Detach(group, Number());
   Disconnect();
   engine_->Remove(Number());
-  engine_->Flush();
+  engine_->EndVerb();
 }
 
 Result<> QueuePair::Attach(process::Engine& engine) {
@@ -150,8 +154,8 @@ void QueuePair::Connect(wire::Psn receive_psn) {
   }
   endpoint_.attributes.peer_on_fabric =
       owner_.device.Port().Has(endpoint_.attributes.route.destination);
-  peer_ = engine_->Fabric().PeerAt(endpoint_.attributes.route.destination,
-                                   endpoint_.attributes.peer_qpn);
+  peer_ =
+      engine_->Port().PeerAt(endpoint_.attributes.route.destination, endpoint_.attributes.peer_qpn);
   transport_ = std::make_shared<transport::Connection>(endpoint_, *peer_, receive_psn);
 }
 
@@ -159,7 +163,7 @@ void QueuePair::Disconnect() {
   endpoint_.reorderer.Land();
   transport_.reset();
   LeaveCqs();
-  if (const auto peer = std::move(peer_)) peer->Serve(process::Now());
+  if (const auto peer = std::move(peer_)) peer->Serve(engine_->Now());
 }
 
 void QueuePair::LeaveCqs() {
@@ -224,11 +228,11 @@ void QueuePair::Run() {
   if (parts_.type == QpType::kUd)
     endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.GetProfile());
   if (transport_) {
-    transport_->OnDoorbell(process::Now());
+    transport_->OnDoorbell(engine_->Now());
   } else if (endpoint_.Failed()) {
     endpoint_.FlushQueues();
   }
-  engine_->Flush();
+  engine_->EndVerb();
 }
 
 Result<> QueuePair::CheckGroup(const wire::Address& group) const {
@@ -244,14 +248,13 @@ Result<> QueuePair::AttachGroup(const wire::Address& group) {
   if (std::ranges::find(groups_, group) != groups_.end()) return {};
   // What has arrived by now was not for this QP.
   engine_->CatchUp();
-  if (auto attached =
-          engine_->Fabric().Groups().Attach(group, Number(), owner_.device.GetProfile());
+  if (auto attached = engine_->Groups().Attach(group, Number(), owner_.device.GetProfile());
       !attached)
     return attached;
   groups_.push_back(group);
-  owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Fabric().Groups().Count());
+  owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Groups().Count());
   owner_.device.Used().Reach(&Profile::max_mcast_qp_attach,
-                             engine_->Fabric().Groups().Members(group).size());
+                             engine_->Groups().Members(group).size());
   engine_->Rewatch();
   return {};
 }
@@ -261,7 +264,7 @@ Result<> QueuePair::DetachGroup(const wire::Address& group) {
   if (std::erase(groups_, group) == 0)
     return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
   engine_->CatchUp();
-  engine_->Fabric().Groups().Detach(group, Number());
+  engine_->Groups().Detach(group, Number());
   return {};
 }
 

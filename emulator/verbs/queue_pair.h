@@ -8,6 +8,7 @@
 #include "emulator/transport/endpoint.h"
 #include "emulator/transport/transport.h"
 #include "emulator/verbs/qp_creation.h"
+#include "emulator/verbs/qp_network.h"
 #include "emulator/verbs/shared_receive_queue.h"
 
 namespace urxe::verbs {
@@ -15,7 +16,10 @@ namespace urxe::verbs {
 // A QP: its verbs, and its transport's way to the world.
 class QueuePair final : public kabi::QpCookie,
                         private process::Engine::Client,
-                        private transport::Host {
+                        private transport::Queues,
+                        private transport::Scheduler,
+                        private transport::FaultSource,
+                        private transport::Diagnostics {
  public:
   // What a QP of its type does not have is null.
   struct Relations {
@@ -37,9 +41,9 @@ class QueuePair final : public kabi::QpCookie,
 
   QueuePair(Owner owner, Parts parts);
   QueuePair(const QueuePair&) = delete;
-  ~QueuePair() override;
+  ~QueuePair();
 
-  // Gives it its number. Nothing else may be called before.
+  // Gives it its number, as Engine::Add. Nothing else may be called before.
   Result<> Attach(process::Engine& engine);
 
   wire::Qpn Number() const { return endpoint_.qpn; }
@@ -88,7 +92,6 @@ class QueuePair final : public kabi::QpCookie,
   // These are in queue_pair_host.cc.
   bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
   SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
-  bool FitsLink(const wire::Route& route, size_t packet_size) const;
   void Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue, uint32_t slots,
                 bool solicited);
 
@@ -100,16 +103,7 @@ class QueuePair final : public kabi::QpCookie,
   void OnTimer(Time now) override;
   void Orphan() override;
 
-  wire::MutableBytes PacketBuffer() override;
-  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
-  void Release() override;
-  Time Pace(const transport::Destination& destination, size_t payload_size, Time now) override;
-  std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
   transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
-  void Reply(const wire::Packet& reply, Urgency urgency) override;
-  void SendEcho(const wire::Echo& echo) override;
-  bool HasBacklog() override;
-  uint32_t Overflows() override { return engine_->Overflows(endpoint_.attributes.peer_qpn); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
   void Raise(kabi::AsyncEvent event) override;
@@ -120,7 +114,7 @@ class QueuePair final : public kabi::QpCookie,
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::DmaRange range) override;
   void Count(transport::Counter counter) override;
-  using Host::Explain;
+  using Diagnostics::Explain;
   void Explain(std::string_view line, Line kind) override;
 
   Owner owner_;
@@ -131,6 +125,7 @@ class QueuePair final : public kabi::QpCookie,
   QueueSlots send_slots_{"send queue"};
   QueueSlots receive_slots_{"receive queue"};
   bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
+  QpNetwork network_{owner_.process, owner_.device, endpoint_};
   transport::Endpoint endpoint_;
   ib_uverbs_qp_dest path_{};
   registry::RecordTable::Entry listing_;

@@ -1,8 +1,6 @@
 // A QP between the engine and its transport.
 #include "emulator/journal/journal.h"
-#include "emulator/link/udp_socket.h"
 #include "emulator/transport/connection.h"
-#include "emulator/verbs/address_handle.h"
 #include "emulator/verbs/queue_pair.h"
 
 namespace urxe::verbs {
@@ -20,17 +18,8 @@ bool QueuePair::Accepts(const wire::Route& route, const wire::Packet& packet) co
          (route.source == own.destination && route.destination == own.source);
 }
 
-// The profile's link may be narrower than the interface, and then loses what is too long for it.
-bool QueuePair::FitsLink(const wire::Route& route, size_t packet_size) const {
-  constexpr size_t kOverIpv4 = 20 + 8;
-  constexpr size_t kOverIpv6 = 40 + 8;
-  const size_t mtu = endpoint_.profile.link_mtu;
-  return packet_size + kOverIpv6 <= mtu ||
-         (packet_size + kOverIpv4 <= mtu && route.destination.IsV4());
-}
-
 void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
-  if (!FitsLink(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
+  if (!network_.Carries(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
     return Explain(fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
                                packet.payload.size(), owner_.device.GetProfile().link_mtu));
   }
@@ -58,49 +47,11 @@ void QueuePair::Orphan() {
   endpoint_.reorderer.Forget();
 }
 
-wire::MutableBytes QueuePair::PacketBuffer() {
-  engine_->SendFor(owner_.device);
-  return engine_->Fabric().Out().Buffer(endpoint_.attributes.route, endpoint_.attributes.peer_qpn);
-}
-
-void QueuePair::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
-  if (!FitsLink(route, size)) return Count(Counter::kSendErrors);
-  engine_->Fabric().Out().Send(route, size, flush_icrc, Number());
-  engine_->CountSent();
-}
-
-void QueuePair::Release() { engine_->Fabric().Out().Flush(); }
-
-Time QueuePair::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
-  const bool local = owner_.device.Port().Has(destination.route.destination);
-  return engine_->Fabric().Pacing().Book(
-      local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt, payload_size, now);
-}
-
-std::optional<wire::Route> QueuePair::RouteOf(uint32_t address_handle) {
-  const AddressHandle* found = owner_.device.address_handles.Find(address_handle);
-  return found != nullptr ? found->RouteFor(endpoint_.domain) : std::nullopt;
-}
-
 SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
   const Relations& relations = parts_.relations;
   if (!relations.xrc) return relations.srq.get();
   SharedReceiveQueue* named = owner_.device.shared_queues.Find(xrc_srq);
   return named != nullptr && named->IsIn(*relations.xrc) ? named : nullptr;
-}
-
-void QueuePair::Reply(const wire::Packet& reply, Urgency urgency) {
-  engine_->SendFor(owner_.device);
-  if (engine_->Fabric().Out().Reply(endpoint_.attributes.route, reply, urgency, Number()))
-    Count(Counter::kSentPackets);
-}
-
-void QueuePair::SendEcho(const wire::Echo& echo) {
-  engine_->SendEcho(endpoint_.attributes.route, echo);
-}
-
-bool QueuePair::HasBacklog() {
-  return engine_->Fabric().Network().HasBacklog(link::RangeOf(endpoint_.attributes.peer_qpn));
 }
 
 void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
@@ -149,16 +100,17 @@ transport::MemoryObserver* QueuePair::CurrentObserver() { return journal::Journa
 void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
 
 void QueuePair::StartPersisting(memory::DmaRange range) {
-  engine_->Persist(
-      range,
-      [qpn = Number(), connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
-                           transport_))](memory::Persisted result) {
-        const auto alive = connection.lock();
-        if (!alive) return;
-        journal::Journal* journal = journal::Journal::OfProcess();
-        if (journal != nullptr && result == memory::Persisted::kYes) journal->OnPersisted(qpn);
-        alive->OnPersisted(result, process::Now());
-      });
+  engine_->Persist(range,
+                   [qpn = Number(), &engine = *engine_,
+                    connection = std::weak_ptr(std::static_pointer_cast<transport::Connection>(
+                        transport_))](memory::Persisted result) {
+                     const auto alive = connection.lock();
+                     if (!alive) return;
+                     journal::Journal* journal = journal::Journal::OfProcess();
+                     if (journal != nullptr && result == memory::Persisted::kYes)
+                       journal->OnPersisted(qpn);
+                     alive->OnPersisted(result, engine.Now());
+                   });
 }
 
 void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }

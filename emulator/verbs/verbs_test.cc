@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cerrno>
-#include <future>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -13,8 +12,8 @@
 #include <gtest/gtest.h>
 #include <linux/capability.h>
 
+#include "emulator/net/memory_fabric.h"
 #include "emulator/os/privilege.h"
-#include "emulator/process/persister.h"
 #include "emulator/verbs/context.h"
 #include "emulator/verbs/qp_transitions.h"
 
@@ -31,19 +30,6 @@ int ErrorOf(const Result<T>& result) {
 bool Readable(const process::EventQueue& queue) {
   pollfd watched{queue.Socket(), POLLIN};
   return poll(&watched, 1, 0) == 1;
-}
-
-wire::Address Loopback() {
-  const std::array<uint8_t, 4> bytes = {127, 0, 0, 1};
-  return wire::Address::FromV4(bytes.data());
-}
-
-std::unique_ptr<run::RunState> RunWithOneDevice() {
-  auto run = std::make_unique<run::RunState>();
-  run->port = {.netdev_mtu = 65536, .up = true, .loopback = true, .gids = {Loopback()}};
-  run->device_count = 1;
-  run->devices[0].profile = FullProfile();
-  return run;
 }
 
 // Tests reduce the profile as they go: each limit is read when it is enforced.
@@ -73,7 +59,7 @@ class DeviceTest : public testing::Test {
                                 .qp_state = static_cast<uint8_t>(state),
                                 .path_mtu = kabi::kMtu256,
                                 .port_num = 1};
-    std::ranges::copy(Loopback().bytes, request.dest.dgid);
+    std::ranges::copy(wire::Address::LoopbackV4().bytes, request.dest.dgid);
     return request;
   }
 
@@ -81,9 +67,10 @@ class DeviceTest : public testing::Test {
     return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_));
   }
 
-  std::unique_ptr<run::RunState> run_ = RunWithOneDevice();
+  std::unique_ptr<run::RunState> run_ = net::MemoryFabric::MakeRun();
   Profile& profile_ = run_->devices[0].profile;
-  process::Process process_{run::RunDirectory{}, *run_};
+  net::MemoryFabric fabric_;
+  process::Process process_{run::RunDirectory{}, *run_, fabric_};
   process::Device device_{*run_, run_->devices[0]};
   std::shared_ptr<process::EventQueue> events_ = process::EventQueue::Create().value();
   std::shared_ptr<process::EventQueue> channel_ = process::EventQueue::Create().value();
@@ -283,84 +270,6 @@ TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
       EXPECT_EQ(one.wr_id, next++);
   }
   producer.join();
-}
-
-class PacerTest : public testing::Test {
- protected:
-  static constexpr size_t kPayload = 4096;
-  static constexpr uint32_t kTrueSize = 8448;  // Of such a packet, in the kernel's count.
-
-  // Sends until it must wait, and returns until when.
-  Time Fill(net::Pacer& pacer, std::optional<uint32_t> range = 1) {
-    Time clear_at;
-    while ((clear_at = pacer.Book(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
-    return clear_at;
-  }
-
-  link::Backlog socket_{.capacity = 2 * 212'992};
-  net::Pacer::Gauge gauge_ = [this](uint32_t) { return socket_; };
-  Time now_{std::chrono::seconds(1)};
-};
-
-TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
-  std::vector<net::Pacer> senders(32, net::Pacer(gauge_));
-  for (net::Pacer& sender : senders) Fill(sender);
-  EXPECT_GE(socket_.used, socket_.capacity / 4);
-  EXPECT_LE(socket_.used, socket_.capacity);
-
-  socket_.used = 0;
-  EXPECT_EQ(senders[0].Book(1, kPayload, now_), now_);
-}
-
-TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
-  net::Pacer pacer(gauge_);
-  const Time start = now_;
-  while (socket_.used <= 2 * socket_.capacity) now_ = Fill(pacer);
-
-  EXPECT_GE(now_ - start, net::Pacer::kPatience);
-  EXPECT_LT(now_ - start, 2 * net::Pacer::kPatience);
-}
-
-TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
-  net::Pacer pacer(gauge_);
-  Fill(pacer);
-  const Time end = now_ + 4 * net::Pacer::kPatience;
-  for (uint32_t look = 0; now_ < end; ++look) {
-    socket_.used = socket_.capacity / 2 + look % 5;
-    const Time clear_at = pacer.Book(1, kPayload, now_);
-    ASSERT_GT(clear_at, now_);
-    now_ = clear_at;
-  }
-}
-
-TEST_F(PacerTest, OtherHostsGetAFixedRate) {
-  net::Pacer pacer(nullptr);
-  for (const Time end = now_ + std::chrono::seconds(1); now_ < end;)
-    now_ = Fill(pacer, std::nullopt);
-
-  EXPECT_NEAR(static_cast<double>(socket_.used) / kTrueSize * kPayload, 240e6, 20e6);
-}
-
-TEST(PersisterTest, ReportsEachRangeInTurnFromItsOwnThreadAndSurvivesAnException) {
-  const uint64_t word = 0;
-  std::vector<memory::Persisted> results;
-  std::promise<std::thread::id> finished;
-  process::Persister persister;
-
-  persister.Start(
-      {memory::Pin(memory::DmaRange{{reinterpret_cast<uintptr_t>(&word), sizeof(word)}}),
-       [&](memory::Persisted result) {
-         results.push_back(result);
-         throw std::bad_alloc();
-       }});
-  persister.Start(
-      {memory::Pin(memory::DmaRange{{/*start=*/1, /*size=*/1}}), [&](memory::Persisted result) {
-         results.push_back(result);
-         finished.set_value(std::this_thread::get_id());
-       }});
-
-  EXPECT_NE(finished.get_future().get(), std::this_thread::get_id());
-  EXPECT_EQ(results, (std::vector{memory::Persisted::kYes, memory::Persisted::kNotMapped}));
 }
 
 }  // namespace

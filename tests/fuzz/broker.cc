@@ -1,6 +1,6 @@
-// A fresh broker, and members that send it anything: requests, notes, packets, and the testaments,
-// farewells, ledgers and states of runs that they share with it. `rdma` then reads what it has
-// kept.
+// A fresh broker, and members that send it anything: requests, notes, packets, and the pending ACKs
+// and disconnects, tables of records and states of runs that they share with it. `rdma` then reads
+// what it has kept.
 #include <sys/mman.h>
 
 #include "emulator/fabric/pending_acks.h"
@@ -107,7 +107,7 @@ class Members {
 
   void Request() {
     const Fd& member = Among(members_, fabric::BrokerAddress(kPlace));
-    const Kind kind = input_.Either() ? static_cast<Kind>(input_.Below(13)) : Kind::kBind;
+    const Kind kind = input_.Either() ? static_cast<Kind>(input_.Below(16)) : Kind::kBind;
     const auto flags = input_.Any<uint8_t>();
     const auto has = [&](int bit) { return (flags >> bit & 1) != 0; };
     Data request =
@@ -123,7 +123,7 @@ class Members {
     if (!answer) return;
     if (kind == Kind::kPendingAcks) Share<fabric::PendingAcks>(answer->fd);
     if (kind == Kind::kPendingDisconnects) Share<fabric::PendingDisconnects>(answer->fd);
-    if (kind == Kind::kMailbox) mailbox_ = std::move(answer->fd);
+    if (kind == Kind::kEvents) events_ = std::move(answer->fd);
   }
 
   template <typename Content>
@@ -168,7 +168,7 @@ class Members {
   int netlink_ = OpenNetlink();
   std::array<Fd, 3> members_;
   std::array<Fd, 3> depositors_;
-  Fd mailbox_;
+  Fd events_;
 };
 
 Start Prepare() {

@@ -13,18 +13,18 @@ namespace {
 constexpr uint16_t kPeerPort = CmProgram::kPort + 1;
 
 Peer* peer;
-int mailbox;
+int events;
 
-// Requests come by mail, and the rest as datagrams.
+// Requests come through the broker, and the rest as datagrams.
 void Listen(std::vector<wire::CmMessage>& heard) {
   while (const std::optional<Data> packet = peer->Receive()) {
     const std::optional<wire::CmMessage> message = wire::ParseCm(*packet);
     if (!message) Fail("the device sent a malformed message");
     heard.push_back(*message);
   }
-  fabric::Letter letter{};
-  while (recv(mailbox, &letter, sizeof(letter), MSG_DONTWAIT) > 0) {
-    const auto message = wire::ParseCm(wire::Bytes(letter.packet).first(letter.size));
+  fabric::Event event{};
+  while (recv(events, &event, sizeof(event), MSG_DONTWAIT) > 0) {
+    const auto message = wire::ParseCm(event.AsFrame().packet);
     if (message && message->IsRequest()) heard.push_back(*message);
   }
 }
@@ -47,10 +47,13 @@ Start Prepare() {
   StartHost();
   StartEngine();
   peer = new Peer;
-  mailbox = Must(peer->Broker().OpenMailbox()).Release();
+  using enum fabric::Request::Kind;
+  events = Must(peer->Broker().Ask({kEvents})).fd.Release();
+  Must(peer->Broker().Ask({kPendingDisconnects}));
   for (const uint16_t port_space : {RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB})
-    Must(peer->Broker().Bind(
-        {.id = port_space, .port_space = port_space, .port = kPeerPort, .listening = true}));
+    Must(peer->Broker().Ask(
+        {kBind,
+         {.id = port_space, .port_space = port_space, .port = kPeerPort, .listening = true}}));
   return {.longest_input = 384, .goals = {"cm_tx_msgs/rep", "cm_rx_msgs/rep"}};
 }
 

@@ -17,7 +17,7 @@ constexpr uint16_t kSourcePort = 0xc000;
 
 Peer::Peer()
     : broker_(Must(fabric::BrokerClient::Join(kPlace))),
-      range_(Must(broker_.BorrowRange())),
+      range_(Must(broker_.Ask({fabric::Request::Kind::kRange}))),
       sender_(Must(link::JoinSocketGroup(kPlace.netdev, kSourcePort))) {
   const int off = 0;
   setsockopt(*range_.fd, IPPROTO_UDP, UDP_GRO, &off, sizeof(off));

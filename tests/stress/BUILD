@@ -44,7 +44,10 @@ program_test(
 program_test(
     name = "scaling_test",
     cpus = 1,
-    data = ["//tools/dev/benchmark:scaling"],
+    data = [
+        "//tools/dev/benchmark:fan_out",
+        "//tools/dev/benchmark:scaling",
+    ],
 )
 
 BAD_NETWORK = ["--fault drop=5%,duplicate=5%,reorder=5%,corrupt=1% --seed 1"]

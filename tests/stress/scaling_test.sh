@@ -1,5 +1,5 @@
 #!/bin/bash
-# The figure of the scaling benchmark that does not depend on the machine's speed.
+# What the benchmarks show that does not depend on the machine's speed.
 source tests/harness/harness.sh
 
 idle_qp_takes_under_4_kib() {
@@ -11,4 +11,19 @@ idle_qp_takes_under_4_kib() {
   ((${bytes%.*} < 4096)) || fail "an idle QP takes $bytes bytes"
 }
 
+# A process gives the broker 20 s to answer.
+sends_need_no_broker() {
+  local port broker
+  port=$(free_port)
+  urxe run --port "$port" -- sleep infinity &
+  eventually broker_of "$port"
+  broker=$(broker_of "$port")
+  # shellcheck disable=SC2064
+  trap "kill -CONT $broker" EXIT
+  timeout 19 urxe run --port "$port" --provider "$provider" --link "$1" -- \
+    "$stage/tools/dev/benchmark/fan_out" 24 "kill -STOP $broker"
+}
+
+check_each_provider sends_need_no_broker udp
+check_each_provider sends_need_no_broker shm
 check_each_provider idle_qp_takes_under_4_kib

@@ -181,7 +181,7 @@ Result<> UcmaFile::GetEvent(Call& call) {
   if (auto writable = call.CheckWritable(address); !writable) return writable;
   const std::optional<rdma_ucm_event_resp> event = channel_.Pop();
   taker_ = event ? gettid() : 0;
-  taken_at_ = process::Now();
+  taken_at_ = process_.Now();
   if (event) return call.Respond(address, *event);
   call.result = channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
   return {};

@@ -99,7 +99,7 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
   if (!memory::Load(buffer + sizeof(header), body)) return -EFAULT;
 
   Call call{.body = body, .room = header.out, .result = static_cast<long>(size)};
-  const process::ProcessLock::Held held(process_.Lock());
+  const process::ProcessLock::Held held(process_.Lock(), process::ProcessLock::Purpose::kSetUp);
   const Result<> done = CheckNotInherited()
                             .and_then([&] {
                               return IsLibrarysOwn(header.cmd, body)
@@ -107,6 +107,7 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
                                          : process_.CmDevice().CheckNoFault(method->verb);
                             })
                             .and_then([&] { return (this->*method->handler)(call); });
+  process_.SyncBindings();
   if (done) return call.result;
   process_.CmDevice().Explain({}, method->verb, done.error());
   return -done.error().error;
@@ -126,7 +127,7 @@ void UcmaFile::BeforeClose() {
   const auto expected_back = [&] {
     const process::ProcessLock::Held held(process_.Lock());
     return !inherited_ && taker_ != 0 && taker_ != gettid() &&
-           process::Now() < taken_at_ + kGrace && channel_.Ready().Blocks();
+           process_.Now() < taken_at_ + kGrace && channel_.Ready().Blocks();
   };
   while (expected_back()) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }

@@ -39,6 +39,12 @@ class Call {
   // Refuses the verb if --fault says so, or the device has failed.
   Result<> CheckNoFault() const;
 
+  // Lets the command wait for the broker. Unlocked must not follow.
+  void HoldForSetUp() {
+    held_.reset();
+    held_.emplace(session.process.Lock(), process::ProcessLock::Purpose::kSetUp);
+  }
+
   // For what takes long, and for the file table.
   template <typename Work>
   auto Unlocked(Work work) {

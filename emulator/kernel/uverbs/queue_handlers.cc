@@ -194,6 +194,7 @@ Result<ib_uverbs_create_qp_resp> CreateQp(Call& call, const ib_uverbs_create_qp&
 Result<ib_uverbs_ex_create_qp_resp> CreateQpEx(Call& call, const ib_uverbs_ex_create_qp& request) {
   auto setting = Prepare<rxe_create_qp_resp>(call);
   if (!setting) return Pass(setting);
+  call.HoldForSetUp();
   return call.Context()
       .CreateQp(request, call.Extension<kabi::CreateQpCommand>(), *setting)
       .and_then([&](const auto& created) { return AnnounceQp(call, *setting, created); })

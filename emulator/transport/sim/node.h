@@ -90,7 +90,11 @@ struct QpOptions {
 };
 
 // A QP in RTS. What its transport tells the host is kept for the test to look at.
-class Qp final : private Host {
+class Qp final : private Network,
+                 private Queues,
+                 private Scheduler,
+                 private FaultSource,
+                 private Diagnostics {
  public:
   static constexpr uint32_t kMaxSge = 4;
   static constexpr uint32_t kMaxInline = 300;    // More than the smallest MTU.
@@ -156,7 +160,7 @@ class Qp final : private Host {
  private:
   wire::MutableBytes PacketBuffer() override { return packet_; }
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
-  void Release() override {}
+  void Transmit() override {}
   Time Pace(const Destination& /*destination*/, size_t /*payload_size*/, Time now) override {
     return pace(now);
   }

@@ -45,8 +45,8 @@ bug 'rnr_retry allows one retry too many' retry_timer.cc \
 
 # Relaxed and unordered MRs.
 bug 'An ACK passes the stores that it vouches for' responder.cc \
-  'qp_.reorderer.Afterwards([this, reply, urgency] { qp_.host.Reply(reply, urgency); });' \
-  'qp_.host.Reply(reply, urgency);'
+  'qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });' \
+  'qp_.network.Reply(reply, urgency);'
 bug 'An atomic passes earlier stores' executor.cc \
   'qp_.reorderer.Holding() &&' \
   'qp_.reorderer.Holding() && !VerbOf(*request.opcode).IsAtomic() &&'
@@ -83,5 +83,5 @@ bug 'After one timeout, packets go one by one' completer.cc \
   'holding_ = gone_back_ = false;' \
   'gone_back_ = false;'
 bug 'A paced UC or UD sender is not woken' unreliable_sender.cc \
-  'qp_.host.WakeAt(clear_at);' \
+  'qp_.scheduler.WakeAt(clear_at);' \
   ''

@@ -31,6 +31,22 @@ cc_binary(
     deps = [":program"],
 )
 
+cc_library(
+    name = "device",
+    hdrs = ["device.h"],
+    deps = [
+        ":program",
+        "@ibverbs",
+    ],
+)
+
+cc_binary(
+    name = "fan_out",
+    srcs = ["fan_out.cc"],
+    visibility = ["//tests/stress:__pkg__"],
+    deps = [":device"],
+)
+
 cc_binary(
     name = "round_trips",
     srcs = ["round_trips.cc"],
@@ -45,8 +61,7 @@ cc_binary(
     srcs = ["scaling.cc"],
     visibility = ["//tests/stress:__pkg__"],
     deps = [
-        ":program",
+        ":device",
         "//kabi",
-        "@ibverbs",
     ],
 )

@@ -41,6 +41,8 @@ rows() {
   few_and_many "$1" 'a QP' qp
   few_and_many "$1" 'an MR' mr
   few_and_many "$1" 'random keys' key
+  "$1" udp 'a UD send, to 8 peers' µs '' isolated fan_out 8
+  "$1" udp 'a UD send, to 1,000 peers' µs 'a UD send, to 8 peers' isolated fan_out 1000
   "$1" udp 'an idle QP' bytes '' isolated scaling memory 10000 1
 }
 

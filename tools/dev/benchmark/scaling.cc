@@ -24,7 +24,7 @@
 #include <infiniband/verbs.h>
 
 #include "kabi/rxe.h"
-#include "tools/dev/benchmark/program.h"
+#include "tools/dev/benchmark/device.h"
 
 namespace urxe::benchmark {
 namespace {
@@ -40,30 +40,8 @@ constexpr size_t RingBytes() {
   return sizeof(rxe_queue_buf) + 2 * std::bit_ceil(sizeof(Wqe) + sizeof(rxe_sge));
 }
 
-// For the verbs that return their errno.
-void CheckVerb(int error, const char* call) {
-  errno = error;
-  Check(error == 0, call);
-}
-
-// The first device, with a PD and a CQ. Its objects last as long as the process.
-class Device {
+class Device : OpenDevice {
  public:
-  Device() {
-    ibv_device** devices = ibv_get_device_list(nullptr);
-    if (devices == nullptr || *devices == nullptr) {
-      throw std::runtime_error("there is no RDMA device; start this with `urxe run --`");
-    }
-    ibv_context* context = ibv_open_device(*devices);
-    Check(context != nullptr, "ibv_open_device");
-    ibv_free_device_list(devices);
-    Check(ibv_query_gid(context, 1, 1, &gid_) == 0, "ibv_query_gid");
-    pd_ = ibv_alloc_pd(context);
-    Check(pd_ != nullptr, "ibv_alloc_pd");
-    cq_ = ibv_create_cq(context, 1, nullptr, nullptr, 0);
-    Check(cq_ != nullptr, "ibv_create_cq");
-  }
-
   // All MRs cover the same page, so that only the device's tables grow.
   ibv_mr* Register() {
     ibv_mr* mr = ibv_reg_mr(pd_, page_.data(), sizeof page_, kAccess);
@@ -80,26 +58,22 @@ class Device {
         .qp_type = IBV_QPT_RC};
     ibv_qp* qp = ibv_create_qp(pd_, &initial);
     Check(qp != nullptr, "ibv_create_qp");
-    ibv_qp_attr attributes = {.path_mtu = IBV_MTU_1024,
-                              .dest_qp_num = qp->qp_num,
-                              .qp_access_flags = kAccess,
-                              .ah_attr = {.grh = {.dgid = gid_, .sgid_index = 1, .hop_limit = 1},
-                                          .is_global = 1,
-                                          .port_num = 1},
-                              .max_rd_atomic = 16,
-                              .max_dest_rd_atomic = 16,
-                              .port_num = 1,
-                              .timeout = 14,
-                              .retry_cnt = 7};
-    const auto enter = [&](ibv_qp_state state, int mask) {
-      attributes.qp_state = state;
-      CheckVerb(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask), "ibv_modify_qp");
-    };
-    enter(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-    enter(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                           IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    enter(IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                           IBV_QP_RNR_RETRY);
+    const ibv_qp_attr attributes = {.path_mtu = IBV_MTU_1024,
+                                    .dest_qp_num = qp->qp_num,
+                                    .qp_access_flags = kAccess,
+                                    .ah_attr = RouteToSelf(),
+                                    .max_rd_atomic = 16,
+                                    .max_dest_rd_atomic = 16,
+                                    .port_num = 1,
+                                    .timeout = 14,
+                                    .retry_cnt = 7};
+    MoveTo(qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+    MoveTo(qp, IBV_QPS_RTR, attributes,
+           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    MoveTo(qp, IBV_QPS_RTS, attributes,
+           IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+               IBV_QP_RNR_RETRY);
     return qp;
   }
 
@@ -133,9 +107,6 @@ class Device {
 
  private:
   alignas(4096) std::array<std::byte, 4096> page_ = {};
-  ibv_gid gid_ = {};
-  ibv_pd* pd_ = nullptr;
-  ibv_cq* cq_ = nullptr;
   std::minstd_rand random_;
 };
 

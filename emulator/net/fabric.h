@@ -1,0 +1,106 @@
+// The seam between a process and the network.
+#ifndef URXE_EMULATOR_NET_FABRIC_H_
+#define URXE_EMULATOR_NET_FABRIC_H_
+
+#include <poll.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "emulator/fabric/broker_client.h"
+#include "emulator/link/frame.h"
+#include "emulator/os/time.h"
+
+namespace urxe::net {
+
+using Clock = Time (*)();
+
+// How full the buffers of this host's receivers are. A receiver is named by a range of its QPNs.
+class Backlogs {
+ public:
+  virtual link::Backlog BacklogOf(uint32_t range) = 0;
+  // The caller is about to send that many bytes there, which no ACK will account for.
+  virtual void Expect(uint32_t range, uint32_t bytes) = 0;
+  // Has the figure corrected soon, in case packets were lost on their way.
+  virtual void Measure(uint32_t range) = 0;
+
+ protected:
+  ~Backlogs() = default;
+};
+
+// How a process's packets travel. Every call needs the process's lock, and none of them waits.
+class Links : public Backlogs {
+ public:
+  class Listener : public link::Listener {
+   public:
+    virtual void OnStale(wire::CommId connection) = 0;
+    virtual void OnBrokerKilled() = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+  struct Sent {
+    size_t refused;
+    size_t through_rings;
+  };
+
+  virtual ~Links() = default;
+
+  // Room for a packet. It need not go to that destination, but may then be copied.
+  virtual wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) = 0;
+  // The packet may be in that buffer.
+  virtual void Queue(const link::Frame& frame) = 0;
+  virtual bool HasQueued() const = 0;
+  // Also reports on the packets since the last call.
+  virtual Sent Transmit() = 0;
+
+  // Takes a batch, and returns whether there was one. A `hasty` caller will call again soon.
+  virtual bool Receive(Listener& listener, Time now, bool hasty) = 0;
+  // Readable when the broker has events. -1 if there is none such.
+  virtual int EventDescriptor() const = 0;
+  virtual void ReadEvents(Listener& listener) = 0;
+  // Adds the descriptors that packets make readable. False if some have come that they do not show.
+  virtual bool Sleep(std::vector<pollfd>& watched) = 0;
+  virtual void WakeUp() {}
+  // One of the process's descriptors has got another number.
+  virtual void OnRenumbered() {}
+
+  // The size of the buffer that packets to this range must fit, as far as that can be known.
+  virtual size_t RoomAt(uint32_t range) const = 0;
+  // Whether packets wait there or here. False without the broker, which reads for the dead.
+  virtual bool HasBacklog(uint32_t range) = 0;
+  // As in wire::Echo.
+  virtual uint32_t Overflows(uint32_t peer_range) const = 0;
+
+  virtual void AddRange(fabric::Grant range) = 0;
+  virtual Result<> JoinGroup(const wire::Address& group) = 0;
+  virtual void LeaveGroup(const wire::Address& group) = 0;
+};
+
+// All that a process has of the world outside it. SocketFabric is the real one, and unit tests have
+// MemoryFabric.
+class Fabric {
+ public:
+  struct Membership {
+    std::unique_ptr<fabric::BrokerCalls> broker;
+    std::unique_ptr<Links> links;
+    uint32_t first_range;  // The links have it already.
+  };
+
+  virtual Clock GetClock() const = 0;
+  // Waits for the broker.
+  virtual Result<Membership> Join() = 0;
+  // Shows a table of records to `rdma resource`, until the result is closed. It never waits.
+  virtual Result<Fd> Publish(int records) = 0;
+  // Between these two, Join and Publish must work even if the process changes its user.
+  virtual void Open() {}
+  virtual void Close() {}
+
+ protected:
+  ~Fabric() = default;
+};
+
+}  // namespace urxe::net
+
+#endif  // URXE_EMULATOR_NET_FABRIC_H_

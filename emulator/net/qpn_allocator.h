@@ -1,0 +1,38 @@
+#ifndef URXE_EMULATOR_NET_QPN_ALLOCATOR_H_
+#define URXE_EMULATOR_NET_QPN_ALLOCATOR_H_
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "emulator/fabric/qpn_history.h"
+#include "emulator/os/entropy.h"
+#include "emulator/os/mapping.h"
+
+namespace urxe::net {
+
+// Hands out the QPNs of the ranges that a process has borrowed.
+class QpnAllocator {
+ public:
+  // `history` holds the range's fabric::QpnHistory.
+  void AddRange(uint32_t range, Mapping history);
+  // Whether this many QPs would make a free number hard to find.
+  bool IsCrowded(size_t qps) const { return qps > ranges_.size() * link::kQpnsPerRange / 8 * 7; }
+
+  // Random, since a stranger must guess it, but none that has been in use lately.
+  wire::Qpn Take(const std::function<bool(wire::Qpn)>& is_taken);
+  void Retire(wire::Qpn qpn) { HistoryOf(qpn).End(qpn); }
+
+ private:
+  fabric::QpnHistory& HistoryOf(wire::Qpn qpn) {
+    return histories_.at(link::RangeOf(qpn)).As<fabric::QpnHistory>();
+  }
+
+  std::vector<uint32_t> ranges_;
+  std::map<uint32_t, Mapping> histories_;
+  Entropy random_;
+};
+
+}  // namespace urxe::net
+
+#endif  // URXE_EMULATOR_NET_QPN_ALLOCATOR_H_

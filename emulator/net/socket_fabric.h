@@ -1,0 +1,32 @@
+#ifndef URXE_EMULATOR_NET_SOCKET_FABRIC_H_
+#define URXE_EMULATOR_NET_SOCKET_FABRIC_H_
+
+#include <string>
+
+#include "emulator/net/fabric.h"
+#include "emulator/run/run_state.h"
+
+namespace urxe::net {
+
+// The fabric of UDP sockets and rings that a broker keeps.
+class SocketFabric final : public Fabric {
+ public:
+  SocketFabric(const run::RunState& run, std::string broker_program)
+      : run_(run), broker_program_(std::move(broker_program)) {}
+
+  Clock GetClock() const override;
+  Result<Membership> Join() override;
+  Result<Fd> Publish(int records) override;
+  void Open() override;
+  void Close() override;
+
+ private:
+  fabric::Place Place() const { return {run_.port.netdev.data(), run_.port.udp_port}; }
+
+  const run::RunState& run_;
+  std::string broker_program_;
+};
+
+}  // namespace urxe::net
+
+#endif  // URXE_EMULATOR_NET_SOCKET_FABRIC_H_
