@@ -87,7 +87,8 @@ Weather Weather::Pick(Random& random) {
 std::string Describe(const Datagram& datagram) {
   if (const auto echo = datagram.AsEcho()) {
     return fmt::format("qp {} echo {}{}{}", Value(echo->destination), echo->token,
-                       echo->is_answer ? " answer" : "", echo->busy ? " busy" : "");
+                       echo->is_answer ? " answer" : "",
+                       echo->state == wire::Echo::State::kBusy ? " busy" : "");
   }
   const wire::Packet packet = datagram.Parsed();
   std::string text =

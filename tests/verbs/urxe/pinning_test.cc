@@ -8,8 +8,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <barrier>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 #include <string>
 #include <thread>
@@ -126,30 +128,30 @@ TEST_F(PinningTest, AThreadsHeapShrinks) {
 
 // The last free deletes the arena's third heap and its second, and shrinks the first.
 TEST_F(PinningTest, AThreadsEarlierHeapsShrink) {
-  const auto body = [&] {
+  const int status = InFreshProcess([&] {
     constexpr size_t kSize = 13 * kPage;
     std::vector<uint8_t*> blocks(160 * kMiB / kSize);
-    const auto allocate = [&] {
+    std::barrier meet(2);
+    std::jthread owner([&] {
       for (uint8_t*& block : blocks) block = static_cast<uint8_t*>(calloc(1, kSize));
-    };
-    allocate();
+      meet.arrive_and_wait();
+      meet.arrive_and_wait();
+      for (uint8_t* block : blocks) free(block);
+      for (uint8_t*& block : blocks) block = static_cast<uint8_t*>(calloc(1, kSize));
+    });
+    meet.arrive_and_wait();
+    // On this thread, so that libibverbs allocates nothing above the blocks.
     const std::vector pinned = {Pin(blocks[blocks.size() / 3] + 2 * kPage, 8),
                                 Pin(blocks[blocks.size() * 2 / 3] + 2 * kPage, 8)};
-    for (uint8_t* block : blocks) free(block);
-    allocate();
+    meet.arrive_and_wait();
+    owner.join();
 
     for (const Slice& word : pinned) Add(word, 7);
 
-    for (const Slice& word : pinned) {
-      EXPECT_EQ(Add(word, 0), 7);
-      for (const uint8_t* block : blocks) {
-        if (block <= word.data && word.data < block + kSize) {
-          EXPECT_EQ(word.Word(), 0);
-        }
-      }
-    }
-  };
-  EXPECT_EQ(InFreshProcess([&] { std::jthread(body).join(); }), 0);
+    for (const Slice& word : pinned) EXPECT_EQ(Add(word, 0), 7);
+    for (const uint8_t* block : blocks) EXPECT_EQ(memchr(block, 7, kSize), nullptr);
+  });
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(PinningTest, ABreakBelowTheHeapChangesNothing) {

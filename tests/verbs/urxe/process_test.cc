@@ -2,6 +2,7 @@
 // the program's way.
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -256,7 +257,7 @@ TEST(PrivilegeTest, MayBeDroppedOnceTheDeviceIsOpen) {
     parent.Put(dropped);
     if (!dropped) return;
     Endpoint server({.pd = pd});
-    const Region page = server.Register(kPage);
+    Region page = server.Register(kPage);
     page.mapping().Protect(PROT_READ);
     parent.Connect(server);
     parent.Put<Slice>(page);
