@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the Containerfile from the .deb, and types the commands of docs/containers.md.
+# Builds the Containerfile from the .deb, and types the commands of docs/running.md.
 
 # Podman's bridges, mounts and processes end with these namespaces.
 (($$ == 1)) || exec unshare --net --mount-proc --pid --kill-child "$0"
@@ -35,7 +35,7 @@ build_image() {
   mkdir packages
   tools/dev/packaging/pack tools/complete packages
   podman import --quiet "$URXE_TEST_CONTAINER_BASE" base
-  build=$(recipe containers 'The image' 1 | grep '^podman build')
+  build=$(recipe running 'The image' 1 | grep '^podman build')
   ${build/build/build --build-arg BASE=base --network none --pull-never --ulimit nofile=4096:4096}
 }
 
@@ -47,7 +47,7 @@ set +e
 # Runs `COMMAND...` with the documented options, and without even a /tmp to write to.
 confined() {
   local documented
-  documented=$(recipe containers 'The image' 2 | sed -n '1s/ \\$//p')
+  documented=$(recipe running 'The image' 2 | sed -n '1s/ \\$//p')
   $documented --read-only-tmpfs=false urxe "$@"
 }
 
@@ -63,11 +63,11 @@ doctor_is_content() { expect_match "$(confined urxe doctor rping)" 'ok +device.*
 
 conforms() {
   confined urxe run -- urxe conform >out.log
-  expect_match "$(<out.log)" '[0-9]{3} passed, 0 failed, 0 known to fail, 0 skipped'
+  expect_match "$(<out.log)" '[0-9]{3,} passed, 0 failed, 0 known to fail, 0 skipped'
 }
 
 documented_run() {
-  bash -ec "$(recipe containers 'The image' 2)" >out.log
+  bash -ec "$(recipe running 'The image' 2)" >out.log
   expect_match "$(<out.log)" 'ATOMIC_WRITE'
 }
 
@@ -81,8 +81,8 @@ run_spans_the_steps_of_a_job() {
 }
 
 two_containers() {
-  bash -ec "$(recipe containers 'Two containers' 1)"
-  eventually bash -c "$(recipe containers 'Two containers' 2)" >client.log
+  bash -ec "$(recipe running 'Two containers' 1)"
+  eventually bash -c "$(recipe running 'Two containers' 2)" >client.log
   expect_equal "$(grep -c '^ping data: rdma-ping-' client.log)" 3
   expect_equal "$(podman wait server)" 0
   podman rm server

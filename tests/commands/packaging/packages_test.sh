@@ -15,7 +15,7 @@ unpack() {
 
 tarball_as_documented() {
   ln -s "$stage/packages" .
-  expect_match "$(follow installing Installing 2)" 'ok +device'
+  expect_match "$(follow getting-started Packages 2)" 'ok +device'
 }
 
 tarball_can_be_moved() {
@@ -42,7 +42,7 @@ both_hold_the_layout() {
   diff -r prefix root/usr
   gunzip prefix/share/man/man1/urxe.1.gz
   diff -r --exclude=doc prefix "$stage/$layout"
-  cmp prefix/share/doc/urxe/docs/installing.md "$stage/docs/installing.md"
+  cmp prefix/share/doc/urxe/docs/getting-started.md "$stage/docs/getting-started.md"
 }
 
 deb_describes_itself() {

@@ -107,12 +107,12 @@ eval_fails() {
 
 documented() {
   ln -s "$stage/tests/harness/self_write" my_test
-  expect_match "$(follow test-runners "$@")" 'provider: .*liburxe'
+  expect_match "$(follow running "$@")" 'provider: .*liburxe'
 }
 
 named_variables_are_enough() {
   local names
-  names=$(grep 'list of names to keep' "$stage/docs/test-runners.md" | grep -oE '[A-Z]+_[A-Z]+')
+  names=$(grep 'list of names to keep' "$stage/docs/running.md" | grep -oE '[A-Z]+_[A-Z]+')
   user bash -ec 'eval "$(urxe env --isolate)"
     for name in $1; do kept+=("$name=${!name}"); done
     env -i "${kept[@]}" "$(command -v self_write)"' - "$names"

@@ -35,12 +35,12 @@ configure() {
 ctest_on_one_fabric() {
   configure "$stage/tests/harness/self_write" 'add_test(NAME my_test COMMAND my_test)'
   expect_status 8 user env SYSFS_PATH=/nowhere ctest --test-dir build -j 8
-  expect_match "$(follow test-runners CTest 1)" ' 0 tests failed out of 3'
+  expect_match "$(follow running CTest 1)" ' 0 tests failed out of 3'
 }
 
 ctest_with_a_fabric_for_each() {
   write_listening_test 3
-  configure "$PWD/my_test" "$(recipe test-runners CTest 2)"
+  configure "$PWD/my_test" "$(recipe running CTest 2)"
   user ctest --test-dir build -j 8 --output-on-failure >ctest.log
   expect_match "$(<ctest.log)" ' 0 tests failed out of 3'
 }
@@ -56,7 +56,7 @@ bazel_run_under() {
   # A server would outlive the case. Debian's Bazel would keep the sandboxes.
   printf '%s\n' "startup --batch --output_user_root=$PWD/../bazel" \
     'test --test_output=all --nosandbox_debug --experimental_repository_disable_download' >.bazelrc
-  (unset "${!TEST_@}" && USER=user follow test-runners Bazel) >../bazel.log 2>&1
+  (unset "${!TEST_@}" && USER=user follow running Bazel) >../bazel.log 2>&1
   expect_match "$(<../bazel.log)" 'provider: .*liburxe.*2 tests pass'
   local directories directory
   mapfile -t directories < <(grep '^/.*/urxe\.' ../bazel.log | sort -u)

@@ -38,7 +38,7 @@ perftest() {
   grep -E "^ *$2 +$3 " "$requester.log"
 }
 
-# A fault of Linux's, from docs/interoperation.md: ShortTest.NAME fails when the first packet with
+# A fault of Linux's, from docs/other-software.md: ShortTest.NAME fails when the first packet with
 # OPCODE is lost, and --explain prints a match of REGEX. Once Linux is mended, this case fails.
 known_to_fail() {
   urxe_options+=(--fault "drop:opcode=$2:nth=1")
@@ -47,7 +47,7 @@ known_to_fail() {
   grep -E "^urxe0 .*$3" urxe.log
 }
 
-# The commands of docs/interoperation.md. Unlike a tap, a veth hands over urxe's batches whole.
+# The commands of docs/other-software.md. Unlike a tap, a veth hands over urxe's batches whole.
 urxe_and_rxe_on_one_machine() {
   at linux bash -ec '
     modprobe veth
