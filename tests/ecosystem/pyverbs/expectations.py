@@ -15,7 +15,7 @@ LEAST_PASSES = {"44": {"urxe": 143, "rxe": 105}, "56": {"urxe": 154, "rxe": 111}
 
 def documented_skips(provider: str) -> list[str]:
     """The phrases in the first column of the docs' table of skips."""
-    text = (HERE.parent.parent / DOCS).read_text()
+    text = (HERE.parents[2] / DOCS).read_text()
     rows = re.findall(rf"^\| (`.*`) \| (?:both|`{provider}`) \|", text, re.MULTILINE)
     return re.findall("`(.*?)`", "".join(rows))
 
