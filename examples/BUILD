@@ -5,6 +5,7 @@ package(default_visibility = ["//tests:__subpackages__"])
 exports_files([
     "check-odp.patch",
     "copy.c",
+    "log_append.c",
 ])
 
 cc_binary(

@@ -45,6 +45,17 @@ program_test(
 )
 
 program_test(
+    name = "links_test",
+    size = "small",
+    cpus = 1,
+    data = [
+        "//:manual",
+        "//examples:copy.c",
+        "//examples:log_append.c",
+    ],
+)
+
+program_test(
     name = "runners_test",
     cpus = 1,
     data = [
