@@ -2,8 +2,12 @@
 # Types the commands of the guide's console blocks, and compares what they print with what it shows.
 source tests/harness/harness.sh
 
-# Times and the numbers of QPs vary, and progress does not stay on a terminal.
-steady() { sed -E -e '/^\[[0-9]+\/[0-9]+\] /d' -e 's/ +[0-9]+\.[0-9]+ s/ TIME/; s/qp 0x\w+/qp N/'; }
+# Times and the numbers of QPs vary, and progress does not stay on a terminal. A new profile changes
+# the totals of a matrix, and may widen a column.
+steady() {
+  sed -E -e '/^\[[0-9]+\/[0-9]+\] /d' -e 's/ +[0-9]+\.[0-9]+ s/ TIME/; s/qp 0x\w+/qp N/' \
+    -e '/^[0-9]+ passed, /s/[0-9]+/N/g' -e 's/([^ ]) +/\1 /g'
+}
 
 guide() {
   local line shown status=0 pattern=
@@ -14,8 +18,11 @@ guide() {
   expect_at_least "$(grep -c '^\$ urxe ' shown)" 4
 
   while IFS= read -r line; do
-    # A line of "..." stands for any lines.
-    if [[ $line == ... ]]; then pattern+='*'; else printf -v pattern '%s%q\n' "$pattern" "$line"; fi
+    case $line in
+      ...) pattern+='*' ;;                                             # Any lines.
+      *', ...') printf -v pattern '%s%q*' "$pattern" "${line% ...}" ;; # The rest of a list.
+      *) printf -v pattern '%s%q\n' "$pattern" "$line" ;;
+    esac
     [[ $line == '$ '* ]] || continue
     echo "$line"
     bash -c "(exit $status); ${line#$ }" </dev/null 2>&1 && status=0 || status=$?

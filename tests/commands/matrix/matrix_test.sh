@@ -23,7 +23,7 @@ expect_xml() { expect_equal "$(xmllint --xpath "$1" report.xml)" "$2"; }
 every_built_in_profile() {
   matrix 0 -- ibv_devinfo
   expect_json '[.version, .ok, .command]' '[1,true,["ibv_devinfo"]]'
-  expect_at_least "$(jq '.runs | length' report.json)" 16
+  expect_json '.runs[].name' "$(urxe profile list | cut -d' ' -f1)"
   expect_json '[.runs[] | [.result, .opened_device]] | unique' '[["passed",true]]'
   expect_match "$(<urxe-matrix/connectx-5.log)" 'vendor_id:\s+0x02c9'
   expect_match "$(<urxe-matrix/full.log)" 'vendor_id:\s+0xffffff'

@@ -10,7 +10,8 @@ field() {
 every_built_in_opens() {
   local name names
   names=$(urxe profile list | cut -d' ' -f1)
-  expect_equal "$(wc -l <<<"$names")" 16
+  grep -x full <<<"$names"
+  grep -x minimal <<<"$names"
   for name in $names; do
     expect_equal "$(field max_qp --profile "$name")" \
       "$(urxe profile show "$name" | awk '$1 == "max_qp" { print $3 }')"

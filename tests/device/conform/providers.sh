@@ -14,7 +14,7 @@ conform() {
 conforms() {
   if [[ $provider == urxe ]]; then
     conform
-    expect_match "$(<out.log)" '[0-9]{3} passed, 0 failed, 0 known to fail, 0 skipped'
+    expect_match "$(<out.log)" '[0-9]{3,} passed, 0 failed, 0 known to fail, 0 skipped'
     return
   fi
   local stem=$stage/tests/device/conform/deviations/stock-provider release mended
