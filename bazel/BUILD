@@ -9,6 +9,12 @@ config_setting(
     values = {"cpu": "k8"},
 )
 
+# For tools/lint, which needs each source's own command.
+config_setting(
+    name = "separate",
+    define_values = {"sources": "separate"},
+)
+
 # System libraries that are linked so that an installation does not need them.
 
 cc_library(

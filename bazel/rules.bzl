@@ -18,6 +18,23 @@ def _named(files, without, suffix):
         exclude = [stem + suffix for stem in without + ["*_test"]],
     )
 
+def joined(name, sources):
+    """Returns `srcs` that compile `sources` as one translation unit.
+
+    Most of a compiler's time goes to the headers, so this is several times faster. The sources must
+    not define the same private name.
+    """
+    if len(sources) < 2:
+        return sources
+    native.genrule(
+        name = name + "_joined",
+        srcs = sources,
+        outs = [name + "_joined.cc"],
+        cmd = """for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat "$$file"; done >$@""",
+        visibility = ["//visibility:private"],
+    )
+    return select({"//bazel:separate": sources, "//conditions:default": [name + "_joined.cc"]})
+
 def component(name, users, files = ["*"], without = [], **kwargs):
     """A library of a folder's sources.
 
@@ -30,7 +47,7 @@ def component(name, users, files = ["*"], without = [], **kwargs):
     """
     cc_library(
         name = name,
-        srcs = _named(files, without, ".cc"),
+        srcs = joined(name, _named(files, without, ".cc")),
         hdrs = _named(files, without, ".h"),
         visibility = [
             user[:-len("/...")] + ":__subpackages__" if user.endswith("/...") else user + ":__pkg__"
@@ -39,14 +56,14 @@ def component(name, users, files = ["*"], without = [], **kwargs):
         **kwargs
     )
 
-def unit_test(name, deps, **kwargs):
-    """A GoogleTest of one component, from NAME.cc. CI also runs it under the sanitizers."""
+def unit_test(name, deps, quick = True, threads = False, **kwargs):
+    """A GoogleTest of one component, from NAME.cc. CI also runs it under ASan, and under TSan if it has `threads`."""
     cc_test(
         name = name,
         srcs = [name + ".cc"],
         deps = deps + ["@gtest"],
         size = "medium",
-        tags = ["unit"],
+        tags = ["unit"] + (["quick"] if quick else []) + (["threads"] if threads else []),
         **kwargs
     )
 

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//bazel:rules.bzl", "PER_PACKET", "guest_library")
+load("//bazel:rules.bzl", "PER_PACKET", "guest_library", "joined")
 
 exports_files(["urxedv.h"])
 
@@ -21,11 +21,11 @@ cc_library(
 
 guest_library(
     name = "liburxe-provider.so",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
+    srcs = joined(
+        "provider",
+        glob(["*.cc"]),
+    ) + glob(
+        ["*.h"],
         exclude = ["urxedv.h"],
     ),
     copts = PER_PACKET,

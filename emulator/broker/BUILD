@@ -27,5 +27,6 @@ cc_binary(
 
 unit_test(
     name = "broker_test",
+    threads = True,
     deps = [":broker"],
 )

@@ -20,5 +20,6 @@ component(
 
 unit_test(
     name = "memory_test",
+    threads = True,
     deps = [":memory"],
 )

@@ -29,6 +29,7 @@ unit_test(
 
 unit_test(
     name = "engine_test",
+    threads = True,
     deps = [
         "//emulator/cma",
         "//emulator/net:memory_fabric",
@@ -38,5 +39,6 @@ unit_test(
 
 unit_test(
     name = "persister_test",
+    threads = True,
     deps = [":process"],
 )

@@ -18,6 +18,7 @@ component(
 
 unit_test(
     name = "verbs_test",
+    threads = True,
     deps = [
         ":verbs",
         "//emulator/net:memory_fabric",

@@ -2,14 +2,14 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
-def verbs_test(name, options = [], deps = [], size = "medium", tags = []):
+def verbs_test(name, options = [], deps = [], quick = True, tags = []):
     """Builds the GoogleTest NAME from NAME.cc, and runs it as NAME_urxe and NAME_rxe.
 
     Args:
       name: the binary, which also runs on any other RDMA device.
       options: further options of `urxe run`.
       deps: libraries besides the harness.
-      size: of each run.
+      quick: whether `tools/test --quick` runs NAME_urxe.
       tags: of each run.
     """
     cc_binary(
@@ -25,6 +25,5 @@ def verbs_test(name, options = [], deps = [], size = "medium", tags = []):
             args = ["$(location //tools:dist/bin/urxe)", provider] + options +
                    ["--", "$(location :%s)" % name],
             data = [name, "//tools:dist", "//tools:dist/bin/urxe"],
-            size = size,
-            tags = tags,
+            tags = tags + (["quick"] if quick and provider == "urxe" else []),
         )

@@ -4,7 +4,10 @@ load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tests/harness:program_test.bzl", "program_test")
 load("//tests/harness:verbs_test.bzl", "verbs_test")
 
-verbs_test(name = "incast_test")
+verbs_test(
+    name = "incast_test",
+    quick = False,
+)
 
 cc_binary(
     name = "killer",
@@ -54,6 +57,7 @@ BAD_NETWORK = ["--fault drop=5%,duplicate=5%,reorder=5%,corrupt=1% --seed 1"]
 
 verbs_test(
     name = "soak_test",
+    quick = False,
     options = BAD_NETWORK,
 )
 

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//bazel:rules.bzl", "STATIC_LIBSTDCXX")
+load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "joined")
 
 exports_files(glob(["deviations/*.toml"]))
 
@@ -19,9 +19,12 @@ UNOPTIMISED = [
 # The program, less its cases.
 cc_library(
     name = "conform",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["command.cc"],
+    srcs = joined(
+        "conform",
+        glob(
+            ["*.cc"],
+            exclude = ["command.cc"],
+        ),
     ),
     hdrs = glob(
         ["*.h"],

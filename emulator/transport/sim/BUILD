@@ -1,46 +1,33 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
-load("//bazel:rules.bzl", "unit_test")
+load("//bazel:rules.bzl", "component", "unit_test")
 
 package(default_testonly = True)
 
+WORLD = [
+    "buffer",
+    "clock",
+    "journal",
+    "link",
+    "node",
+    "random",
+]
+
 # A clock, a link and hosts for the transport.
-cc_library(
+component(
     name = "world",
-    srcs = [
-        "buffer.cc",
-        "clock.cc",
-        "link.cc",
-        "node.cc",
-    ],
-    hdrs = [
-        "buffer.h",
-        "clock.h",
-        "journal.h",
-        "link.h",
-        "node.h",
-        "random.h",
-    ],
+    files = WORLD,
+    users = [],
     deps = ["//emulator/transport"],
 )
 
-cc_library(
+component(
     name = "scenario",
-    srcs = [
-        "effects.cc",
-        "effects.h",
-        "inbox.cc",
-        "inbox.h",
-        "list.cc",
-        "list.h",
-        "pauses.h",
-        "scenario.cc",
-        "script.cc",
-        "script.h",
-        "stream.cc",
-        "stream.h",
+    users = [],
+    without = WORLD + [
+        "bench",
+        "simulate",
     ],
-    hdrs = ["scenario.h"],
     deps = [":world"],
 )
 
@@ -57,11 +44,47 @@ cc_library(
     deps = [":world"],
 )
 
+# One bug of each kind: in the responder, in the requester, and one that only makes it slow.
+PLANTED = {
+    "atomic": "A duplicate atomic runs again",
+    "read": "An ACK completes a READ whose response was lost",
+    "slow": "After one timeout, packets go one by one",
+}
+
+[
+    (
+        genrule(
+            name = "plant_" + name,
+            srcs = [
+                "plant",
+                "planted_bugs.sh",
+                "//emulator/transport:sources",
+            ],
+            outs = ["transport_with_%s_bug.cc" % name],
+            cmd = "$(location plant) '%s' >$@" % bug,
+        ),
+        # The linker then needs nothing from the sound transport's library.
+        cc_binary(
+            name = "simulate_%s_bug" % name,
+            srcs = [
+                "simulate.cc",
+                "transport_with_%s_bug.cc" % name,
+            ],
+            copts = [
+                "-O0",
+                "-U_FORTIFY_SOURCE",
+            ],
+            deps = [":scenario"],
+        ),
+    )
+    for name, bug in PLANTED.items()
+]
+
 sh_test(
     name = "planted_bugs_test",
-    size = "small",
     srcs = ["planted_bugs_test.sh"],
-    data = [
+    args = ["$(location :simulate_%s_bug)" % name for name in PLANTED],
+    data = [":simulate_%s_bug" % name for name in PLANTED] + [
         "planted_bugs.sh",
         "//emulator/transport:sources",
     ],
@@ -84,6 +107,7 @@ unit_test(
 
 unit_test(
     name = "simulation_test",
+    quick = False,
     deps = [":scenario"],
 )
 

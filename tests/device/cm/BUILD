@@ -17,5 +17,6 @@ verbs_test(
 
 verbs_test(
     name = "process_test",
+    quick = False,
     deps = ["//tests/harness:cm"],
 )

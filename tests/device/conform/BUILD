@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tests/harness:program_test.bzl", "program_test")
 
 DEVIATIONS = glob(["deviations/*.toml"])
@@ -37,6 +38,21 @@ program_test(
     data = DEVIATIONS + [
         "providers.sh",
         "//tools:complete",
+    ],
+)
+
+sh_test(
+    name = "quick_test",
+    srcs = ["//tests/harness:under_urxe.sh"],
+    args = ["$(location //tools:complete/bin/urxe) urxe -- $(location //tools:complete/bin/urxe) conform"],
+    data = [
+        "//tools:complete",
+        "//tools:complete/bin/urxe",
+    ],
+    # providers_test has the same.
+    tags = [
+        "manual",
+        "quick",
     ],
 )
 

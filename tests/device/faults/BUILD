@@ -25,6 +25,7 @@ verbs_test(
 
 verbs_test(
     name = "outages_test",
+    quick = False,
     deps = [":ctl"],
 )
 

@@ -19,6 +19,7 @@ verbs_test(name = "features_test")
 
 verbs_test(
     name = "huge_test",
+    quick = False,
     # Two at once would need twice the memory.
     tags = ["exclusive"],
 )
@@ -51,7 +52,10 @@ verbs_test(
 
 verbs_test(name = "process_test")
 
-verbs_test(name = "resources_test")
+verbs_test(
+    name = "resources_test",
+    quick = False,
+)
 
 verbs_test(
     name = "shm_test",

@@ -1,6 +1,7 @@
 # Black-box tests through libibverbs and librdmacm: those of the suite, and those under //tests.
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:rules.bzl", "joined")
 
 package(default_visibility = [
     "//tests:__subpackages__",
@@ -9,9 +10,12 @@ package(default_visibility = [
 
 cc_library(
     name = "harness",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["cm.cc"],
+    srcs = joined(
+        "harness",
+        glob(
+            ["*.cc"],
+            exclude = ["cm.cc"],
+        ),
     ),
     hdrs = glob(
         ["*.h"],
