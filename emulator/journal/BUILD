@@ -10,6 +10,7 @@ component(
         "//emulator/memory",
         "//tools/commands/crashtest",
     ],
+    deps = ["//emulator/wire"],
 )
 
 component(

@@ -14,23 +14,6 @@ namespace urxe::journal {
 namespace {
 
 using Kind = JournalEntry::Kind;
-using wire::Operation;
-
-Kind KindOfStore(Operation operation) {
-  switch (operation) {
-    case Operation::kWrite:
-      return Kind::kWrite;
-    case Operation::kSend:
-      return Kind::kSend;
-    case Operation::kAtomicWrite:
-      return Kind::kAtomicWrite;
-    case Operation::kCompareSwap:
-    case Operation::kFetchAdd:
-      return Kind::kAtomic;
-    default:
-      return Kind::kReadResponse;
-  }
-}
 
 // Beyond `ulimit -f`, a write would kill the program.
 bool MayGrow(const Fd& file, size_t size) {
@@ -56,7 +39,7 @@ Journal::Journal(const std::string& directory)
       journal_(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {}
 
 void Journal::OnStore(const transport::Reach& reach, wire::Bytes bytes) {
-  for (auto [offset, entry] : PartsOf(reach, KindOfStore(reach.operation))) {
+  for (auto [offset, entry] : PartsOf(reach, Kind::kStore)) {
     std::vector<std::byte> replaced(entry.size);
     if (!reach.range.Part(offset, entry.size).Load(replaced)) return;
     if (std::ranges::all_of(replaced, [](std::byte byte) { return byte == std::byte{0}; })) {
@@ -84,7 +67,7 @@ void Journal::FindMappings(bool afresh) {
   const uint64_t inode = InodeAt(file_);
   if (std::exchange(mapped_inode_, inode) == inode && !afresh) return;
   mappings_ = memory::VmasIn({0, SIZE_MAX});
-  if (mappings_.empty()) return Spoil();
+  if (mappings_.empty()) return Invalidate();
   std::erase_if(mappings_, [&](const memory::Vma& vma) { return !Maps(vma, file_); });
 }
 
@@ -103,6 +86,7 @@ std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind 
       if (met.size == 0) continue;
       parts.push_back({passed + (met.start - place.start),
                        {.kind = kind,
+                        .operation = reach.operation,
                         .continues = static_cast<uint8_t>(reach.continues || !parts.empty()),
                         .qpn = Value(reach.qpn),
                         .inode = mapped_inode_.value_or(0),
@@ -122,11 +106,11 @@ void Journal::Append(JournalEntry entry, wire::Bytes bytes, wire::Bytes replaced
     all.insert(all.end(), part.begin(), part.end());
   if (!MayGrow(journal_, all.size()) ||
       write(*journal_, all.data(), all.size()) != std::ssize(all)) {
-    Spoil();
+    Invalidate();
     journal_ = Fd();
   }
 }
 
-void Journal::Spoil() const { unlink(path_.c_str()); }
+void Journal::Invalidate() const { unlink(path_.c_str()); }
 
 }  // namespace urxe::journal

@@ -42,7 +42,7 @@ class Journal final : public transport::MemoryObserver {
   std::vector<Part> PartsOf(const transport::Reach& reach, JournalEntry::Kind kind);
   void Append(JournalEntry entry, wire::Bytes bytes = {}, wire::Bytes replaced = {});
   // A journal that lacks something must give no verdict.
-  void Spoil() const;
+  void Invalidate() const;
 
   std::string path_;
   std::string file_;

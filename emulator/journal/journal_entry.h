@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "emulator/wire/opcode.h"
+
 namespace urxe::journal {
 
 // Names a directory with the journal, and a link to the file. A process that cannot append to
@@ -16,23 +18,20 @@ inline constexpr const char* kJournalledFileName = "file";
 struct JournalEntry {
   static constexpr uint32_t kMark = 0x7572'7865;
 
-  enum class Kind : uint16_t {
-    kWrite,
-    kSend,
-    kReadResponse,
-    kAtomic,
-    kAtomicWrite,
+  enum class Kind : uint8_t {
+    kStore,
     kVisibilityFlush,
     kPersistentFlush,
     kPersisted,  // The QP's latest persistent FLUSH has completed.
   };
 
-  bool IsStore() const { return kind <= Kind::kAtomicWrite; }
+  bool IsStore() const { return kind == Kind::kStore; }
 
   uint32_t mark = kMark;
   Kind kind;
-  uint8_t continues;       // The QP's previous entry may be of the same request.
-  uint8_t replaces_zeros;  // Which are then left out.
+  wire::Operation operation;  // The request that has caused it.
+  uint8_t continues;          // The QP's previous entry may be of the same request.
+  uint8_t replaces_zeros;     // Which are then left out.
   uint32_t pid;
   uint32_t qpn;
   uint64_t inode;

@@ -8,6 +8,7 @@ component(
     ],
     deps = [
         "//emulator/os",
+        "//emulator/wire",
         "//kabi",
     ],
 )

@@ -53,22 +53,4 @@ std::optional<Capability> NeededFor(QpType type) {
   }
 }
 
-uint64_t OperationsOf(QpType type) {
-  constexpr uint64_t kDatagram = kabi::kOpSend | kabi::kOpSendWithImm;
-  constexpr uint64_t kConnected = kDatagram | kabi::kOpWrite | kabi::kOpWriteWithImm |
-                                  kabi::kOpLocalInvalidate | kabi::kOpBindWindow;
-  switch (type) {
-    case QpType::kUd:
-      return kDatagram;
-    case QpType::kUc:
-      return kConnected;
-    case QpType::kRc:
-    case QpType::kXrcSend:
-      return kConnected | kabi::kOpSendWithInvalidate | kabi::kOpRead | kabi::kOpCompareSwap |
-             kabi::kOpFetchAdd | kabi::kOpFlush | kabi::kOpAtomicWrite;
-    default:
-      return 0;
-  }
-}
-
 }  // namespace urxe

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,6 +51,7 @@ struct CapabilityInfo {
   std::string_view name;
   std::string_view meaning;
   std::optional<Capability> needs;
+  uint64_t device_flags = 0;  // The bits of device_cap_flags_ex that advertise it.
 };
 
 // In the order of the enum.
@@ -60,21 +60,21 @@ inline constexpr auto kCapabilities = std::to_array<CapabilityInfo>({
     {Capability::kRc,              "rc",               "RC QPs"},
     {Capability::kUc,              "uc",               "UC QPs"},
     {Capability::kUd,              "ud",               "UD QPs and address handles"},
-    {Capability::kXrc,             "xrc",              "XRC", Capability::kSrq},
+    {Capability::kXrc,             "xrc",              "XRC", Capability::kSrq, kabi::kDeviceXrc},
     {Capability::kImmediate,       "immediate",        "immediate data"},
     {Capability::kWrite,           "write",            "RDMA_WRITE"},
     {Capability::kRead,            "read",             "RDMA_READ"},
     {Capability::kAtomics,         "atomics",          "compare-and-swap and fetch-and-add"},
-    {Capability::kAtomicWrite,     "atomic-write",     "ATOMIC_WRITE"},
+    {Capability::kAtomicWrite,     "atomic-write",     "ATOMIC_WRITE", {}, kabi::kDeviceAtomicWrite},
     {Capability::kFlush,           "flush",            "FLUSH"},
-    {Capability::kFlushGlobal,     "flush-global",     "FLUSH for global visibility", Capability::kFlush},
-    {Capability::kFlushPersistent, "flush-persistent", "FLUSH for persistence", Capability::kFlush},
-    {Capability::kWindows,         "windows",          "memory windows"},
-    {Capability::kInvalidate,      "invalidate",       "LOCAL_INV and SEND_WITH_INV"},
+    {Capability::kFlushGlobal,     "flush-global",     "FLUSH for global visibility", Capability::kFlush, kabi::kDeviceFlushGlobal},
+    {Capability::kFlushPersistent, "flush-persistent", "FLUSH for persistence", Capability::kFlush, kabi::kDeviceFlushPersistent},
+    {Capability::kWindows,         "windows",          "memory windows", {}, kabi::kDeviceWindows | kabi::kDeviceWindowsType2B},
+    {Capability::kInvalidate,      "invalidate",       "LOCAL_INV and SEND_WITH_INV", {}, kabi::kDeviceMemoryManagement},
     {Capability::kSrq,             "srq",              "SRQs"},
-    {Capability::kSrqResize,       "srq-resize",       "resizing an SRQ", Capability::kSrq},
+    {Capability::kSrqResize,       "srq-resize",       "resizing an SRQ", Capability::kSrq, kabi::kDeviceSrqResize},
     {Capability::kMulticast,       "multicast",        "multicast", Capability::kUd},
-    {Capability::kOdp,             "odp",              "on-demand paging"},
+    {Capability::kOdp,             "odp",              "on-demand paging", {}, kabi::kDeviceOnDemandPaging},
     {Capability::kImplicitOdp,     "implicit-odp",     "implicit on-demand paging", Capability::kOdp},
     {Capability::kDeviceMemory,    "device-memory",    "device memory"},
     {Capability::kZeroBased,       "zero-based",       "IBV_ACCESS_ZERO_BASED on an MR"},
@@ -132,29 +132,11 @@ constexpr Capabilities operator|(Capability a, Capability b) {
   return Capabilities(a) | Capabilities(b);
 }
 
-// For the send operations kabi::kOp*. A plain SEND needs none.
-constexpr Capabilities NeededFor(uint64_t operations) {
-  const auto when = [&](uint64_t mask, Capability needed) {
-    return (operations & mask) != 0 ? Capabilities(needed) : Capabilities();
-  };
-  return when(kabi::kOpWrite | kabi::kOpWriteWithImm, Capability::kWrite) |
-         when(kabi::kOpSendWithImm | kabi::kOpWriteWithImm, Capability::kImmediate) |
-         when(kabi::kOpRead, Capability::kRead) |
-         when(kabi::kOpCompareSwap | kabi::kOpFetchAdd, Capability::kAtomics) |
-         when(kabi::kOpLocalInvalidate | kabi::kOpSendWithInvalidate, Capability::kInvalidate) |
-         when(kabi::kOpBindWindow, Capability::kWindows) |
-         when(kabi::kOpFlush, Capability::kFlush) |
-         when(kabi::kOpAtomicWrite, Capability::kAtomicWrite);
-}
-
 // For the access flags of an MR.
 Capabilities NeededForAccess(uint32_t access);
 
 // Empty for a type that no profile has.
 std::optional<Capability> NeededFor(kabi::QpType type);
-
-// What the transport can carry on any device, as kabi::kOp*.
-uint64_t OperationsOf(kabi::QpType type);
 
 }  // namespace urxe
 

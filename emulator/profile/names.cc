@@ -1,22 +1,26 @@
 #include "emulator/profile/names.h"
 
+#include <array>
 #include <bit>
 #include <initializer_list>
 
 #include <fmt/core.h>
+
+#include "emulator/profile/operation.h"
 
 namespace urxe {
 namespace {
 
 using Names = std::initializer_list<std::string_view>;
 
-std::string MaskNames(uint64_t mask, std::string_view prefix, Names by_bit) {
+template <typename List = Names>
+std::string MaskNames(uint64_t mask, std::string_view prefix, const List& by_bit) {
   std::string text;
   for (; mask != 0; mask &= mask - 1) {
     const size_t bit = std::countr_zero(mask);
+    const std::string_view name = bit < by_bit.size() ? by_bit.begin()[bit] : "";
     if (!text.empty()) text += " | ";
-    text += bit < by_bit.size() ? fmt::format("{}{}", prefix, by_bit.begin()[bit])
-                                : fmt::format("1<<{}", bit);
+    text += name.empty() ? fmt::format("1<<{}", bit) : fmt::format("{}{}", prefix, name);
   }
   return text;
 }
@@ -36,10 +40,10 @@ std::string AccessNames(uint32_t access) {
 }
 
 std::string OperationNames(uint64_t operations) {
-  return MaskNames(operations, "",
-                   {"RDMA_WRITE", "RDMA_WRITE_WITH_IMM", "SEND", "SEND_WITH_IMM", "RDMA_READ",
-                    "ATOMIC_CMP_AND_SWP", "ATOMIC_FETCH_AND_ADD", "LOCAL_INV", "BIND_MW",
-                    "SEND_WITH_INV", "TSO", "FLUSH", "ATOMIC_WRITE"});
+  std::array<std::string_view, 64> by_bit;
+  by_bit[std::countr_zero(kabi::kOpTso)] = "TSO";  // Only raw packet QPs have it, so it has no row.
+  for (const OperationInfo& row : kOperations) by_bit[std::countr_zero(row.flag)] = row.name;
+  return MaskNames(operations, "", by_bit);
 }
 
 std::string QpAttributeNames(uint32_t mask) {

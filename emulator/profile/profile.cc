@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "emulator/profile/names.h"
+#include "emulator/profile/operation.h"
 
 namespace urxe {
 
@@ -43,7 +44,9 @@ Profile Profile::AsAdvertised() const {
   Profile said = *this;
   said.capabilities = (capabilities | advertised.claimed).Without(advertised.hidden);
   said.max_mw = said.Has(kWindows) ? advertised.max_mw.value_or(max_mw) : 0;
-  if (!said.Has(kRead) && !said.Has(kAtomics) && !said.Has(kFlush) && !said.Has(kAtomicWrite)) {
+  if (std::ranges::none_of(kOperations, [&](const OperationInfo& operation) {
+        return operation.TakesCredit() && said.Has(operation.needs);
+      })) {
     said.max_qp_rd_atom = said.max_qp_init_rd_atom = said.max_res_rd_atom = 0;
   }
   if (!said.Has(kUd)) said.max_ah = 0;
@@ -53,15 +56,13 @@ Profile Profile::AsAdvertised() const {
   if (!said.Has(kModifyCq)) said.max_cq_period = 0;
   if (!said.Has(kTimestamps)) said.hca_core_clock = 0;
 
-  const auto unless = [&](Capability capability, uint32_t operations) {
-    return said.Has(capability) ? 0 : operations;
-  };
-  const uint32_t missing = unless(kOdp, UINT32_MAX) | unless(kWrite, kabi::kOdpWrite) |
-                           unless(kRead, kabi::kOdpRead) | unless(kAtomics, kabi::kOdpAtomic) |
-                           unless(kSrq, kabi::kOdpSrqReceive) | unless(kFlush, kabi::kOdpFlush) |
-                           unless(kAtomicWrite, kabi::kOdpAtomicWrite);
+  uint32_t missing = said.Has(kSrq) ? 0 : kabi::kOdpSrqReceive;
+  for (const OperationInfo& operation : kOperations) {
+    // A variant with an extra header shares the bit of the plain operation.
+    if (operation.extra_header == 0 && !said.Has(operation.needs)) missing |= operation.paging;
+  }
   const auto paged = [&](Capability transport, uint32_t operations) {
-    return operations & ~missing & ~unless(transport, UINT32_MAX);
+    return said.Has(kOdp | transport) ? operations & ~missing : 0;
   };
   const Paging all = advertised.paging.value_or(paging);
   said.paging = {paged(kRc, all.rc), paged(kUc, all.uc), paged(kUd, all.ud), paged(kXrc, all.xrc)};
@@ -69,24 +70,10 @@ Profile Profile::AsAdvertised() const {
 }
 
 uint64_t Profile::DeviceCapFlags() const {
-  struct Flags {
-    Capability capability;
-    uint64_t bits;
-  };
-  constexpr auto kFlags = std::to_array<Flags>({
-      {kSrqResize, kabi::kDeviceSrqResize},
-      {kWindows, kabi::kDeviceWindows | kabi::kDeviceWindowsType2B},
-      {kXrc, kabi::kDeviceXrc},
-      {kInvalidate, kabi::kDeviceMemoryManagement},
-      {kOdp, kabi::kDeviceOnDemandPaging},
-      {kFlushGlobal, kabi::kDeviceFlushGlobal},
-      {kFlushPersistent, kabi::kDeviceFlushPersistent},
-      {kAtomicWrite, kabi::kDeviceAtomicWrite},
-  });
   const Profile said = AsAdvertised();
   uint64_t flags = advertised.device_cap_flags;
-  for (const auto& [capability, bits] : kFlags)
-    flags = said.Has(capability) ? flags | bits : flags & ~bits;
+  for (const CapabilityInfo& info : kCapabilities)
+    flags = said.Has(info.capability) ? flags | info.device_flags : flags & ~info.device_flags;
   return flags;
 }
 
@@ -105,9 +92,11 @@ uint32_t Profile::Granted(uint32_t asked, uint32_t most) const {
 }
 
 Profile FullProfile() {
-  constexpr uint32_t kDatagramPaging = kabi::kOdpSend | kabi::kOdpReceive | kabi::kOdpSrqReceive;
-  constexpr uint32_t kReliablePaging = kDatagramPaging | kabi::kOdpWrite | kabi::kOdpRead |
-                                       kabi::kOdpAtomic | kabi::kOdpFlush | kabi::kOdpAtomicWrite;
+  const auto paging_of = [](kabi::QpType type) {
+    uint32_t bits = kabi::kOdpSrqReceive | (type == kabi::QpType::kXrcSend ? 0 : kabi::kOdpReceive);
+    for (const OperationInfo& row : kOperations) bits |= row.RunsOn(type) ? row.paging : 0;
+    return bits;
+  };
   return {
       .vendor_id = 0xffffff,  // Assigned to nobody.
       .hca_core_clock = 1'000'000,
@@ -146,10 +135,10 @@ Profile FullProfile() {
       .gid_layout = GidLayout::kPlain,
       .gid_tbl_len = 32,
       .capabilities = Capabilities::All(),
-      .paging = {.rc = kReliablePaging,
-                 .uc = kDatagramPaging | kabi::kOdpWrite,
-                 .ud = kDatagramPaging,
-                 .xrc = kReliablePaging & ~kabi::kOdpReceive},
+      .paging = {.rc = paging_of(kabi::QpType::kRc),
+                 .uc = paging_of(kabi::QpType::kUc),
+                 .ud = paging_of(kabi::QpType::kUd),
+                 .xrc = paging_of(kabi::QpType::kXrcSend)},
       .quirks = {.slots_freed_at_poll = true, .rxe_wqe_sizing = true},
       .advertised = {.device_cap_flags = kabi::kDeviceCurrentQpState |
                                          kabi::kDevicePortActiveEvent | kabi::kDeviceSysImageGuid |

@@ -21,7 +21,7 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   const bool positive = response.syndrome.kind == AckKind::kAck;
   if (ahead < 0) {
     // A responder that is still writing a FLUSH to disk answers retries with its last ACK.
-    const bool flushing = flight_.Oldest()->wqe.verb->operation == Operation::kFlush;
+    const bool flushing = flight_.Oldest()->wqe.operation->Is(Operation::kFlush);
     if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now);
     return;
   }
@@ -76,15 +76,13 @@ void Completer::OnAnswer(const wire::Packet& response, Time now) {
 }
 
 std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& response) const {
-  const Verb& verb = *work.wqe.verb;
+  const OperationInfo& operation = *work.wqe.operation;
   const uint64_t offset = (flight_.Unanswered() - work.first) * qp_.attributes.Mtu();
-  const Operation expected =
-      verb.IsAtomic() ? Operation::kAtomicAcknowledge : Operation::kReadResponse;
   const size_t expected_size =
-      verb.operation == Operation::kRead
+      operation.Is(Operation::kRead)
           ? std::min<uint64_t>(work.wqe.length - offset, qp_.attributes.Mtu())
           : 0;
-  if (verb.CarriesData() || response.opcode->operation != expected ||
+  if (operation.CarriesData() || response.opcode->operation != operation.response ||
       response.syndrome.kind != AckKind::kAck) {
     return Failure{WcStatus::kBadResponse,
                    fmt::format("{} answered with {}", PeerName(), response.opcode->name)};
@@ -95,8 +93,8 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
                                PeerName(), response.payload.size(), expected_size)};
   }
   const wire::Bytes bytes =
-      verb.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
-  auto scattered = qp_.Scatter(qp_.BufferOf(work.wqe), {verb.operation, offset, bytes,
+      operation.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
+  auto scattered = qp_.Scatter(qp_.BufferOf(work.wqe), {operation.on_wire, offset, bytes,
                                                         offset + bytes.size() >= work.wqe.length});
   if (!scattered) return Failure{WcStatus::kLocalProtectionError, std::move(scattered.error())};
   return std::nullopt;
@@ -107,7 +105,7 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
 bool Completer::AcknowledgeBefore(Sequence end, Time now) {
   while (flight_.Unanswered() < end) {
     const Work& work = *flight_.Oldest();
-    if (!work.wqe.verb->CarriesData()) return false;
+    if (!work.wqe.operation->CarriesData()) return false;
     Advance(std::min(end, work.End()), now);
   }
   return true;

@@ -55,7 +55,7 @@ void Connection::Settle(Time now) {
   if (qp_.Failed()) {
     peer_.Leave(*this);
     responder_.Stop();
-    qp_.FlushQueues();
+    qp_.FlushWithError();
   }
 }
 

@@ -12,7 +12,8 @@ using kabi::WcStatus;
 
 ib_uverbs_wc SendCompletion(const SendWqe& wqe, WcStatus status) {
   ib_uverbs_wc completion{.wr_id = wqe.wr_id, .status = static_cast<uint32_t>(status)};
-  if (wqe.verb != nullptr) completion.opcode = static_cast<uint32_t>(wqe.verb->completion);
+  if (wqe.operation != nullptr)
+    completion.opcode = static_cast<uint32_t>(wqe.operation->completion);
   return completion;
 }
 
@@ -55,14 +56,14 @@ memory::Granted Endpoint::Scatter(const memory::LocalBuffer& buffer, Payload pay
 void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
   send_queue.Pop();
-  if (wqe.verb->operation == wire::Operation::kSend) diagnostics.Count(Counter::kSendsCompleted);
+  if (wqe.operation->Is(wire::Operation::kSend)) diagnostics.Count(Counter::kSendsCompleted);
   if (!Signals(wqe.flags)) {
     ++attributes.unreported_sends;
     return;
   }
   ib_uverbs_wc completion = SendCompletion(wqe, WcStatus::kSuccess);
   completion.byte_len = wqe.length;
-  if (wqe.verb->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
+  if (wqe.operation->extra_header == wire::kImmediate) completion.wc_flags = kabi::kWcWithImm;
   reorderer.Afterwards([this, completion, requests = Report(attributes)] {
     queues.CompleteSend(completion, requests);
   });
@@ -72,9 +73,9 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
   reorderer.Land();
   // An unreliable QP goes on receiving.
   if (!Failed()) attributes.state = IsReliable() ? kabi::QpState::kError : kabi::QpState::kSqe;
-  const std::string line =
-      fmt::format("{} failed ({}): {}", wqe.verb != nullptr ? wqe.verb->Name() : "a work request",
-                  Name(failure.status), failure.cause);
+  const std::string line = fmt::format(
+      "{} failed ({}): {}", wqe.operation != nullptr ? wqe.operation->name : "a work request",
+      Name(failure.status), failure.cause);
   diagnostics.Explain(
       line, failure.peer_has_cause ? Diagnostics::Line::kConsequence : Diagnostics::Line::kCause);
   send_queue.Pop();
@@ -96,7 +97,7 @@ void Endpoint::OnSendQueueIdle() {
   }
 }
 
-void Endpoint::FlushQueues() {
+void Endpoint::FlushWithError() {
   reorderer.Land();
   const uint32_t sends = send_queue.Size();
   const uint32_t receives = Failed() ? receive_queue.Size() : 0;

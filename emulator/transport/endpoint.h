@@ -86,7 +86,7 @@ struct Endpoint {
     return {operation, profile.paging.*Paging::Of(type), &(usage.needed.paging.*Paging::Of(type))};
   }
   memory::LocalBuffer BufferOf(const SendWqe& wqe) const {
-    return {keys, {.domain = domain, .paging = PagingFor(wqe.verb->paging)}, wqe.sges};
+    return {keys, {.domain = domain, .paging = PagingFor(wqe.operation->paging)}, wqe.sges};
   }
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;
@@ -105,7 +105,7 @@ struct Endpoint {
 
   // Completes with WR_FLUSH_ERR, in order, what the state does not let run: in SQE the sends, and
   // in ERR everything.
-  void FlushQueues();
+  void FlushWithError();
 };
 
 }  // namespace urxe::transport

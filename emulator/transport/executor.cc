@@ -37,25 +37,6 @@ tl::unexpected<Fault> BadReceive(wire::Nak nak, WcStatus status, std::string cau
   return tl::unexpected(Fault{nak, std::move(cause), status});
 }
 
-// What a request needs of both the QP and the MR.
-uint32_t AccessFor(const wire::Packet& request) {
-  switch (request.opcode->operation) {
-    case Operation::kWrite:
-    case Operation::kAtomicWrite:
-      return kabi::kAccessRemoteWrite;
-    case Operation::kRead:
-      return kabi::kAccessRemoteRead;
-    case Operation::kCompareSwap:
-    case Operation::kFetchAdd:
-      return kabi::kAccessRemoteAtomic;
-    case Operation::kFlush:
-      return ((request.placement & wire::kPlaceGlobal) != 0 ? kabi::kAccessFlushGlobal : 0) |
-             ((request.placement & wire::kPlacePersistent) != 0 ? kabi::kAccessFlushPersistent : 0);
-    default:
-      return 0;
-  }
-}
-
 bool TakesReceive(const wire::Opcode& opcode) {
   return opcode.operation == Operation::kSend || opcode.Has(wire::kImmediate);
 }
@@ -81,17 +62,17 @@ Verdict<> Executor::Admit(const wire::Packet& request) const {
   if (opcode.Has(wire::kXrcEth) && qp_.queues.SharedQueueFor(request.xrc_srq) == nullptr) {
     return InvalidRequest("the QP's XRC domain has no SRQ {:#x}", request.xrc_srq);
   }
-  const Verb& verb = VerbOf(opcode);
-  const Capabilities needs = verb.NeedsWith(request.placement);
+  const OperationInfo& operation = InfoOf(opcode);
+  const Capabilities needs = operation.NeedsWith(request.placement);
   if (auto able = qp_.profile.Require(needs); !able)
     return InvalidRequest("{}", able.error().cause);
   qp_.usage.Note(needs);
-  if (const uint32_t missing = AccessFor(request) & ~qp_.attributes.access) {
+  if (const uint32_t missing = operation.AccessWith(request.placement) & ~qp_.attributes.access) {
     return InvalidRequest("the QP's qp_access_flags lack {}", AccessNames(missing));
   }
   // Hardware refuses these only when they happen to overlap, which here they never would.
   const uint8_t taken = qp_.attributes.peer_on_fabric ? request.resources_taken : 0;
-  if (verb.TakesResponderResource() && taken >= qp_.attributes.max_dest_rd_atomic) {
+  if (operation.TakesResponderResource() && taken >= qp_.attributes.max_dest_rd_atomic) {
     if (taken == 0) return InvalidRequest("the QP's max_dest_rd_atomic is 0");
     return InvalidRequest(
         "the QP's max_dest_rd_atomic is {}, and the peer has more READs and atomics under way; "
@@ -260,7 +241,7 @@ void Executor::Discard() {
 }
 
 bool Executor::WaitsForLanding(const wire::Packet& request) const {
-  return qp_.reorderer.Holding() && !VerbOf(*request.opcode).CarriesData() &&
+  return qp_.reorderer.Holding() && !InfoOf(*request.opcode).CarriesData() &&
          !IsUnorderedRead(request);
 }
 
@@ -300,7 +281,7 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   if (!word) return Pass(word);
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return Pass(aligned);
   if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
-    TellOfAtomic(*observer, request, *word);
+    ObserveAtomic(*observer, request, *word);
   const std::optional<uint64_t> original =
       request.opcode->operation == Operation::kFetchAdd
           ? word->FetchAdd(request.swap_add)
@@ -309,8 +290,8 @@ Verdict<uint64_t> Executor::Atomic(const wire::Packet& request) const {
   return *original;
 }
 
-void Executor::TellOfAtomic(MemoryObserver& observer, const wire::Packet& request,
-                            memory::DmaRange word) const {
+void Executor::ObserveAtomic(MemoryObserver& observer, const wire::Packet& request,
+                             memory::DmaRange word) const {
   uint64_t value = 0;
   const bool adds = request.opcode->operation == Operation::kFetchAdd;
   if (!word.Load(std::as_writable_bytes(std::span(&value, 1)))) return;
@@ -338,10 +319,11 @@ Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
     return InvalidRequest("its placement type or selectivity level is reserved");
   }
   const Key key{request.rkey};
-  auto target = request.selectivity == wire::kSelectRegion
-                    ? Granted(qp_.keys.ResolveWhole(key, Peer(request.xrc_srq, kabi::kOdpFlush),
-                                                    AccessFor(request)))
-                    : Resolve(request, request.length);
+  const uint32_t access = InfoOf(Operation::kFlush).AccessWith(request.placement);
+  auto target =
+      request.selectivity == wire::kSelectRegion
+          ? Granted(qp_.keys.ResolveWhole(key, Peer(request.xrc_srq, kabi::kOdpFlush), access))
+          : Resolve(request, request.length);
   if (!target) return target;
   if (qp_.keys.IsOnDemand(key) && !memory::IsMapped(target->origin))
     return MemoryIsGone(request.rkey);
@@ -366,9 +348,10 @@ memory::Accessor Executor::Peer(uint32_t xrc_srq, uint32_t paging) const {
 }
 
 Verdict<memory::DmaRange> Executor::Resolve(const wire::Packet& request, uint64_t length) const {
-  const memory::Accessor peer = Peer(request.xrc_srq, VerbOf(*request.opcode).paging);
-  return Granted(
-      qp_.keys.Resolve(Key{request.rkey}, peer, AccessFor(request), request.address, length));
+  const OperationInfo& operation = InfoOf(*request.opcode);
+  return Granted(qp_.keys.Resolve(Key{request.rkey}, Peer(request.xrc_srq, operation.paging),
+                                  operation.AccessWith(request.placement), request.address,
+                                  length));
 }
 
 }  // namespace urxe::transport

@@ -81,8 +81,8 @@ class Executor {
   Verdict<memory::DmaRange> CheckWrite(const Message& message, const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
   Reach ReachOf(const wire::Packet& request, memory::DmaRange range) const;
-  void TellOfAtomic(MemoryObserver& observer, const wire::Packet& request,
-                    memory::DmaRange word) const;
+  void ObserveAtomic(MemoryObserver& observer, const wire::Packet& request,
+                     memory::DmaRange word) const;
   memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;
   Verdict<memory::DmaRange> Resolve(const wire::Packet& request, uint64_t length) const;
 

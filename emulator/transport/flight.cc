@@ -18,12 +18,12 @@ void Flight::Sent() {
   const Work& work = works_[current_];
   const Sequence end = work.EndOfPiece(next_);
   cost_ += (end - next_) * work.packet_cost;
-  if (!work.wqe.verb->CarriesData()) ++credits_;
+  if (!work.wqe.operation->CarriesData()) ++credits_;
   next_ = end;
   unsent_ = std::max(unsent_, next_);
   if (next_ != work.End()) return;
   ++current_;
-  if (work.wqe.verb->TakesResponderResource()) ++resources_;
+  if (work.wqe.operation->TakesResponderResource()) ++resources_;
 }
 
 void Flight::Answered(Sequence end) {
@@ -35,10 +35,10 @@ void Flight::Answered(Sequence end) {
     Rewind();
   } else {
     cost_ -= (end - unanswered_) * work.packet_cost;
-    if (!work.wqe.verb->CarriesData() && end == work.EndOfPiece(unanswered_)) --credits_;
+    if (!work.wqe.operation->CarriesData() && end == work.EndOfPiece(unanswered_)) --credits_;
     unanswered_ = end;
     if (finished) --current_;
-    if (finished && work.wqe.verb->TakesResponderResource()) --resources_;
+    if (finished && work.wqe.operation->TakesResponderResource()) --resources_;
   }
   if (finished) works_.pop_front();
 }

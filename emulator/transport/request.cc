@@ -27,8 +27,7 @@ std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
     return Fail(WcStatus::kLocalLengthError, "{} bytes exceed the port's active MTU of {}",
                 wqe.length, qp.attributes.Mtu());
   }
-  if ((wqe.verb->IsAtomic() || wqe.verb->operation == Operation::kAtomicWrite) &&
-      wqe.length != kAtomicSize) {
+  if (wqe.operation->Has(OperationInfo::kOneWord) && wqe.length != kAtomicSize) {
     return Fail(WcStatus::kLocalLengthError, "its buffer has {} bytes instead of 8", wqe.length);
   }
   return std::nullopt;
@@ -42,21 +41,23 @@ bool Objects(const Endpoint& qp, bool Quirks::*quirk) {
 
 }  // namespace
 
-Result<> CheckQuirks(const Endpoint& qp, const Verb& verb, uint32_t flags, uint64_t inline_bytes) {
+Result<> CheckQuirks(const Endpoint& qp, const OperationInfo& operation, uint32_t flags,
+                     uint64_t inline_bytes) {
   if ((!qp.Signals(flags) || (flags & (kabi::kSendSolicited | kabi::kSendFence)) != 0) &&
       Objects(qp, &Quirks::plain_sends_only)) {
     return Refuse(EINVAL, "the device sends only what is signalled, unsolicited and unfenced");
   }
-  if (verb.opcode == kabi::WrOpcode::kLocalInvalidate && Objects(qp, &Quirks::no_local_invalidate))
+  if (operation.opcode == kabi::WrOpcode::kLocalInvalidate &&
+      Objects(qp, &Quirks::no_local_invalidate))
     return Refuse(EINVAL, "the device lacks LOCAL_INV");
   if (inline_bytes > qp.attributes.Mtu() && qp.attributes.path_mtu != 0 &&
       Objects(qp, &Quirks::inline_within_mtu)) {
     return Refuse(EINVAL, "{} inline bytes exceed the path MTU of {}", inline_bytes,
                   qp.attributes.Mtu());
   }
-  if (verb.operation == Operation::kRead && (flags & kabi::kSendInline) != 0 &&
+  if (operation.Is(Operation::kRead) && (flags & kabi::kSendInline) != 0 &&
       qp.profile.quirks.inline_read_invalid) {
-    return Refuse(EINVAL, "{} takes no inline data", verb.Name());
+    return Refuse(EINVAL, "{} takes no inline data", operation.name);
   }
   return {};
 }
@@ -65,29 +66,29 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   if (std::exchange(qp.last_checked, wqe.serial) != wqe.serial) {
     if (const auto status = qp.faults.InjectedStatus()) return Failure{*status, "--fault says so"};
   }
-  const Verb* verb = wqe.verb;
-  if (verb == nullptr || (verb->operation_flag & OperationsOf(qp.type)) == 0) {
+  const OperationInfo* operation = wqe.operation;
+  if (operation == nullptr || !operation->RunsOn(qp.type)) {
     return Fail(WcStatus::kLocalQpOperationError, "{} QPs have no opcode {}", Name(qp.type),
                 static_cast<uint32_t>(wqe.opcode));
   }
-  const Capabilities needs = verb->NeedsWith(wqe.placement);
+  const Capabilities needs = operation->NeedsWith(wqe.placement);
   if (auto able = qp.profile.Require(needs); !able)
     return Failure{WcStatus::kLocalQpOperationError, std::move(able.error().cause)};
-  if (auto usual = CheckQuirks(qp, *verb, wqe.flags, wqe.inline_data.size()); !usual)
+  if (auto usual = CheckQuirks(qp, *operation, wqe.flags, wqe.inline_data.size()); !usual)
     return Failure{WcStatus::kLocalQpOperationError, std::move(usual.error().cause)};
   qp.usage.Note(needs);
-  if (verb->IsLocal()) return std::nullopt;
+  if (operation->IsLocal()) return std::nullopt;
   if (!wqe.fits)
     return Fail(WcStatus::kLocalQpOperationError,
                 "it has more SGEs or inline bytes than the QP allows");
-  if (!verb->CarriesData() && qp.attributes.max_rd_atomic == 0) {
+  if (!operation->CarriesData() && qp.attributes.max_rd_atomic == 0) {
     return Fail(WcStatus::kLocalQpOperationError, "the QP's max_rd_atomic is 0");
   }
   if ((wqe.flags & kabi::kSendInline) != 0 &&
-      (verb->operation == Operation::kRead || verb->IsAtomic())) {
+      (operation->Is(Operation::kRead) || operation->IsAtomic())) {
     return Fail(WcStatus::kLocalQpOperationError, "only SENDs and WRITEs take IBV_SEND_INLINE");
   }
-  if (verb->operation == Operation::kRead) {
+  if (operation->Is(Operation::kRead)) {
     if ((wqe.flags & kabi::kSendFence) != 0 && Objects(qp, &Quirks::no_fenced_read))
       return Fail(WcStatus::kLocalQpOperationError, "the device cannot fence a READ");
     if (wqe.sges.size() > qp.profile.max_sge_rd) {
@@ -96,11 +97,11 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
     }
     qp.usage.Reach(&Profile::max_sge_rd, wqe.sges.size());
   }
-  if (verb->operation == Operation::kFlush) return std::nullopt;
+  if (operation->Is(Operation::kFlush)) return std::nullopt;
   if (auto failure = CheckLength(qp, wqe)) return failure;
   qp.usage.Reach(&Profile::max_msg_sz, wqe.length);
   // A buffer for a response is checked when that arrives, as on hardware.
-  if (!verb->CarriesData()) return std::nullopt;
+  if (!operation->CarriesData()) return std::nullopt;
   auto readable = qp.BufferOf(wqe).CheckReadable();
   if (!readable) return Failure{WcStatus::kLocalProtectionError, std::move(readable.error())};
   return std::nullopt;
@@ -115,14 +116,15 @@ void RunLocal(Endpoint& qp, const SendWqe& wqe) {
 }
 
 wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t offset, uint64_t end) {
-  const Verb& verb = *wqe.verb;
+  const OperationInfo& operation = *wqe.operation;
   const wire::Position position =
-      verb.CarriesData() ? wire::PositionOf(offset == 0, wqe.length - offset <= qp.attributes.Mtu())
-                         : wire::Position::kOnly;
+      operation.CarriesData()
+          ? wire::PositionOf(offset == 0, wqe.length - offset <= qp.attributes.Mtu())
+          : wire::Position::kOnly;
   const wire::Opcode* opcode =
-      wire::OpcodeFor(qp.Service(), verb.operation, position, verb.extra_header);
-  const bool takes_receive = verb.operation == Operation::kSend || verb.extra_header != 0;
-  const bool swaps = verb.operation == Operation::kCompareSwap;
+      wire::OpcodeFor(qp.Service(), operation.on_wire, position, operation.extra_header);
+  const bool takes_receive = operation.Is(Operation::kSend) || operation.extra_header != 0;
+  const bool swaps = operation.Is(Operation::kCompareSwap);
   return {
       .opcode = opcode,
       .solicited = takes_receive && opcode->IsLast() && (wqe.flags & kabi::kSendSolicited) != 0,

@@ -10,7 +10,8 @@ namespace urxe::transport {
 
 // EINVAL for what only some devices refuse. Our provider asks when the request is posted. With the
 // stock provider it is too late for that, and the request fails.
-Result<> CheckQuirks(const Endpoint& qp, const Verb& verb, uint32_t flags, uint64_t inline_bytes);
+Result<> CheckQuirks(const Endpoint& qp, const OperationInfo& operation, uint32_t flags,
+                     uint64_t inline_bytes);
 
 std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe);
 

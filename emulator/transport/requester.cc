@@ -28,14 +28,15 @@ bool Requester::Ready() {
   // Where writes are reordered, a fence waits for those too.
   if (fenced && qp_.faults.OrderingSeed() && flight_.Unanswered() < work->first) return false;
   if (fenced) qp_.reorderer.LandAccesses();
-  return work->wqe.verb->CarriesData() || flight_.CreditsTaken() < qp_.attributes.max_rd_atomic;
+  return work->wqe.operation->CarriesData() ||
+         flight_.CreditsTaken() < qp_.attributes.max_rd_atomic;
 }
 
 // Work that sends nothing waits for all before it to complete, and is then done at once.
 const Work* Requester::TakeNext() {
   while (qp_.attributes.state == kabi::QpState::kRts && qp_.send_queue.Size() > flight_.Size()) {
     Work work = Start(qp_.send_queue.Peek(flight_.Size()));
-    if (work.failure || !work.wqe.verb->IsLocal()) return &flight_.Append(std::move(work));
+    if (work.failure || !work.wqe.operation->IsLocal()) return &flight_.Append(std::move(work));
     if (flight_.Size() != 0) break;
     RunLocal(qp_, work.wqe);
   }
@@ -50,8 +51,8 @@ Work Requester::Start(const SendWqe& wqe) const {
             .failure = CheckRequest(qp_, wqe)};
   if (work.failure) return work;
   const uint32_t mtu = qp_.attributes.Mtu();
-  const bool reads = wqe.verb->operation == Operation::kRead;
-  if (reads || wqe.verb->CarriesData()) {
+  const bool reads = wqe.operation->Is(Operation::kRead);
+  if (reads || wqe.operation->CarriesData()) {
     work.packets = qp_.PacketsFor(wqe.length);
     work.packet_cost += std::min<uint64_t>(wqe.length, mtu);
   }
@@ -78,7 +79,8 @@ void Requester::SendOldest() {
 }
 
 bool Requester::SwitchIcrc() {
-  if (flight_.Oldest()->wqe.verb->operation != Operation::kFlush) return false;
+  if
+    !(flight_.Oldest()->wqe.operation->Is(Operation::kFlush)) return false;
   flush_icrc_ = flush_icrc_ == wire::FlushIcrc::kStandard ? wire::FlushIcrc::kLinuxRxe
                                                           : wire::FlushIcrc::kStandard;
   return true;
@@ -88,13 +90,13 @@ void Requester::SendNext(Work& work, bool ack_request) {
   const SendWqe& wqe = work.wqe;
   const Sequence sequence = flight_.Next();
   const uint64_t mtu = qp_.attributes.Mtu();
-  const uint64_t end = wqe.verb->operation == Operation::kRead
+  const uint64_t end = wqe.operation->Is(Operation::kRead)
                            ? std::min(wqe.length, (work.EndOfPiece(sequence) - work.first) * mtu)
                            : wqe.length;
   wire::Packet packet = RequestHeaders(qp_, wqe, (sequence - work.first) * mtu, end);
   packet.psn = wire::Psn(sequence);
   packet.ack_request = ack_request || packet.opcode->IsLast();
-  if (qp_.attributes.peer_on_fabric && wqe.verb->TakesResponderResource())
+  if (qp_.attributes.peer_on_fabric && wqe.operation->TakesResponderResource())
     packet.resources_taken =
         std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);
   auto size = EncodeRequest(qp_, wqe, (sequence - work.first) * mtu, packet);
@@ -106,9 +108,9 @@ void Requester::SendNext(Work& work, bool ack_request) {
 
   if (flight_.Next() < flight_.Unsent()) {
     qp_.diagnostics.Count(Counter::kRetransmittedPackets);
-  } else if (wqe.verb->operation == Operation::kFlush) {
+  } else if (wqe.operation->Is(Operation::kFlush)) {
     qp_.diagnostics.Count(Counter::kFlushesSent);
-  } else if (wqe.verb->operation == Operation::kAtomicWrite) {
+  } else if (wqe.operation->Is(Operation::kAtomicWrite)) {
     qp_.diagnostics.Count(Counter::kAtomicWritesSent);
   }
   flight_.Sent();

@@ -65,7 +65,7 @@ void Responder::Dispatch(const wire::Packet& request, Time now) {
     return waiting_.push_front({request, {request.payload.begin(), request.payload.end()}});
   }
   if (auto done = Execute(request, now); !done)
-    Refuse(VerbOf(*request.opcode), request.psn, done.error());
+    Refuse(InfoOf(*request.opcode), request.psn, done.error());
 }
 
 void Responder::Resume(Time now) {
@@ -86,7 +86,7 @@ Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
     case Operation::kFetchAdd:
       return Atomic(request);
     case Operation::kAtomicWrite:
-      return AtomicWrite(request);
+      return executor_.AtomicWrite(request).map([this] { FinishEmpty(); });
     case Operation::kFlush:
       return Flush(request);
     default:
@@ -147,7 +147,7 @@ void Responder::ContinueRead(Time now) {
         SendNak(read.psn, AckKind::kNak, static_cast<uint8_t>(Nak::kAccess));
         nak_sent_ = false;
       } else {
-        Refuse(*VerbFor(kabi::WrOpcode::kRead), read.psn, loaded.error());
+        Refuse(InfoOf(Operation::kRead), read.psn, loaded.error());
       }
       return read_.reset();
     }
@@ -174,13 +174,6 @@ Verdict<> Responder::Atomic(const wire::Packet& request) {
   return {};
 }
 
-Verdict<> Responder::AtomicWrite(const wire::Packet& request) {
-  if (auto stored = executor_.AtomicWrite(request); !stored) return stored;
-  Consume(1, true);
-  AnswerEmpty(request.psn);
-  return {};
-}
-
 Verdict<> Responder::Flush(const wire::Packet& request) {
   auto unwritten = executor_.Flush(request);
   if (!unwritten) return Pass(unwritten);
@@ -189,15 +182,14 @@ Verdict<> Responder::Flush(const wire::Packet& request) {
     qp_.scheduler.StartPersisting(*unwritten);
     return {};
   }
-  Consume(1, true);
-  AnswerEmpty(request.psn);
+  FinishEmpty();
   return {};
 }
 
 void Responder::OnPersisted(memory::Persisted result, Time now) {
   if (!persisting_key_) return;
   const memory::Key key = *std::exchange(persisting_key_, std::nullopt);
-  const Verb& flush = *VerbFor(kabi::WrOpcode::kFlush);
+  const OperationInfo& flush = InfoOf(Operation::kFlush);
   switch (result) {
     case memory::Persisted::kNotMapped:
       return Refuse(flush, expected_, {Nak::kAccess, memory::MemoryIsGone(key)});
@@ -205,8 +197,7 @@ void Responder::OnPersisted(memory::Persisted result, Time now) {
       return Refuse(flush, expected_,
                     {Nak::kOperation, "the file behind the MR cannot be written"});
     case memory::Persisted::kYes:
-      Consume(1, true);
-      AnswerEmpty(expected_.Previous());
+      FinishEmpty();
       return Resume(now);
   }
 }
@@ -221,32 +212,25 @@ void Responder::OnTimer(Time now) {
 // A duplicate is answered again and, unless it is a READ, never executed again.
 void Responder::Repeat(const wire::Packet& duplicate, Time now) {
   qp_.diagnostics.Count(Counter::kDuplicateRequests);
-  if (!qp_.profile.Has(VerbOf(*duplicate.opcode).needs)) return;
-  switch (duplicate.opcode->operation) {
-    case Operation::kRead: {
-      const bool seen =
-          qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
-      if (!seen || (qp_.attributes.access & kabi::kAccessRemoteRead) == 0) return;
-      qp_.reorderer.Land();
-      read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
-               duplicate.address, duplicate.length,
-               /*repeated=*/true};
-      return ContinueRead(now);
-    }
-    case Operation::kCompareSwap:
-    case Operation::kFetchAdd: {
-      // From the newest, in case the PSNs have wrapped.
-      const auto result =
-          std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
-                       [&](const AtomicResult& r) { return r.psn == duplicate.psn; });
-      if (result != atomic_results_.rend()) AnswerAtomic(*result);
-      return;
-    }
-    case Operation::kAtomicWrite:
-    case Operation::kFlush:
-      return AnswerEmpty(duplicate.psn);
-    default:
-      if (duplicate.ack_request && !read_) Acknowledge();
+  const OperationInfo& operation = InfoOf(*duplicate.opcode);
+  if (!qp_.profile.Has(operation.needs)) return;
+  if (operation.CarriesData()) {
+    if (duplicate.ack_request && !read_) Acknowledge();
+  } else if (operation.IsAtomic()) {
+    // From the newest, in case the PSNs have wrapped.
+    const auto result = std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
+                                     [&](const AtomicResult& r) { return r.psn == duplicate.psn; });
+    if (result != atomic_results_.rend()) AnswerAtomic(*result);
+  } else if (operation.Is(Operation::kRead)) {
+    const bool seen =
+        qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
+    if (!seen || (qp_.attributes.access & operation.access) == 0) return;
+    qp_.reorderer.Land();
+    read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
+             duplicate.address, duplicate.length,  /*repeated=*/true};
+    ContinueRead(now);
+  } else {
+    AnswerEmpty(duplicate.psn);
   }
 }
 
@@ -272,6 +256,11 @@ void Responder::Acknowledge() {
   Reply(Response(Operation::kAcknowledge, expected_.Previous()), Network::Urgency::kDeferred);
 }
 
+void Responder::FinishEmpty() {
+  Consume(1, true);
+  AnswerEmpty(expected_.Previous());
+}
+
 void Responder::AnswerEmpty(wire::Psn psn) {
   Reply(Response(Operation::kReadResponse, psn), Network::Urgency::kNow);
 }
@@ -291,7 +280,7 @@ wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
 }
 
 // The one place where a fault becomes a NAK, a state, and a completion or an event.
-void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
+void Responder::Refuse(const OperationInfo& operation, wire::Psn psn, const Fault& fault) {
   if (!fault.nak) {
     qp_.diagnostics.Count(Counter::kRnrNaksSent);
     SendNak(psn, AckKind::kNotReady, qp_.attributes.min_rnr_timer);
@@ -300,7 +289,7 @@ void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
   qp_.reorderer.Land();
   const std::string here =
       fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
-  qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
+  qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", operation.name,
                                       Name(RequesterSees(*fault.nak)), here, fault.cause));
   fatal_nak_ = SendNak(psn, AckKind::kNak, static_cast<uint8_t>(*fault.nak));
   qp_.attributes.state = kabi::QpState::kError;

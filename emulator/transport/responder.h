@@ -61,7 +61,6 @@ class Responder {
   Verdict<> SendOrWrite(const wire::Packet& request);
   Verdict<> StartRead(const wire::Packet& request, Time now);
   Verdict<> Atomic(const wire::Packet& request);
-  Verdict<> AtomicWrite(const wire::Packet& request);
   Verdict<> Flush(const wire::Packet& request);
   Verdict<> ReadUnordered(const wire::Packet& request);
   void ContinueRead(Time now);
@@ -72,10 +71,12 @@ class Responder {
                         wire::Position position = wire::Position::kOnly) const;
   void Reply(const wire::Packet& reply, Network::Urgency urgency);
   void Acknowledge();
+  // Ends the expected request, which has no data to return.
+  void FinishEmpty();
   void AnswerEmpty(wire::Psn psn);
   void AnswerAtomic(const AtomicResult& result);
   wire::Packet SendNak(wire::Psn psn, wire::AckKind kind, uint8_t detail);
-  void Refuse(const Verb& verb, wire::Psn psn, const Fault& fault);
+  void Refuse(const OperationInfo& operation, wire::Psn psn, const Fault& fault);
 
   Endpoint& qp_;
   Executor executor_;

@@ -8,19 +8,22 @@
 #include <utility>
 
 #include "emulator/memory/key_table.h"
+#include "emulator/profile/operation.h"
 #include "emulator/transport/ring.h"
-#include "emulator/transport/verb.h"
 #include "emulator/wire/numbers.h"
 #include "kabi/urxe.h"
 
 namespace urxe::transport {
+
+// A responder refuses any request whose RETH has a greater length.
+inline constexpr uint32_t kLongestRequest = 1U << 31;
 
 // A send WQE, read once from the ring.
 struct SendWqe {
   uint64_t serial;  // Counts the queue's entries, from 1.
   uint64_t wr_id;
   kabi::WrOpcode opcode;
-  const Verb* verb;  // Null if the opcode is unknown.
+  const OperationInfo* operation;  // Null if the opcode is unknown.
   uint32_t flags;
   uint32_t immediate;  // In network order; or the key to invalidate.
   uint64_t remote_addr;
@@ -81,7 +84,7 @@ class SendQueue {
 };
 
 // Whether the request's bytes travel in the WQE. A READ or an atomic with the flag fails.
-bool IsInline(const Verb& verb, uint32_t flags);
+bool IsInline(const OperationInfo& operation, uint32_t flags);
 
 }  // namespace urxe::transport
 

@@ -18,10 +18,10 @@ void Unreliable::OnTimer(Time now) {
 void Unreliable::OnDoorbell(Time now) {
   sender_.Run(now);
   // This can overrun the CQ, and so fail the QP.
-  if (qp_.attributes.state == kabi::QpState::kSqe) qp_.FlushQueues();
+  if (qp_.attributes.state == kabi::QpState::kSqe) qp_.FlushWithError();
   if (!qp_.Failed()) return;
   receiver_.Stop();
-  qp_.FlushQueues();
+  qp_.FlushWithError();
 }
 
 }  // namespace urxe::transport

@@ -16,7 +16,7 @@ void UnreliableReceiver::OnPacket(const wire::Route& route, const wire::Packet& 
   const Verdict<> placed = executor_.Admit(packet).and_then(
       [&] { return datagram ? executor_.PlaceDatagram(route, packet) : executor_.Place(packet); });
   in_message_ = placed && !packet.opcode->IsLast();
-  if (!placed) return Drop(VerbOf(*packet.opcode), placed.error());
+  if (!placed) return Drop(InfoOf(*packet.opcode), placed.error());
   if (packet.opcode->IsLast()) executor_.Finish(packet);
 }
 
@@ -39,16 +39,16 @@ bool UnreliableReceiver::IsInSequence(const wire::Packet& packet) {
   return packet.opcode->IsFirst();
 }
 
-void UnreliableReceiver::Drop(const Verb& verb, const Fault& fault) {
+void UnreliableReceiver::Drop(const OperationInfo& operation, const Fault& fault) {
   if (fault.receive_status) {
-    qp_.diagnostics.Explain(
-        fmt::format("{} refused ({}): {}", verb.Name(), Name(*fault.receive_status), fault.cause));
+    qp_.diagnostics.Explain(fmt::format("{} refused ({}): {}", operation.name,
+                                        Name(*fault.receive_status), fault.cause));
     qp_.attributes.state = kabi::QpState::kError;
     return executor_.Abandon(*fault.receive_status);
   }
   if (!fault.nak) qp_.diagnostics.Count(Counter::kOutOfBuffer);
-  qp_.diagnostics.Explain(
-      fmt::format("{} dropped: {}", verb.Name(), fault.nak ? fault.cause : "no receive is posted"));
+  qp_.diagnostics.Explain(fmt::format("{} dropped: {}", operation.name,
+                                      fault.nak ? fault.cause : "no receive is posted"));
   executor_.Discard();
 }
 

@@ -19,7 +19,7 @@ class UnreliableReceiver {
  private:
   bool HasQkey(const wire::Packet& packet) const;
   bool IsInSequence(const wire::Packet& packet);
-  void Drop(const Verb& verb, const Fault& fault);
+  void Drop(const OperationInfo& operation, const Fault& fault);
 
   Endpoint& qp_;
   Executor executor_;

@@ -19,7 +19,7 @@ void UnreliableSender::Run(Time now) {
   while (MayGoOn()) {
     const SendWqe wqe = qp_.send_queue.Peek(sent_);
     std::optional<Failure> failure = offset_ == 0 ? CheckRequest(qp_, wqe) : std::nullopt;
-    if (!failure && wqe.verb != nullptr && !wqe.verb->IsLocal()) {
+    if (!failure && wqe.operation != nullptr && !wqe.operation->IsLocal()) {
       auto progress = Send(wqe, now);
       if (progress == Progress::kPaused) break;
       if (progress) continue;

@@ -28,20 +28,19 @@ Result<> CheckBind(const kabi::SendRequest& request, const memory::KeyTable& key
   return {};
 }
 
-Result<> CheckOperands(const kabi::SendRequest& request, const transport::Verb& verb,
+Result<> CheckOperands(const kabi::SendRequest& request, const OperationInfo& operation,
                        kabi::PostApi api, const transport::Endpoint& qp,
                        const QpCapacities& capacities) {
-  if (verb.IsLocal())
+  if (operation.IsLocal())
     return request.opcode == kabi::WrOpcode::kBindWindow ? CheckBind(request, qp.keys) : Result<>();
-  const bool flush = verb.operation == wire::Operation::kFlush;
-  if (flush || verb.operation == wire::Operation::kAtomicWrite) {
+  if (operation.Has(OperationInfo::kWrApiOnly)) {
     if (api != kabi::PostApi::kBuilder)
-      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", verb.Name());
-    return flush ? CheckFlush(request) : Result<>();
+      return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", operation.name);
+    return operation.Is(wire::Operation::kFlush) ? CheckFlush(request) : Result<>();
   }
-  const bool is_inline = transport::IsInline(verb, request.flags);
+  const bool is_inline = transport::IsInline(operation, request.flags);
   if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
-    return Refuse(EINVAL, "{} takes no inline data", verb.Name());
+    return Refuse(EINVAL, "{} takes no inline data", operation.name);
   }
   if (!is_inline || api == kabi::PostApi::kPostSend) {
     if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
@@ -56,27 +55,28 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
                    const transport::Endpoint& qp, const QpCapacities& capacities) {
   const Profile& profile = qp.profile;
   const kabi::QpType type = qp.type;
-  const transport::Verb* verb = transport::VerbFor(request.opcode);
-  if (verb == nullptr)
+  const OperationInfo* operation = FindOperation(request.opcode);
+  if (operation == nullptr)
     return Refuse(EINVAL, "{} QPs have no opcode {}", Name(type),
                   static_cast<uint32_t>(request.opcode));
-  if ((verb->operation_flag & OperationsOf(type)) == 0)
-    return Refuse(EINVAL, "{} QPs have no {}", Name(type), verb->Name());
-  const Capabilities missing = verb->NeedsWith(request.placement) - profile.capabilities;
+  if (!operation->RunsOn(type))
+    return Refuse(EINVAL, "{} QPs have no {}", Name(type), operation->name);
+  const Capabilities missing = operation->NeedsWith(request.placement) - profile.capabilities;
   if (!missing.Empty() && !profile.quirks.late_operation_check)
     return Refuse(EINVAL, "the device lacks {}", missing.Text());
   if (type == kabi::QpType::kUd && request.address_handle == 0)
     return Refuse(EINVAL, "it names no AH");
-  if (auto valid = CheckOperands(request, *verb, api, qp, capacities); !valid) return valid;
-  const uint64_t inline_bytes = verb->CarriesData() && transport::IsInline(*verb, request.flags)
-                                    ? memory::TotalLength({request.sges, request.num_sge})
-                                    : 0;
+  if (auto valid = CheckOperands(request, *operation, api, qp, capacities); !valid) return valid;
+  const uint64_t inline_bytes =
+      operation->CarriesData() && transport::IsInline(*operation, request.flags)
+          ? memory::TotalLength({request.sges, request.num_sge})
+          : 0;
   if (inline_bytes != 0) {
     if (auto fits = AtMost("the inline length", inline_bytes, InlineRoom(capacities, profile));
         !fits)
       return fits;
   }
-  return transport::CheckQuirks(qp, *verb, request.flags, inline_bytes);
+  return transport::CheckQuirks(qp, *operation, request.flags, inline_bytes);
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,

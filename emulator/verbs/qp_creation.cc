@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emulator/profile/names.h"
+#include "emulator/profile/operation.h"
 
 namespace urxe::verbs {
 namespace {

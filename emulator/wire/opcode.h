@@ -18,8 +18,7 @@ enum class Operation : uint8_t {
   kFetchAdd,
   kFlush,
   kAtomicWrite,
-  kLocal,  // Work that sends nothing.
-           // Responses.
+  kLocal,  // Work that sends nothing. Requests come before it, and responses after it.
   kReadResponse,
   kAcknowledge,
   kAtomicAcknowledge,

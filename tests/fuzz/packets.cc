@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "emulator/link/udp_socket.h"
+#include "emulator/profile/operation.h"
 #include "emulator/wire/echo.h"
 #include "tests/fuzz/host.h"
 #include "tests/fuzz/lockstep.h"
@@ -15,7 +16,8 @@ using wire::Operation;
 
 Peer* peer;
 
-// What an MR must permit before the operation may touch it.
+// What an MR must permit before the operation may touch it. This is the oracle, so it does not
+// read kOperations.
 uint32_t AccessFor(Operation operation) {
   switch (operation) {
     case Operation::kWrite:
@@ -109,12 +111,12 @@ class Conversation {
   }
 
   void Request() {
-    using enum Operation;
-    const Operation operation =
-        input_.Pick({kSend, kWrite, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite});
-    const bool carries = operation == kSend || operation == kWrite;
-    const bool ranged = carries || operation == kRead || operation == kFlush;
-    const uint32_t length = ranged ? PickLength(input_, station_) : 8;
+    const auto operation =
+        static_cast<Operation>(input_.Below(static_cast<size_t>(Operation::kLocal)));
+    const OperationInfo& info = InfoOf(operation);
+    const bool carries = info.CarriesData();
+    const uint32_t length =
+        info.Has(OperationInfo::kOneWord) ? kAtomicSize : PickLength(input_, station_);
     const Zones::Zone& zone = zones_.Pick(input_);
     const wire::Packet packet{
         .solicited = input_.Either(),
@@ -131,7 +133,7 @@ class Conversation {
         .swap_add = 0x0101'0101'0101'0101,
         .compare = input_.Either() ? 0 : 0xcaca'caca'caca'caca,
         .invalidate = input_.Near(zones_.PickWindow(input_).key)};
-    SendMessage(packet, operation, carries || operation == kAtomicWrite ? length : 0,
+    SendMessage(packet, operation, carries || info.Has(OperationInfo::kAlwaysInline) ? length : 0,
                 carries ? input_.Pick<uint16_t>({0, wire::kImmediate, wire::kIeth}) : 0);
   }
 
@@ -148,19 +150,11 @@ class Conversation {
                          static_cast<uint8_t>(input_.Below(5))};
       return SendMessage(answer, Operation::kAcknowledge, 0, 0);
     }
-    switch (input_.Rarely() ? Operation{input_.Any<uint8_t>()} : request.opcode->operation) {
-      case Operation::kRead:
-        return SendMessage(answer, Operation::kReadResponse, input_.Near(request.length) % 16384,
-                           0);
-      case Operation::kFlush:
-      case Operation::kAtomicWrite:
-        return SendMessage(answer, Operation::kReadResponse, 0, 0);
-      case Operation::kCompareSwap:
-      case Operation::kFetchAdd:
-        return SendMessage(answer, Operation::kAtomicAcknowledge, 0, 0);
-      default:
-        return SendMessage(answer, Operation::kAcknowledge, 0, 0);
-    }
+    const Operation asked =
+        input_.Rarely() ? Operation{input_.Any<uint8_t>()} : request.opcode->operation;
+    SendMessage(answer,
+                asked < Operation::kLocal ? InfoOf(asked).response : Operation::kAcknowledge,
+                asked == Operation::kRead ? input_.Near(request.length) % 16384 : 0, 0);
   }
 
   void Repeat() {

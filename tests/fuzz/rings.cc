@@ -64,7 +64,7 @@ class Program {
     std::vector<rxe_sge> sges;
     kabi::SendRequest request = PickSend(input_, station_, zones_, station_.receiver.number, sges);
     request.sges = sges.data();
-    if (transport::IsInline(*transport::VerbFor(request.opcode), request.flags))
+    if (transport::IsInline(*FindOperation(request.opcode), request.flags))
       sges[0].length = std::min(sges[0].length, Station::kMostInline);
     const std::span entry = sends_.Entry(sends_.ring.Size());
     const bool datagram = station_.service == wire::Service::kUd;

@@ -22,26 +22,23 @@ std::vector<rxe_sge> PickSges(Input& input, const Zones& zones, uint32_t length)
 
 kabi::SendRequest PickSend(Input& input, const Station& station, const Zones& zones,
                            uint32_t peer_qpn, std::vector<rxe_sge>& sges) {
-  using enum kabi::WrOpcode;
-  const kabi::WrOpcode opcode =
-      input.Pick({kSend, kSendWithImm, kWrite, kWriteWithImm, kRead, kCompareSwap, kFetchAdd,
-                  kFlush, kAtomicWrite, kBindWindow, kLocalInvalidate, kSendWithInvalidate});
-  const transport::Verb& verb = *transport::VerbFor(opcode);
-  const bool word = verb.IsAtomic() || opcode == kAtomicWrite;
-  const uint32_t length = word ? 8 : PickLength(input, station);
+  const OperationInfo& operation = kOperations[input.Below(kOperations.size())];
+  const uint32_t length =
+      operation.Has(OperationInfo::kOneWord) ? kAtomicSize : PickLength(input, station);
   const uint32_t flags = kabi::kSendSignaled ^ input.Below(16);
-  sges = transport::IsInline(verb, flags) ? std::vector<rxe_sge>{{zones.Local().start, length % 64}}
-                                          : PickSges(input, zones, length);
+  sges = transport::IsInline(operation, flags)
+             ? std::vector<rxe_sge>{{zones.Local().start, length % 64}}
+             : PickSges(input, zones, length);
 
   const Zones::Zone& window = zones.PickWindow(input);
-  const bool binds = opcode == kBindWindow;
+  const bool binds = operation.opcode == kabi::WrOpcode::kBindWindow;
   const Zones::Zone& target = binds ? window : zones.Pick(input);
   return {.remote_addr = binds ? window.start : Zones::PickAddress(input, target, length),
           .compare_add = 1,
           .swap = 2,
           .length = binds ? window.size : input.Near(length),
           .num_sge = static_cast<uint32_t>(sges.size()),
-          .opcode = opcode,
+          .opcode = operation.opcode,
           .flags = flags,
           .immediate = input.Near(window.key),
           .rkey = target.key,

@@ -91,7 +91,7 @@ kabi::SendRequest Bench::Request(kabi::WrOpcode opcode, uint32_t length) {
 
 void Bench::Post(const kabi::SendRequest& request, Qp& on) {
   rxe_sge sge = memory.Sge(0, request.length);
-  if (IsInline(*VerbFor(request.opcode), request.flags)) sge.addr = memory.Address();
+  if (IsInline(*FindOperation(request.opcode), request.flags)) sge.addr = memory.Address();
   on.Post(request, {&sge, 1});
 }
 

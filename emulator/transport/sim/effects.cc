@@ -29,8 +29,8 @@ Effects::Effects(const Path& path, const Script& script)
       first_psn_(path.requester.SendPsn()),
       model_(script.target->Bytes().begin(), script.target->Bytes().end()) {
   for (const Action& action : std::span(script.actions).first(script.correct)) {
-    for (uint32_t offset = 0; !action.verb->IsLocal(); offset += mtu_) {
-      const bool last = !action.verb->CarriesData() || action.length - offset <= mtu_;
+    for (uint32_t offset = 0; !action.operation->IsLocal(); offset += mtu_) {
+      const bool last = !action.operation->CarriesData() || action.length - offset <= mtu_;
       pieces_.push_back({&action, offset, last});
       if (last) break;
     }
@@ -110,7 +110,7 @@ void Effects::CheckMessage(const Action& action, const Qp::Received& received,
   const ib_uverbs_wc& completion = received.completion;
   const bool datagram = path_.responder.Type() == kabi::QpType::kUd;
   const size_t start = datagram ? sizeof(wire::Grh) : 0;
-  const uint16_t extra = action.verb->extra_header;
+  const uint16_t extra = action.operation->extra_header;
   const uint32_t flags = (datagram ? kabi::kWcGrh : 0) |
                          (extra == wire::kImmediate ? kabi::kWcWithImm : 0) |
                          (extra == wire::kIeth ? kabi::kWcWithInvalidate : 0);

@@ -10,8 +10,8 @@ bug 'A duplicate atomic runs again' responder.cc \
   'AnswerAtomic(*result);' \
   'AnswerAtomic({result->psn, executor_.Atomic(duplicate).value_or(0)});'
 bug 'An ACK completes a READ whose response was lost' completer.cc \
-  'if (!work.wqe.verb->CarriesData()) return false;' \
-  'if (work.wqe.verb->IsAtomic()) return false;'
+  'if (!work.wqe.operation->CarriesData()) return false;' \
+  'if (work.wqe.operation->IsAtomic()) return false;'
 bug 'PSNs are compared as if they did not wrap' responder.cc \
   'ahead = request.psn - expected_;' \
   'ahead = request.psn.Value() - expected_.Value();'
@@ -49,7 +49,7 @@ bug 'An ACK passes the stores that it vouches for' responder.cc \
   'qp_.network.Reply(reply, urgency);'
 bug 'An atomic passes earlier stores' executor.cc \
   'qp_.reorderer.Holding() &&' \
-  'qp_.reorderer.Holding() && !VerbOf(*request.opcode).IsAtomic() &&'
+  'qp_.reorderer.Holding() && !InfoOf(*request.opcode).IsAtomic() &&'
 bug 'A cut-off UC message lands on the next' executor.cc \
   'if (taken_) qp_.reorderer.Land();' \
   ''

@@ -97,7 +97,7 @@ TEST(RequesterFailureTest, OperationThatTheProfileLacksFailsInItsTurn) {
        {kWriteWithImm, kSendWithImm, kSendWithInvalidate, kRead, kCompareSwap, kFetchAdd, kFlush,
         kAtomicWrite, kLocalInvalidate, kBindWindow}) {
     Bench bench;
-    bench.node.profile.Remove(VerbFor(opcode)->needs - Capability::kWrite);
+    bench.node.profile.Remove(FindOperation(opcode)->needs - Capability::kWrite);
     for (const kabi::WrOpcode each : {kWrite, opcode, kWrite}) bench.Post(each);
     EXPECT_EQ(bench.Completed(), "");
 

@@ -165,13 +165,13 @@ TEST(ResponderChecksTest, BrokenMessagesAreInvalid) {
 TEST(ResponderChecksTest, OperationThatTheProfileLacksIsInvalid) {
   for (const auto operation : {kWrite, kRead, kCompareSwap, kFetchAdd, kFlush, kAtomicWrite}) {
     Bench bench;
-    const Verb& verb = VerbOf(*bench.Packet(operation, 0).opcode);
-    bench.node.profile.Remove(verb.needs);
+    const OperationInfo& info = InfoOf(*bench.Packet(operation, 0).opcode);
+    bench.node.profile.Remove(info.needs);
 
     bench.Deliver(bench.Packet(operation, -1));  // Nor does it get in as a duplicate.
     bench.Deliver(bench.Packet(operation, 0));
 
-    EXPECT_EQ(bench.Sent(), "NAK_INVALID 0") << verb.Name();
+    EXPECT_EQ(bench.Sent(), "NAK_INVALID 0") << info.name;
   }
 }
 

@@ -40,8 +40,8 @@ class Author {
                               .rkey = random_.OneOf({target_.Key(), remote_window_}),
                               .address_handle = Qp::kAddressHandle,
                               .remote_qpn = Value(path_.requester.Attributes().peer_qpn)},
-                  .verb = VerbFor(opcode)};
-    if (action.verb->IsLocal()) {
+                  .operation = FindOperation(opcode)};
+    if (action.operation->IsLocal()) {
       ChangeView(action);
     } else {
       PickRange(action, /*least=*/mistake == Mistake::kNone ? 0 : 1);
@@ -67,8 +67,7 @@ class Author {
       for (const kabi::WrOpcode opcode :
            {kWrite, kWriteWithImm, kSend, kSendWithImm, kSendWithInvalidate, kRead, kCompareSwap,
             kFetchAdd, kFlush, kAtomicWrite, kBindWindow}) {
-        const bool allowed =
-            (VerbFor(opcode)->operation_flag & OperationsOf(path_.requester.Type())) != 0;
+        const bool allowed = FindOperation(opcode)->RunsOn(path_.requester.Type());
         if (allowed && random_.Percent(chance)) opcodes.push_back(opcode);
       }
     }
@@ -132,7 +131,7 @@ class Author {
   }
 
   void PickRange(Action& action, uint64_t least) {
-    if (action.verb->IsAtomic() || action.request.opcode == kAtomicWrite) {
+    if (action.operation->Has(OperationInfo::kOneWord)) {
       action.length = kWord;
       action.offset = kWord * random_.Between(0, 3);
     } else {
@@ -160,7 +159,7 @@ class Author {
   void GiveBuffers(Action& action, Mistake mistake) {
     action.local = List::Make(random_, path_.requester.Owner(),
                               action.Is(Operation::kFlush) ? 0 : action.length);
-    if (action.verb->CarriesData() && action.length <= Qp::kMaxInline &&
+    if (action.operation->CarriesData() && action.length <= Qp::kMaxInline &&
         mistake != Mistake::kLocalKey && random_.Percent(50)) {
       action.request.flags |= kabi::kSendInline;
     }
@@ -177,7 +176,7 @@ class Author {
 
   void Apply(Action& action) {
     std::byte* at = model_.data() + action.offset;
-    switch (action.verb->operation) {
+    switch (action.operation->on_wire) {
       case Operation::kSend:
         action.found = action.local.Contents();
         return;
@@ -187,7 +186,7 @@ class Author {
         break;
       default:
         action.found.assign(at, at + action.length);
-        if (action.verb->IsAtomic()) action.stored = PickOperands(action.request, at);
+        if (action.operation->IsAtomic()) action.stored = PickOperands(action.request, at);
     }
     std::ranges::copy(action.stored, at);
   }
@@ -285,8 +284,8 @@ class Author {
 }  // namespace
 
 std::string Action::Text() const {
-  return fmt::format("request {} ({} of {} bytes at {}, flags {:#x})", request.wr_id, verb->Name(),
-                     length, offset, request.flags);
+  return fmt::format("request {} ({} of {} bytes at {}, flags {:#x})", request.wr_id,
+                     operation->name, length, offset, request.flags);
 }
 
 Script Script::Write(Random& random, const Path& path, Mistake mistake) {

@@ -46,7 +46,7 @@ struct View {
 
 struct Action {
   kabi::SendRequest request;  // Its wr_id is its index in the script.
-  const Verb* verb;
+  const OperationInfo* operation;
   uint64_t offset;  // In the target.
   uint32_t length;
   List local;
@@ -58,7 +58,7 @@ struct Action {
   kabi::WcStatus status = kabi::WcStatus::kSuccess;
 
   bool Has(uint32_t flag) const { return (request.flags & flag) != 0; }
-  bool Is(wire::Operation operation) const { return verb->operation == operation; }
+  bool Is(wire::Operation operation) const { return operation->on_wire == operation; }
   bool Persists() const { return (request.placement & wire::kPlacePersistent) != 0 && length > 0; }
   std::string Text() const;
 };

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "emulator/profile/names.h"
+#include "emulator/profile/operation.h"
 #include "emulator/transport/sim/scenario.h"
 
 namespace urxe::transport::sim {
@@ -15,9 +16,9 @@ constexpr uint64_t kSeeds = 10'000;
 void ExpectEveryOpcodeAndFault(Tally& tally) {
   using enum kabi::QpType;
   for (const kabi::QpType type : {kRc, kXrcSend, kUc, kUd}) {
-    for (uint64_t operation = 1; operation != 0; operation <<= 1) {
-      if ((OperationsOf(type) & operation) == 0) continue;
-      const std::string name = fmt::format("{} {}", Name(type), OperationNames(operation));
+    for (const OperationInfo& operation : kOperations) {
+      if (!operation.RunsOn(type)) continue;
+      const std::string name = fmt::format("{} {}", Name(type), operation.name);
       EXPECT_GT(tally[name], 0) << name;
     }
   }

@@ -56,7 +56,7 @@ bool Stream::Step() {
 
 void Stream::Post(const Action& action) {
   if (journal_.Tracing()) journal_.Trace("{} posts {}", path_.name, action.Text());
-  if (!IsInline(*action.verb, action.request.flags)) {
+  if (!IsInline(*action.operation, action.request.flags)) {
     return path_.requester.Post(action.request, action.local.sges);
   }
   // Inline data has no key, and its buffer is free for other uses at once.
@@ -92,7 +92,7 @@ void Stream::CheckSend(const ib_uverbs_wc& completion) {
   ++succeeded_;
   script_.Require(action.Has(kabi::kSendSignaled), "an unsignalled send succeeds in silence",
                   &action);
-  script_.Require(WcOpcode{completion.opcode} == action.verb->completion &&
+  script_.Require(WcOpcode{completion.opcode} == action.operation->completion &&
                       completion.byte_len ==
                           (action.Is(Operation::kFlush) ? action.request.length : action.length),
                   "a send's completion describes it", &action);
@@ -103,12 +103,12 @@ void Stream::CheckSend(const ib_uverbs_wc& completion) {
 
 void Stream::CheckSuccess(const Action& action) {
   script_.Require(action.status == WcStatus::kSuccess, "a mistake fails", &action);
-  if (action.Is(Operation::kRead) || action.verb->IsAtomic()) {
+  if (action.Is(Operation::kRead) || action.operation->IsAtomic()) {
     script_.Require(Same(action.local.Contents(), action.found),
                     "a READ or an atomic returns what was there", &action);
   }
   effects_.CheckDone(action);
-  journal_.Note(fmt::format("{} {}", Name(path_.requester.Type()), action.verb->Name()));
+  journal_.Note(fmt::format("{} {}", Name(path_.requester.Type()), action.operation->name));
 }
 
 void Stream::CheckFailure(const Action& action, WcStatus status) const {
@@ -118,7 +118,7 @@ void Stream::CheckFailure(const Action& action, WcStatus status) const {
                   "errors fail the QP", &action);
   // A responder that has failed at a later request cannot repeat a response that was lost.
   const bool orphaned =
-      options_.lossy && !action.verb->CarriesData() && action.status == WcStatus::kSuccess;
+      options_.lossy && !action.operation->CarriesData() && action.status == WcStatus::kSuccess;
   const bool unanswered = options_.partitioned_for_good ||
                           (path_.responder.Failed() && (options_.may_be_cut_off || orphaned));
   script_.Require(status == action.status || (status == WcStatus::kRetryExceeded && unanswered) ||
@@ -177,7 +177,7 @@ void Stream::CheckEnd() {
 uint64_t Stream::PacketsNeeded() const {
   uint64_t packets = 0;
   for (const Action& action : script_.actions) {
-    if (action.verb->IsLocal()) continue;
+    if (action.operation->IsLocal()) continue;
     const uint64_t full =
         action.Is(Operation::kFlush) ? 0 : action.length / path_.requester.Attributes().Mtu();
     // A long message is acknowledged, or asked for, more than once.

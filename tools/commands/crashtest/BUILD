@@ -13,6 +13,7 @@ component(
     deps = [
         "//emulator/journal:entry",
         "//emulator/os",
+        "//emulator/profile",
     ],
 )
 

@@ -30,7 +30,7 @@ class Reader {
     if (entry.kind == Kind::kPersisted) {
       for (const size_t flush : std::exchange(flushes, {})) {
         const Range range = history.operations[flush].range;
-        history.operations.push_back({entry.kind, entry.qpn, range, {}, flush});
+        history.operations.push_back({entry.kind, entry.operation, entry.qpn, range, {}, flush});
       }
       return;
     }
@@ -42,7 +42,7 @@ class Reader {
     if (range.Empty()) return;
     if (!data.empty()) return AddStore(entry, range, data);
     if (entry.kind == Kind::kPersistentFlush) flushes.push_back(history.operations.size());
-    history.operations.push_back({entry.kind, entry.qpn, range});
+    history.operations.push_back({entry.kind, entry.operation, entry.qpn, range});
   }
 
   History history;
@@ -51,8 +51,9 @@ class Reader {
   void AddStore(const JournalEntry& entry, Range range, Bytes data) {
     std::vector<Operation>& operations = history.operations;
     if (entry.continues == 0 || operations.empty() || operations.back().qpn != entry.qpn ||
-        operations.back().kind != entry.kind || operations.back().range.end != range.begin)
-      operations.push_back({entry.kind, entry.qpn, range});
+        !operations.back().IsStore() || operations.back().request != entry.operation ||
+        operations.back().range.end != range.begin)
+      operations.push_back({entry.kind, entry.operation, entry.qpn, range});
     operations.back().range.end = range.end;
     history.stores.push_back({{range.begin, data.first(range.Size())},
                               entry.replaces_zeros != 0 ? nullptr : &data[entry.size],
@@ -75,7 +76,8 @@ Result<History> History::Read(Bytes journal, uint64_t inode, uint64_t size) {
     JournalEntry entry;
     std::memcpy(&entry, journal.data(), sizeof(entry));
     journal = journal.subspan(sizeof(entry));
-    if (entry.mark != JournalEntry::kMark || entry.kind > Kind::kPersisted)
+    if (entry.mark != JournalEntry::kMark || entry.kind > Kind::kPersisted ||
+        entry.operation >= wire::Operation::kLocal)
       return Refuse(EPROTO, "a process was killed while it wrote the journal; run it again");
     const uint64_t copies = !entry.IsStore() ? 0 : entry.replaces_zeros != 0 ? 1 : 2;
     if (copies != 0 && entry.size > journal.size() / copies) break;

@@ -9,6 +9,7 @@
 
 #include "emulator/journal/journal_entry.h"
 #include "emulator/os/result.h"
+#include "emulator/profile/operation.h"
 #include "tools/commands/crashtest/ranges.h"
 
 namespace urxe::crashtest {
@@ -35,11 +36,12 @@ struct Store {
 };
 
 struct Operation {
-  bool IsStore() const { return kind <= Kind::kAtomicWrite; }
-  bool IsAtomic() const { return kind == Kind::kAtomic || kind == Kind::kAtomicWrite; }
+  bool IsStore() const { return kind == Kind::kStore; }
+  bool IsAtomic() const { return InfoOf(request).Has(OperationInfo::kOneWord); }
   bool CanTear() const { return !IsAtomic() && range.Size() > 1; }
 
   Kind kind;
+  wire::Operation request;
   uint32_t qpn;
   Range range;
   Range changed;     // From the first byte that it gave another value to the last.

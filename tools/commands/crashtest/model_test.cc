@@ -21,9 +21,10 @@ constexpr uint64_t kInode = 7;
 // A journal of a file of dots.
 class ModelTest : public testing::Test {
  protected:
-  void Put(Kind kind, uint64_t offset, const std::string& bytes, uint32_t qpn = 1,
+  void Put(wire::Operation operation, uint64_t offset, const std::string& bytes, uint32_t qpn = 1,
            bool continues = false) {
-    Append({.kind = kind,
+    Append({.kind = Kind::kStore,
+            .operation = operation,
             .continues = static_cast<uint8_t>(continues),
             .qpn = qpn,
             .inode = kInode,
@@ -33,7 +34,7 @@ class ModelTest : public testing::Test {
     file_.replace(offset, bytes.size(), bytes);
   }
   void Write(uint64_t offset, const std::string& bytes, uint32_t qpn = 1) {
-    Put(Kind::kWrite, offset, bytes, qpn);
+    Put(wire::Operation::kWrite, offset, bytes, qpn);
   }
   void StartFlush(uint64_t offset, uint64_t size, Kind kind = Kind::kPersistentFlush) {
     Append({.kind = kind, .qpn = 1, .inode = kInode, .offset = offset, .size = size});
@@ -108,7 +109,7 @@ TEST_F(ModelTest, FlushCoversNoWriteThatCameWhileItWasAtWork) {
 TEST_F(ModelTest, FlushCompletesAlsoIfItsQpReadsMeanwhile) {
   Write(0, "a");
   StartFlush(0, 1);
-  Put(Kind::kReadResponse, 1, ".");
+  Put(wire::Operation::kRead, 1, ".");
   EndFlush();
   Write(1, "b");
   EXPECT_THAT(ImagesOf(), UnorderedElementsAre("..", "a.", "ab"));
@@ -123,8 +124,8 @@ TEST_F(ModelTest, FlushThatIsTooShortLeavesTheRestAtRisk) {
 
 TEST_F(ModelTest, WriteTearsAtEitherEndAndInTheMiddle) {
   file_ = "...";
-  Put(Kind::kWrite, 0, "ab");
-  Put(Kind::kWrite, 2, "c", 1, /*continues=*/true);
+  Put(wire::Operation::kWrite, 0, "ab");
+  Put(wire::Operation::kWrite, 2, "c", 1, /*continues=*/true);
   ASSERT_EQ(Read()->operations.size(), 1);
   Images all;
   for (uint64_t seed = 0; seed < 50; ++seed) all.merge(ImagesOf(100, seed));
@@ -133,9 +134,9 @@ TEST_F(ModelTest, WriteTearsAtEitherEndAndInTheMiddle) {
 
 TEST_F(ModelTest, AtomicWriteIsWholeOrAbsentEvenIfHalfIsFlushed) {
   file_ = "........";
-  Put(Kind::kAtomicWrite, 0, "aaaaaaaa");
+  Put(wire::Operation::kAtomicWrite, 0, "aaaaaaaa");
   Flush(0, 4);
-  Put(Kind::kAtomicWrite, 0, "bbbbbbbb");
+  Put(wire::Operation::kAtomicWrite, 0, "bbbbbbbb");
   Flush(6, 1);
   EXPECT_THAT(ImagesOf(), UnorderedElementsAre("........", "aaaaaaaa", "bbbbbbbb"));
 }
@@ -173,7 +174,7 @@ TEST_F(ModelTest, SmallSampleFindsTheOneCommitThatLacksItsFlush) {
   for (uint64_t i = 1; i <= kRecords; ++i) {
     Write(8 * i, "recorded");
     if (i != kCareless) Flush(8 * i, 8);
-    Put(Kind::kAtomicWrite, 0, fmt::format("{:8}", i));
+    Put(wire::Operation::kAtomicWrite, 0, fmt::format("{:8}", i));
     Flush(0, file_.size());
   }
   for (uint64_t seed = 0; seed < 5; ++seed) {

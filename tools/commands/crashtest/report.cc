@@ -1,7 +1,6 @@
 #include "tools/commands/crashtest/report.h"
 
 #include <algorithm>
-#include <array>
 #include <sstream>
 #include <vector>
 
@@ -12,10 +11,13 @@ namespace {
 
 constexpr size_t kShortRows = 8;
 
-const char* NameOf(Kind kind) {
-  constexpr std::array kNames{"WRITE",        "SEND",           "READ response",     "atomic",
-                              "ATOMIC_WRITE", "FLUSH (global)", "FLUSH (persistent)"};
-  return kNames[static_cast<size_t>(kind)];
+std::string_view NameOf(const Operation& operation) {
+  if (operation.kind == Kind::kVisibilityFlush) return "FLUSH (global)";
+  if (operation.kind == Kind::kPersistentFlush) return "FLUSH (persistent)";
+  const OperationInfo& info = InfoOf(operation.request);
+  if (info.Is(wire::Operation::kWrite)) return "WRITE";
+  if (info.Is(wire::Operation::kRead)) return "READ response";
+  return info.IsAtomic() ? "atomic" : info.name;
 }
 
 std::string FateOfStore(const Replay& replay, size_t index, Range lost) {
@@ -79,7 +81,7 @@ std::string Operations(const Replay& replay, const Cut& cut, Length length) {
     const char* flush = operation.kind == Kind::kVisibilityFlush ? "(persists nothing)"
                         : completed[index]                       ? "(completed)"
                                                                  : "(not completed)";
-    text += fmt::format(kRow, row, NameOf(operation.kind), fmt::format("{:#x}", operation.qpn),
+    text += fmt::format(kRow, row, NameOf(operation), fmt::format("{:#x}", operation.qpn),
                         operation.range.begin, operation.range.Size(),
                         operation.IsStore() ? FateOfStore(replay, index, lost) : flush);
   }

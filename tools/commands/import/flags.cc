@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
+#include "emulator/profile/operation.h"
 #include "kabi/verbs.h"
 #include "tools/lib/text/words.h"
 
@@ -44,16 +46,15 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"ODP_SUPPORT", kabi::kOdpExplicit},
     {"ODP_SUPPORT_IMPLICIT", kabi::kOdpImplicit},
 
-    {"SUPPORT_SEND", kabi::kOdpSend},
-    {"SUPPORT_RECV", kabi::kOdpReceive},
-    {"SUPPORT_WRITE", kabi::kOdpWrite},
-    {"SUPPORT_READ", kabi::kOdpRead},
-    {"SUPPORT_ATOMIC", kabi::kOdpAtomic},
-    {"SUPPORT_SRQ", kabi::kOdpSrqReceive},
-    {"SUPPORT_SRQ_RECV", kabi::kOdpSrqReceive},  // MLNX_OFED's.
-    {"SUPPORT_FLUSH", kabi::kOdpFlush},
-    {"SUPPORT_ATOMIC_WRITE", kabi::kOdpAtomicWrite},
+    {"SUPPORT_SRQ", kabi::kOdpSrqReceive},  // MLNX_OFED says SUPPORT_SRQ_RECV.
 });
+
+// As in SUPPORT_SRQ_RECV for srq-recv.
+std::string ListedOdpName(std::string_view name) {
+  std::string listed = "SUPPORT_";
+  for (const unsigned char c : name) listed += c == '-' ? '_' : std::toupper(c);
+  return listed;
+}
 
 }  // namespace
 
@@ -77,6 +78,8 @@ std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view labe
   uint64_t mask = 0;
   for (const auto& [name, bit] : kFlags)
     if (field->Has(name)) mask |= bit;
+  for (size_t bit = 0; bit < kOdpNames.size(); ++bit)
+    if (field->Has(ListedOdpName(kOdpNames[bit]))) mask |= uint64_t{1} << bit;
   for (const std::string& word : field->words)  // After "Unknown flags:".
     if (word.starts_with("0x")) mask |= text::ParseNumber(word).value_or(0);
   return mask;

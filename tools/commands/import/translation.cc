@@ -171,10 +171,11 @@ class Translator {
       result_.missing.emplace_back("device_cap_flags");
     }
     if (const auto extended = MaskOf(device_, "device_cap_flags_ex")) {
-      Show(kFlushGlobal, (*extended & kabi::kDeviceFlushGlobal) != 0);
-      Show(kFlushPersistent, (*extended & kabi::kDeviceFlushPersistent) != 0);
+      for (const CapabilityInfo& info : kCapabilities) {
+        if (info.device_flags > UINT32_MAX)
+          Show(info.capability, (*extended & info.device_flags) != 0);
+      }
       Show(kFlush, (*extended & (kabi::kDeviceFlushGlobal | kabi::kDeviceFlushPersistent)) != 0);
-      Show(kAtomicWrite, (*extended & kabi::kDeviceAtomicWrite) != 0);
     } else {
       result_.missing.emplace_back("device_cap_flags_ex");
     }

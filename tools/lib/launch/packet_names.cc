@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "emulator/transport/counter.h"
@@ -14,10 +15,15 @@ namespace {
 
 using Names = std::map<std::string, run::PacketKinds>;
 
-// In the order of wire::Operation.
-constexpr auto kOperations =
-    std::to_array<const char*>({"send", "write", "read", "compare_swap", "fetch_add", "flush",
-                                "atomic_write", "", "read_response", "ack", "atomic_ack"});
+// Short names for all the packets of an operation. Any other goes by the name of its opcode.
+constexpr auto kShortNames = std::to_array<std::pair<wire::Operation, const char*>>({
+    {wire::Operation::kSend, "send"},
+    {wire::Operation::kWrite, "write"},
+    {wire::Operation::kRead, "read"},
+    {wire::Operation::kReadResponse, "read_response"},
+    {wire::Operation::kAcknowledge, "ack"},
+    {wire::Operation::kAtomicAcknowledge, "atomic_ack"},
+});
 
 std::string Folded(std::string_view name) {
   std::string folded;
@@ -32,7 +38,8 @@ Names AllNames() {
     if (opcode == nullptr) continue;
     run::PacketKinds kinds;
     kinds.set(code);
-    names[kOperations.at(static_cast<size_t>(opcode->operation))] |= kinds;
+    for (const auto& [operation, name] : kShortNames)
+      if (operation == opcode->operation) names[name] |= kinds;
     if (opcode->operation == wire::Operation::kAcknowledge)
       kinds.set(run::kNakKind).set(run::kRnrNakKind);
     const std::string full = Folded(opcode->name);
@@ -62,8 +69,7 @@ Result<run::PacketKinds> PacketsNamed(std::string_view name) {
 std::vector<std::string> PacketNames() {
   std::vector<std::string> names;
   for (const auto& [name, kinds] : AllNames()) {
-    if (!name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0)
-      names.push_back(name);
+    if (std::isdigit(static_cast<unsigned char>(name.front())) == 0) names.push_back(name);
   }
   return names;
 }

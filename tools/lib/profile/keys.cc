@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 
+#include "emulator/profile/operation.h"
 #include "tools/lib/text/nearest.h"
 
 namespace urxe::profile {
@@ -25,11 +26,6 @@ constexpr uint64_t kLongestMessage = uint64_t{1} << 31;
 constexpr uint64_t kShortestLink = 576;
 // Each is a file in sysfs.
 constexpr uint64_t kMostPkeys = 1024;
-
-// In the order of the bits kabi::kOdp*.
-constexpr auto kOdpOperations = std::to_array<std::string_view>(
-    {"send", "recv", "write", "read", "atomic", "srq-recv", "flush", "atomic-write"});
-static_assert(kabi::kOdpAtomicWrite == 1U << (kOdpOperations.size() - 1));
 
 constexpr auto kCapabilityNames = [] {
   std::array<std::string_view, kCapabilities.size()> names;
@@ -166,15 +162,15 @@ Key Operations(std::string_view section, std::string_view name, std::string_view
           .name = name,
           .meaning = meaning,
           .type = Type::kList,
-          .choices = {kOdpOperations.begin(), kOdpOperations.end()}};
+          .choices = {kOdpNames.begin(), kOdpNames.end()}};
 }
 
 Key Odp(std::string_view name, Capability transport, uint32_t Paging::*field,
         std::string_view meaning) {
   Key key = Operations("odp", name, meaning);
-  key.get = [=](const Profile& profile) { return NamesOf(profile.paging.*field, kOdpOperations); };
+  key.get = [=](const Profile& profile) { return NamesOf(profile.paging.*field, kOdpNames); };
   key.store = Surely([=](Profile& profile, const Value& value) {
-    const auto mask = static_cast<uint32_t>(MaskOf(value, kOdpOperations));
+    const auto mask = static_cast<uint32_t>(MaskOf(value, kOdpNames));
     // What is added or taken away is so in the queries too.
     const uint32_t before = profile.paging.*field;
     if (std::optional<Paging>& said = profile.advertised.paging)
@@ -192,10 +188,10 @@ Key AdvertisedOdp(std::string_view name, uint32_t Paging::*field, std::string_vi
     return profile.advertised.paging.value_or(profile.paging);
   };
   Key key = Operations("advertised", name, meaning);
-  key.get = [=](const Profile& profile) { return NamesOf(said(profile).*field, kOdpOperations); };
+  key.get = [=](const Profile& profile) { return NamesOf(said(profile).*field, kOdpNames); };
   key.store = Surely([=](Profile& profile, const Value& value) {
     Paging paging = said(profile);
-    paging.*field = static_cast<uint32_t>(MaskOf(value, kOdpOperations));
+    paging.*field = static_cast<uint32_t>(MaskOf(value, kOdpNames));
     profile.advertised.paging = paging;
   });
   key.matters = [=](const Profile& profile) {
