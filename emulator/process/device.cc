@@ -133,11 +133,10 @@ void Device::Explain(std::optional<wire::Qpn> qp, std::string_view text) const {
   Remark(qp, text);
 }
 
-void Device::Explain(std::optional<wire::Qpn> qp, std::string_view verb,
-                     const Refusal& refusal) const {
+void Device::Explain(std::optional<wire::Qpn> qp, run::Verb verb, const Refusal& refusal) const {
   const char* name = strerrorname_np(refusal.error);
-  Explain(qp,
-          fmt::format("{} refused ({}): {}", verb, name != nullptr ? name : "?", refusal.cause));
+  Explain(qp, fmt::format("{} refused ({}): {}", InfoOf(verb).name, name != nullptr ? name : "?",
+                          refusal.cause));
 }
 
 Result<> CheckPortNumber(uint32_t port) {

@@ -57,8 +57,8 @@ class Device {
   run::RunState& Run() { return run_; }
   uint32_t Failures() const { return state_.failures; }
   // Refuses the verb if --fault says so.
-  Result<> CheckNoFault(std::string_view verb) {
-    const std::optional<int> error = Injected().Strike(verb);
+  Result<> CheckNoFault(run::Verb verb) {
+    const std::optional<int> error = Injected().Strike(run::FaultType::kVerb, verb);
     return error ? Refuse(*error, "--fault says so") : Result<>();
   }
   run::Faults& Injected() { return run_.faults; }
@@ -78,7 +78,7 @@ class Device {
   // With --explain these print a line. A remark is about the consequence of an earlier cause.
   void Remark(std::optional<wire::Qpn> qp, std::string_view text) const;
   void Explain(std::optional<wire::Qpn> qp, std::string_view text) const;
-  void Explain(std::optional<wire::Qpn> qp, std::string_view verb, const Refusal& refusal) const;
+  void Explain(std::optional<wire::Qpn> qp, run::Verb verb, const Refusal& refusal) const;
 
   memory::KeyTable keys;
   Numbered<verbs::AddressHandle> address_handles;

@@ -214,7 +214,7 @@ TEST_F(EngineTest, ThreadsPostAndPollWhileQpsComeAndGo) {
 
 TEST_F(EngineTest, ALostPacketIsSentAgain) {
   const Program::Qp qp = Connected(/*timeout=*/8).first;
-  const run::Fault third{.subject = static_cast<size_t>(run::PacketFault::kDrop), .nth = 3};
+  const run::Fault third{.type = run::FaultType::kDrop, .nth = 3};
   run_->faults.Set({&third, 1}, /*seed=*/1);
   std::iota(server_.words.begin(), server_.words.end(), 1);
 

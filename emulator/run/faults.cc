@@ -27,11 +27,11 @@ size_t KindOf(wire::Bytes bytes) {
 }
 
 void Inflict(const Fault& fault, uint64_t bits, link::Fate& fate) {
-  if (fault.Is(PacketFault::kDrop)) fate.dropped = true;
-  if (fault.Is(PacketFault::kDuplicate)) fate.duplicated = true;
-  if (fault.Is(PacketFault::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
-  if (fault.Is(PacketFault::kCorrupt)) fate.flipped_bit = bits;
-  if (fault.Is(PacketFault::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
+  if (fault.Is(FaultType::kDrop)) fate.dropped = true;
+  if (fault.Is(FaultType::kDuplicate)) fate.duplicated = true;
+  if (fault.Is(FaultType::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
+  if (fault.Is(FaultType::kCorrupt)) fate.flipped_bit = bits;
+  if (fault.Is(FaultType::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
 }
 
 }  // namespace
@@ -41,9 +41,9 @@ void Faults::Set(std::span<const Fault> faults, uint64_t seed) {
   uint32_t reach = 0;
   for (size_t i = 0; i < faults.size(); ++i) {
     const Fault& fault = std::construct_at(&banks_[spare].slots.at(i))->fault = faults[i];
-    reach |= fault.IsOnPackets()                ? kOnPackets
-             : fault.Is(PacketFault::kOrdering) ? kOnOrdering
-                                                : kOnCalls;
+    reach |= fault.IsOnPackets()              ? kOnPackets
+             : fault.Is(FaultType::kOrdering) ? kOnOrdering
+                                              : kOnCalls;
   }
   banks_[spare].count = faults.size();
   seed_ = seed;
@@ -82,10 +82,10 @@ std::span<Faults::Slot> Faults::InForce() {
   return std::span(bank.slots).first(bank.count);
 }
 
-std::optional<int> Faults::StrikeCall(std::string_view subject) {
+std::optional<int> Faults::StrikeCall(FaultType type, Verb verb) {
   std::optional<int> outcome;
   for (Slot& slot : InForce()) {
-    if (kFaultSubjects[slot.fault.subject] == subject && Draw(slot, 0) && !outcome)
+    if (slot.fault.Is(type) && slot.fault.verb == verb && Draw(slot, 0) && !outcome)
       outcome = slot.fault.outcome;
   }
   return outcome;

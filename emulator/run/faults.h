@@ -33,8 +33,8 @@ class Faults {
   bool AreOnPackets() const { return Has(kOnPackets); }
 
   // Counts one call or work request, and returns the outcome that it is to have instead of its own.
-  std::optional<int> Strike(std::string_view subject) {
-    return Has(kOnCalls) ? StrikeCall(subject) : std::nullopt;
+  std::optional<int> Strike(FaultType type, Verb verb = Verb::kUnnamed) {
+    return Has(kOnCalls) ? StrikeCall(type, verb) : std::nullopt;
   }
 
   // Counts one packet. `source` is the QP that sent it, if that is known.
@@ -60,7 +60,7 @@ class Faults {
 
   bool Has(Reach reach) const { return (reach_.load(std::memory_order_relaxed) & reach) != 0; }
   std::span<Slot> InForce();
-  std::optional<int> StrikeCall(std::string_view subject);
+  std::optional<int> StrikeCall(FaultType type, Verb verb);
   // Counts a match. If the fault strikes, returns random bits for its details.
   std::optional<uint64_t> Draw(Slot& slot, size_t kind);
   std::optional<wire::Qpn> QpOf(const Fault& fault) const;

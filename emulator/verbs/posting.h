@@ -10,7 +10,7 @@
 
 namespace urxe::verbs {
 
-inline Result<> CheckNoFault(std::string_view verb, kabi::ListPart part, process::Device& device) {
+inline Result<> CheckNoFault(run::Verb verb, kabi::ListPart part, process::Device& device) {
   return part == kabi::ListPart::kFirst ? device.CheckNoFault(verb) : Result<>();
 }
 

@@ -86,7 +86,7 @@ void QueuePair::Raise(kabi::AsyncEvent event) {
 }
 
 std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
-  const std::optional<int> status = owner_.device.Injected().Strike(run::kCompletion);
+  const std::optional<int> status = owner_.device.Injected().Strike(run::FaultType::kCompletion);
   return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
 }
 

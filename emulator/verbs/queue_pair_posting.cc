@@ -68,13 +68,14 @@ kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, ka
                                  kabi::ListPart part) {
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckNoFault("ibv_post_send", part, owner_.device)
+  const Result<> all = CheckNoFault(run::Verb::kPostSend, part, owner_.device)
                            .and_then([&] { return CheckCanSend(); })
                            .and_then([&] { return PushSends(requests, api, pushed); });
   if (pushed > 0) Run();
   if (all) return {0, pushed};
   owner_.device.Explain(
-      Number(), api == kabi::PostApi::kBuilder ? "ibv_wr_complete" : "ibv_post_send", all.error());
+      Number(), api == kabi::PostApi::kBuilder ? run::Verb::kWrComplete : run::Verb::kPostSend,
+      all.error());
   return {all.error().error, pushed};
 }
 
@@ -102,7 +103,7 @@ kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> reques
                                     kabi::ListPart part) {
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckNoFault("ibv_post_recv", part, owner_.device)
+  const Result<> all = CheckNoFault(run::Verb::kPostRecv, part, owner_.device)
                            .and_then([&] { return CheckCanReceive(); })
                            .and_then([&] {
                              return PushReceives(requests, endpoint_.receive_queue, receive_slots_,
@@ -110,7 +111,7 @@ kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> reques
                            });
   if (pushed > 0 && endpoint_.Failed()) Run();
   if (all) return {0, pushed};
-  owner_.device.Explain(Number(), "ibv_post_recv", all.error());
+  owner_.device.Explain(Number(), run::Verb::kPostRecv, all.error());
   return {all.error().error, pushed};
 }
 

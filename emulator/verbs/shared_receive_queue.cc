@@ -59,11 +59,11 @@ kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requ
                                       kabi::ListPart part) {
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckNoFault("ibv_post_srq_recv", part, owner_.device).and_then([&] {
+  const Result<> all = CheckNoFault(run::Verb::kPostSrqRecv, part, owner_.device).and_then([&] {
     return PushReceives(requests, queue_, slots_, owner_.device, pushed);
   });
   if (all) return {0, pushed};
-  owner_.device.Explain({}, "ibv_post_srq_recv", all.error());
+  owner_.device.Explain({}, run::Verb::kPostSrqRecv, all.error());
   return {all.error().error, pushed};
 }
 

@@ -13,14 +13,14 @@ namespace {
 using run::Fault;
 
 auto MeaningOf(const Fault& fault) {
-  return std::tie(fault.subject, fault.outcome, fault.chance, fault.nth, fault.kinds, fault.qpn,
-                  fault.nth_qp);
+  return std::tie(fault.type, fault.verb, fault.outcome, fault.chance, fault.nth, fault.kinds,
+                  fault.qpn, fault.nth_qp);
 }
 
 void Check(const Fault& fault) {
-  Require(fault.subject < run::kFaultSubjects.size() && fault.outcome >= 0 && fault.chance >= 0 &&
-              fault.chance <= 1 && fault.kinds.any() && fault.nth_qp <= Fault::kLastNthQp &&
-              fault.text.back() == 0,
+  Require(fault.Is(run::FaultType::kVerb) == InfoOf(fault.verb).Has(run::VerbInfo::kInjectable) &&
+              fault.outcome >= 0 && fault.chance >= 0 && fault.chance <= 1 && fault.kinds.any() &&
+              fault.nth_qp <= Fault::kLastNthQp && fault.text.back() == 0,
           "a fault is out of range");
   // `urxe ctl` shows this text, which a user may give again unless it was cut.
   const std::string_view text = fault.text.data();
@@ -37,7 +37,7 @@ void Apply(std::span<const Fault> faults) {
   in_force->FateOf(packet, wire::Qpn{2});
   wire::EncodeCm({.kind = wire::CmKind::kRtu}, wire::Psn(), packet);
   in_force->FateOf(packet, wire::kManagementQpn);
-  for (const Fault& fault : faults) in_force->Strike(run::kFaultSubjects[fault.subject]);
+  for (const Fault& fault : faults) in_force->Strike(fault.type, fault.verb);
   for (const run::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
 }
 
@@ -49,7 +49,7 @@ Start Prepare() {
               .words = {":nth=", ":chance=", ":opcode=", ":qp=", ":nth-qp=", "µs", "nan", "inf",
                         "1e309", "-0", "18446744073709551615", "\xef\xbb\xbf", "\r\n"},
               .goals = {"faults", "refusals", "strikes"}};
-  start.words.insert(start.words.end(), run::kFaultSubjects.begin(), run::kFaultSubjects.end());
+  for (const Fault& subject : launch::FaultSubjects()) start.words.emplace_back(subject.Name());
   start.words.insert(start.words.end(), transport::kCmMessageNames.begin(),
                      transport::kCmMessageNames.end());
   return start;

@@ -175,10 +175,10 @@ wire::Address PickAddress(Input& input) {
 
 void PassTime(Input& input) { Elapse(std::chrono::microseconds(1 << input.Below(27))); }
 
-void PickFaults(Input& input, std::initializer_list<run::PacketFault> choices) {
+void PickFaults(Input& input, std::initializer_list<run::FaultType> choices) {
   std::vector<run::Fault> faults;
   while (faults.size() < choices.size() && input.Below(4) == 3)
-    faults.push_back({static_cast<size_t>(input.Pick(choices)), /*outcome=*/1000, /*chance=*/0.25});
+    faults.push_back({.type = input.Pick(choices), .outcome = 1000, .chance = 0.25});
   if (!faults.empty()) Run().faults.Set(faults, input.Any<uint8_t>());
 }
 

@@ -37,7 +37,7 @@ wire::Address PickAddress(Input& input);
 void PassTime(Input& input);
 
 // Mostly none. They last until the episode ends.
-void PickFaults(Input& input, std::initializer_list<run::PacketFault> choices);
+void PickFaults(Input& input, std::initializer_list<run::FaultType> choices);
 
 // One input's use of the emulator. It leaves nothing open, and no timer running.
 class Episode {

@@ -212,7 +212,7 @@ void Fuzz(Input& input) {
   const Episode episode;
   while (peer->Receive()) {
   }
-  PickFaults(input, {run::PacketFault::kOrdering});
+  PickFaults(input, {run::FaultType::kOrdering});
   Conversation conversation(input);
   while (input.More()) conversation.Step();
   Settle();

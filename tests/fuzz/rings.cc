@@ -131,7 +131,7 @@ Start Prepare() {
 
 void Fuzz(Input& input) {
   const Episode episode;
-  using enum run::PacketFault;
+  using enum run::FaultType;
   PickFaults(input, {kDrop, kDuplicate, kReorder, kCorrupt, kDelay, kOrdering});
   Program program(input);
   while (input.More()) program.Step();

@@ -182,7 +182,7 @@ void NetlinkFile::Answer(nlmsghdr& request, Datagrams& answers) {
   const bool asks =
       (request.nlmsg_flags & NLM_F_REQUEST) != 0 && request.nlmsg_type >= NLMSG_MIN_TYPE;
   const auto [result, dumped] = asks ? AnswerNldev(run_, request, reply) : NldevOutcome();
-  if (!result) process_.CmDevice().Explain(std::nullopt, "netlink request", result.error());
+  if (!result) process_.CmDevice().Explain(std::nullopt, run::Verb::kNetlink, result.error());
   const int error = result ? 0 : result.error().error;
   if (dumped) {
     reply.Done(error);

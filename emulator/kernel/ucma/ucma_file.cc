@@ -1,4 +1,4 @@
-// Finds the handler of a command. The handlers are in ucma_handlers.cc and ucma_queries.cc.
+// Finds the handler of a command. The handlers are in handlers.cc and queries.cc.
 #include "emulator/kernel/ucma/ucma_file.h"
 
 #include <sys/sysmacros.h>
@@ -32,57 +32,42 @@ bool IsLibrarysOwn(uint32_t command, std::span<const std::byte> body) {
 
 }  // namespace
 
-std::optional<UcmaFile::Method> UcmaFile::FindMethod(uint32_t number) {
+const UcmaFile::Method* UcmaFile::FindMethod(uint32_t number) {
   using F = UcmaFile;
-  switch (number) {
-    case RDMA_USER_CM_CMD_CREATE_ID:
-      return Method{"rdma_create_id", sizeof(rdma_ucm_create_id_resp), &F::CreateId};
-    case RDMA_USER_CM_CMD_DESTROY_ID:
-      return Method{"rdma_destroy_id", sizeof(rdma_ucm_destroy_id_resp), &F::DestroyId};
-    case RDMA_USER_CM_CMD_BIND_IP:
-      return Method{"rdma_bind_addr", 0, &F::BindIp};
-    case RDMA_USER_CM_CMD_BIND:
-      return Method{"rdma_bind_addr", 0, &F::Bind};
-    case RDMA_USER_CM_CMD_RESOLVE_IP:
-      return Method{"rdma_resolve_addr", 0, &F::ResolveIp};
-    case RDMA_USER_CM_CMD_RESOLVE_ADDR:
-      return Method{"rdma_resolve_addr", 0, &F::ResolveAddress};
-    case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
-      return Method{"rdma_resolve_route", 0, &F::ResolveRoute};
-    case RDMA_USER_CM_CMD_QUERY_ROUTE:
-      return Method{"a query of an id", offsetof(rdma_ucm_query_route_resp, ibdev_index),
-                    &F::QueryRoute};
-    case RDMA_USER_CM_CMD_QUERY:
-      return Method{"a query of an id", 0, &F::Query};
-    case RDMA_USER_CM_CMD_CONNECT:
-      return Method{"rdma_connect", 0, &F::Connect};
-    case RDMA_USER_CM_CMD_LISTEN:
-      return Method{"rdma_listen", 0, &F::Listen};
-    case RDMA_USER_CM_CMD_ACCEPT:
-      return Method{"rdma_accept", 0, &F::Accept};
-    case RDMA_USER_CM_CMD_REJECT:
-      return Method{"rdma_reject", 0, &F::Reject};
-    case RDMA_USER_CM_CMD_DISCONNECT:
-      return Method{"rdma_disconnect", 0, &F::Disconnect};
-    case RDMA_USER_CM_CMD_INIT_QP_ATTR:
-      return Method{"rdma_init_qp_attr", sizeof(ib_uverbs_qp_attr), &F::InitQpAttributes};
-    case RDMA_USER_CM_CMD_GET_EVENT:
-      return Method{"rdma_get_cm_event", offsetof(rdma_ucm_event_resp, reserved), &F::GetEvent};
-    case RDMA_USER_CM_CMD_SET_OPTION:
-      return Method{"rdma_set_option", 0, &F::SetOption};
-    case RDMA_USER_CM_CMD_NOTIFY:
-      return Method{"rdma_notify", 0, &F::Notify};
-    case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
-      return Method{"rdma_join_multicast", sizeof(rdma_ucm_create_id_resp), &F::JoinIpGroup};
-    case RDMA_USER_CM_CMD_JOIN_MCAST:
-      return Method{"rdma_join_multicast", sizeof(rdma_ucm_create_id_resp), &F::JoinGroup};
-    case RDMA_USER_CM_CMD_LEAVE_MCAST:
-      return Method{"rdma_leave_multicast", sizeof(rdma_ucm_destroy_id_resp), &F::LeaveGroup};
-    case RDMA_USER_CM_CMD_MIGRATE_ID:
-      return Method{"rdma_migrate_id", 0, &F::MigrateId};
-    default:
-      return std::nullopt;
-  }
+  using run::Verb;
+  static constexpr auto kMethods = std::to_array<Method>({
+      {RDMA_USER_CM_CMD_CREATE_ID, Verb::kCreateId, sizeof(rdma_ucm_create_id_resp), &F::CreateId},
+      {RDMA_USER_CM_CMD_DESTROY_ID, Verb::kDestroyId, sizeof(rdma_ucm_destroy_id_resp),
+       &F::DestroyId},
+      {RDMA_USER_CM_CMD_BIND_IP, Verb::kBindAddr, 0, &F::BindIp},
+      {RDMA_USER_CM_CMD_BIND, Verb::kBindAddr, 0, &F::Bind},
+      {RDMA_USER_CM_CMD_RESOLVE_IP, Verb::kResolveAddr, 0, &F::ResolveIp},
+      {RDMA_USER_CM_CMD_RESOLVE_ADDR, Verb::kResolveAddr, 0, &F::ResolveAddress},
+      {RDMA_USER_CM_CMD_RESOLVE_ROUTE, Verb::kResolveRoute, 0, &F::ResolveRoute},
+      {RDMA_USER_CM_CMD_QUERY_ROUTE, Verb::kQueryId,
+       offsetof(rdma_ucm_query_route_resp, ibdev_index), &F::QueryRoute},
+      {RDMA_USER_CM_CMD_QUERY, Verb::kQueryId, 0, &F::Query},
+      {RDMA_USER_CM_CMD_CONNECT, Verb::kConnect, 0, &F::Connect},
+      {RDMA_USER_CM_CMD_LISTEN, Verb::kListen, 0, &F::Listen},
+      {RDMA_USER_CM_CMD_ACCEPT, Verb::kAccept, 0, &F::Accept},
+      {RDMA_USER_CM_CMD_REJECT, Verb::kReject, 0, &F::Reject},
+      {RDMA_USER_CM_CMD_DISCONNECT, Verb::kDisconnect, 0, &F::Disconnect},
+      {RDMA_USER_CM_CMD_INIT_QP_ATTR, Verb::kInitQpAttr, sizeof(ib_uverbs_qp_attr),
+       &F::InitQpAttributes},
+      {RDMA_USER_CM_CMD_GET_EVENT, Verb::kGetCmEvent, offsetof(rdma_ucm_event_resp, reserved),
+       &F::GetEvent},
+      {RDMA_USER_CM_CMD_SET_OPTION, Verb::kSetOption, 0, &F::SetOption},
+      {RDMA_USER_CM_CMD_NOTIFY, Verb::kNotify, 0, &F::Notify},
+      {RDMA_USER_CM_CMD_JOIN_IP_MCAST, Verb::kJoinMulticast, sizeof(rdma_ucm_create_id_resp),
+       &F::JoinIpGroup},
+      {RDMA_USER_CM_CMD_JOIN_MCAST, Verb::kJoinMulticast, sizeof(rdma_ucm_create_id_resp),
+       &F::JoinGroup},
+      {RDMA_USER_CM_CMD_LEAVE_MCAST, Verb::kLeaveMulticast, sizeof(rdma_ucm_destroy_id_resp),
+       &F::LeaveGroup},
+      {RDMA_USER_CM_CMD_MIGRATE_ID, Verb::kMigrateId, 0, &F::MigrateId},
+  });
+  const auto* method = std::ranges::find(kMethods, number, &Method::command);
+  return method == kMethods.end() ? nullptr : method;
 }
 
 long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
@@ -91,8 +76,8 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
   if (!loaded) return -EFAULT;
   const rdma_ucm_cmd_hdr& header = *loaded;
   if (header.cmd > RDMA_USER_CM_CMD_JOIN_MCAST || sizeof(header) + header.in > size) return -EINVAL;
-  const std::optional<Method> method = FindMethod(header.cmd);
-  if (!method) return -ENOSYS;
+  const Method* method = FindMethod(header.cmd);
+  if (method == nullptr) return -ENOSYS;
   if (header.out < method->least_room) return -ENOSPC;
   std::array<std::byte, kLongestBody> bytes;
   const std::span body = std::span(bytes).first(std::min<size_t>(header.in, bytes.size()));

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <utility>
 
 #include "emulator/cma/cm_channel.h"
@@ -53,12 +52,14 @@ class UcmaFile : public File {
   };
 
   struct Method {
-    std::string_view verb;
+    uint32_t command;
+    run::Verb verb;
     size_t least_room;
     Result<> (UcmaFile::*handler)(Call& call);
   };
 
-  static std::optional<Method> FindMethod(uint32_t number);
+  // Null for a command that we lack.
+  static const Method* FindMethod(uint32_t number);
 
   Result<> CreateId(Call& call);
   Result<> DestroyId(Call& call);

@@ -2,20 +2,7 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-
 namespace urxe::kernel::uverbs {
-namespace {
-
-// As on ConnectX: what releases an object, and what would not ask the device's firmware.
-bool OutlivesDevice(std::string_view verb) {
-  constexpr auto kBeginnings = std::to_array<std::string_view>(
-      {"ibv_destroy_", "ibv_dealloc_", "ibv_dereg_", "ibv_free_", "ibv_close_", "ibv_detach_",
-       "ibv_post_send", "ibv_req_notify_cq", kUnnamedVerb});
-  return std::ranges::any_of(kBeginnings, [&](auto start) { return verb.starts_with(start); });
-}
-
-}  // namespace
 
 Result<> Call::CheckHasContext() const {
   if (!session.context) return Refuse(EINVAL, "the descriptor has no context");
@@ -23,11 +10,12 @@ Result<> Call::CheckHasContext() const {
 }
 
 Result<> Call::CheckNoFault() const {
-  if (session.context && session.context->IsDead() && !OutlivesDevice(verb))
+  if (session.context && session.context->IsDead() &&
+      !InfoOf(verb).Has(run::VerbInfo::kOutlivesDevice))
     return Refuse(EIO, "the device has had a fatal error; close it and open it again");
   // A doorbell comes too late to refuse a post, and opening takes more commands than its first.
   const bool counts =
-      !inner && verb != "ibv_post_send" && (verb != "ibv_open_device" || !session.context);
+      !inner && verb != Verb::kPostSend && (verb != Verb::kOpenDevice || !session.context);
   return counts ? session.device.CheckNoFault(verb) : Result<>();
 }
 

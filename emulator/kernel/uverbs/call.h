@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
 
 #include "emulator/kernel/file_table.h"
 #include "emulator/kernel/uverbs/event_file.h"
@@ -13,7 +12,7 @@
 
 namespace urxe::kernel::uverbs {
 
-inline constexpr std::string_view kUnnamedVerb = "a uverbs command";
+using run::Verb;
 
 // What an open /dev/infiniband/uverbsN holds.
 struct Session {
@@ -84,10 +83,10 @@ class Call {
   memory::UserRange driver_response;
   int async_fd = -1;  // For a new queue's events; -1 for the session's.
 
-  std::string_view verb = kUnnamedVerb;
+  Verb verb = Verb::kUnnamed;
   std::optional<wire::Qpn> qp;
-  // A refusal that libibverbs asks for and expects is not explained.
   bool inner = false;  // See kabi::kInnerCommand.
+  // A refusal that libibverbs asks for and expects is not explained.
   bool expects_refusal = false;
 
  private:

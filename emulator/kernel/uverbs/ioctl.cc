@@ -393,42 +393,42 @@ struct DmRegistration {
 struct Method {
   uint16_t object;
   uint16_t id;
-  std::string_view verb;
+  Verb verb;
   std::span<const AttributeRule> rules;
   Result<> (*run)(Call& call, const Attributes& in);
 };
 
 template <typename M>
-constexpr Method Row(uint16_t object, uint16_t id, std::string_view verb) {
+constexpr Method Row(uint16_t object, uint16_t id, Verb verb) {
   return {object, id, verb, M::kRules, M::Run};
 }
 
 // clang-format off
 constexpr auto kMethods = std::to_array<Method>({
-    Row<InvokeWrite>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, kUnnamedVerb),
-    Row<ContextMethod<StartContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, "ibv_open_device"),
-    Row<ContextMethod<JoinContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "ibv_import_device"),
-    Row<HandleListing>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INFO_HANDLES, "a listing of handles"),
-    Row<PortQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, "ibv_query_port"),
-    Row<GidQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, "ibv_query_gid"),
-    Row<GidTableQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, "ibv_query_gid_table"),
-    Row<AllocAsyncEvents>(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, "ibv_open_device"),
-    Row<Destruction<ProtectionDomain>>(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, "ibv_dealloc_pd"),
-    Row<Destruction<XrcOpening>>(UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY, "ibv_close_xrcd"),
-    Row<Destruction<verbs::AddressHandle>>(UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, "ibv_destroy_ah"),
-    Row<Destruction<verbs::MemoryWindow>>(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, "ibv_dealloc_mw"),
-    Row<Destruction<MemoryRegion>>(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, "ibv_dereg_mr"),
-    Row<MrAdvice>(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, "ibv_advise_mr"),
-    Row<MrQuery>(UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, "ibv_import_mr"),
-    Row<DmRegistration>(UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, "ibv_reg_dm_mr"),
-    Row<DmAllocation>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, "ibv_alloc_dm"),
-    Row<Destruction<DeviceMemory>>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, "ibv_free_dm"),
-    Row<CqCreation>(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, "ibv_create_cq"),
-    Row<QueueDestruction<CompletionQueue, ib_uverbs_destroy_cq_resp, DestroyCq>>(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, "ibv_destroy_cq"),
-    Row<SrqCreation>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, "ibv_create_srq"),
-    Row<QueueDestruction<SharedReceiveQueue, ib_uverbs_destroy_srq_resp, DestroySrq>>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY, "ibv_destroy_srq"),
-    Row<QpCreation>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, "ibv_create_qp"),
-    Row<QueueDestruction<verbs::QpHandle, ib_uverbs_destroy_qp_resp, DestroyQp>>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, "ibv_destroy_qp"),
+    Row<InvokeWrite>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE, Verb::kUnnamed),
+    Row<ContextMethod<StartContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, Verb::kOpenDevice),
+    Row<ContextMethod<JoinContext>>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, Verb::kImportDevice),
+    Row<HandleListing>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INFO_HANDLES, Verb::kListHandles),
+    Row<PortQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, Verb::kQueryPort),
+    Row<GidQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY, Verb::kQueryGid),
+    Row<GidTableQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, Verb::kQueryGidTable),
+    Row<AllocAsyncEvents>(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, Verb::kOpenDevice),
+    Row<Destruction<ProtectionDomain>>(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, Verb::kDeallocPd),
+    Row<Destruction<XrcOpening>>(UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY, Verb::kCloseXrcd),
+    Row<Destruction<verbs::AddressHandle>>(UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, Verb::kDestroyAh),
+    Row<Destruction<verbs::MemoryWindow>>(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, Verb::kDeallocMw),
+    Row<Destruction<MemoryRegion>>(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, Verb::kDeregMr),
+    Row<MrAdvice>(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, Verb::kAdviseMr),
+    Row<MrQuery>(UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, Verb::kImportMr),
+    Row<DmRegistration>(UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, Verb::kRegDmMr),
+    Row<DmAllocation>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, Verb::kAllocDm),
+    Row<Destruction<DeviceMemory>>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, Verb::kFreeDm),
+    Row<CqCreation>(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, Verb::kCreateCq),
+    Row<QueueDestruction<CompletionQueue, ib_uverbs_destroy_cq_resp, DestroyCq>>(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, Verb::kDestroyCq),
+    Row<SrqCreation>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, Verb::kCreateSrq),
+    Row<QueueDestruction<SharedReceiveQueue, ib_uverbs_destroy_srq_resp, DestroySrq>>(UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY, Verb::kDestroySrq),
+    Row<QpCreation>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, Verb::kCreateQp),
+    Row<QueueDestruction<verbs::QpHandle, ib_uverbs_destroy_qp_resp, DestroyQp>>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, Verb::kDestroyQp),
 });
 // clang-format on
 

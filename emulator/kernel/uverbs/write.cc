@@ -13,7 +13,7 @@ using memory::Padded;
 
 struct Command {
   uint32_t number;
-  std::string_view verb;
+  Verb verb;
   // The least that its request and its response take.
   size_t request_size = 0;
   size_t response_size = 0;
@@ -50,7 +50,7 @@ struct Signature<Result<Response> (*)(Call&, const Request&)> {
 };
 
 template <auto kHandler>
-constexpr Command Plain(uint32_t number, std::string_view verb) {
+constexpr Command Plain(uint32_t number, Verb verb) {
   using Of = Signature<decltype(kHandler)>;
   return {number, verb, Of::kRequestSize, Of::kResponseSize, Of::template Run<kHandler>};
 }
@@ -59,64 +59,63 @@ constexpr uint32_t kExtended = IB_USER_VERBS_CMD_FLAG_EXTENDED;
 
 // Its structs have grown, so callers may know only their beginnings.
 template <auto kHandler>
-constexpr Command Extended(uint32_t number, std::string_view verb, size_t request_size,
-                           size_t response_size) {
+constexpr Command Extended(uint32_t number, Verb verb, size_t request_size, size_t response_size) {
   return {number | kExtended, verb, request_size, response_size,
           Signature<decltype(kHandler)>::template Run<kHandler>};
 }
 
 // clang-format off
 constexpr auto kCommands = std::to_array<Command>({
-    Plain<PostSend>(IB_USER_VERBS_CMD_POST_SEND, "ibv_post_send"),
-    Plain<ReqNotifyCq>(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, "ibv_req_notify_cq"),
-    Plain<GetContext>(IB_USER_VERBS_CMD_GET_CONTEXT, "ibv_open_device"),
-    Plain<QueryDevice>(IB_USER_VERBS_CMD_QUERY_DEVICE, "ibv_query_device"),
-    Plain<QueryPort>(IB_USER_VERBS_CMD_QUERY_PORT, "ibv_query_port"),
-    Plain<AllocPd>(IB_USER_VERBS_CMD_ALLOC_PD, "ibv_alloc_pd"),
-    Plain<Destroy<verbs::ProtectionDomain>>(IB_USER_VERBS_CMD_DEALLOC_PD, "ibv_dealloc_pd"),
-    Plain<OpenXrcd>(IB_USER_VERBS_CMD_OPEN_XRCD, "ibv_open_xrcd"),
-    Plain<Destroy<verbs::XrcOpening>>(IB_USER_VERBS_CMD_CLOSE_XRCD, "ibv_close_xrcd"),
-    Plain<CreateAh>(IB_USER_VERBS_CMD_CREATE_AH, "ibv_create_ah"),
-    Plain<Destroy<verbs::AddressHandle>>(IB_USER_VERBS_CMD_DESTROY_AH, "ibv_destroy_ah"),
-    Plain<RegMr>(IB_USER_VERBS_CMD_REG_MR, "ibv_reg_mr"),
-    Plain<ReregMr>(IB_USER_VERBS_CMD_REREG_MR, "ibv_rereg_mr"),
-    Plain<Destroy<verbs::MemoryRegion>>(IB_USER_VERBS_CMD_DEREG_MR, "ibv_dereg_mr"),
-    Plain<AllocMw>(IB_USER_VERBS_CMD_ALLOC_MW, "ibv_alloc_mw"),
-    Plain<Destroy<verbs::MemoryWindow>>(IB_USER_VERBS_CMD_DEALLOC_MW, "ibv_dealloc_mw"),
-    Plain<CreateCompChannel>(IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, "ibv_create_comp_channel"),
-    Plain<CreateCq>(IB_USER_VERBS_CMD_CREATE_CQ, "ibv_create_cq"),
-    Plain<ResizeCq>(IB_USER_VERBS_CMD_RESIZE_CQ, "ibv_resize_cq"),
-    Plain<DestroyCq>(IB_USER_VERBS_CMD_DESTROY_CQ, "ibv_destroy_cq"),
-    Plain<CreateSrq>(IB_USER_VERBS_CMD_CREATE_SRQ, "ibv_create_srq"),
-    Plain<CreateSrqEx>(IB_USER_VERBS_CMD_CREATE_XSRQ, "ibv_create_srq"),
-    Plain<ModifySrq>(IB_USER_VERBS_CMD_MODIFY_SRQ, "ibv_modify_srq"),
-    Plain<QuerySrq>(IB_USER_VERBS_CMD_QUERY_SRQ, "ibv_query_srq"),
-    Plain<DestroySrq>(IB_USER_VERBS_CMD_DESTROY_SRQ, "ibv_destroy_srq"),
-    Plain<CreateQp>(IB_USER_VERBS_CMD_CREATE_QP, "ibv_create_qp"),
-    Plain<OpenQp>(IB_USER_VERBS_CMD_OPEN_QP, "ibv_open_qp"),
-    Plain<ModifyQp>(IB_USER_VERBS_CMD_MODIFY_QP, "ibv_modify_qp"),
-    Plain<QueryQp>(IB_USER_VERBS_CMD_QUERY_QP, "ibv_query_qp"),
-    Plain<DestroyQp>(IB_USER_VERBS_CMD_DESTROY_QP, "ibv_destroy_qp"),
-    Plain<AttachMcast>(IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast"),
-    Plain<DetachMcast>(IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast"),
+    Plain<PostSend>(IB_USER_VERBS_CMD_POST_SEND, Verb::kPostSend),
+    Plain<ReqNotifyCq>(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, Verb::kReqNotifyCq),
+    Plain<GetContext>(IB_USER_VERBS_CMD_GET_CONTEXT, Verb::kOpenDevice),
+    Plain<QueryDevice>(IB_USER_VERBS_CMD_QUERY_DEVICE, Verb::kQueryDevice),
+    Plain<QueryPort>(IB_USER_VERBS_CMD_QUERY_PORT, Verb::kQueryPort),
+    Plain<AllocPd>(IB_USER_VERBS_CMD_ALLOC_PD, Verb::kAllocPd),
+    Plain<Destroy<verbs::ProtectionDomain>>(IB_USER_VERBS_CMD_DEALLOC_PD, Verb::kDeallocPd),
+    Plain<OpenXrcd>(IB_USER_VERBS_CMD_OPEN_XRCD, Verb::kOpenXrcd),
+    Plain<Destroy<verbs::XrcOpening>>(IB_USER_VERBS_CMD_CLOSE_XRCD, Verb::kCloseXrcd),
+    Plain<CreateAh>(IB_USER_VERBS_CMD_CREATE_AH, Verb::kCreateAh),
+    Plain<Destroy<verbs::AddressHandle>>(IB_USER_VERBS_CMD_DESTROY_AH, Verb::kDestroyAh),
+    Plain<RegMr>(IB_USER_VERBS_CMD_REG_MR, Verb::kRegMr),
+    Plain<ReregMr>(IB_USER_VERBS_CMD_REREG_MR, Verb::kReregMr),
+    Plain<Destroy<verbs::MemoryRegion>>(IB_USER_VERBS_CMD_DEREG_MR, Verb::kDeregMr),
+    Plain<AllocMw>(IB_USER_VERBS_CMD_ALLOC_MW, Verb::kAllocMw),
+    Plain<Destroy<verbs::MemoryWindow>>(IB_USER_VERBS_CMD_DEALLOC_MW, Verb::kDeallocMw),
+    Plain<CreateCompChannel>(IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, Verb::kCreateCompChannel),
+    Plain<CreateCq>(IB_USER_VERBS_CMD_CREATE_CQ, Verb::kCreateCq),
+    Plain<ResizeCq>(IB_USER_VERBS_CMD_RESIZE_CQ, Verb::kResizeCq),
+    Plain<DestroyCq>(IB_USER_VERBS_CMD_DESTROY_CQ, Verb::kDestroyCq),
+    Plain<CreateSrq>(IB_USER_VERBS_CMD_CREATE_SRQ, Verb::kCreateSrq),
+    Plain<CreateSrqEx>(IB_USER_VERBS_CMD_CREATE_XSRQ, Verb::kCreateSrq),
+    Plain<ModifySrq>(IB_USER_VERBS_CMD_MODIFY_SRQ, Verb::kModifySrq),
+    Plain<QuerySrq>(IB_USER_VERBS_CMD_QUERY_SRQ, Verb::kQuerySrq),
+    Plain<DestroySrq>(IB_USER_VERBS_CMD_DESTROY_SRQ, Verb::kDestroySrq),
+    Plain<CreateQp>(IB_USER_VERBS_CMD_CREATE_QP, Verb::kCreateQp),
+    Plain<OpenQp>(IB_USER_VERBS_CMD_OPEN_QP, Verb::kOpenQp),
+    Plain<ModifyQp>(IB_USER_VERBS_CMD_MODIFY_QP, Verb::kModifyQp),
+    Plain<QueryQp>(IB_USER_VERBS_CMD_QUERY_QP, Verb::kQueryQp),
+    Plain<DestroyQp>(IB_USER_VERBS_CMD_DESTROY_QP, Verb::kDestroyQp),
+    Plain<AttachMcast>(IB_USER_VERBS_CMD_ATTACH_MCAST, Verb::kAttachMcast),
+    Plain<DetachMcast>(IB_USER_VERBS_CMD_DETACH_MCAST, Verb::kDetachMcast),
 
-    Extended<QueryDeviceEx>(IB_USER_VERBS_EX_CMD_QUERY_DEVICE, "ibv_query_device",
+    Extended<QueryDeviceEx>(IB_USER_VERBS_EX_CMD_QUERY_DEVICE, Verb::kQueryDevice,
                             sizeof(ib_uverbs_ex_query_device), offsetof(ib_uverbs_ex_query_device_resp, odp_caps)),
-    Extended<CreateCqEx>(IB_USER_VERBS_EX_CMD_CREATE_CQ, "ibv_create_cq",
+    Extended<CreateCqEx>(IB_USER_VERBS_EX_CMD_CREATE_CQ, Verb::kCreateCq,
                          offsetof(ib_uverbs_ex_create_cq, flags), sizeof(ib_uverbs_ex_create_cq_resp)),
-    Extended<CreateQpEx>(IB_USER_VERBS_EX_CMD_CREATE_QP, "ibv_create_qp",
+    Extended<CreateQpEx>(IB_USER_VERBS_EX_CMD_CREATE_QP, Verb::kCreateQp,
                          offsetof(ib_uverbs_ex_create_qp, create_flags), sizeof(ib_uverbs_ex_create_qp_resp)),
-    Extended<ModifyCq>(IB_USER_VERBS_EX_CMD_MODIFY_CQ, "ibv_modify_cq", sizeof(ib_uverbs_ex_modify_cq), 0),
+    Extended<ModifyCq>(IB_USER_VERBS_EX_CMD_MODIFY_CQ, Verb::kModifyCq, sizeof(ib_uverbs_ex_modify_cq), 0),
 
-    Plain<AllocThreadDomain>(kabi::kAllocThreadDomain, "ibv_alloc_td"),
-    Plain<Destroy<verbs::ThreadDomain>>(kabi::kDeallocThreadDomain, "ibv_dealloc_td"),
-    Plain<AllocParentDomain>(kabi::kAllocParentDomain, "ibv_alloc_parent_domain"),
-    Plain<FindDomain>(kabi::kFindDomain, "ibv_import_pd"),
-    Plain<CopyDeviceMemory>(kabi::kCopyDeviceMemory, "an access to device memory"),
+    Plain<AllocThreadDomain>(kabi::kAllocThreadDomain, Verb::kAllocTd),
+    Plain<Destroy<verbs::ThreadDomain>>(kabi::kDeallocThreadDomain, Verb::kDeallocTd),
+    Plain<AllocParentDomain>(kabi::kAllocParentDomain, Verb::kAllocParentDomain),
+    Plain<FindDomain>(kabi::kFindDomain, Verb::kImportPd),
+    Plain<CopyDeviceMemory>(kabi::kCopyDeviceMemory, Verb::kCopyDm),
 
-    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_FLOW, "ibv_create_flow"},
-    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_WQ, "ibv_create_wq"},
-    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL, "ibv_create_rwq_ind_table"},
+    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_FLOW, Verb::kCreateFlow},
+    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_WQ, Verb::kCreateWq},
+    {kExtended | IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL, Verb::kCreateRwqIndTable},
 });
 // clang-format on
 

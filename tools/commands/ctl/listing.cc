@@ -15,7 +15,7 @@ std::string Named(pid_t pid) {
 
 std::string FaultLine(const run::Faults::Score& score) {
   const char* text = score.fault.text.data();
-  if (score.fault.Is(run::PacketFault::kOrdering)) return fmt::format("  fault {}\n", text);
+  if (score.fault.Is(run::FaultType::kOrdering)) return fmt::format("  fault {}\n", text);
   return fmt::format("  fault {} struck {} of {}\n", text, score.strikes, score.matches);
 }
 

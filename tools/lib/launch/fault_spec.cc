@@ -17,7 +17,7 @@ namespace urxe::launch {
 namespace {
 
 using run::Fault;
-using run::PacketFault;
+using run::FaultType;
 
 constexpr std::chrono::duration<double, std::nano> kLongestDelay = std::chrono::minutes(1);
 
@@ -55,6 +55,13 @@ Result<size_t> IndexAmong(std::string_view kind, std::string_view name,
   const auto found = std::ranges::find(names, name);
   if (found == names.end() || name.empty()) return text::Unknown(kind, name, names);
   return found - names.begin();
+}
+
+Result<Fault> FaultNamed(std::string_view name) {
+  const std::vector<Fault> subjects = FaultSubjects();
+  std::vector<std::string_view> names(subjects.size());
+  std::ranges::transform(subjects, names.begin(), &Fault::Name);
+  return IndexAmong("fault", name, names).map([&](size_t index) { return subjects[index]; });
 }
 
 // These two are indexed by number, and a number without a name has an empty one.
@@ -109,9 +116,9 @@ Result<> SetChance(std::string_view text, Fault& fault) {
 }
 
 Result<> SetValue(std::optional<std::string_view> value, Fault& fault) {
-  if (fault.Is(PacketFault::kOrdering))
+  if (fault.Is(FaultType::kOrdering))
     return value ? Refuse(EINVAL, "it takes no value") : Result<>();
-  if (fault.Is(PacketFault::kDelay)) {
+  if (fault.Is(FaultType::kDelay)) {
     const auto delay =
         ParseMeasure(value.value_or(""), {{"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}},
                      kLongestDelay.count());
@@ -122,8 +129,7 @@ Result<> SetValue(std::optional<std::string_view> value, Fault& fault) {
   }
   if (fault.IsOnPackets()) return value ? SetChance(*value, fault) : Result<>();
   if (!value) return Refuse(EINVAL, "it has no outcome; write it like ibv_create_cq=ENOMEM:nth=3");
-  const bool completion = run::kFaultSubjects[fault.subject] == run::kCompletion;
-  return (completion ? ParseStatus : ParseErrno)(*value).map(
+  return (fault.Is(FaultType::kCompletion) ? ParseStatus : ParseErrno)(*value).map(
       [&](size_t outcome) { fault.outcome = outcome; });
 }
 
@@ -135,7 +141,7 @@ Result<uint64_t> ParseCount(const Setting& aim, uint64_t most) {
 
 Result<> SetAim(const Setting& aim, Fault& fault) {
   if (auto known = IndexAmong("aim", aim.name, kAims); !known) return Pass(known);
-  if (fault.Is(PacketFault::kOrdering)) return Refuse(EINVAL, "it takes no aim");
+  if (fault.Is(FaultType::kOrdering)) return Refuse(EINVAL, "it takes no aim");
   if (aim.name == "chance") return SetChance(aim.value.value_or(""), fault);
   if (aim.name == "nth") return ParseCount(aim, UINT64_MAX).map([&](uint64_t n) { fault.nth = n; });
 
@@ -155,10 +161,10 @@ Result<Fault> ParseFault(std::string_view text) {
   if (head.name.empty()) return Refuse(EINVAL, "it names nothing; write it like drop=0.05");
   if (std::isdigit(static_cast<unsigned char>(head.name.front())) != 0)
     return Refuse(EINVAL, "commas separate faults; write a fraction like 0.05");
-  auto subject = IndexAmong("fault", head.name, run::kFaultSubjects);
+  auto subject = FaultNamed(head.name);
   if (!subject) return Pass(subject);
 
-  Fault fault{*subject};
+  Fault& fault = *subject;
   text.copy(fault.text.data(), fault.text.size() - 1);
   if (auto set = SetValue(head.value, fault); !set) return Pass(set);
   std::vector<std::string_view> aimed;
@@ -173,6 +179,16 @@ Result<Fault> ParseFault(std::string_view text) {
 }
 
 }  // namespace
+
+std::vector<Fault> FaultSubjects() {
+  std::vector<Fault> subjects;
+  for (size_t type = 0; type < run::kFaultTypeNames.size(); ++type)
+    subjects.push_back({static_cast<FaultType>(type)});
+  for (const run::VerbInfo& info : run::kVerbs) {
+    if (info.Has(run::VerbInfo::kInjectable)) subjects.push_back({FaultType::kVerb, info.verb});
+  }
+  return subjects;
+}
 
 Result<std::vector<Fault>> ParseFaults(std::string_view spec) {
   const std::string whole(spec);
@@ -196,23 +212,22 @@ Result<std::vector<Fault>> ParseFaults(std::span<const std::string> specs) {
 std::vector<std::string> FaultWordsAfter(std::string_view before) {
   std::vector<std::string> words;
   if (before.empty()) {
-    for (size_t subject = 0; subject < run::kFaultSubjects.size(); ++subject) {
-      const bool bare = Fault{subject}.Is(PacketFault::kOrdering);
-      words.push_back(fmt::format("{}{}", run::kFaultSubjects[subject], bare ? "" : "="));
-    }
+    for (const Fault& subject : FaultSubjects())
+      words.push_back(
+          fmt::format("{}{}", subject.Name(), subject.Is(FaultType::kOrdering) ? "" : "="));
     return words;
   }
   const std::vector<std::string_view> parts = Split(before, ':');
-  const auto subject = IndexAmong("fault", Setting(parts.front()).name, run::kFaultSubjects);
-  if (!subject || Fault{*subject}.Is(PacketFault::kOrdering)) return {};
-  const bool on_packets = Fault{*subject}.IsOnPackets();
+  const auto subject = FaultNamed(Setting(parts.front()).name);
+  if (!subject || subject->Is(FaultType::kOrdering)) return {};
+  const bool on_packets = subject->IsOnPackets();
   if (parts.back().empty()) {
     for (const std::string_view aim : std::span(kAims).first(on_packets ? kAims.size() : 2))
       words.push_back(fmt::format("{}=", aim));
   } else if (parts.back() == "opcode=") {
     words = PacketNames();
   } else if (parts.size() == 1 && !on_packets) {
-    const bool completion = run::kFaultSubjects[*subject] == run::kCompletion;
+    const bool completion = subject->Is(FaultType::kCompletion);
     for (const std::string_view name : completion ? StatusNames() : ErrnoNames())
       if (!name.empty()) words.emplace_back(name);
   }
@@ -223,7 +238,7 @@ Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
   const auto posting = std::ranges::find_if(faults, &Fault::IsOnPosting);
   if (!stock_provider || posting == faults.end()) return {};
   return Refuse(EINVAL, "{} cannot be made to fail under --provider rxe, which posts by itself",
-                run::kFaultSubjects[posting->subject]);
+                posting->Name());
 }
 
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults) {

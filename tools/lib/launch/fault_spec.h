@@ -12,6 +12,9 @@
 
 namespace urxe::launch {
 
+// A fault of each subject, with no value and no aim.
+std::vector<run::Fault> FaultSubjects();
+
 // Reads SUBJECT[=VALUE][:AIM]..., or several with commas between them, as in
 // drop=0.05,ibv_create_cq=ENOMEM:nth=3.
 Result<std::vector<run::Fault>> ParseFaults(std::string_view spec);
