@@ -1,4 +1,4 @@
-load("//bazel:rules.bzl", "PER_PACKET", "component", "guest_library")
+load("//bazel:rules.bzl", "PER_PACKET", "component", "guest_library", "unit_test")
 
 component(
     name = "emulator_api",
@@ -46,6 +46,11 @@ component(
         "//emulator/kernel/ucma",
         "//emulator/kernel/uverbs",
     ],
+)
+
+unit_test(
+    name = "entry_test",
+    deps = [":file"],
 )
 
 guest_library(

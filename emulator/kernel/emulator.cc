@@ -56,7 +56,7 @@ long Negated(int error) { return -error; }
 
 long AsResult(const Result<int>& fd) { return fd ? *fd : -fd.error().error; }
 
-// Opens a file that the program can wait on. `make` gets its Readiness.
+// Opens a file that the program can wait on. `make` gets its EventSocket.
 template <typename Make>
 long OpenWaitable(int flags, Make make) {
   auto event_socket = process::EventSocket::Create();
@@ -253,6 +253,9 @@ const Emulator* Attach(const Preloaded& preloaded) {
     return nullptr;
   }
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
+  Entry::explain_internal_fault = [](const char* what) {
+    kernel->process.CmDevice().Explain({}, fmt::format("internal fault (EIO): {}", what));
+  };
   on_exit(AtExit, nullptr);
   Fd::keeper = &kernel->own;
   memory::Pin::Signal(*preloaded.any_pin);

@@ -6,12 +6,17 @@
 
 namespace urxe::kernel {
 
-// A thread's stay in the emulator. It keeps the program's errno, and holds off cancellation:
-// our system calls are cancellation points, which those of a real device are not.
+// Exists while a thread is inside the emulator. It keeps the program's errno, and holds off
+// cancellation: our system calls are cancellation points, which those of a real device are not.
 class Entry {
  public:
   // True in a signal handler that has interrupted one, and in libc calls of our own.
   static bool InProgress();
+
+  // ENOMEM for want of memory, and a system error's own errno. Any other exception is a bug of
+  // ours: it gives EIO, and its text goes to `explain_internal_fault`.
+  static int ErrnoOf(const std::exception& exception) noexcept;
+  static inline void (*explain_internal_fault)(const char* what) = nullptr;
 
   Entry();
   Entry(const Entry&) = delete;
@@ -23,20 +28,19 @@ class Entry {
 };
 
 // Every entry into the emulator runs through this. `refuse` turns an errno into the result: that
-// is EDEADLK for a thread that is inside already, and ENOMEM for an exception, since the only
-// ones are for want of memory or threads.
+// is EDEADLK for a thread that is inside already, or that of an exception.
 template <typename Refuse, typename Body>
 auto Enter(Refuse refuse, Body body) -> decltype(body()) {
   if (Entry::InProgress()) return refuse(EDEADLK);
-  const Entry visit;
+  const Entry entry;
   try {
     return body();
-  } catch (const std::exception&) {
-    return refuse(ENOMEM);
+  } catch (const std::exception& exception) {
+    return refuse(Entry::ErrnoOf(exception));
   }
 }
 
-// For an entry that cannot fail, and then does nothing.
+// For an entry that cannot report a failure. It then returns a zero value.
 template <typename Body>
 auto Enter(Body body) {
   return Enter([](int) { return decltype(body())(); }, body);
