@@ -79,8 +79,7 @@ void Requester::SendOldest() {
 }
 
 bool Requester::SwitchIcrc() {
-  if
-    !(flight_.Oldest()->wqe.operation->Is(Operation::kFlush)) return false;
+  if (!flight_.Oldest()->wqe.operation->Is(Operation::kFlush)) return false;
   flush_icrc_ = flush_icrc_ == wire::FlushIcrc::kStandard ? wire::FlushIcrc::kLinuxRxe
                                                           : wire::FlushIcrc::kStandard;
   return true;
