@@ -58,8 +58,8 @@ struct ReceiveRequest {
 
 // The two ways to post a list differ in what becomes of it when one request is refused.
 enum class PostApi : uint32_t {
-  kPostSend,  // The requests before it stand.
-  kBuilder,   // ibv_wr_*: none does.
+  kPostSend,  // The requests before it are posted.
+  kBuilder,   // ibv_wr_*: none is posted.
 };
 
 struct Posted {

@@ -6,7 +6,7 @@
 
 namespace urxe::provider {
 
-// By which work requests name it; 0 for none.
+// The number by which work requests name the AH; 0 for null.
 uint32_t NumberOf(const ibv_ah* ah);
 
 ibv_ah* CreateAh(ibv_pd* pd, ibv_ah_attr* attributes);

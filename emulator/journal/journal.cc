@@ -38,10 +38,10 @@ Journal::Journal(const std::string& directory)
       file_(directory + '/' + kJournalledFileName),
       journal_(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {}
 
-void Journal::OnStore(const transport::Reach& reach, wire::Bytes bytes) {
-  for (auto [offset, entry] : PartsOf(reach, Kind::kStore)) {
+void Journal::OnStore(const transport::MemoryAccess& access, wire::Bytes bytes) {
+  for (auto [offset, entry] : PartsOf(access, Kind::kStore)) {
     std::vector<std::byte> replaced(entry.size);
-    if (!reach.range.Part(offset, entry.size).Load(replaced)) return;
+    if (!access.range.Part(offset, entry.size).Load(replaced)) return;
     if (std::ranges::all_of(replaced, [](std::byte byte) { return byte == std::byte{0}; })) {
       entry.replaces_zeros = 1;
       replaced.clear();
@@ -50,12 +50,12 @@ void Journal::OnStore(const transport::Reach& reach, wire::Bytes bytes) {
   }
 }
 
-void Journal::OnFlush(const transport::Reach& reach, bool persistent) {
-  persisting_.erase(reach.qpn);
+void Journal::OnFlush(const transport::MemoryAccess& access, bool persistent) {
+  persisting_.erase(access.qpn);
   for (const Part& part :
-       PartsOf(reach, persistent ? Kind::kPersistentFlush : Kind::kVisibilityFlush)) {
+       PartsOf(access, persistent ? Kind::kPersistentFlush : Kind::kVisibilityFlush)) {
     Append(part.entry);
-    if (persistent) persisting_.insert(reach.qpn);
+    if (persistent) persisting_.insert(access.qpn);
   }
 }
 
@@ -71,12 +71,12 @@ void Journal::FindMappings(bool afresh) {
   std::erase_if(mappings_, [&](const memory::Vma& vma) { return !Maps(vma, file_); });
 }
 
-std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind kind) {
+std::vector<Journal::Part> Journal::PartsOf(const transport::MemoryAccess& access, Kind kind) {
   // Pages that the program is unmapping must not leave between the two looks.
   const memory::PageLock pages;
-  const std::vector<memory::UserRange> places = pages.PlacesOf(reach.range);
+  const std::vector<memory::UserRange> places = pages.PlacesOf(access.range);
   const bool moved = std::exchange(page_moves_, pages.Moves()) != pages.Moves();
-  if (!reach.continues || !mapped_inode_ || moved) FindMappings(reach.on_demand || moved);
+  if (!access.continues || !mapped_inode_ || moved) FindMappings(access.on_demand || moved);
 
   std::vector<Part> parts;
   size_t passed = 0;
@@ -86,9 +86,9 @@ std::vector<Journal::Part> Journal::PartsOf(const transport::Reach& reach, Kind 
       if (met.size == 0) continue;
       parts.push_back({passed + (met.start - place.start),
                        {.kind = kind,
-                        .operation = reach.operation,
-                        .continues = static_cast<uint8_t>(reach.continues || !parts.empty()),
-                        .qpn = Value(reach.qpn),
+                        .operation = access.operation,
+                        .continues = static_cast<uint8_t>(access.continues || !parts.empty()),
+                        .qpn = Value(access.qpn),
                         .inode = mapped_inode_.value_or(0),
                         .offset = mapping.offset + (met.start - mapping.range.start),
                         .size = met.size}});

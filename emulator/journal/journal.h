@@ -25,23 +25,23 @@ class Journal final : public transport::MemoryObserver {
   // Memory has been registered, which may have been mapped since the last look.
   void ForgetMappings() { mapped_inode_.reset(); }
 
-  void OnStore(const transport::Reach& reach, wire::Bytes bytes) override;
-  void OnFlush(const transport::Reach& reach, bool persistent) override;
+  void OnStore(const transport::MemoryAccess& access, wire::Bytes bytes) override;
+  void OnFlush(const transport::MemoryAccess& access, bool persistent) override;
   void OnPersisted(wire::Qpn qpn);
 
  private:
-  // Where a reach meets one mapping of the file.
+  // The part of an access that lies in one mapping of the file.
   struct Part {
-    size_t offset;  // In the reach.
+    size_t offset;  // In the access.
     JournalEntry entry;
   };
 
   explicit Journal(const std::string& directory);
 
   void FindMappings(bool afresh);
-  std::vector<Part> PartsOf(const transport::Reach& reach, JournalEntry::Kind kind);
+  std::vector<Part> PartsOf(const transport::MemoryAccess& access, JournalEntry::Kind kind);
   void Append(JournalEntry entry, wire::Bytes bytes = {}, wire::Bytes replaced = {});
-  // A journal that lacks something must give no verdict.
+  // Removes the journal, so that crashtest gives no verdict from an incomplete one.
   void Invalidate() const;
 
   std::string path_;

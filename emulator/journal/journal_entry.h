@@ -31,7 +31,7 @@ struct JournalEntry {
   Kind kind;
   wire::Operation operation;  // The request that has caused it.
   uint8_t continues;          // The QP's previous entry may be of the same request.
-  uint8_t replaces_zeros;     // Which are then left out.
+  uint8_t replaces_zeros;     // If set, the replaced bytes are left out.
   uint32_t pid;
   uint32_t qpn;
   uint64_t inode;

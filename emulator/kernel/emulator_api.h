@@ -16,7 +16,7 @@ namespace urxe::kernel {
 
 // Names the run's directory. It has sys/ and dev/ as the program sees them, and lib/.
 inline constexpr const char* kRunVariable = "URXE_RUN";
-// Is in that directory if the run explains.
+// This file is in that directory if the run has --explain.
 inline constexpr const char* kExplainInRun = "/explain";
 inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
 // The run lasts while any process has a lock on that file. They inherit one at this descriptor or
@@ -38,7 +38,7 @@ struct Preloaded {
   Mark* marks;
   // Set while MemoryCalls are wanted.
   std::atomic<bool>* any_pin;
-  // Says why the emulator cannot start, if the run explains.
+  // Says why the emulator cannot start, if the run has --explain.
   void (*complain)(const char* cause);
 };
 
@@ -64,7 +64,7 @@ struct RealCall {
   const void* context;
 };
 
-// Keep pinned pages through the calls that would take them.
+// These keep pinned pages alive through the calls that would unmap or discard them.
 struct MemoryCalls {
   // These come before munmap, madvise and shmdt. If `advising` is false, that call is not made.
   void (*unmapping)(const void* start, size_t size);
@@ -74,7 +74,7 @@ struct MemoryCalls {
   void* (*map_over)(const void* start, size_t size, RealCall call);
   void* (*remap)(const void* start, size_t old_size, size_t size, const void* target,
                  RealCall call);
-  // Of glibc's blocks.
+  // For the blocks of glibc's malloc.
   void (*free)(void* block, void (*real)(void*));
   void* (*reallocate)(void* block, size_t size, void* (*real)(void*, size_t));
 };

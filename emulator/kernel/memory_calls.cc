@@ -36,11 +36,11 @@ UserRange Beyond(UserRange range, size_t kept) {
 // Every real call is made outside our locks, and outside the emulator: the hooks of UCX and Open
 // MPI may deregister memory, or take locks under which other threads register it.
 
-// For a call that may fail. It loses the pages of `lost`, and moves those of `moving` to `offset`
-// bytes before the address that it returns.
+// Wraps a call that may fail. The call loses the pages of `lost`, and moves those of `moving` to
+// `offset` bytes before the address that it returns.
 template <typename Call>
-void* Accompany(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
-                void* failure) {
+void* AroundCall(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
+                 void* failure) {
   std::optional<memory::PendingChange> change;
   Enter([&] { change.emplace(lost, moving); });
   void* result = call();
@@ -96,14 +96,14 @@ void Detaching(const void* start) {
 }
 
 void* MapOver(const void* start, size_t size, RealCall call) {
-  return Accompany({PagesAt(start, size)}, {}, 0, call, MAP_FAILED);
+  return AroundCall({PagesAt(start, size)}, {}, 0, call, MAP_FAILED);
 }
 
 void* Remap(const void* start, size_t old_size, size_t size, const void* target, RealCall call) {
   const UserRange old = PagesAt(start, old_size);
   const UserRange kept = old & PagesAt(start, size);
-  return Accompany({Beyond(old, kept.size), PagesAt(target, target != nullptr ? size : 0)}, kept, 0,
-                   call, MAP_FAILED);
+  return AroundCall({Beyond(old, kept.size), PagesAt(target, target != nullptr ? size : 0)}, kept,
+                    0, call, MAP_FAILED);
 }
 
 // glibc shrinks its heaps when it likes, which can only be seen afterwards.
@@ -153,7 +153,7 @@ void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
         memory::VmasIn(old).size() > 1)
       change.CopyAside(old);
   });
-  return Accompany({Beyond(old, kept.size)}, kept, AddressOf(pointer) - old.start, call, nullptr);
+  return AroundCall({Beyond(old, kept.size)}, kept, AddressOf(pointer) - old.start, call, nullptr);
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ class OwnDescriptors final : public Fd::Keeper {
 
   // The lowest from `first` on, or -1.
   int Next(int first);
-  // Gives it another number, unless none is free. The old one stays open, for the caller to close.
+  // Gives the descriptor another number, unless none is free. The old one stays open, for the
+  // caller to close.
   bool Renumber(int fd);
 
   void BeforeFork() { mutex_.lock(); }

@@ -95,7 +95,7 @@ constexpr const CapabilityInfo& InfoOf(Capability capability) {
   return kCapabilities[static_cast<size_t>(capability)];
 }
 
-// A set of them.
+// A set of capabilities.
 struct Capabilities {
   static constexpr Capabilities All() {
     return FromBits((uint64_t{1} << kCapabilities.size()) - 1);
@@ -120,7 +120,7 @@ struct Capabilities {
     return FromBits(a.bits & ~b.bits);
   }
 
-  // Less those, and less what cannot be had without them.
+  // The set without those capabilities, and without any that depend on them.
   Capabilities Without(Capabilities removed) const;
   // As in "ATOMIC_WRITE (atomic-write), SRQs (srq)".
   std::string Text() const;

@@ -34,13 +34,13 @@ struct Quirks {
   bool flush_needs_persistent_memory;
   // An MR with IBV_ACCESS_REMOTE_ATOMIC or IBV_ACCESS_MW_BIND gives EOPNOTSUPP.
   bool no_atomic_or_bind_access;
-  // With that, the errno is EINVAL.
+  // With the quirk above, the errno is EINVAL.
   bool atomic_or_bind_access_invalid;
   // An MR without IBV_ACCESS_UNORDERED gives EOPNOTSUPP.
   bool unordered_only;
   // Registered pages count against `ulimit -l`, even for root. More gives ENOMEM.
   bool memlock_limit;
-  // So they do against a limit that was lowered inside the run, without CAP_IPC_LOCK.
+  // They also count against a limit that was lowered inside the run, without CAP_IPC_LOCK.
   bool lowered_memlock_limit;
   // A writable MR on a shared mapping of an ordinary file gives EFAULT, as since Linux 6.5.
   bool no_writable_file_pins;
@@ -81,7 +81,8 @@ struct Quirks {
   bool mlx5_wqe_sizing;
   // Inline data and SGEs are rounded as HiSilicon's driver does.
   bool hns_wqe_sizing;
-  // With that, only the SGEs size a WQE, and an inline send that does not fit gives EINVAL.
+  // With the quirk above, only the SGEs size a WQE, and an inline send that does not fit gives
+  // EINVAL.
   bool inline_ignored_in_wqe_size;
 };
 
@@ -89,8 +90,8 @@ struct Quirks {
 struct Advertised {
   // The bits of device_cap_flags that no capability stands for. The others are ignored.
   uint32_t device_cap_flags;
-  Capabilities claimed;  // Though it lacks them.
-  Capabilities hidden;   // Though it has them.
+  Capabilities claimed;  // Advertised, though the device lacks them.
+  Capabilities hidden;   // Not advertised, though the device has them.
   std::optional<Paging> paging;
   std::optional<uint32_t> max_mw;
   bool atomic_glob;  // ATOMIC_GLOB in place of ATOMIC_HCA.
@@ -114,12 +115,12 @@ struct Profile {
   Result<> Require(Capabilities wanted) const;
   // The same for the access flags of an MR, with the errno that the quirks give.
   Result<> RequireForAccess(uint32_t access) const;
-  // With what depends on them, and from what is advertised too.
+  // Also removes the capabilities that depend on them, and stops advertising them.
   void Remove(Capabilities removed);
 
-  // The profile as the queries tell it: what it does not claim to have has the limit 0.
+  // The profile as the queries report it. The limits of a capability that is not advertised are 0.
   Profile AsAdvertised() const;
-  // Of that.
+  // The flags that the queries report.
   uint64_t DeviceCapFlags() const;
   uint32_t PortCapFlags() const;
   std::string FirmwareText() const;

@@ -30,7 +30,7 @@ inline constexpr auto kObjectNames = std::to_array<std::string_view>(
 constexpr std::string_view Name(ObjectKind kind) { return kObjectNames[static_cast<size_t>(kind)]; }
 
 struct Usage {
-  // These write only what is news, so they cost a load on the data path.
+  // These write only when the value changes, so on the data path they cost one load.
   template <typename T>
   static void Include(T& mask, T bits) {
     const std::atomic_ref shared(mask);
@@ -53,8 +53,8 @@ struct Usage {
 
   // The least device that would have done: the capabilities and the paging that were used, and the
   // peak of each limit in any one process, as asked for. gid_tbl_len covers the highest index that
-  // was sent from. The quirks are those defied. All else is zero, and what was refused does not
-  // count.
+  // was sent from. The quirks are those that would have refused a call. All else is zero, and what
+  // was refused does not count.
   Profile needed;
   std::atomic<bool> opened;
   // By ObjectKind: those created, less those destroyed by their own verb.

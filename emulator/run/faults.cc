@@ -38,17 +38,17 @@ void Inflict(const Fault& fault, uint64_t bits, link::Fate& fate) {
 
 void Faults::Set(std::span<const Fault> faults, uint64_t seed) {
   const uint8_t spare = bank_ == 0 ? 1 : 0;
-  uint32_t reach = 0;
+  uint32_t scope = 0;
   for (size_t i = 0; i < faults.size(); ++i) {
     const Fault& fault = std::construct_at(&banks_[spare].slots.at(i))->fault = faults[i];
-    reach |= fault.IsOnPackets()              ? kOnPackets
+    scope |= fault.IsOnPackets()              ? kOnPackets
              : fault.Is(FaultType::kOrdering) ? kOnOrdering
                                               : kOnCalls;
   }
   banks_[spare].count = faults.size();
   seed_ = seed;
   bank_ = spare;
-  reach_ = reach;
+  scope_ = scope;
 }
 
 std::vector<Faults::Score> Faults::Scores() const {

@@ -44,7 +44,7 @@ class Faults {
   link::SentFrames& Sent() { return sent_; }
 
  private:
-  enum Reach : uint32_t { kOnPackets = 1, kOnOrdering = 2, kOnCalls = 4 };
+  enum Scope : uint32_t { kOnPackets = 1, kOnOrdering = 2, kOnCalls = 4 };
 
   struct Slot {
     Fault fault;
@@ -58,14 +58,14 @@ class Faults {
     std::array<Slot, kMost> slots;
   };
 
-  bool Has(Reach reach) const { return (reach_.load(std::memory_order_relaxed) & reach) != 0; }
+  bool Has(Scope scope) const { return (scope_.load(std::memory_order_relaxed) & scope) != 0; }
   std::span<Slot> InForce();
   std::optional<int> StrikeCall(FaultType type, Verb verb);
   // Counts a match. If the fault strikes, returns random bits for its details.
   std::optional<uint64_t> Draw(Slot& slot, size_t kind);
   std::optional<wire::Qpn> QpOf(const Fault& fault) const;
 
-  std::atomic<uint32_t> reach_;
+  std::atomic<uint32_t> scope_;
   std::atomic<uint64_t> seed_;
   // Two, so that the one in force is whole at every instant.
   std::atomic<uint8_t> bank_;

@@ -17,7 +17,7 @@ class Outages {
            cut_count_.load(std::memory_order_relaxed) != 0;
   }
 
-  // Processes are named as they know themselves.
+  // A process id is the one in the process's own PID namespace.
   bool IsCutOff(pid_t process) const {
     return std::count(cut_.begin(), cut_.begin() + cut_count_, process) != 0;
   }
@@ -34,7 +34,7 @@ class Outages {
   void Heal() { cut_count_ = 0; }
 
   std::atomic<bool> unplugged;
-  std::atomic<bool> port_shows_unplugged;  // The janitor's answer.
+  std::atomic<bool> port_shows_unplugged;  // Set by the janitor, once the port has followed.
 
  private:
   std::atomic<uint32_t> cut_count_;

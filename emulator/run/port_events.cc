@@ -18,7 +18,7 @@ uint32_t SleepersOfThisProcess() { return 1U << getpid() % 32; }
 void PortEvents::Announce(PortEvent event) {
   latest_[count_ % latest_.size()] = event;
   ++count_;
-  RouseAll();
+  WakeAll();
 }
 
 std::optional<PortEvent> PortEvents::Next(uint32_t& taken) const {
@@ -29,17 +29,17 @@ std::optional<PortEvent> PortEvents::Next(uint32_t& taken) const {
 }
 
 // std::atomic's wait does not reach across processes.
-void PortEvents::Sleep(uint32_t bell) {
-  syscall(SYS_futex, &bell_, FUTEX_WAIT_BITSET, bell, nullptr, nullptr, SleepersOfThisProcess());
+void PortEvents::Sleep(uint32_t epoch) {
+  syscall(SYS_futex, &epoch_, FUTEX_WAIT_BITSET, epoch, nullptr, nullptr, SleepersOfThisProcess());
 }
 
-void PortEvents::RouseThisProcess() { Ring(SleepersOfThisProcess()); }
+void PortEvents::WakeThisProcess() { Wake(SleepersOfThisProcess()); }
 
-void PortEvents::RouseAll() { Ring(FUTEX_BITSET_MATCH_ANY); }
+void PortEvents::WakeAll() { Wake(FUTEX_BITSET_MATCH_ANY); }
 
-void PortEvents::Ring(uint32_t sleepers) {
-  ++bell_;
-  syscall(SYS_futex, &bell_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
+void PortEvents::Wake(uint32_t sleepers) {
+  ++epoch_;
+  syscall(SYS_futex, &epoch_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
 }
 
 }  // namespace urxe::run

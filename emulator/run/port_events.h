@@ -16,20 +16,21 @@ class PortEvents {
  public:
   void Announce(PortEvent event);
 
-  // The event after the first `taken`, which it advances. One who falls far behind loses the
+  // The event after the first `taken`, which it advances. A reader that falls far behind loses the
   // oldest.
   std::optional<PortEvent> Next(uint32_t& taken) const;
 
-  // Sleep returns once there has been an event or a rousing since `bell` was read, or earlier.
-  uint32_t Bell() const { return bell_; }
-  void Sleep(uint32_t bell);
-  void RouseThisProcess();
-  void RouseAll();
+  // Sleep returns once there has been an event or a wake-up since `epoch` was read. It may also
+  // return spuriously.
+  uint32_t Epoch() const { return epoch_; }
+  void Sleep(uint32_t epoch);
+  void WakeThisProcess();
+  void WakeAll();
 
  private:
-  void Ring(uint32_t sleepers);
+  void Wake(uint32_t sleepers);
 
-  std::atomic<uint32_t> bell_;
+  std::atomic<uint32_t> epoch_;
   std::atomic<uint32_t> count_;
   std::array<std::atomic<PortEvent>, 256> latest_;
 };

@@ -7,13 +7,13 @@
 
 namespace urxe::run {
 
-void Refusals::Place::Write(std::string_view text) {
+void Refusals::Slot::Write(std::string_view text) {
   when = Time();
   line[text.copy(line.data(), line.size() - 1)] = '\0';
   when = std::chrono::steady_clock::now();
 }
 
-Refusals::Line Refusals::Place::Read() const {
+Refusals::Line Refusals::Slot::Read() const {
   const Time written = when;
   if (written == Time()) return {};
   return {{line.data(), strnlen(line.data(), line.size())}, written};
@@ -27,10 +27,10 @@ void Refusals::Note(std::string_view text) {
   const pid_t self = getpid();
   if (std::ranges::any_of(firsts_, [&](const First& first) { return first.process == self; }))
     return;
-  // With no place free, the earlier lines are the ones to keep.
+  // With no slot free, the earlier lines are the ones to keep.
   for (First& first : firsts_) {
     if (pid_t nobody = 0; first.process.compare_exchange_strong(nobody, self))
-      return first.place.Write(text);
+      return first.slot.Write(text);
   }
 }
 
@@ -45,7 +45,7 @@ Refusals::Line Refusals::Last() const { return recent_[latest_ % recent_.size()]
 std::vector<Refusals::Line> Refusals::Firsts() const {
   std::vector<Line> lines;
   for (const First& first : firsts_) {
-    Line line = first.place.Read();
+    Line line = first.slot.Read();
     line.outlasted = first.process == 0;
     if (!line.text.empty()) lines.push_back(std::move(line));
   }

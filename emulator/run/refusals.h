@@ -38,7 +38,7 @@ class Refusals {
   std::vector<Line> Firsts() const;
 
  private:
-  struct Place {
+  struct Slot {
     void Write(std::string_view text);
     Line Read() const;
 
@@ -46,14 +46,14 @@ class Refusals {
     std::array<char, 384> line;
   };
   struct First {
-    std::atomic<pid_t> process;  // Zero once it is outlasted, which frees the place.
-    Place place;
+    std::atomic<pid_t> process;  // Zero once it is outlasted, which frees the slot.
+    Slot slot;
   };
 
-  // Each writer fills a place of its own, and then names it.
+  // Each writer fills a slot of its own, and then publishes its index.
   std::atomic<uint32_t> taken_;
   std::atomic<uint32_t> latest_;
-  std::array<Place, 8> recent_;
+  std::array<Slot, 8> recent_;
   std::array<First, 16> firsts_;
 };
 

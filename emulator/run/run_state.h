@@ -62,7 +62,8 @@ struct DeviceState {
   Counters counters;
 };
 
-// Every device of a run has this one port. The run's janitor keeps it like the interface.
+// Every device of a run has this one port. The janitor, a process that stays behind to clean up
+// after the run, keeps it in step with the network interface.
 struct PortState {
   static constexpr uint8_t kNumber = 1;
 

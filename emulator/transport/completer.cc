@@ -11,8 +11,9 @@ using kabi::WcStatus;
 using wire::AckKind;
 using wire::Operation;
 
-// A peer may have stopped between reading one echo and answering it, but then the next one waits.
-constexpr int kMissesOfTheAbsent = 2;
+// One missed echo does not prove that a peer is gone: it may have been stopped before it answered.
+// The next echo would then show as a backlog.
+constexpr int kMostEchoesMissed = 2;
 
 void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (!flight_.AwaitsAnswer()) return;
@@ -143,7 +144,7 @@ void Completer::SendOldestAgain() {
 
 void Completer::Inquire(Time now) {
   if (flight_.Next() == flight_.Unanswered()) {
-    // It has gone back, and still waits for its turn. So this try has yet to begin.
+    // The requester has rewound and still waits for its turn, so this try has not begun.
     timer_.Restart(now);
     return SendOldestAgain();
   }
@@ -157,7 +158,7 @@ void Completer::Inquire(Time now) {
   if (timer_.IsOverdue()) echoes_missed_ = qp_.network.HasBacklog() ? 0 : echoes_missed_ + 1;
   qp_.network.SendEcho(
       {.destination = qp_.attributes.peer_qpn, .source = qp_.qpn, .token = timer_.Try()});
-  if (echoes_missed_ >= kMissesOfTheAbsent) OnSilence(now);
+  if (echoes_missed_ >= kMostEchoesMissed) OnSilence(now);
 }
 
 void Completer::OnEcho(const wire::Echo& answer, Time now) {
@@ -165,7 +166,7 @@ void Completer::OnEcho(const wire::Echo& answer, Time now) {
   if (answer.token != timer_.Try() || !timer_.IsRunning()) return;
   peer_.overflows.there = answer.overflows;
   if (answer.state == wire::Echo::State::kBusy) return timer_.Restart(now);
-  // Whatever has overflowed, it would not have answered.
+  // An absent QP would not have answered, so an overflow is no excuse.
   if (answer.state == wire::Echo::State::kAbsent) return ConfirmSilence();
   OnSilence(now);
 }
@@ -186,8 +187,7 @@ void Completer::ConfirmSilence() {
   silent_up_to_ = flight_.Next();
 }
 
-// Hardware goes on sending into a silence, and the next packet may draw the NAK or ACK that ends
-// it.
+// Hardware goes on sending while it gets no answer, and the next packet may bring a NAK or an ACK.
 size_t Completer::Allowance(size_t payload_bytes) const {
   if (holding_) return 0;
   if (!timer_.IsSilent()) return payload_bytes;

@@ -20,14 +20,15 @@ class Completer {
   void OnResponse(const wire::Packet& response, Time now);
   void OnEcho(const wire::Echo& answer, Time now);
   void OnTimer(Time now);
-  // Call after every event: starts the timer for what was sent, and reports a local failure
-  // whose turn has come.
+  // Call after every event: starts the timer for what was sent, and reports a local failure once
+  // its WQE is the oldest.
   void Settle(Time now);
 
   Time Deadline() const { return timer_.Deadline(); }
-  // What it takes of the peer's bound. A QP that gets no answer must not use up the others' room.
+  // The bytes that count against the peer's window. A QP that gets no answer must not use up the
+  // window of the others.
   uint64_t InFlight() const { return holding_ || timer_.IsSilent() ? 0 : flight_.Cost(); }
-  // How much of a turn it may use.
+  // How many of a turn's bytes the requester may send.
   size_t Allowance(size_t payload_bytes) const;
 
  private:
@@ -52,14 +53,14 @@ class Completer {
   Requester& requester_;
   Peer& peer_;
   RetryTimer timer_;
-  // After a timeout or an RNR NAK, the oldest packet goes alone.
+  // After a timeout or an RNR NAK, only the oldest packet is sent, until it is answered.
   bool holding_ = false;
   Sequence silent_up_to_ = 0;
   // How often in a row an echo was overdue, and yet nothing was waiting to be read.
   int echoes_missed_ = 0;
-  // When the oldest packet may have left.
+  // The peer's overflow counts from before the oldest packet was sent.
   Peer::Overflows overflows_before_;
-  // Until the next progress, further signs of loss are echoes of the one already acted on.
+  // Until the next progress, further signs of loss are taken to be of the same loss.
   bool gone_back_ = false;
   // Below this, ACKs may be for duplicates, which overtake the responses being repeated.
   Sequence recovered_at_ = 0;

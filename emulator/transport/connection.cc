@@ -41,7 +41,7 @@ void Connection::TakeTurn(Time now, size_t payload_bytes) {
   Settle(now);
 }
 
-// Draws the consequences of whatever has happened.
+// Runs after every event, to act on what it has changed.
 void Connection::Settle(Time now) {
   if (sending_ && !qp_.Failed()) {
     auto& [flight, requester, completer] = *sending_;

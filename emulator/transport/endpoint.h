@@ -22,7 +22,7 @@ struct Attributes {
   uint32_t qkey = 0;
   wire::Route route;
   wire::Qpn peer_qpn{};
-  bool peer_on_fabric = false;  // Then it is urxe, and on this host.
+  bool peer_on_fabric = false;  // The peer is urxe, on this host.
   uint8_t path_mtu = 0;
   uint8_t active_mtu = 0;  // The port's, if known.
   uint8_t timeout = 0;
@@ -72,7 +72,7 @@ struct Endpoint {
   memory::Domain domain;
   SendQueue send_queue;
   ReceiveQueue receive_queue;
-  bool shares_receives;  // Then its own queue stays empty.
+  bool shares_receives;  // It has an SRQ, so its own receive queue stays empty.
   bool signal_all;
   Attributes attributes;
   uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
@@ -91,7 +91,7 @@ struct Endpoint {
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;
 
-  // Whatever the peer has sent reaches memory through these. The key must resolve.
+  // All data from the peer is stored through these. The key must resolve.
   [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, const Payload& payload);
   memory::Granted Scatter(const memory::LocalBuffer& buffer, Payload payload);
 

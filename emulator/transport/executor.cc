@@ -41,7 +41,7 @@ bool TakesReceive(const wire::Opcode& opcode) {
   return opcode.operation == Operation::kSend || opcode.Has(wire::kImmediate);
 }
 
-// The two differ where a key is zero-based.
+// Checks both the iova and the virtual address, which differ if the key is zero-based.
 Verdict<> CheckAligned(uint64_t address, memory::DmaRange word) {
   if ((address | word.origin.start) % kAtomicSize != 0)
     return InvalidRequest("address {:#x} is not 8-byte aligned", address);
@@ -235,7 +235,7 @@ void Executor::Abandon(WcStatus status) {
 }
 
 void Executor::Discard() {
-  // What is held of this message must not land on the next, which gets the same receive.
+  // The next message gets the same receive, so delayed stores of this one must be applied first.
   if (taken_) qp_.reorderer.Land();
   message_.reset();
 }
@@ -297,7 +297,7 @@ void Executor::ObserveAtomic(MemoryObserver& observer, const wire::Packet& reque
   if (!word.Load(std::as_writable_bytes(std::span(&value, 1)))) return;
   if (!adds && value != request.compare) return;
   value = adds ? value + request.swap_add : request.swap_add;
-  observer.OnStore(ReachOf(request, word), std::as_bytes(std::span(&value, 1)));
+  observer.OnStore(AccessOf(request, word), std::as_bytes(std::span(&value, 1)));
 }
 
 Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
@@ -308,7 +308,7 @@ Verdict<> Executor::AtomicWrite(const wire::Packet& request) const {
   }
   if (auto aligned = CheckAligned(request.address, *word); !aligned) return aligned;
   if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
-    observer->OnStore(ReachOf(request, *word), request.payload);
+    observer->OnStore(AccessOf(request, *word), request.payload);
   if (!word->Store(request.payload)) return MemoryIsGone(request.rkey);
   return {};
 }
@@ -331,11 +331,11 @@ Verdict<memory::DmaRange> Executor::Flush(const wire::Packet& request) const {
   __sync_synchronize();
   const bool persistent = (request.placement & wire::kPlacePersistent) != 0;
   if (MemoryObserver* observer = qp_.diagnostics.CurrentObserver())
-    observer->OnFlush(ReachOf(request, *target), persistent);
+    observer->OnFlush(AccessOf(request, *target), persistent);
   return persistent ? *target : memory::DmaRange{};
 }
 
-Reach Executor::ReachOf(const wire::Packet& request, memory::DmaRange range) const {
+MemoryAccess Executor::AccessOf(const wire::Packet& request, memory::DmaRange range) const {
   return {request.opcode->operation, qp_.qpn, range, qp_.keys.IsOnDemand(Key{request.rkey}),
           /*continues=*/false};
 }

@@ -12,20 +12,21 @@ namespace urxe::transport {
 
 // Why the responder does not carry out a request.
 struct Fault {
-  // Empty if there is only no receive yet.
+  // Empty if no receive is posted, which is answered with an RNR NAK.
   std::optional<wire::Nak> nak;
   std::string cause;
   // Set if the receive that the message has taken is to blame, and reports it.
   std::optional<kabi::WcStatus> receive_status;
 };
 
-// Our own requester asks for no more at once. Others may ask for gigabytes, which are paced.
+// A READ is answered in bursts of this many packets. Our own requester asks for no more at once,
+// but others may ask for gigabytes.
 inline constexpr uint32_t kReadBurstPackets = 64;
 
 template <typename T = void>
 using Verdict = tl::expected<T, Fault>;
 
-// Checks requests and applies them to memory. It is given each once and in order.
+// Checks requests and applies them to memory. It gets each request once, and in order.
 class Executor {
  public:
   explicit Executor(Endpoint& qp) : qp_(qp) {}
@@ -45,7 +46,8 @@ class Executor {
   // Forgets a message that is cut off. Its receive, if it has one, waits for the next.
   void Discard();
 
-  // Whether the request must not be carried out before the reorderer has landed what it holds.
+  // Whether the request must not be carried out before the reorderer has applied the accesses that
+  // it holds back.
   bool WaitsForLanding(const wire::Packet& request) const;
   // Whether it is a READ that is left to the reorderer.
   bool IsUnorderedRead(const wire::Packet& request) const;
@@ -80,7 +82,7 @@ class Executor {
   // Where the packet's payload goes.
   Verdict<memory::DmaRange> CheckWrite(const Message& message, const wire::Packet& request) const;
   Verdict<> PlaceWrite(const Message& message, const wire::Packet& request) const;
-  Reach ReachOf(const wire::Packet& request, memory::DmaRange range) const;
+  MemoryAccess AccessOf(const wire::Packet& request, memory::DmaRange range) const;
   void ObserveAtomic(MemoryObserver& observer, const wire::Packet& request,
                      memory::DmaRange word) const;
   memory::Accessor Peer(uint32_t xrc_srq, uint32_t paging) const;

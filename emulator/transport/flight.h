@@ -18,7 +18,7 @@ struct Work {
   SendWqe wqe;
   Sequence first;
   uint32_t packets;
-  uint32_t packet_cost;  // Toward the peer's bound.
+  uint32_t packet_cost;  // What each packet takes of the peer's window.
   // How many PSNs one request packet takes. A long READ is asked for in pieces of this many,
   // and their boundaries are fixed, so that a repeated request lies within the original.
   uint32_t piece;
@@ -28,7 +28,7 @@ struct Work {
   Sequence EndOfPiece(Sequence within) const;
 };
 
-// The ledger of what the requester has sent and the completer has not seen answered:
+// The requests that the requester has sent and the completer has not seen answered:
 //
 //   Unanswered() <= Next() <= Unsent()
 //
@@ -46,7 +46,7 @@ class Flight {
   // Between Unanswered() and Next(): the cost, and the requests that hold a max_rd_atomic credit.
   uint64_t Cost() const { return cost_; }
   uint32_t CreditsTaken() const { return credits_; }
-  // The works before the current one that hold one of the responder's resources. A long READ holds
+  // How many WQEs before the current one hold one of the responder's resources. A long READ holds
   // one, however many pieces it is asked for in.
   uint32_t ResourcesTaken() const { return resources_; }
 

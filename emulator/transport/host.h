@@ -51,7 +51,7 @@ class Network {
   enum class Urgency { kNow, kDeferred };
   virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
 
-  // Books room for an unreliable packet. Returns `now`, or when to ask again if there is none.
+  // Reserves room for an unreliable packet. Returns `now`, or when to ask again if there is none.
   virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;
   // Empty unless the QP's PD has that address handle.
   virtual std::optional<wire::Route> RouteOf(uint32_t address_handle) = 0;
@@ -60,7 +60,7 @@ class Network {
   virtual void SendEcho(const wire::Echo& echo) = 0;
   // Whether packets to or from the peer's process are waiting to be read.
   virtual bool HasBacklog() = 0;
-  // As in wire::Echo.
+  // This process's count of overflows. See wire::Echo.
   virtual uint32_t Overflows() = 0;
 
  protected:

@@ -8,8 +8,8 @@
 
 namespace urxe::transport {
 
-// The memory that one packet reaches through one key.
-struct Reach {
+// The memory that one packet accesses through one key.
+struct MemoryAccess {
   wire::Operation operation;
   wire::Qpn qpn;
   memory::DmaRange range;
@@ -20,8 +20,8 @@ struct Reach {
 // Is told what peers do to memory, before anyone can see it.
 class MemoryObserver {
  public:
-  virtual void OnStore(const Reach& reach, wire::Bytes bytes) = 0;
-  virtual void OnFlush(const Reach& reach, bool persistent) = 0;
+  virtual void OnStore(const MemoryAccess& access, wire::Bytes bytes) = 0;
+  virtual void OnFlush(const MemoryAccess& access, bool persistent) = 0;
 
  protected:
   ~MemoryObserver() = default;

@@ -6,14 +6,14 @@ namespace urxe::transport {
 namespace {
 
 constexpr uint64_t kLowestBound = 16 << 10;
-// More only pushes the packets out of the processor's cache before they are read.
+// A larger window only pushes the packets out of the processor's cache before they are read.
 constexpr uint64_t kHighestBound = 1 << 20;
-// The bound grows by this fraction for each round trip without loss.
+// The window grows by this fraction for each round trip without loss.
 constexpr uint64_t kGrowthDivisor = 32;
 
 }  // namespace
 
-// The other half of the buffer takes the turn that oversteps the bound.
+// The other half of the buffer takes the turn that oversteps the window.
 Peer::Peer(size_t socket_buffer)
     : ceiling_(std::clamp<uint64_t>(socket_buffer / 2, kLowestBound, kHighestBound)),
       bound_(ceiling_) {}

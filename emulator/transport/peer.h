@@ -9,8 +9,8 @@
 
 namespace urxe::transport {
 
-// The socket at the other end of some QPs. RoCE assumes a lossless network and a socket's buffer
-// is small, so those QPs share one bound on the bytes in flight, and take turns.
+// The socket at the other end of some QPs. RoCE assumes a lossless network and a socket's buffer is
+// small, so those QPs share one window of bytes in flight, and send in round-robin turns.
 class Peer {
  public:
   // What a packet takes of a socket's buffer, besides its payload.
@@ -40,10 +40,10 @@ class Peer {
   void OnDelivered(uint64_t cost);
   void OnLoss();
 
-  // Gives out turns for as long as the bound allows.
+  // Gives out turns for as long as the window has room.
   void Serve(Time now);
 
-  // As in wire::Echo, when they were last looked at.
+  // The latest known overflow counts of both ends. See wire::Echo.
   struct Overflows {
     bool operator==(const Overflows&) const = default;
 

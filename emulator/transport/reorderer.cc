@@ -19,8 +19,8 @@ constexpr uint64_t kEarlyHolds = 8;
 
 }  // namespace
 
-bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
-                            bool ends_message) {
+bool Reorderer::StoreReordered(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
+                               bool ends_message) {
   if (bytes.empty()) return true;
   const bool relaxed = keys_.IsRelaxed(key) && faults_.OrderingSeed();
   if (!relaxed || cost_ > kMostHeld) Land();
@@ -41,10 +41,11 @@ bool Reorderer::StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::B
 
 std::pair<size_t, size_t> Reorderer::ChooseLatePart(uintptr_t to, size_t size, bool ends_message) {
   const size_t last_word = size - std::min(size, (to + size - 1) % kWord + 1);
-  // Programs spin on a message's last word, so that mostly comes first. A lone word that has
-  // nothing to pass waits to be passed.
+  // Programs spin on a message's last word, so that word mostly lands first. A message of one word
+  // is held if nothing else is, so that a later store can pass it.
   if (IsEarlyHold() || Below(4) != 0) {
-    // A hold that begins early in a long message is over before its end, so they take turns.
+    // A hold that begins early in a long message is over before its end, so only every other early
+    // hold begins there.
     const bool may_begin = ends_message || (IsEarlyHold() && holds_ % 2 == 0);
     if (!may_begin && !Holding()) return {0, 0};
     return {0, last_word == 0 && held_.empty() ? size : last_word};
@@ -90,15 +91,15 @@ void Reorderer::Land() {
   if (!Holding()) return;
   LandAccesses();
   ++holds_;
-  const std::vector news = std::move(news_);
+  const std::vector callbacks = std::move(callbacks_);
   Forget();
-  for (const std::function<void()>& tell : news) tell();
+  for (const std::function<void()>& callback : callbacks) callback();
 }
 
 void Reorderer::Forget() {
   if (!held_.empty()) keys_.Dismiss(*this);
   held_.clear();
-  news_.clear();
+  callbacks_.clear();
   holds_ordered_store_ = false;
   cost_ = 0;
   deadline_ = kNever;

@@ -15,9 +15,9 @@
 
 namespace urxe::transport {
 
-// Takes the liberties that relaxed and unordered MRs allow, while the host has an OrderingSeed.
-// It holds some of a QP's accesses back for a moment, so that later ones pass them. Whatever would
-// vouch for those, a response or a completion, waits until they have landed.
+// Reorders accesses as relaxed and unordered MRs allow, while the ordering fault is on. It holds
+// some of a QP's accesses back for a moment, so that later ones pass them. An access lands when it
+// is applied to memory. Responses and completions wait until the accesses before them have landed.
 class Reorderer final : private memory::KeyTable::Latecomer {
  public:
   using Data = std::vector<std::byte>;
@@ -31,7 +31,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   // As DmaRange::Store, through a key that resolves.
   [[nodiscard]] bool Store(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
                            bool ends_message) {
-    if (Holding() || keys_.IsRelaxed(key)) return StoreAnyhow(key, to, bytes, ends_message);
+    if (Holding() || keys_.IsRelaxed(key)) return StoreReordered(key, to, bytes, ends_message);
     return to.Store(bytes);
   }
 
@@ -39,30 +39,31 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   bool MayReorderLoad(memory::Key key) const {
     return keys_.IsUnordered(key) && !holds_ordered_store_ && faults_.OrderingSeed();
   }
-  // Only if it may. The bytes are final when what is held has landed. Null if the memory is gone.
+  // Requires MayReorderLoad. The bytes are final when what is held has landed. Null if the memory
+  // is gone.
   std::shared_ptr<const Data> Load(memory::DmaRange from);
 
-  // Runs `news` once all that is held has landed, in the order of these calls.
-  template <typename News>
-  void Afterwards(News&& news) {
-    if (!Holding()) return news();
-    news_.emplace_back(std::forward<News>(news));
+  // Runs `callback` once all that is held has landed, in the order of these calls.
+  template <typename Callback>
+  void Afterwards(Callback&& callback) {
+    if (!Holding()) return callback();
+    callbacks_.emplace_back(std::forward<Callback>(callback));
     cost_ += kOverhead;
   }
 
-  // When to land. A hold's time runs from the first call.
+  // When the held accesses are to land. The first call starts the timer.
   Time Deadline(Time now) { return Holding() ? StartTimer(now) : kNever; }
   void OnTimer(Time now) {
     if (now >= deadline_) Land();
   }
   void Land();
-  // Leaves the news for later.
+  // Does not run the callbacks yet.
   void LandAccesses() override;
   // Drops all that is held.
   void Forget();
 
  private:
-  // What each access and each piece of news counts for, besides its bytes.
+  // What each access and each callback counts for, besides its bytes.
   static constexpr size_t kOverhead = 64;
 
   struct Access {
@@ -71,8 +72,8 @@ class Reorderer final : private memory::KeyTable::Latecomer {
     bool loads;
   };
 
-  bool StoreAnyhow(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
-                   bool ends_message);
+  bool StoreReordered(memory::Key key, const memory::DmaRange& to, wire::Bytes bytes,
+                      bool ends_message);
   // The part of a store to hold, as an offset and a size.
   std::pair<size_t, size_t> ChooseLatePart(uintptr_t to, size_t size, bool ends_message);
   void Hold(Access access);
@@ -85,9 +86,9 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   size_t cost_ = 0;
   Time deadline_ = kNever;
   std::vector<Access> held_;
-  std::vector<std::function<void()>> news_;
+  std::vector<std::function<void()>> callbacks_;
   bool holds_ordered_store_ = false;  // One that no load may pass.
-  uint64_t holds_ = 0;                // That have landed.
+  uint64_t holds_ = 0;                // How many batches have landed.
   std::optional<std::minstd_rand> random_;
 };
 

@@ -34,7 +34,7 @@ std::optional<Failure> CheckLength(const Endpoint& qp, const SendWqe& wqe) {
 }
 
 // Whether the device has the quirk. If not, the audit learns that the program counts on that.
-bool Objects(const Endpoint& qp, bool Quirks::*quirk) {
+bool HasQuirk(const Endpoint& qp, bool Quirks::*quirk) {
   if (!(qp.profile.quirks.*quirk)) qp.usage.Defy(quirk);
   return qp.profile.quirks.*quirk;
 }
@@ -44,14 +44,14 @@ bool Objects(const Endpoint& qp, bool Quirks::*quirk) {
 Result<> CheckQuirks(const Endpoint& qp, const OperationInfo& operation, uint32_t flags,
                      uint64_t inline_bytes) {
   if ((!qp.Signals(flags) || (flags & (kabi::kSendSolicited | kabi::kSendFence)) != 0) &&
-      Objects(qp, &Quirks::plain_sends_only)) {
+      HasQuirk(qp, &Quirks::plain_sends_only)) {
     return Refuse(EINVAL, "the device sends only what is signalled, unsolicited and unfenced");
   }
   if (operation.opcode == kabi::WrOpcode::kLocalInvalidate &&
-      Objects(qp, &Quirks::no_local_invalidate))
+      HasQuirk(qp, &Quirks::no_local_invalidate))
     return Refuse(EINVAL, "the device lacks LOCAL_INV");
   if (inline_bytes > qp.attributes.Mtu() && qp.attributes.path_mtu != 0 &&
-      Objects(qp, &Quirks::inline_within_mtu)) {
+      HasQuirk(qp, &Quirks::inline_within_mtu)) {
     return Refuse(EINVAL, "{} inline bytes exceed the path MTU of {}", inline_bytes,
                   qp.attributes.Mtu());
   }
@@ -89,7 +89,7 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
     return Fail(WcStatus::kLocalQpOperationError, "only SENDs and WRITEs take IBV_SEND_INLINE");
   }
   if (operation->Is(Operation::kRead)) {
-    if ((wqe.flags & kabi::kSendFence) != 0 && Objects(qp, &Quirks::no_fenced_read))
+    if ((wqe.flags & kabi::kSendFence) != 0 && HasQuirk(qp, &Quirks::no_fenced_read))
       return Fail(WcStatus::kLocalQpOperationError, "the device cannot fence a READ");
     if (wqe.sges.size() > qp.profile.max_sge_rd) {
       return Fail(WcStatus::kLocalQpOperationError, "{} SGEs exceed max_sge_rd {}", wqe.sges.size(),
@@ -100,7 +100,7 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe) {
   if (operation->Is(Operation::kFlush)) return std::nullopt;
   if (auto failure = CheckLength(qp, wqe)) return failure;
   qp.usage.Reach(&Profile::max_msg_sz, wqe.length);
-  // A buffer for a response is checked when that arrives, as on hardware.
+  // The buffer for a response is checked when the response arrives, as on hardware.
   if (!operation->CarriesData()) return std::nullopt;
   auto readable = qp.BufferOf(wqe).CheckReadable();
   if (!readable) return Failure{WcStatus::kLocalProtectionError, std::move(readable.error())};

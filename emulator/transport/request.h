@@ -8,8 +8,8 @@
 
 namespace urxe::transport {
 
-// EINVAL for what only some devices refuse. Our provider asks when the request is posted. With the
-// stock provider it is too late for that, and the request fails.
+// EINVAL for what only some devices refuse. With our provider this is checked when the request is
+// posted. With the stock provider it is too late for that, and the request fails.
 Result<> CheckQuirks(const Endpoint& qp, const OperationInfo& operation, uint32_t flags,
                      uint64_t inline_bytes);
 
@@ -18,10 +18,11 @@ std::optional<Failure> CheckRequest(Endpoint& qp, const SendWqe& wqe);
 // Carries out the oldest WQE, which sends nothing, and completes it.
 void RunLocal(Endpoint& qp, const SendWqe& wqe);
 
-// Of the packet that begins at `offset`, without its PSN. A request for data asks up to `end`.
+// The headers of the packet that begins at `offset`, without its PSN. A READ asks for the bytes up
+// to `end`.
 wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t offset, uint64_t end);
 
-// Puts the packet and its payload into the host's buffer, and returns their size.
+// Puts the packet and its payload into the network's buffer, and returns their size.
 tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
                                             wire::Packet& packet);
 

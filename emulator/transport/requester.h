@@ -21,7 +21,8 @@ class Requester {
 
   // Sends the oldest unanswered packet once more.
   void SendOldest();
-  // If that is of a FLUSH, changes to the other ICRC for those and returns true.
+  // If the oldest unanswered packet is a FLUSH, switches to the other ICRC for FLUSHes and returns
+  // true.
   bool SwitchIcrc();
 
  private:

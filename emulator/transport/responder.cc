@@ -47,7 +47,7 @@ void Responder::OnRequest(const wire::Packet& request, Time now) {
 void Responder::Dispatch(const wire::Packet& request, Time now) {
   const int32_t ahead = request.psn - expected_;
   if (ahead < 0) return Repeat(request, now);
-  // A retry of the FLUSH at work. A slow disk must not look like a dead peer.
+  // A retry of the FLUSH that is being persisted. A slow disk must not look like a dead peer.
   if (ahead == 0 && persisting_key_) return Acknowledge();
   if (Busy()) {
     if (waiting_.size() < kMostWaiting)
@@ -167,7 +167,7 @@ Verdict<> Responder::Atomic(const wire::Packet& request) {
   auto original = executor_.Atomic(request);
   if (!original) return Pass(original);
   Consume(1, true);
-  // The device's limit and not the QP's, to bear with a requester that was given more credits.
+  // The device's limit and not the QP's, to tolerate a requester that was given more credits.
   if (atomic_results_.size() >= qp_.profile.max_qp_rd_atom)
     atomic_results_.erase(atomic_results_.begin());
   AnswerAtomic(atomic_results_.emplace_back(AtomicResult{request.psn, *original}));
@@ -247,7 +247,7 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
           .msn = msn_};
 }
 
-// Any reply vouches for the requests before it.
+// Any reply acknowledges the requests before it, so it waits for their stores.
 void Responder::Reply(const wire::Packet& reply, Network::Urgency urgency) {
   qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });
 }

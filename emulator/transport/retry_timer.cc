@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint8_t kEndlessRnrRetry = 7;
-// After this long, a silence is looked into. Neither costs a retry.
+// After this long without an answer, the requester probes the peer. That costs no retry.
 constexpr Duration kSilenceOnFabric = 4ms;
 constexpr Duration kSilenceElsewhere = 32ms;
 constexpr Duration kShortestGap = 50us;

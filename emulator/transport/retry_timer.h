@@ -10,8 +10,8 @@ namespace urxe::transport {
 
 // Decides when a requester that hears nothing sends again, and when it gives up.
 //
-// A try lasts for the QP's timeout, but cannot end before its silence has been confirmed: hardware
-// answers at once, where a process may be waiting for a processor.
+// A try lasts for the QP's timeout, but does not end until it is confirmed that no answer is
+// coming. Hardware answers at once, but a peer process may be waiting for a processor.
 class RetryTimer {
  public:
   explicit RetryTimer(const Endpoint& qp) : qp_(qp) {}
@@ -20,21 +20,21 @@ class RetryTimer {
   bool IsRunning() const { return running_; }
   // How long one try lasts, unless the QP's timeout is 0, which is endless.
   Duration Timeout() const;
-  // Tells the tries apart.
+  // A number that differs for each try.
   uint32_t Try() const { return try_; }
 
   // Starts afresh, with every retry left.
   void Start(Time now);
   // Starts the same try over.
   void Restart(Time now);
-  // False if there is none left. The try then ends as soon as its silence is confirmed.
+  // Begins the next try. False if no retry is left; the current try then ends at ConfirmSilence.
   bool Retry(Time now);
   void Stop();
 
   // Nothing more is coming for what has been sent.
   void ConfirmSilence();
   bool IsSilent() const { return silent_; }
-  // More has been sent since.
+  // More has been sent since ConfirmSilence, so an answer may come after all.
   void InquireAgain(Time now);
   // Whether inquiries have gone unanswered for longer than a time slice explains.
   bool IsOverdue() const;

@@ -66,7 +66,8 @@ class SendQueue {
     ring_.Clear();
   }
 
-  // What the stock provider writes into the ring joins the queue only if its doorbell admits it.
+  // Entries that the stock provider has written are only offered. They join the queue if the
+  // doorbell command accepts them.
   uint32_t Offered() const { return std::max(ring_.Size(), size_) - size_; }
   void Admit(uint32_t offered) { size_ += offered; }
   void RefuseOffered() { ring_.Truncate(size_); }

@@ -6,7 +6,7 @@
 namespace urxe::transport {
 
 // The transport of one QP, from RTR until it is reset. Packets, doorbells and time go in;
-// everything that comes out goes through the endpoint's host.
+// everything that comes out goes through the interfaces in host.h.
 class Transport {
  public:
   virtual ~Transport() = default;

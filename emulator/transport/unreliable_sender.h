@@ -7,7 +7,8 @@
 
 namespace urxe::transport {
 
-// Sends the requests of a UC or UD QP as fast as the host allows. One is complete once it has left.
+// Sends the requests of a UC or UD QP as fast as pacing allows. A request completes once it has
+// been transmitted.
 class UnreliableSender {
  public:
   explicit UnreliableSender(Endpoint& qp) : qp_(qp) {}
@@ -27,7 +28,7 @@ class UnreliableSender {
   Endpoint& qp_;
   wire::Psn next_;
   uint32_t sent_ = 0;    // WQEs that wait only for their completion.
-  uint64_t offset_ = 0;  // In the one after those.
+  uint64_t offset_ = 0;  // In the WQE after those.
   size_t budget_ = 0;
 };
 

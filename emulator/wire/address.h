@@ -30,7 +30,7 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
-// The way of a packet, with the fields of the IP header that a sender chooses.
+// The source and destination of a packet, with the fields of the IP header that a sender chooses.
 struct Route {
   Address source;
   Address destination;

@@ -1,5 +1,5 @@
-// What the processes of one fabric ask each other when a QP hears nothing. It is no part of RoCE,
-// and never leaves the host.
+// A probe between the processes of one fabric, sent when a QP gets no answer. It is no part of
+// RoCE, and never leaves the host.
 #ifndef URXE_EMULATOR_WIRE_ECHO_H_
 #define URXE_EMULATOR_WIRE_ECHO_H_
 
@@ -12,14 +12,14 @@
 
 namespace urxe::wire {
 
-// It travels behind the QP's packets, and its answer behind theirs. So once that has come, whatever
-// is still unanswered is not merely waiting for a processor.
+// It follows the QP's packets, and its answer follows their responses. So once the answer has come,
+// a packet that is still unanswered is not merely waiting for a processor.
 struct Echo {
   // A base header with one of the opcodes that are left to manufacturers, and four words.
   using Encoded = std::array<std::byte, 28>;
 
-  // Of the QP that is asked: there is none or it is not connected, or whether it is still at work
-  // on a request.
+  // The state of the probed QP. It is absent if it does not exist or is not connected, and busy
+  // while it works on a request.
   enum class State : uint8_t { kAbsent, kIdle, kBusy };
 
   static std::optional<Echo> Parse(Bytes packet);
@@ -31,7 +31,7 @@ struct Echo {
   bool is_answer;
   Qpn destination;
   Qpn source;
-  uint32_t token;  // The asker's own.
+  uint32_t token;  // Chosen by the sender, and returned in the answer.
   State state;
   // Changes whenever the process loses a packet to its full socket, or to the full ring to the
   // other.

@@ -133,7 +133,7 @@ class Members {
   }
 
   void Note() {
-    const Fd& client = Among(depositors_, fabric::RegistryAddress(kPlace));
+    const Fd& client = Among(registry_clients_, fabric::RegistryAddress(kPlace));
     const auto kind = static_cast<fabric::Note::Kind>(input_.Near(input_.Below(5)));
     Data note = BytesOf(fabric::Note{kind, input_.Near(0U)});
     input_.Spoil(note);
@@ -160,14 +160,16 @@ class Members {
     CheckAnswers(netlink_);
   }
 
-  void Leave() { (input_.Either() ? input_.Among(depositors_) : input_.Among(members_)) = Fd(); }
+  void Leave() {
+    (input_.Either() ? input_.Among(registry_clients_) : input_.Among(members_)) = Fd();
+  }
   void Wait() { PassTime(input_); }
 
   Input& input_;
   Peer peer_;
   int netlink_ = OpenNetlink();
   std::array<Fd, 3> members_;
-  std::array<Fd, 3> depositors_;
+  std::array<Fd, 3> registry_clients_;
   Fd events_;
 };
 

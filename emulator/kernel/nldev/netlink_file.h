@@ -16,7 +16,7 @@
 
 namespace urxe::kernel {
 
-// A NETLINK_RDMA socket. A request is answered whole while it is sent.
+// A NETLINK_RDMA socket. A request is answered in full during the call that sends it.
 //
 // The methods are the system calls of like names, and return as in emulator_api.h.
 class NetlinkFile : public File {

@@ -16,7 +16,7 @@ namespace urxe::kernel {
 // The attributes of a request to nldev, the part of RDMA netlink that describes devices.
 class NldevRequest {
  public:
-  // Both outlive it.
+  // The arguments must outlive the request.
   static Result<NldevRequest> Parse(const run::RunState& run, nlmsghdr& message);
 
   const run::RunState& Run() const { return *run_; }

@@ -1,4 +1,4 @@
-// The commands that tell where an id is, and where it leads.
+// The commands that report an id's addresses and route.
 #include <endian.h>
 
 #include <algorithm>

@@ -35,7 +35,7 @@ class UcmaFile : public File {
     Result<> Respond(uint64_t address, const T& response) const {
       return Stored(memory::StoreCut({address, room}, response));
     }
-    // Beforehand, so that nothing is done that cannot be told.
+    // Call this first, so that no command takes effect whose response cannot be stored.
     Result<> CheckWritable(uint64_t address) const {
       return Stored(memory::FaultIn({address, room}, /*writable=*/true));
     }
@@ -45,7 +45,7 @@ class UcmaFile : public File {
 
     std::span<const std::byte> body;
     size_t room;
-    // Another file that the handler uses. It must be let go of outside the lock.
+    // Another file that the handler uses. It must be released outside the lock.
     std::shared_ptr<File> kept;
     // What `write` returns, unless the handler refuses.
     long result;

@@ -74,7 +74,7 @@ class Call {
     if (!memory::StoreCut(to, response)) return Unwritable();
     return {};
   }
-  // Beforehand, so that no object is made whose handle cannot be told.
+  // Call this first, so that no object is made whose handle cannot be returned.
   static Result<> CheckWritable(memory::UserRange range);
 
   Session& session;

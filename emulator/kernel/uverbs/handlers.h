@@ -7,7 +7,7 @@
 
 namespace urxe::kernel::uverbs {
 
-// uverbs_device.cc
+// device_handlers.cc
 Result<> StartContext(Call& call);
 Result<> JoinContext(Call& call);
 Result<int> OpenAsyncEvents(Call& call);
@@ -30,7 +30,7 @@ Result<> Destroy(Call& call, const kabi::Handle& request) {
   return call.Context().Objects().Remove<Object>(request.handle).map([](const auto&) {});
 }
 
-// uverbs_memory.cc
+// memory_handlers.cc
 Result<ib_uverbs_reg_mr_resp> RegMr(Call& call, const ib_uverbs_reg_mr& request);
 Result<ib_uverbs_rereg_mr_resp> ReregMr(Call& call, const ib_uverbs_rereg_mr& request);
 Result<> AdviseMr(Call& call, uint32_t pd_handle, uint64_t advice, uint64_t flags,
@@ -38,7 +38,7 @@ Result<> AdviseMr(Call& call, uint32_t pd_handle, uint64_t advice, uint64_t flag
 Result<ib_uverbs_alloc_mw_resp> AllocMw(Call& call, const ib_uverbs_alloc_mw& request);
 Result<> CopyDeviceMemory(Call& call, const kabi::CopyDeviceMemory& request);
 
-// uverbs_queues.cc
+// queue_handlers.cc
 Result<ib_uverbs_create_comp_channel_resp> CreateCompChannel(
     Call& call, const ib_uverbs_create_comp_channel& request);
 Result<ib_uverbs_create_cq_resp> CreateCq(Call& call, const ib_uverbs_create_cq& request);

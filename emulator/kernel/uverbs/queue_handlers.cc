@@ -160,7 +160,7 @@ Result<> ModifySrq(Call& call, const ib_uverbs_modify_srq& request) {
   auto srq = Find<SharedReceiveQueue>(call, request.srq_handle);
   if (!srq) return Pass(srq);
   verbs::RingPlace place = RingsFor(call);
-  // The command has no response, so the stock provider says where it wants the new ring told.
+  // The command has no response, so the stock provider says where to store the new ring's location.
   const bool tells = place.uverbs_fd && (request.attr_mask & kabi::kSrqMaxWr) != 0;
   const memory::UserRange location{
       memory::Padded<rxe_modify_srq_cmd>(call.driver_request).mmap_info_addr,

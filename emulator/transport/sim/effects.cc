@@ -148,7 +148,7 @@ memory::Persisted Effects::CheckPersisted(memory::UserRange range) {
 
 // The first `least` pieces must have landed.
 void Effects::CheckTarget(size_t least, const Action& action) {
-  if (script_.liberties != 0) return CheckRelaxedTarget(least, action);
+  if (script_.ordering_flags != 0) return CheckRelaxedTarget(least, action);
   CheckOrderedTarget(least, &action);
 }
 

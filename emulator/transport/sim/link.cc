@@ -31,7 +31,7 @@ wire::Packet Datagram::Parsed() const {
 }
 
 void Link::Send(Datagram datagram) {
-  // The faults are those of the cable, which an echo goes past.
+  // As on the device, echoes are exempt from the link's faults.
   if (datagram.AsEcho())
     return clock_.After(faults_.latency, [this, datagram] { Arrive(datagram); });
   ++packets_sent_;

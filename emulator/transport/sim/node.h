@@ -36,8 +36,8 @@ class Node {
   }
 
   void Send(Datagram datagram);
-  // As in the device's outbox, a deferred reply leaves ahead of whatever is sent next or after
-  // `ack_delay`, and yields to its QP's next.
+  // As on the device, a deferred ACK is sent before the next packet or after `ack_delay`. A newer
+  // ACK of its QP replaces it.
   void Defer(const wire::Packet& reply);
   void Send(const wire::Echo& echo);
 

@@ -44,7 +44,7 @@ bug 'rnr_retry allows one retry too many' retry_timer.cc \
   'rnr_retries_++ > allowed'
 
 # Relaxed and unordered MRs.
-bug 'An ACK passes the stores that it vouches for' responder.cc \
+bug 'An ACK passes the stores that it acknowledges' responder.cc \
   'qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });' \
   'qp_.network.Reply(reply, urgency);'
 bug 'An atomic passes earlier stores' executor.cc \

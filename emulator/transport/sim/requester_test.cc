@@ -389,17 +389,17 @@ TEST_F(RequesterTest, OldAcksKeepNothingElseAlive) {
 }
 
 TEST(RetryTest, OnlyRnrRetryOfSevenIsEndless) {
-  constexpr int kPatience = 300;
+  constexpr int kMostNaks = 300;
   for (const int rnr_retry : {0, 1, 6, 7}) {
     Bench bench;
     bench.qp.Attributes().rnr_retry = rnr_retry;
     bench.Post(kSend);
     int naks = 0;
-    for (; naks < kPatience && !bench.qp.Failed(); ++naks) {
+    for (; naks < kMostNaks && !bench.qp.Failed(); ++naks) {
       bench.Ack(0, {AckKind::kNotReady, 31});
       bench.Wait();
     }
-    EXPECT_EQ(naks, rnr_retry == 7 ? kPatience : rnr_retry + 1);
+    EXPECT_EQ(naks, rnr_retry == 7 ? kMostNaks : rnr_retry + 1);
     EXPECT_EQ(bench.Completed(), rnr_retry == 7 ? "" : "0 RNR_RETRY_EXC_ERR");
   }
 }

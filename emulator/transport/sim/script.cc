@@ -218,8 +218,8 @@ class Author {
       return !action.stored.empty() && overlaps(read);
     };
     const bool passes_writes = action.Is(Operation::kRead)
-                                   ? script_.liberties == kUnordered
-                                   : action.Is(Operation::kWrite) && script_.liberties != 0;
+                                   ? script_.ordering_flags == kUnordered
+                                   : action.Is(Operation::kWrite) && script_.ordering_flags != 0;
     if (std::ranges::any_of(unfenced_reads_, disturbed) ||
         (passes_writes && std::ranges::any_of(unfenced_writes_, overlaps))) {
       action.request.flags |= kabi::kSendFence;
@@ -299,7 +299,7 @@ Script Script::Write(Random& random, const Path& path, Mistake mistake) {
       .name = path.name,
       .target = std::make_unique<Buffer>(path.responder.Owner().keys, size, access | ordering),
       .viewed = std::make_unique<Buffer>(path.requester.Owner().keys, kViewedSize, access),
-      .liberties = path.responder.ordering_seed ? ordering : 0,
+      .ordering_flags = path.responder.ordering_seed ? ordering : 0,
       .mistake = mistake};
   random.Fill(script.target->Bytes());
 

@@ -75,7 +75,7 @@ struct Script {
   std::unique_ptr<Buffer> target;
   std::unique_ptr<Buffer> viewed;  // The MR beneath the requester's own window.
   std::vector<Action> actions;
-  uint32_t liberties;  // The target's ordering flags, if the fault is on.
+  uint32_t ordering_flags;  // The target's ordering flags, if the fault is on.
   Mistake mistake;
   size_t correct;  // How many actions come before the mistake.
 };

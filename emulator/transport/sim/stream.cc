@@ -28,7 +28,7 @@ Stream::Stream(Random& random, Journal& journal, Path path, const Options& optio
       script_(Script::Write(random, path_, options.mistake)),
       effects_(path_, script_),
       pauses_(random, path_.requester.Owner(), random.OneOf({0, 10, 10})) {
-  if (script_.liberties != 0) journal.Note("ordering");
+  if (script_.ordering_flags != 0) journal.Note("ordering");
   Qp& requester = path_.requester;
   requester.on_send_completion = [this, &requester] {
     CheckSend(requester.send_completions.back());
@@ -125,7 +125,7 @@ void Stream::CheckFailure(const Action& action, WcStatus status) const {
                       (status == WcStatus::kFlushed && options_.may_be_cut_off),
                   fmt::format("it ends with {} and not {}", Name(action.status), Name(status)),
                   &action);
-  if (status == WcStatus::kRetryExceeded) CheckPatience(action);
+  if (status == WcStatus::kRetryExceeded) CheckRetries(action);
   script_.Require(
       status != WcStatus::kRnrRetryExceeded ||
           requester.Counted(Counter::kRnrNaksReceived) == requester.Attributes().rnr_retry + 1U,
@@ -133,7 +133,7 @@ void Stream::CheckFailure(const Action& action, WcStatus status) const {
   journal_.Note(Name(status));
 }
 
-void Stream::CheckPatience(const Action& action) const {
+void Stream::CheckRetries(const Action& action) const {
   Qp& qp = path_.requester;
   const Duration timeout(int64_t{4096} << qp.Attributes().timeout);
   const int tries = qp.Attributes().retry_count + 1;

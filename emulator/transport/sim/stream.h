@@ -41,7 +41,7 @@ class Stream {
   void CheckSend(const ib_uverbs_wc& completion);
   void CheckSuccess(const Action& action);
   void CheckFailure(const Action& action, kabi::WcStatus status) const;
-  void CheckPatience(const Action& action) const;
+  void CheckRetries(const Action& action) const;
   void CheckWindow(const View& view, const Action& action) const;
 
   Random& random_;

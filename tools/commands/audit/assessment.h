@@ -11,7 +11,8 @@
 
 namespace urxe::audit {
 
-// The device does not find out what kind of memory was registered, so this one only may refuse.
+// The device does not find out what kind of memory was registered, so it is not certain that this
+// quirk refuses the program.
 inline constexpr std::string_view kPersistentMemoryQuirk = "flush-needs-persistent-memory";
 
 struct Amount {

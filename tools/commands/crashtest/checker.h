@@ -14,7 +14,7 @@ namespace urxe::crashtest {
 
 inline constexpr std::string_view kPlaceholder = "{}";
 
-// Whether a shell takes it for nothing but a part of a word.
+// Whether it needs no quoting in a shell.
 bool IsPlain(char character);
 
 // The shell command, with the path as one word in each {}, within quotes too.

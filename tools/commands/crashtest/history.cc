@@ -64,7 +64,7 @@ class Reader {
 
   uint64_t inode_;
   Range file_;
-  std::map<Qp, std::vector<size_t>> flushes_;  // That are under way.
+  std::map<Qp, std::vector<size_t>> flushes_;  // The FLUSHes that are under way.
 };
 
 }  // namespace

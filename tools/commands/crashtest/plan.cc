@@ -71,7 +71,7 @@ void AddAll(const Moments& moments, std::mt19937_64& random, std::vector<Recipe>
   }
 }
 
-// One pattern's way through the moments of one shape.
+// Iterates over the moments of one shape, for one pattern.
 struct Tour {
   // Only the random pattern has something new to show on a second visit.
   bool IsOver() const { return visits >= moments->size() && pattern != Pattern::kRandom; }

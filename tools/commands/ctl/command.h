@@ -26,7 +26,7 @@ struct Options {
 
 CLI::App* AddCommand(CLI::App& app, Options& options);
 
-// `command` is that one, after parsing. Returns what to print.
+// `command` is what AddCommand returned, after parsing. Returns what to print.
 Result<std::string> Execute(const CLI::App& command, const Options& options);
 
 }  // namespace urxe::ctl

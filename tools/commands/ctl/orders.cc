@@ -12,7 +12,7 @@
 namespace urxe::ctl {
 namespace {
 
-constexpr auto kPatience = std::chrono::seconds(10);
+constexpr auto kLongestWait = std::chrono::seconds(10);
 
 bool HasEnded(const Run& run) {
   struct stat status {};
@@ -67,9 +67,9 @@ void Heal(const Survey& survey) {
 Result<> Unplug(const Survey& survey, bool unplugged) {
   for (const Run& run : survey.runs) {
     run.State().outages.unplugged = unplugged;
-    run.State().port_events.RouseAll();
+    run.State().port_events.WakeAll();
   }
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
   for (const Run& run : survey.runs) {
     while (run.State().outages.port_shows_unplugged != unplugged && !HasEnded(run)) {
       if (std::chrono::steady_clock::now() > deadline)
@@ -88,7 +88,7 @@ Result<> FailDevices(const Survey& survey, const std::optional<std::string>& nam
       ++device.failures;
       any = true;
     }
-    run.State().port_events.RouseAll();
+    run.State().port_events.WakeAll();
   }
   if (any) return {};
   return Refuse(ENODEV, "there is no device {:?}; `urxe ctl` lists them", name.value_or(""));

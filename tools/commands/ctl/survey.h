@@ -16,10 +16,10 @@ struct Qp {
   registry::QpRecord record;
 };
 
-// One that has a device open.
+// A process that has a device open.
 struct Process {
-  pid_t pid;      // 0 if it is not to be seen from here.
-  pid_t own_pid;  // As it knows itself.
+  pid_t pid;      // 0 if it is outside our PID namespace.
+  pid_t own_pid;  // In its own PID namespace.
   std::vector<Qp> qps;
 };
 

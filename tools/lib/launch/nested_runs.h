@@ -8,14 +8,14 @@
 
 namespace urxe::launch {
 
-// Has the runs that this process's descendants start enlist with `watched`.
+// Makes the runs that this process's descendants start register with `watched`.
 Result<> Recruit(const run::RunDirectory& watched);
 
 // Links the run's state into each watched run around it, where the state outlasts the run.
-void Enlist(const run::RunDirectory& run);
+void RegisterNestedRun(const run::RunDirectory& run);
 
-// The RunState of each that has enlisted.
-std::vector<Mapping> Enlisted(const run::RunDirectory& watched);
+// The RunState of each run that has registered.
+std::vector<Mapping> NestedRuns(const run::RunDirectory& watched);
 
 }  // namespace urxe::launch
 

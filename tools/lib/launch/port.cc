@@ -97,15 +97,15 @@ void FollowInterface(const run::RunDirectory& directory, run::RunState& run, std
       });
     });
   } catch (const std::system_error&) {
-    // A port that stands still serves better than none.
+    // A port that no longer follows the interface is better than none.
   }
   while (true) {
-    const uint32_t bell = run.port_events.Bell();
+    const uint32_t epoch = run.port_events.Epoch();
     if (run.outages.unplugged != run.outages.port_shows_unplugged) {
       const std::lock_guard lock(files);
       Show(latest, directory, run);
     }
-    run.port_events.Sleep(bell);
+    run.port_events.Sleep(epoch);
   }
 }
 

@@ -117,10 +117,10 @@ Result<> Prepare(const RunOptions& options) {
   workspace->State().id = uint64_t{Entropy()()} << 32 | getpid();
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());
-  workspace->Entrust(*capture);
+  workspace->KeepOpen(*capture);
   if (auto set = SetFaults(options, workspace->State()); !set) return set;
   Populate(workspace->State(), *port, *devices);
-  Enlist(workspace->Directory());
+  RegisterNestedRun(workspace->Directory());
   if (auto written = kernel::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
   SetEnvironment(options, installation, *workspace);
@@ -130,7 +130,7 @@ Result<> Prepare(const RunOptions& options) {
     fcntl(*state, F_SETOWN, owner);
     return fabric::Publish({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
   });
-  if (published) workspace->Entrust(*published);
+  if (published) workspace->KeepOpen(*published);
   return workspace->HandOver();
 }
 

@@ -22,7 +22,7 @@ Result<> Prepare(const RunOptions& options);
 // after saying why.
 int Exec(std::vector<std::string> command);
 
-// Both.
+// Prepare, and then Exec.
 int Run(const RunOptions& options, std::vector<std::string> command);
 
 // Prints it as urxe's own failure, and returns the exit status for that.

@@ -33,7 +33,8 @@ namespace fs = std::filesystem;
 constexpr int kFirstProviderAbi = 34;
 constexpr int kLastProviderAbi = 99;
 
-// To the janitor. One with a descriptor entrusts that, and one without hands over.
+// A message to the janitor. With a descriptor, it asks the janitor to keep that open. Without one,
+// it hands the directory over.
 using Word = std::array<std::byte, 1>;
 
 Result<std::string> MakeDirectory() {
@@ -66,7 +67,7 @@ void CloseInherited() {
   for (const int fd : inherited) close(fd);
 }
 
-// A run whose port stands still serves better than none, so this never fails.
+// This never fails: a run whose port does not follow the interface is better than no run.
 void StartFollowing(const run::RunDirectory& directory, const Fd& state, std::mutex& files) {
   try {
     std::thread([&] {
@@ -180,7 +181,7 @@ Workspace::~Workspace() {
 
 std::string Workspace::ProviderStem() const { return directory_.path + "/liburxe"; }
 
-void Workspace::Entrust(const Fd& kept) const {
+void Workspace::KeepOpen(const Fd& kept) const {
   if (kept) fabric::SendWithFd(*janitor_, Word{}, *kept);
 }
 

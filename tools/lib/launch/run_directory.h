@@ -26,7 +26,7 @@ class Workspace {
 
   // The janitor keeps the file open until the run ends. It inherits none that is opened later than
   // Create.
-  void Entrust(const Fd& kept) const;
+  void KeepOpen(const Fd& kept) const;
 
   // This process is about to become the command. From now on the janitor follows the interface.
   Result<> HandOver();

@@ -171,7 +171,7 @@ Key Odp(std::string_view name, Capability transport, uint32_t Paging::*field,
   key.get = [=](const Profile& profile) { return NamesOf(profile.paging.*field, kOdpNames); };
   key.store = Surely([=](Profile& profile, const Value& value) {
     const auto mask = static_cast<uint32_t>(MaskOf(value, kOdpNames));
-    // What is added or taken away is so in the queries too.
+    // The queries report the change too.
     const uint32_t before = profile.paging.*field;
     if (std::optional<Paging>& said = profile.advertised.paging)
       (*said).*field = ((*said).*field & ~(before & ~mask)) | (mask & ~before);

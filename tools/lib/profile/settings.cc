@@ -122,7 +122,8 @@ Result<Profile> Apply(Profile profile, std::vector<Setting> settings) {
 
   const Capabilities claimed = profile.advertised.claimed;
   profile.Remove(removed);
-  // What is asked for outright does not go quietly with its base: that is a conflict.
+  // A capability that is asked for by name is not removed silently with the one that it needs. That
+  // is a conflict.
   profile.capabilities = profile.capabilities | added;
   if (std::ranges::any_of(settings, [](const Setting& s) { return s.key->name == "claimed"; }))
     profile.advertised.claimed = claimed;
