@@ -58,7 +58,7 @@ struct Action {
   kabi::WcStatus status = kabi::WcStatus::kSuccess;
 
   bool Has(uint32_t flag) const { return (request.flags & flag) != 0; }
-  bool Is(wire::Operation operation) const { return operation->on_wire == operation; }
+  bool Is(wire::Operation on_wire) const { return operation->Is(on_wire); }
   bool Persists() const { return (request.placement & wire::kPlacePersistent) != 0 && length > 0; }
   std::string Text() const;
 };
