@@ -11,8 +11,9 @@ using kabi::WcStatus;
 using wire::AckKind;
 using wire::Operation;
 
-// A peer may have stopped between reading one echo and answering it, but then the next one waits.
-constexpr int kMissesOfTheAbsent = 2;
+// One missed echo does not prove that a peer is gone: it may have been stopped before it answered.
+// The next echo would then show as a backlog.
+constexpr int kMostEchoesMissed = 2;
 
 void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (!flight_.AwaitsAnswer()) return;
@@ -21,7 +22,7 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   const bool positive = response.syndrome.kind == AckKind::kAck;
   if (ahead < 0) {
     // A responder that is still writing a FLUSH to disk answers retries with its last ACK.
-    const bool flushing = flight_.Oldest()->wqe.verb->operation == Operation::kFlush;
+    const bool flushing = flight_.Oldest()->wqe.operation->Is(Operation::kFlush);
     if (ahead == -1 && acknowledge && positive && flushing) timer_.Start(now);
     return;
   }
@@ -76,15 +77,13 @@ void Completer::OnAnswer(const wire::Packet& response, Time now) {
 }
 
 std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& response) const {
-  const Verb& verb = *work.wqe.verb;
+  const OperationInfo& operation = *work.wqe.operation;
   const uint64_t offset = (flight_.Unanswered() - work.first) * qp_.attributes.Mtu();
-  const Operation expected =
-      verb.IsAtomic() ? Operation::kAtomicAcknowledge : Operation::kReadResponse;
   const size_t expected_size =
-      verb.operation == Operation::kRead
+      operation.Is(Operation::kRead)
           ? std::min<uint64_t>(work.wqe.length - offset, qp_.attributes.Mtu())
           : 0;
-  if (verb.CarriesData() || response.opcode->operation != expected ||
+  if (operation.CarriesData() || response.opcode->operation != operation.response ||
       response.syndrome.kind != AckKind::kAck) {
     return Failure{WcStatus::kBadResponse,
                    fmt::format("{} answered with {}", PeerName(), response.opcode->name)};
@@ -95,8 +94,8 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
                                PeerName(), response.payload.size(), expected_size)};
   }
   const wire::Bytes bytes =
-      verb.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
-  auto scattered = qp_.Scatter(qp_.BufferOf(work.wqe), {verb.operation, offset, bytes,
+      operation.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;
+  auto scattered = qp_.Scatter(qp_.BufferOf(work.wqe), {operation.on_wire, offset, bytes,
                                                         offset + bytes.size() >= work.wqe.length});
   if (!scattered) return Failure{WcStatus::kLocalProtectionError, std::move(scattered.error())};
   return std::nullopt;
@@ -107,7 +106,7 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
 bool Completer::AcknowledgeBefore(Sequence end, Time now) {
   while (flight_.Unanswered() < end) {
     const Work& work = *flight_.Oldest();
-    if (!work.wqe.verb->CarriesData()) return false;
+    if (!work.wqe.operation->CarriesData()) return false;
     Advance(std::min(end, work.End()), now);
   }
   return true;
@@ -145,7 +144,7 @@ void Completer::SendOldestAgain() {
 
 void Completer::Inquire(Time now) {
   if (flight_.Next() == flight_.Unanswered()) {
-    // It has gone back, and still waits for its turn. So this try has yet to begin.
+    // The requester has rewound and still waits for its turn, so this try has not begun.
     timer_.Restart(now);
     return SendOldestAgain();
   }
@@ -159,7 +158,7 @@ void Completer::Inquire(Time now) {
   if (timer_.IsOverdue()) echoes_missed_ = qp_.network.HasBacklog() ? 0 : echoes_missed_ + 1;
   qp_.network.SendEcho(
       {.destination = qp_.attributes.peer_qpn, .source = qp_.qpn, .token = timer_.Try()});
-  if (echoes_missed_ >= kMissesOfTheAbsent) OnSilence(now);
+  if (echoes_missed_ >= kMostEchoesMissed) OnSilence(now);
 }
 
 void Completer::OnEcho(const wire::Echo& answer, Time now) {
@@ -167,7 +166,7 @@ void Completer::OnEcho(const wire::Echo& answer, Time now) {
   if (answer.token != timer_.Try() || !timer_.IsRunning()) return;
   peer_.overflows.there = answer.overflows;
   if (answer.state == wire::Echo::State::kBusy) return timer_.Restart(now);
-  // Whatever has overflowed, it would not have answered.
+  // An absent QP would not have answered, so an overflow is no excuse.
   if (answer.state == wire::Echo::State::kAbsent) return ConfirmSilence();
   OnSilence(now);
 }
@@ -188,8 +187,7 @@ void Completer::ConfirmSilence() {
   silent_up_to_ = flight_.Next();
 }
 
-// Hardware goes on sending into a silence, and the next packet may draw the NAK or ACK that ends
-// it.
+// Hardware goes on sending while it gets no answer, and the next packet may bring a NAK or an ACK.
 size_t Completer::Allowance(size_t payload_bytes) const {
   if (holding_) return 0;
   if (!timer_.IsSilent()) return payload_bytes;

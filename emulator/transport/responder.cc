@@ -47,7 +47,7 @@ void Responder::OnRequest(const wire::Packet& request, Time now) {
 void Responder::Dispatch(const wire::Packet& request, Time now) {
   const int32_t ahead = request.psn - expected_;
   if (ahead < 0) return Repeat(request, now);
-  // A retry of the FLUSH at work. A slow disk must not look like a dead peer.
+  // A retry of the FLUSH that is being persisted. A slow disk must not look like a dead peer.
   if (ahead == 0 && persisting_key_) return Acknowledge();
   if (Busy()) {
     if (waiting_.size() < kMostWaiting)
@@ -65,7 +65,7 @@ void Responder::Dispatch(const wire::Packet& request, Time now) {
     return waiting_.push_front({request, {request.payload.begin(), request.payload.end()}});
   }
   if (auto done = Execute(request, now); !done)
-    Refuse(VerbOf(*request.opcode), request.psn, done.error());
+    Refuse(InfoOf(*request.opcode), request.psn, done.error());
 }
 
 void Responder::Resume(Time now) {
@@ -86,7 +86,7 @@ Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
     case Operation::kFetchAdd:
       return Atomic(request);
     case Operation::kAtomicWrite:
-      return AtomicWrite(request);
+      return executor_.AtomicWrite(request).map([this] { FinishEmpty(); });
     case Operation::kFlush:
       return Flush(request);
     default:
@@ -147,7 +147,7 @@ void Responder::ContinueRead(Time now) {
         SendNak(read.psn, AckKind::kNak, static_cast<uint8_t>(Nak::kAccess));
         nak_sent_ = false;
       } else {
-        Refuse(*VerbFor(kabi::WrOpcode::kRead), read.psn, loaded.error());
+        Refuse(InfoOf(Operation::kRead), read.psn, loaded.error());
       }
       return read_.reset();
     }
@@ -167,17 +167,10 @@ Verdict<> Responder::Atomic(const wire::Packet& request) {
   auto original = executor_.Atomic(request);
   if (!original) return Pass(original);
   Consume(1, true);
-  // The device's limit and not the QP's, to bear with a requester that was given more credits.
+  // The device's limit and not the QP's, to tolerate a requester that was given more credits.
   if (atomic_results_.size() >= qp_.profile.max_qp_rd_atom)
     atomic_results_.erase(atomic_results_.begin());
   AnswerAtomic(atomic_results_.emplace_back(AtomicResult{request.psn, *original}));
-  return {};
-}
-
-Verdict<> Responder::AtomicWrite(const wire::Packet& request) {
-  if (auto stored = executor_.AtomicWrite(request); !stored) return stored;
-  Consume(1, true);
-  AnswerEmpty(request.psn);
   return {};
 }
 
@@ -189,15 +182,14 @@ Verdict<> Responder::Flush(const wire::Packet& request) {
     qp_.scheduler.StartPersisting(*unwritten);
     return {};
   }
-  Consume(1, true);
-  AnswerEmpty(request.psn);
+  FinishEmpty();
   return {};
 }
 
 void Responder::OnPersisted(memory::Persisted result, Time now) {
   if (!persisting_key_) return;
   const memory::Key key = *std::exchange(persisting_key_, std::nullopt);
-  const Verb& flush = *VerbFor(kabi::WrOpcode::kFlush);
+  const OperationInfo& flush = InfoOf(Operation::kFlush);
   switch (result) {
     case memory::Persisted::kNotMapped:
       return Refuse(flush, expected_, {Nak::kAccess, memory::MemoryIsGone(key)});
@@ -205,8 +197,7 @@ void Responder::OnPersisted(memory::Persisted result, Time now) {
       return Refuse(flush, expected_,
                     {Nak::kOperation, "the file behind the MR cannot be written"});
     case memory::Persisted::kYes:
-      Consume(1, true);
-      AnswerEmpty(expected_.Previous());
+      FinishEmpty();
       return Resume(now);
   }
 }
@@ -221,32 +212,25 @@ void Responder::OnTimer(Time now) {
 // A duplicate is answered again and, unless it is a READ, never executed again.
 void Responder::Repeat(const wire::Packet& duplicate, Time now) {
   qp_.diagnostics.Count(Counter::kDuplicateRequests);
-  if (!qp_.profile.Has(VerbOf(*duplicate.opcode).needs)) return;
-  switch (duplicate.opcode->operation) {
-    case Operation::kRead: {
-      const bool seen =
-          qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
-      if (!seen || (qp_.attributes.access & kabi::kAccessRemoteRead) == 0) return;
-      qp_.reorderer.Land();
-      read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
-               duplicate.address, duplicate.length,
-               /*repeated=*/true};
-      return ContinueRead(now);
-    }
-    case Operation::kCompareSwap:
-    case Operation::kFetchAdd: {
-      // From the newest, in case the PSNs have wrapped.
-      const auto result =
-          std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
-                       [&](const AtomicResult& r) { return r.psn == duplicate.psn; });
-      if (result != atomic_results_.rend()) AnswerAtomic(*result);
-      return;
-    }
-    case Operation::kAtomicWrite:
-    case Operation::kFlush:
-      return AnswerEmpty(duplicate.psn);
-    default:
-      if (duplicate.ack_request && !read_) Acknowledge();
+  const OperationInfo& operation = InfoOf(*duplicate.opcode);
+  if (!qp_.profile.Has(operation.needs)) return;
+  if (operation.CarriesData()) {
+    if (duplicate.ack_request && !read_) Acknowledge();
+  } else if (operation.IsAtomic()) {
+    // From the newest, in case the PSNs have wrapped.
+    const auto result = std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
+                                     [&](const AtomicResult& r) { return r.psn == duplicate.psn; });
+    if (result != atomic_results_.rend()) AnswerAtomic(*result);
+  } else if (operation.Is(Operation::kRead)) {
+    const bool seen =
+        qp_.PacketsFor(duplicate.length) <= wire::Psn(expected_ - duplicate.psn).Value();
+    if (!seen || (qp_.attributes.access & operation.access) == 0) return;
+    qp_.reorderer.Land();
+    read_ = {duplicate.psn,     duplicate.xrc_srq, duplicate.rkey,
+             duplicate.address, duplicate.length,  /*repeated=*/true};
+    ContinueRead(now);
+  } else {
+    AnswerEmpty(duplicate.psn);
   }
 }
 
@@ -263,13 +247,18 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
           .msn = msn_};
 }
 
-// Any reply vouches for the requests before it.
+// Any reply acknowledges the requests before it, so it waits for their stores.
 void Responder::Reply(const wire::Packet& reply, Network::Urgency urgency) {
   qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });
 }
 
 void Responder::Acknowledge() {
   Reply(Response(Operation::kAcknowledge, expected_.Previous()), Network::Urgency::kDeferred);
+}
+
+void Responder::FinishEmpty() {
+  Consume(1, true);
+  AnswerEmpty(expected_.Previous());
 }
 
 void Responder::AnswerEmpty(wire::Psn psn) {
@@ -291,7 +280,7 @@ wire::Packet Responder::SendNak(wire::Psn psn, AckKind kind, uint8_t detail) {
 }
 
 // The one place where a fault becomes a NAK, a state, and a completion or an event.
-void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
+void Responder::Refuse(const OperationInfo& operation, wire::Psn psn, const Fault& fault) {
   if (!fault.nak) {
     qp_.diagnostics.Count(Counter::kRnrNaksSent);
     SendNak(psn, AckKind::kNotReady, qp_.attributes.min_rnr_timer);
@@ -300,7 +289,7 @@ void Responder::Refuse(const Verb& verb, wire::Psn psn, const Fault& fault) {
   qp_.reorderer.Land();
   const std::string here =
       fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
-  qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", verb.Name(),
+  qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", operation.name,
                                       Name(RequesterSees(*fault.nak)), here, fault.cause));
   fatal_nak_ = SendNak(psn, AckKind::kNak, static_cast<uint8_t>(*fault.nak));
   qp_.attributes.state = kabi::QpState::kError;

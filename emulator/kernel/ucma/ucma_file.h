@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <utility>
 
 #include "emulator/cma/cm_channel.h"
@@ -36,7 +35,7 @@ class UcmaFile : public File {
     Result<> Respond(uint64_t address, const T& response) const {
       return Stored(memory::StoreCut({address, room}, response));
     }
-    // Beforehand, so that nothing is done that cannot be told.
+    // Call this first, so that no command takes effect whose response cannot be stored.
     Result<> CheckWritable(uint64_t address) const {
       return Stored(memory::FaultIn({address, room}, /*writable=*/true));
     }
@@ -46,19 +45,21 @@ class UcmaFile : public File {
 
     std::span<const std::byte> body;
     size_t room;
-    // Another file that the handler uses. It must be let go of outside the lock.
+    // Another file that the handler uses. It must be released outside the lock.
     std::shared_ptr<File> kept;
     // What `write` returns, unless the handler refuses.
     long result;
   };
 
   struct Method {
-    std::string_view verb;
+    uint32_t command;
+    run::Verb verb;
     size_t least_room;
     Result<> (UcmaFile::*handler)(Call& call);
   };
 
-  static std::optional<Method> FindMethod(uint32_t number);
+  // Null for a command that we lack.
+  static const Method* FindMethod(uint32_t number);
 
   Result<> CreateId(Call& call);
   Result<> DestroyId(Call& call);
