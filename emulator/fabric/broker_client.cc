@@ -90,7 +90,7 @@ Result<Grant> BrokerClient::Ask(const Request& request) {
 
 bool BrokerClient::Notify(Request::Kind kind, uint32_t id) {
   const Request notice{kind, {.id = id}};
-  return SendWithFd(*connection_, std::as_bytes(std::span(&notice, 1)), -1);
+  return SendWithFd(*connection_, std::as_bytes(std::span(&notice, 1)), -1) || errno == EPIPE;
 }
 
 bool BrokerClient::HasBroker() const {

@@ -24,7 +24,8 @@ class BrokerCalls {
     });
   }
 
-  // Sends a notice, from any thread and without waiting. False if the broker has no room for it.
+  // Sends a notice, from any thread and without waiting. False if it is worth sending again, which
+  // it is not once the broker has been killed.
   virtual bool Notify(Request::Kind kind, uint32_t id) = 0;
 };
 

@@ -7,6 +7,9 @@ namespace {
 
 constexpr auto kQuietSocketPeriod = std::chrono::microseconds(25);
 constexpr auto kBusySocketSpell = std::chrono::milliseconds(1);
+// A measurement that takes longer shows that the broker is stalled. It must be shorter than the gap
+// between two overdue echoes of a QP.
+constexpr auto kBrokerStall = std::chrono::milliseconds(64);
 // A ring carries its writer's requests, and the answers to its reader's.
 constexpr size_t kRoomInRing = link::ShmRing::kCapacity * 3 / 4;
 // What the shortest datagram takes of a socket's buffer, at least.
@@ -109,20 +112,24 @@ void SocketLinks::Expect(uint32_t range, uint32_t bytes) {
 
 void SocketLinks::Measure(uint32_t range) {
   const uint32_t measurements = SharedBacklog(range).measurements;
-  if (!AwaitsMeasurement(range) && broker_.Notify(fabric::Request::Kind::kMeasure, range))
-    asked_at_[range] = measurements;
+  if (PendingSince(range) == kNever && broker_.Notify(fabric::Request::Kind::kMeasure, range))
+    measure_requests_[range] = {measurements, std::chrono::steady_clock::now()};
 }
 
-bool SocketLinks::AwaitsMeasurement(uint32_t range) const {
-  const auto asked = asked_at_.find(range);
-  return asked != asked_at_.end() && asked->second == SharedBacklog(range).measurements;
+Time SocketLinks::PendingSince(uint32_t range) const {
+  const auto request = measure_requests_.find(range);
+  const bool pending = request != measure_requests_.end() &&
+                       request->second.measurements == SharedBacklog(range).measurements;
+  return pending ? request->second.sent_at : kNever;
 }
 
 bool SocketLinks::HasBacklog(uint32_t range) {
   const auto waits_here = [](const fabric::Grant& own) { return BytesWaitingIn(own.fd) != 0; };
+  // A recent request does not count: another QP to the same peer may have made it just now.
+  const bool unknown = PendingSince(range) < std::chrono::steady_clock::now() - kBrokerStall;
   return broker_.HasBroker() &&
-         (AwaitsMeasurement(range) || SharedBacklog(range).bytes != 0 ||
-          BacklogOf(range).used != 0 || std::ranges::any_of(ranges_, waits_here));
+         (unknown || SharedBacklog(range).bytes != 0 || BacklogOf(range).used != 0 ||
+          std::ranges::any_of(ranges_, waits_here));
 }
 
 uint32_t SocketLinks::Overflows(uint32_t peer_range) const {

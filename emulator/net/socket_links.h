@@ -61,7 +61,8 @@ class SocketLinks final : public Links {
   fabric::Backlogs::Entry& SharedBacklog(uint32_t range) const {
     return backlogs_.As<fabric::Backlogs>().ranges[range];
   }
-  bool AwaitsMeasurement(uint32_t range) const;
+  // When the broker was asked for a measurement that it has not made yet, or kNever.
+  Time PendingSince(uint32_t range) const;
   bool ReadSockets(link::Listener& listener);
 
   const run::PortState& port_;
@@ -83,8 +84,11 @@ class SocketLinks final : public Links {
   uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.
   Time sockets_busy_until_;
   Time sockets_due_at_;
-  // By range: how many measurements there had been when we asked for another.
-  std::unordered_map<uint32_t, uint32_t> asked_at_;
+  struct MeasureRequest {
+    uint32_t measurements;  // How many the broker had made before.
+    Time sent_at;
+  };
+  std::unordered_map<uint32_t, MeasureRequest> measure_requests_;  // The latest, by range.
 };
 
 }  // namespace urxe::net
