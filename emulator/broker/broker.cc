@@ -49,13 +49,12 @@ Result<uint16_t> FindPortFree(const fabric::Place& place) {
 
 // Keeps the broker's end in `kept`, and returns the member's. Neither ever waits.
 Result<Fd> OpenEvents(Fd& kept) {
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, pair.data()) != 0)
-    return Cannot("open a socket");
+  auto pair = fabric::OpenSocketPair(SOCK_NONBLOCK);
+  if (!pair) return Pass(pair);
+  kept = std::move(pair->front());
   const int most = INT_MAX;
-  setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
-  kept = Fd(pair[0]);
-  return Fd(pair[1]);
+  setsockopt(*kept, SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
+  return std::move(pair->back());
 }
 
 void SendEvent(const Fd& events, const fabric::Event& event, int fd = -1) {

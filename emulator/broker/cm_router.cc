@@ -1,6 +1,5 @@
 #include "emulator/broker/cm_router.h"
 
-#include <algorithm>
 #include <array>
 
 #include "emulator/cm/answers.h"

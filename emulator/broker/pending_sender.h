@@ -1,7 +1,6 @@
 #ifndef URXE_EMULATOR_BROKER_PENDING_SENDER_H_
 #define URXE_EMULATOR_BROKER_PENDING_SENDER_H_
 
-#include <chrono>
 #include <map>
 
 #include "emulator/fabric/pending_acks.h"

@@ -3,9 +3,7 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <random>
-#include <utility>
 
 #include "emulator/fabric/binding.h"
 #include "emulator/os/entropy.h"

@@ -2,20 +2,13 @@
 
 #include <fcntl.h>
 
-#include "emulator/broker/shared_memory.h"
 #include "emulator/link/shm_ring.h"
 #include "emulator/os/entropy.h"
 
 namespace urxe::broker {
 
 Result<Fd> RingExchange::OpenDirectory() {
-  if (!directory_file_) {
-    auto file = ShareMemory("urxe-directory", sizeof(fabric::ShmDirectory), directory_);
-    if (!file) return file;
-    if (fcntl(**file, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) != 0) return Cannot("seal the directory");
-    directory_file_ = std::move(*file);
-  }
-  return Fd(dup(*directory_file_));
+  return directory_.Open("urxe-directory", F_SEAL_FUTURE_WRITE);
 }
 
 fabric::ShmPeer RingExchange::Enter(fabric::ShmPeer peer, uint32_t range) {

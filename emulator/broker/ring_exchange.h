@@ -1,9 +1,9 @@
 #ifndef URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
 #define URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
 
+#include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/shm_directory.h"
 #include "emulator/os/fd.h"
-#include "emulator/os/mapping.h"
 
 namespace urxe::broker {
 
@@ -19,10 +19,9 @@ class RingExchange {
   static Result<Fd> MakeRing();
 
  private:
-  fabric::ShmDirectory& Directory() { return directory_.As<fabric::ShmDirectory>(); }
+  fabric::ShmDirectory& Directory() { return *directory_.Get(); }
 
-  Fd directory_file_;
-  Mapping directory_;
+  FabricMemory<fabric::ShmDirectory> directory_;
   uint32_t peers_ever_ = 0;
 };
 

@@ -1,22 +1,19 @@
 #include "emulator/broker/socket_pool.h"
 
-#include <array>
 #include <cerrno>
 #include <climits>
 
-#include "emulator/broker/shared_memory.h"
-#include "emulator/fabric/qpn_history.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
 
 Result<SocketPool> SocketPool::Open(const fabric::Place& place) {
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair.data()) != 0) return Cannot("open a socket");
+  auto pair = fabric::OpenSocketPair(0);
+  if (!pair) return Pass(pair);
   SocketPool pool;
   pool.place_ = place;
-  pool.parked_sockets_ = Fd(pair[0]);
-  pool.parking_ = Fd(pair[1]);
+  pool.parked_sockets_ = std::move(pair->front());
+  pool.parking_ = std::move(pair->back());
   const int most = INT_MAX;
   setsockopt(*pool.parking_, SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
   if (auto grown = pool.Grow(); !grown) return Pass(grown);
@@ -32,18 +29,6 @@ Result<uint32_t> SocketPool::Lend() {
   free_.pop_front();
   link::Drain(Socket(range));
   return range;
-}
-
-Result<Fd> SocketPool::HistoryOf(uint32_t range) {
-  if (!histories_.contains(range)) {
-    Mapping unused;
-    auto memory = ShareMemory("urxe-qpns", sizeof(fabric::QpnHistory), unused);
-    if (!memory) return memory;
-    histories_[range] = std::move(*memory);
-  }
-  Fd copy(dup(*histories_[range]));
-  if (!copy) return Cannot("pass on a descriptor");
-  return copy;
 }
 
 Result<> SocketPool::Grow() {

@@ -6,7 +6,9 @@
 #include <map>
 #include <vector>
 
+#include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/protocol.h"
+#include "emulator/fabric/qpn_history.h"
 
 namespace urxe::broker {
 
@@ -24,7 +26,7 @@ class SocketPool {
 
   Result<uint32_t> Lend();
   // The memory of its fabric::QpnHistory.
-  Result<Fd> HistoryOf(uint32_t range);
+  Result<Fd> HistoryOf(uint32_t range) { return histories_[range].Open("urxe-qpns"); }
   void TakeBack(uint32_t range) { free_.push_back(range); }
 
  private:
@@ -34,7 +36,7 @@ class SocketPool {
   Fd parked_sockets_;
   Fd parking_;
   std::vector<Fd> sockets_;
-  std::map<uint32_t, Fd> histories_;
+  std::map<uint32_t, FabricMemory<fabric::QpnHistory>> histories_;
   std::deque<uint32_t> free_;
 };
 

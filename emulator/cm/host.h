@@ -1,9 +1,6 @@
 #ifndef URXE_EMULATOR_CM_HOST_H_
 #define URXE_EMULATOR_CM_HOST_H_
 
-#include <chrono>
-#include <optional>
-
 #include "emulator/os/time.h"
 #include "emulator/wire/cm_message.h"
 

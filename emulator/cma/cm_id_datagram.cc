@@ -1,5 +1,4 @@
 // What only an id for UD does: it finds a peer's QP, and joins groups.
-#include <algorithm>
 #include <cerrno>
 
 #include "emulator/cma/cm_channel.h"

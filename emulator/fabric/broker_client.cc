@@ -19,11 +19,9 @@ constexpr int kAttempts = 50;
 
 // Returns a connection to the new broker.
 Result<Fd> StartBroker(const Place& place, std::string program) {
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
-    return Cannot("open a socket");
-  Fd ours(pair[0]);
-  const Fd theirs(pair[1]);
+  auto pair = OpenSocketPair(SOCK_CLOEXEC);
+  if (!pair) return Pass(pair);
+  auto& [ours, theirs] = *pair;
   LimitWaiting(*ours);
 
   std::string netdev = place.netdev;
@@ -43,7 +41,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
   }
   // It detaches at once, so that the program never finds a child of ours.
   TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  return ours;
+  return std::move(ours);
 }
 
 }  // namespace

@@ -76,6 +76,13 @@ Result<Fd> Connect(const BrokerAddress& address, int flags) {
   return connection;
 }
 
+Result<std::array<Fd, 2>> OpenSocketPair(int flags) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | flags, 0, pair.data()) != 0)
+    return Cannot("open a socket");
+  return std::array{Fd(pair[0]), Fd(pair[1])};
+}
+
 bool SendWithFd(int connection, std::span<const std::byte> message, int fd) {
   Envelope envelope(message);
   if (fd < 0) {

@@ -109,6 +109,9 @@ void LimitWaiting(int connection);
 // ECONNREFUSED if no broker is there. `flags` are those of socket().
 Result<Fd> Connect(const BrokerAddress& address, int flags);
 
+// Two connected SOCK_SEQPACKET sockets. `flags` are those of socket().
+Result<std::array<Fd, 2>> OpenSocketPair(int flags);
+
 // `fd` may be -1. It never waits.
 bool SendWithFd(int connection, std::span<const std::byte> message, int fd);
 // The message must have just that size. The descriptor may be none.

@@ -1,7 +1,5 @@
 #include "emulator/fabric/proxy.h"
 
-#include <array>
-
 #include <linux/capability.h>
 
 #include "emulator/os/privilege.h"
@@ -38,16 +36,14 @@ void LetGo() {
 Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit) {
   const Proxy& proxy = OfProcess();
   if (!proxy.IsNeeded()) return fabric::Connect(address, flags);
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, pair.data()) != 0)
-    return Cannot("open a socket");
-  Fd ours(pair[0]);
-  const Fd theirs(pair[1]);
+  auto pair = OpenSocketPair(SOCK_CLOEXEC | flags);
+  if (!pair) return Pass(pair);
+  auto& [ours, theirs] = *pair;
   LimitWaiting(*ours);
   const Request request{admit};
   if (!SendWithFd(*proxy.connection, std::as_bytes(std::span(&request, 1)), *theirs))
     return Cannot("reach the fabric's broker");
-  return ours;
+  return std::move(ours);
 }
 
 }  // namespace urxe::fabric::proxy

@@ -1,7 +1,6 @@
 #ifndef URXE_EMULATOR_LINK_UDP_SENDER_H_
 #define URXE_EMULATOR_LINK_UDP_SENDER_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>

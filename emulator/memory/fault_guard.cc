@@ -5,7 +5,6 @@
 #include <atomic>
 #include <csetjmp>
 #include <mutex>
-#include <utility>
 
 // glibc's other name for sigaction, which nobody intercepts. ThreadSanitizer would wrap our handler
 // in one of its own, which does not survive the long jump.

@@ -5,7 +5,6 @@
 #include <poll.h>
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "emulator/fabric/broker_client.h"

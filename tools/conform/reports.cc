@@ -1,6 +1,5 @@
 #include "tools/conform/reports.h"
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <sstream>

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
-#include <string_view>
 
 #include "emulator/os/fd.h"
 #include "tools/commands/env/caller.h"

@@ -7,7 +7,6 @@
 #include <functional>
 #include <string>
 #include <type_traits>
-#include <utility>
 
 #include "tools/conform/harness/endpoint.h"
 #include "tools/conform/harness/posix.h"
