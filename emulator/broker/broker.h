@@ -11,7 +11,7 @@
 #include "emulator/broker/cm_router.h"
 #include "emulator/broker/pending_sender.h"
 #include "emulator/broker/registry.h"
-#include "emulator/broker/ring_exchange.h"
+#include "emulator/broker/ring_allocator.h"
 #include "emulator/broker/socket_pool.h"
 #include "emulator/fabric/backlogs.h"
 #include "emulator/fabric/protocol.h"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "emulator/net/outbox.h"
+#include "emulator/net/tx_queue.h"
 #include "emulator/net/pacer.h"
 #include "emulator/transport/peer.h"
 

@@ -12,7 +12,7 @@
 
 #include "emulator/preload/hook.h"
 #include "emulator/preload/loader.h"
-#include "emulator/preload/spared.h"
+#include "emulator/preload/protected_fds.h"
 #include "emulator/preload/transfer.h"
 
 namespace urxe::preload {

@@ -1,7 +1,7 @@
 // The descriptors that a program cannot close: the emulator's own, and the run's lock, without
 // which the run would end before a daemon does. All of this is async-signal-safe.
-#ifndef URXE_EMULATOR_PRELOAD_SPARED_H_
-#define URXE_EMULATOR_PRELOAD_SPARED_H_
+#ifndef URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_
+#define URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_
 
 namespace urxe::preload {
 
@@ -14,4 +14,4 @@ bool Vacate(int fd);
 
 }  // namespace urxe::preload
 
-#endif  // URXE_EMULATOR_PRELOAD_SPARED_H_
+#endif  // URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_

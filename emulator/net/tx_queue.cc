@@ -1,4 +1,4 @@
-#include "emulator/net/outbox.h"
+#include "emulator/net/tx_queue.h"
 
 #include <algorithm>
 

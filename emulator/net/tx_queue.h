@@ -1,5 +1,5 @@
-#ifndef URXE_EMULATOR_NET_OUTBOX_H_
-#define URXE_EMULATOR_NET_OUTBOX_H_
+#ifndef URXE_EMULATOR_NET_TX_QUEUE_H_
+#define URXE_EMULATOR_NET_TX_QUEUE_H_
 
 #include <array>
 #include <bitset>
@@ -63,4 +63,4 @@ class Outbox {
 
 }  // namespace urxe::net
 
-#endif  // URXE_EMULATOR_NET_OUTBOX_H_
+#endif  // URXE_EMULATOR_NET_TX_QUEUE_H_

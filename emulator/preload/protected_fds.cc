@@ -1,4 +1,4 @@
-#include "emulator/preload/spared.h"
+#include "emulator/preload/protected_fds.h"
 
 #include <fcntl.h>
 

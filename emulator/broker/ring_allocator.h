@@ -1,5 +1,5 @@
-#ifndef URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
-#define URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
+#ifndef URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
+#define URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
 
 #include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/shm_directory.h"
@@ -27,4 +27,4 @@ class RingExchange {
 
 }  // namespace urxe::broker
 
-#endif  // URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
+#endif  // URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_

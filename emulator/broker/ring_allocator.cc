@@ -1,4 +1,4 @@
-#include "emulator/broker/ring_exchange.h"
+#include "emulator/broker/ring_allocator.h"
 
 #include <fcntl.h>
 
