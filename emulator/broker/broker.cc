@@ -62,7 +62,7 @@ void SendEvent(const Fd& events, const fabric::Event& event, int fd = -1) {
 }
 
 // They came as bytes, and reading any other as a bool is undefined.
-bool HasSoundFlags(const fabric::Binding& binding) {
+bool HasValidFlags(const fabric::Binding& binding) {
   return std::ranges::all_of(
       std::array{&binding.reuse_address, &binding.family_only, &binding.on_device,
                  &binding.listening},
@@ -100,10 +100,10 @@ Broker::Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
       sender_(pool_.Socket(0), port),
       receiver_(std::move(receiver)),
       cm_router_({Now, [this](const link::Frame& frame) { sender_.Queue(frame); },
-                  std::bind_front(&Broker::Tell, this)}) {}
+                  std::bind_front(&Broker::SendEventTo, this)}) {}
 
 void Broker::Serve(Fd first_member) {
-  Greet(std::move(first_member));
+  AddMember(std::move(first_member));
   std::vector<pollfd> watched;
   while (!members_.empty() || !pending_sender_.Done()) {
     Wait(watched);
@@ -121,12 +121,12 @@ void Broker::Serve(Fd first_member) {
       if (happened == POLLIN) asking.push_back(&member);
       return left;
     });
-    for (Member* member : asking) Hear(*member);
-    if (watched[0].revents != 0) Greet(fabric::AcceptSameUser(*listener_));
+    for (Member* member : asking) HandleRequest(*member);
+    if (watched[0].revents != 0) AddMember(fabric::AcceptSameUser(*listener_));
     if (watched[1].revents != 0) registry_.Serve();
     cm_router_.DeliverWaiting();
     pending_sender_.OnTimer(Now());
-    sender_.Flush();
+    sender_.Transmit();
   }
 }
 
@@ -140,13 +140,13 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
        TimeoutUntil(std::min(pending_sender_.Deadline(), cm_router_.Deadline())));
 }
 
-void Broker::Greet(Fd connection) {
+void Broker::AddMember(Fd connection) {
   if (connection && fabric::SendGrant(*connection, port_, pool_.ParkedSockets())) {
     members_.push_back({std::move(connection)});
   }
 }
 
-void Broker::Hear(Member& member) {
+void Broker::HandleRequest(Member& member) {
   fabric::Request request{};
   auto brought =
       fabric::ReceiveWithFd(*member.connection, std::as_writable_bytes(std::span(&request, 1)));
@@ -156,18 +156,18 @@ void Broker::Hear(Member& member) {
   }
   using enum fabric::Request::Kind;
   const uint32_t subject = request.binding.id;
-  if (request.kind == kStale) return cm_router_.TellStale(wire::CommId{subject});
+  if (request.kind == kStale) return cm_router_.BroadcastStale(wire::CommId{subject});
   if (request.kind == kWantRing) return SendRing(member, fabric::ShmPeer{subject});
   if (request.kind == kMeasure) return Measure(subject);
-  if (request.kind == kAdmitMember) return Greet(std::move(*brought));
+  if (request.kind == kAdmitMember) return AddMember(std::move(*brought));
   if (request.kind == kAdmitToRegistry) return registry_.Admit(std::move(*brought));
-  Result<fabric::Grant> grant = Grant(member, request);
+  Result<fabric::Grant> grant = Execute(member, request);
   if (grant && !fabric::SendGrant(*member.connection, grant->value, *grant->fd))
     grant = Cannot("pass on a descriptor");
   if (!grant) fabric::SendRefusal(*member.connection, grant.error());
 }
 
-Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& request) {
+Result<fabric::Grant> Broker::Execute(Member& member, const fabric::Request& request) {
   using enum fabric::Request::Kind;
   const PortTable::Owner owner = *member.connection;
   switch (request.kind) {
@@ -192,7 +192,7 @@ Result<fabric::Grant> Broker::Grant(Member& member, const fabric::Request& reque
     case kBacklogs:
       return backlogs_.Open("urxe-backlogs").map(Granted);
     case kBind:
-      if (!HasSoundFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
+      if (!HasValidFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return cm_router_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
         return fabric::Grant{port};
       });
@@ -218,7 +218,7 @@ void Broker::SendRing(const Member& writer, fabric::ShmPeer reader) {
   if (writer.shm_peer == fabric::ShmPeer::kNone || reader == fabric::ShmPeer::kNone ||
       found == members_.end())
     return;
-  const Result<Fd> ring = RingExchange::MakeRing();
+  const Result<Fd> ring = RingAllocator::MakeRing();
   if (!ring) return;
   using enum fabric::Event::Kind;
   SendEvent(found->events, {kRingFrom, static_cast<uint32_t>(writer.shm_peer)}, **ring);
@@ -233,7 +233,7 @@ void Broker::Measure(uint32_t range) {
   ++entry.measurements;
 }
 
-void Broker::Tell(CmRouter::Member member, const fabric::Event& event) const {
+void Broker::SendEventTo(CmRouter::Member member, const fabric::Event& event) const {
   const auto found =
       std::ranges::find(members_, member, [](const Member& each) { return *each.connection; });
   if (found != members_.end()) SendEvent(found->events, event);

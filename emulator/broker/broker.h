@@ -43,12 +43,12 @@ class Broker {
   };
 
   void Wait(std::vector<pollfd>& watched) const;
-  void Greet(Fd connection);
-  void Hear(Member& member);
-  Result<fabric::Grant> Grant(Member& member, const fabric::Request& request);
+  void AddMember(Fd connection);
+  void HandleRequest(Member& member);
+  Result<fabric::Grant> Execute(Member& member, const fabric::Request& request);
   void SendRing(const Member& writer, fabric::ShmPeer reader);
   void Measure(uint32_t range);
-  void Tell(CmRouter::Member member, const fabric::Event& event) const;
+  void SendEventTo(CmRouter::Member member, const fabric::Event& event) const;
   void OnMemberExit(const Member& member);
 
   uint16_t port_;
@@ -60,7 +60,7 @@ class Broker {
   link::UdpReceiver receiver_;
   CmRouter cm_router_;
   PendingSender pending_sender_{sender_};
-  RingExchange rings_;
+  RingAllocator rings_;
   FabricMemory<fabric::Backlogs> backlogs_;
   std::list<Member> members_;
 };

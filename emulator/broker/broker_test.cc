@@ -68,11 +68,11 @@ TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
   run.device_count = UINT32_MAX;
   const Fd published = fabric::Publish(place_, Kind::kRun, *file).value();
 
-  const fabric::Grant tallies =
-      fabric::RegistryQuery::Open(place_).value().Ask({Kind::kTallies}).value();
+  const fabric::Grant counters =
+      fabric::RegistryQuery::Open(place_).value().Ask({Kind::kCounters}).value();
 
   run::Tally tally{};
-  ASSERT_EQ(pread(*tallies.fd, &tally, sizeof(tally), 0), sizeof(tally));
+  ASSERT_EQ(pread(*counters.fd, &tally, sizeof(tally), 0), sizeof(tally));
   EXPECT_EQ(tally.totals, run.devices[0].counters.All());
 }
 

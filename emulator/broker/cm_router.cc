@@ -16,18 +16,18 @@ constexpr size_t kMostRemembered = 1 << 14;
 
 }  // namespace
 
-void CmRouter::TellAll(const fabric::Event& event) const {
-  for (const Member member : members_) world_.tell(member, event);
+void CmRouter::Broadcast(const fabric::Event& event) const {
+  for (const Member member : members_) host_.send_event(member, event);
 }
 
-void CmRouter::TellStale(wire::CommId id) const {
-  TellAll({fabric::Event::Kind::kStale, static_cast<uint32_t>(id)});
+void CmRouter::BroadcastStale(wire::CommId id) const {
+  Broadcast({fabric::Event::Kind::kStale, static_cast<uint32_t>(id)});
 }
 
 void CmRouter::Forget(Member member, std::span<const uint32_t> ranges) {
   ports_.UnbindAll(member);
   if (members_.erase(member) == 0) return;
-  std::erase_if(takers_, [&](const auto& entry) { return entry.second == member; });
+  std::erase_if(recipients_, [&](const auto& entry) { return entry.second == member; });
   if (fabric::RemoteQps* remote_qps = remote_qps_.Get()) remote_qps->EraseRanges(ranges);
 }
 
@@ -37,7 +37,7 @@ void CmRouter::OnFrame(const link::Frame& frame) {
   // Nobody has that QP. One from another host would have to be forged, and is as long as its
   // answer.
   if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged)
-    return world_.send(
+    return host_.send(
         {{route.destination, route.source}, echo->Answer(wire::Echo::State::kAbsent, 0).Encode()});
   if (frame.damaged || bytes.size() < wire::kBthSize ||
       wire::DestinationOf(bytes) != wire::kManagementQpn)
@@ -45,7 +45,7 @@ void CmRouter::OnFrame(const link::Frame& frame) {
   const std::optional<wire::CmMessage> message = wire::ParseCm(bytes);
 
   if (message && message->IsRequest()) {
-    Request request{fabric::Event::Of(route, bytes), *message, world_.now() + kGrace};
+    Request request{fabric::Event::Of(route, bytes), *message, host_.now() + kGrace};
     if (!Deliver(request)) waiting_.push_back(request);
   } else if (message && message->remote_id != wire::CommId{}) {
     if (const auto answer = cm::AnswerToUnknown(*message)) Answer(route, *answer);
@@ -57,12 +57,12 @@ void CmRouter::OnFrame(const link::Frame& frame) {
                wire::Requester::Of(route.source, *message);
       });
     }
-    TellAll(fabric::Event::Of(route, message ? bytes : wire::Bytes()));
+    Broadcast(fabric::Event::Of(route, message ? bytes : wire::Bytes()));
   }
 }
 
 void CmRouter::DeliverWaiting() {
-  const Time now = world_.now();
+  const Time now = host_.now();
   for (auto request = waiting_.begin(); request != waiting_.end();) {
     const bool overdue = request->reject_at <= now || waiting_.size() > kMostWaiting;
     const bool delivered = Deliver(*request);
@@ -76,24 +76,24 @@ bool CmRouter::Deliver(Request& request) {
   const PortTable::Claim* listener =
       header ? ports_.ListenerFor(request.message.service_id, header->destination) : nullptr;
   const auto requester = wire::Requester::Of(request.event.route.source, request.message);
-  auto taker = takers_.find(requester);
-  if (taker == takers_.end()) {
+  auto recipient = recipients_.find(requester);
+  if (recipient == recipients_.end()) {
     if (listener == nullptr || !members_.contains(listener->owner)) return false;
-    if (takers_by_age_.size() == kMostRemembered) {
-      takers_.erase(takers_by_age_.front());
-      takers_by_age_.pop_front();
+    if (recipients_by_age_.size() == kMostRemembered) {
+      recipients_.erase(recipients_by_age_.front());
+      recipients_by_age_.pop_front();
     }
-    taker = takers_.emplace(requester, listener->owner).first;
-    takers_by_age_.push_back(requester);
+    recipient = recipients_.emplace(requester, listener->owner).first;
+    recipients_by_age_.push_back(requester);
   } else if (request.message.kind == wire::CmKind::kReq) {
     // The taker may be stopped, which would not keep Linux from asking the requester to wait.
     Answer(request.event.route,
-           cm::PleaseWait(request.message, request.message.remote_response_timeout));
+           cm::MraFor(request.message, request.message.remote_response_timeout));
   }
   // The taker rejects what is no repeat after all, unless it has the listener.
   request.event.id =
-      listener != nullptr && listener->owner == taker->second ? listener->binding.id : 0;
-  world_.tell(taker->second, request.event);
+      listener != nullptr && listener->owner == recipient->second ? listener->binding.id : 0;
+  host_.send_event(recipient->second, request.event);
   return true;
 }
 
@@ -108,7 +108,7 @@ void CmRouter::Reject(const Request& request) {
       ports_.HasListener(message.service_id) ? kConsumer : kInvalidServiceId;
   if (stale != wire::CommId{}) {
     reason = kStaleConnection;
-    TellStale(stale);
+    BroadcastStale(stale);
   }
   Answer(request.event.route, cm::Rejection(message, reason));
 }
@@ -116,7 +116,7 @@ void CmRouter::Reject(const Request& request) {
 void CmRouter::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) const {
   std::array<std::byte, wire::kCmPacketSize> packet{};
   wire::EncodeCm(answer, wire::Psn(), packet);
-  world_.send({arrived_by.Reversed(), packet});
+  host_.send({arrived_by.Reversed(), packet});
 }
 
 }  // namespace urxe::broker

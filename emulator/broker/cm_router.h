@@ -20,13 +20,13 @@ namespace urxe::broker {
 class CmRouter final : public link::Listener {
  public:
   using Member = PortTable::Owner;
-  struct World {
+  struct Host {
     Time (*now)();
     std::function<void(const link::Frame&)> send;
-    std::function<void(Member, const fabric::Event&)> tell;
+    std::function<void(Member, const fabric::Event&)> send_event;
   };
 
-  explicit CmRouter(World world) : world_(std::move(world)) {}
+  explicit CmRouter(Host host) : host_(std::move(host)) {}
 
   PortTable& Ports() { return ports_; }
   Result<Fd> OpenRemoteQps() { return remote_qps_.Open("urxe-remote-qps"); }
@@ -34,7 +34,7 @@ class CmRouter final : public link::Listener {
   // The member uses the connection manager.
   void Add(Member member) { members_.insert(member); }
   void Forget(Member member, std::span<const uint32_t> ranges);
-  void TellStale(wire::CommId id) const;
+  void BroadcastStale(wire::CommId id) const;
 
   void OnFrame(const link::Frame& frame) override;
 
@@ -52,16 +52,16 @@ class CmRouter final : public link::Listener {
   bool Deliver(Request& request);
   void Reject(const Request& request);
   void Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) const;
-  void TellAll(const fabric::Event& event) const;
+  void Broadcast(const fabric::Event& event) const;
 
-  World world_;
+  Host host_;
   PortTable ports_;
   std::set<Member> members_;
   FabricMemory<fabric::RemoteQps> remote_qps_;
   std::deque<Request> waiting_;
   // Who was given each recent request. Its repeats go there, even if the listener has gone.
-  std::map<wire::Requester, Member> takers_;
-  std::deque<wire::Requester> takers_by_age_;
+  std::map<wire::Requester, Member> recipients_;
+  std::deque<wire::Requester> recipients_by_age_;
 };
 
 }  // namespace urxe::broker

@@ -25,7 +25,7 @@ void PendingSender::Send(const fabric::PendingDisconnects& disconnects, Time now
   const uint32_t count =
       std::min(disconnects.ever_used.load(), fabric::PendingDisconnects::kCapacity);
   for (uint32_t i = 0; i < count; ++i) {
-    const fabric::PendingDisconnects::Packet* packet = disconnects.entries[i].InForce();
+    const fabric::PendingDisconnects::Packet* packet = disconnects.entries[i].Current();
     if (packet == nullptr) continue;
     for (const milliseconds delay : kAttempts) due_.emplace(now + delay, *packet);
     now += kSpacing;

@@ -27,13 +27,13 @@ void SendPublished(int connection, uint32_t number, int file) {
     fabric::SendRefusal(connection, Cannot("pass on a descriptor").value());
 }
 
-void AddRun(const Mapping& run, std::map<run::DeviceName, run::Totals>& tallies) {
+void AddRun(const Mapping& run, std::map<run::DeviceName, run::Totals>& counters) {
   if (run.Bytes().empty()) return;
   // Any of the run's programs can overwrite the count.
   const auto& state = run.As<run::RunState>();
   const size_t count = std::min(size_t{state.device_count}, state.devices.size());
   for (const run::DeviceState& device : std::span(state.devices).first(count))
-    run::Accumulate(tallies[device.name], device.counters.All());
+    run::Accumulate(counters[device.name], device.counters.All());
 }
 
 }  // namespace
@@ -48,17 +48,17 @@ void Registry::Serve() {
   epoll_event event{};
   if (epoll_wait(*events_, &event, 1, 0) != 1) return;
   if (event.data.fd == *listener_) return Admit(fabric::AcceptSameUser(*listener_));
-  if (!Hear(clients_.at(event.data.fd))) Forget(event.data.fd);
+  if (!HandleRequest(clients_.at(event.data.fd))) Forget(event.data.fd);
 }
 
 // Hears it at once, so that its deposit is in before the question of any later client.
 void Registry::Admit(Fd connection) {
   const int key = *connection;
   if (!connection || fcntl(key, F_SETFL, O_NONBLOCK) != 0 || !Watch(events_, key)) return;
-  if (!Hear(clients_[key] = {std::move(connection)})) Forget(key);
+  if (!HandleRequest(clients_[key] = {std::move(connection)})) Forget(key);
 }
 
-bool Registry::Hear(Client& client) {
+bool Registry::HandleRequest(Client& client) {
   fabric::Note note{};
   auto file =
       fabric::ReceiveWithFd(*client.connection, std::as_writable_bytes(std::span(&note, 1)));
@@ -67,7 +67,7 @@ bool Registry::Hear(Client& client) {
   switch (note.kind) {
     case kRecordTable:
       if (!*file || client.table) return false;
-      KeepTable(client, std::move(*file));
+      AddTable(client, std::move(*file));
       return true;
     case kRun:
       client.run = fabric::MapPublished(**file, sizeof(run::RunState)).value_or(Mapping());
@@ -79,15 +79,15 @@ bool Registry::Hear(Client& client) {
     case kNextRun:
       SendRun(*client.connection, note.number);
       return true;
-    case kTallies:
-      SendTallies(*client.connection);
+    case kCounters:
+      SendCounters(*client.connection);
       return true;
   }
   return false;
 }
 
 // The lowest free number, so that those of the objects stay short.
-void Registry::KeepTable(Client& client, Fd table) {
+void Registry::AddTable(Client& client, Fd table) {
   uint32_t number = 0;
   for (auto taken = tables_.begin(); taken != tables_.end() && taken->first == number; ++taken)
     ++number;
@@ -113,12 +113,12 @@ void Registry::SendRun(int connection, uint32_t first) const {
   SendPublished(connection, 0, -1);
 }
 
-void Registry::SendTallies(int connection) const {
-  Tallies tallies = of_ended_runs_;
-  for (const auto& [key, client] : clients_) AddRun(client.run, tallies);
-  const Fd file(memfd_create("urxe-tallies", 0));
+void Registry::SendCounters(int connection) const {
+  CountersByDevice counters = of_ended_runs_;
+  for (const auto& [key, client] : clients_) AddRun(client.run, counters);
+  const Fd file(memfd_create("urxe-counters", 0));
   bool written = static_cast<bool>(file);
-  for (const auto& [name, totals] : tallies) {
+  for (const auto& [name, totals] : counters) {
     const run::Tally tally{name, totals};
     written = written && write(*file, &tally, sizeof(tally)) == sizeof(tally);
   }

@@ -30,23 +30,23 @@ class Registry {
     Mapping run;
   };
 
-  using Tallies = std::map<run::DeviceName, run::Totals>;
+  using CountersByDevice = std::map<run::DeviceName, run::Totals>;
 
   Registry(Fd listener, Fd events) : listener_(std::move(listener)), events_(std::move(events)) {}
 
   // False if the client has left.
-  bool Hear(Client& client);
-  void KeepTable(Client& client, Fd table);
+  bool HandleRequest(Client& client);
+  void AddTable(Client& client, Fd table);
   void SendTable(int connection, uint32_t first) const;
   void SendRun(int connection, uint32_t first) const;
-  void SendTallies(int connection) const;
+  void SendCounters(int connection) const;
   void Forget(int connection);
 
   Fd listener_;
   Fd events_;
   std::map<int, Client> clients_;  // By connection.
   std::map<uint32_t, const Client*> tables_;
-  Tallies of_ended_runs_;
+  CountersByDevice of_ended_runs_;
 };
 
 }  // namespace urxe::broker

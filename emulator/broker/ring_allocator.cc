@@ -7,24 +7,24 @@
 
 namespace urxe::broker {
 
-Result<Fd> RingExchange::OpenDirectory() {
+Result<Fd> RingAllocator::OpenDirectory() {
   return directory_.Open("urxe-directory", F_SEAL_FUTURE_WRITE);
 }
 
-fabric::ShmPeer RingExchange::Enter(fabric::ShmPeer peer, uint32_t range) {
+fabric::ShmPeer RingAllocator::Enter(fabric::ShmPeer peer, uint32_t range) {
   if (peer == fabric::ShmPeer::kNone) peer = fabric::ShmPeer{++peers_ever_ * link::kRanges + range};
   Directory().shm_peers[range] = peer;
   return peer;
 }
 
-void RingExchange::Remove(fabric::ShmPeer peer) {
+void RingAllocator::Remove(fabric::ShmPeer peer) {
   for (std::atomic<fabric::ShmPeer>& entry : Directory().shm_peers) {
     if (entry == peer) entry = fabric::ShmPeer::kNone;
   }
   ++Directory().changes;
 }
 
-Result<Fd> RingExchange::MakeRing() {
+Result<Fd> RingAllocator::MakeRing() {
   Mapping ring;
   auto file = ShareMemory("urxe-ring", sizeof(link::ShmRing), ring);
   Entropy random;

@@ -8,7 +8,7 @@
 namespace urxe::broker {
 
 // Keeps the ShmDirectory, and makes the rings between those that it lists.
-class RingExchange {
+class RingAllocator {
  public:
   Result<Fd> OpenDirectory();
   // Returns `peer`, or a new one for kNone. The directory must have been opened.

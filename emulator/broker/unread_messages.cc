@@ -15,7 +15,7 @@ class Updater final : public link::Listener {
   Updater(PendingDisconnects& disconnects, link::Listener& others) : others_(others) {
     const uint32_t count = std::min(disconnects.ever_used.load(), PendingDisconnects::kCapacity);
     for (PendingDisconnects::Entry& entry : std::span(disconnects.entries).first(count)) {
-      const PendingDisconnects::Packet* packet = entry.InForce();
+      const PendingDisconnects::Packet* packet = entry.Current();
       if (packet != nullptr && packet->rejecter != wire::CommId{})
         rejections_[packet->rejecter] = {&entry, *packet};
     }

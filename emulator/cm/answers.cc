@@ -30,10 +30,10 @@ CmMessage Rejection(const CmMessage& rejected, wire::RejectReason reason) {
   return rejection;
 }
 
-CmMessage PleaseWait(const CmMessage& message, uint8_t service_timeout) {
-  CmMessage receipt = AnswerTo(message, CmKind::kMra);
-  receipt.service_timeout = service_timeout;
-  return receipt;
+CmMessage MraFor(const CmMessage& message, uint8_t service_timeout) {
+  CmMessage mra = AnswerTo(message, CmKind::kMra);
+  mra.service_timeout = service_timeout;
+  return mra;
 }
 
 std::optional<CmMessage> AnswerToUnknown(const CmMessage& message) {

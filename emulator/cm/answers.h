@@ -12,7 +12,7 @@ namespace urxe::cm {
 wire::CmMessage Rejection(const wire::CmMessage& rejected, wire::RejectReason reason);
 
 // Asks the sender of a REQ or a REP to wait this long: an exponent, as in the message.
-wire::CmMessage PleaseWait(const wire::CmMessage& message, uint8_t service_timeout);
+wire::CmMessage MraFor(const wire::CmMessage& message, uint8_t service_timeout);
 
 // Spares the peer of a connection that has gone its timeouts. Empty if no answer is due.
 std::optional<wire::CmMessage> AnswerToUnknown(const wire::CmMessage& message);

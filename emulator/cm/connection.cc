@@ -22,7 +22,7 @@ Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
                        const CmMessage& request, Time now)
     : Exchange(host, id, route, request.transaction), guid_(request.guid) {
   Enter(State::kRequestSent);
-  SendUntilAnswered(Addressed(CmKind::kReq, request), now, kPatience);
+  SendUntilAnswered(Addressed(CmKind::kReq, request), now, kTimeout);
 }
 
 Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
@@ -30,7 +30,7 @@ Connection::Connection(Host& host, wire::CommId id, const wire::Route& route,
     : Exchange(host, id, route, request.transaction),
       remote_qpn_(request.qpn),
       xrc_target_(request.transport == wire::CmTransport::kExtended) {
-  Meet(request);
+  LearnPeerId(request);
   Enter(State::kRequestReceived);
 }
 
@@ -38,7 +38,7 @@ bool Connection::Accept(CmMessage reply, Time now) {
   if (state_ != State::kRequestReceived) return false;
   guid_ = reply.guid;
   Enter(State::kReplySent);
-  SendUntilAnswered(Addressed(CmKind::kRep, reply), now, kLongPatience);
+  SendUntilAnswered(Addressed(CmKind::kRep, reply), now, kLongTimeout);
   return true;
 }
 
@@ -56,7 +56,7 @@ bool Connection::Reject(CmMessage rejection, Time now) {
   const bool peer_may_be_quiet = state_ == State::kReplySent;
   Send(Rejection(rejection));
   // For as long as the peer may repeat itself, or its REQ would count as a new one.
-  Enter(State::kRefused, now + kPatience);
+  Enter(State::kRefused, now + kTimeout);
   if (peer_may_be_quiet) StartRepeating(now);
   return true;
 }
@@ -72,14 +72,14 @@ void Connection::Disconnect(Time now) {
   if (state_ == State::kDisconnectReceived) return AnswerDisconnect(now);
   if (state_ != State::kEstablished) return;
   Enter(State::kDisconnectSent);
-  SendUntilAnswered(DisconnectRequest(), now, kPatience);
+  SendUntilAnswered(DisconnectRequest(), now, kTimeout);
 }
 
 void Connection::OnStale(Time now) {
   if (state_ == State::kEstablished) Disconnect(now);
 }
 
-void Connection::SayFarewell(Time now) {
+void Connection::OnRelease(Time now) {
   ReleaseRemoteQp();
   if (xrc_target_ && state_ == State::kEstablished) return Enter(State::kOver);
   const RejectReason reason =
@@ -92,7 +92,7 @@ void Connection::OnMessage(const CmMessage& message, Time now) {
     case CmKind::kReq:
       return OnRequestAgain(message);
     case CmKind::kMra:
-      return OnReceipt(message, now);
+      return OnMra(message, now);
     case CmKind::kRej:
       return OnRejection(message, now);
     case CmKind::kRep:
@@ -112,7 +112,7 @@ void Connection::OnMessage(const CmMessage& message, Time now) {
 
 void Connection::OnRequestAgain(const CmMessage& request) {
   if (state_ == State::kRequestReceived) {
-    SendAside(Addressed(CmKind::kMra, PleaseWait(request, kServiceTimeout)));
+    SendOnce(Addressed(CmKind::kMra, MraFor(request, kServiceTimeout)));
   } else if (state_ == State::kReplySent || LastSentIs(CmKind::kRej)) {
     SendAgain();
   }
@@ -122,31 +122,30 @@ void Connection::OnReply(const CmMessage& reply) {
   if (state_ == State::kRequestSent) {
     // As on Linux, the request stays open.
     if (!ClaimRemoteQp(reply))
-      return SendAside(cm::Rejection(reply, RejectReason::kStaleConnection));
-    Meet(reply);
+      return SendOnce(cm::Rejection(reply, RejectReason::kStaleConnection));
+    LearnPeerId(reply);
     remote_qpn_ = reply.SenderQpn();
     Enter(State::kReplyReceived);
     Report(Event::kReplied, &reply);
   } else if (state_ == State::kReplyReceived) {
-    SendAside(PleaseWait(reply, kServiceTimeout));
+    SendOnce(MraFor(reply, kServiceTimeout));
   } else if (state_ != State::kRefused) {
-    SendAside(Addressed(CmKind::kRtu));
+    SendOnce(Addressed(CmKind::kRtu));
   } else if (LastSentIs(CmKind::kRej) && RemoteId() == reply.local_id) {
     SendAgain();
   } else {
-    SendAside(cm::Rejection(reply, RejectReason::kInvalidCommId));
+    SendOnce(cm::Rejection(reply, RejectReason::kInvalidCommId));
   }
 }
 
-void Connection::OnReceipt(const CmMessage& receipt, Time now) {
-  const State waiting =
-      receipt.subject == CmSubject::kReq ? State::kRequestSent : State::kReplySent;
-  if (state_ == waiting && !std::exchange(asked_to_wait_, true)) EndStageAt(now + kLongPatience);
+void Connection::OnMra(const CmMessage& mra, Time now) {
+  const State waiting = mra.subject == CmSubject::kReq ? State::kRequestSent : State::kReplySent;
+  if (state_ == waiting && !std::exchange(got_mra_, true)) EndStageAt(now + kLongTimeout);
 }
 
 void Connection::OnRejection(const CmMessage& rejection, Time now) {
   if (state_ > State::kDisconnectSent) return;
-  Enter(State::kRefused, now + kPatience);
+  Enter(State::kRefused, now + kTimeout);
   Report(Event::kRejected, &rejection);
 }
 
@@ -156,7 +155,7 @@ void Connection::OnDisconnectRequest(const CmMessage& request, Time now) {
     return;
   disconnect_transaction_ = request.transaction;
   if (state_ >= State::kTimeWait) {
-    SendAside(DisconnectReply());
+    SendOnce(DisconnectReply());
   } else if (state_ == State::kReplyReceived) {
     // Linux drops it and takes a repeat, which a peer of ours may have stopped sending by then.
     disconnect_waits_ = true;
@@ -172,7 +171,7 @@ void Connection::OnDisconnectReply(Time now) {
   if (is_news) Report(Event::kDisconnected);
 }
 
-void Connection::GiveUp(Time now) {
+void Connection::OnTimeout(Time now) {
   switch (state_) {
     case State::kRequestSent:
     case State::kReplySent:
@@ -211,7 +210,7 @@ CmMessage Connection::DisconnectReply() const {
   return reply;
 }
 
-std::optional<CmMessage> Connection::Farewell() const {
+std::optional<CmMessage> Connection::LastMessage() const {
   if (xrc_target_ && state_ == State::kEstablished) return std::nullopt;
   switch (state_) {
     case State::kRequestSent:
@@ -231,10 +230,10 @@ std::optional<CmMessage> Connection::Farewell() const {
   }
 }
 
-void Connection::SendUntilAnswered(const CmMessage& message, Time now, Time::duration patience) {
+void Connection::SendUntilAnswered(const CmMessage& message, Time now, Time::duration timeout) {
   Send(message);
   StartRepeating(now);
-  EndStageAt(now + patience);
+  EndStageAt(now + timeout);
 }
 
 // As on Linux, the DREP waits for the program to disconnect, even if its own DREQ has crossed.
@@ -252,7 +251,7 @@ void Connection::AnswerDisconnect(Time now) {
 void Connection::Enter(State state, Time ends_at) {
   state_ = state;
   if (state >= State::kTimeWait) ReleaseRemoteQp();
-  BeginStage(ends_at, Farewell());
+  BeginStage(ends_at, LastMessage());
 }
 
 }  // namespace urxe::cm

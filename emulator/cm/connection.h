@@ -51,20 +51,20 @@ class Connection final : public Exchange {
  private:
   void OnRequestAgain(const wire::CmMessage& request);
   void OnReply(const wire::CmMessage& reply);
-  void OnReceipt(const wire::CmMessage& receipt, Time now);
+  void OnMra(const wire::CmMessage& mra, Time now);
   void OnRejection(const wire::CmMessage& rejection, Time now);
   void OnDisconnectRequest(const wire::CmMessage& request, Time now);
   void OnDisconnectReply(Time now);
   void OnMessage(const wire::CmMessage& message, Time now) override;
-  void SayFarewell(Time now) override;
-  void GiveUp(Time now) override;
+  void OnRelease(Time now) override;
+  void OnTimeout(Time now) override;
 
   wire::CmMessage Rejection(wire::CmMessage rejection) const;
   wire::CmMessage DisconnectRequest() const;
   wire::CmMessage DisconnectReply() const;
-  std::optional<wire::CmMessage> Farewell() const;
+  std::optional<wire::CmMessage> LastMessage() const;
 
-  void SendUntilAnswered(const wire::CmMessage& message, Time now, Time::duration patience);
+  void SendUntilAnswered(const wire::CmMessage& message, Time now, Time::duration timeout);
   void TakeDisconnect(Time now);
   void AnswerDisconnect(Time now);
   void Enter(State state, Time ends_at = kNever);
@@ -73,7 +73,7 @@ class Connection final : public Exchange {
   uint64_t guid_ = 0;
   uint64_t disconnect_transaction_ = 0;  // Of the peer's DREQ.
   State state_ = State::kOver;
-  bool asked_to_wait_ = false;
+  bool got_mra_ = false;
   bool disconnect_waits_ = false;  // A DREQ came before we had confirmed the REP.
   bool xrc_target_ = false;        // Its QP may outlive the id, so no DREQ is sent for it.
 };

@@ -6,7 +6,7 @@ using wire::CmMessage;
 
 void Exchange::Release(Time now) {
   released_ = true;
-  SayFarewell(now);
+  OnRelease(now);
 }
 
 void Exchange::Receive(const CmMessage& message, Time now) {
@@ -16,7 +16,7 @@ void Exchange::Receive(const CmMessage& message, Time now) {
 }
 
 void Exchange::OnTimer(Time now) {
-  if (now >= ends_at_) return GiveUp(now);
+  if (now >= ends_at_) return OnTimeout(now);
   if (now < repeat_at_ || !last_sent_) return;
   SendAgain();
   host_.Count(Repeat::kSent, last_sent_->kind);
@@ -24,7 +24,7 @@ void Exchange::OnTimer(Time now) {
   repeat_at_ = now + gap_;
 }
 
-void Exchange::Meet(const CmMessage& first) {
+void Exchange::LearnPeerId(const CmMessage& first) {
   remote_id_ = first.local_id;
   received_.set(IndexOf(first.kind));
 }

@@ -18,9 +18,9 @@ class Exchange {
   // Linux repeats a message after 4 s and gives up after 70. Both are long for a test run.
   static constexpr auto kFirstRepeat = std::chrono::milliseconds(100);
   static constexpr auto kLongestGap = std::chrono::seconds(1);
-  static constexpr auto kPatience = std::chrono::seconds(10);
+  static constexpr auto kTimeout = std::chrono::seconds(10);
   // For a peer that may be there, with a program that is slow or stopped.
-  static constexpr auto kLongPatience = std::chrono::seconds(70);
+  static constexpr auto kLongTimeout = std::chrono::seconds(70);
 
   Exchange(const Exchange&) = delete;
   virtual ~Exchange() = default;
@@ -43,16 +43,16 @@ class Exchange {
       : host_(host), route_(route), id_(id), transaction_(transaction) {}
 
   virtual void OnMessage(const wire::CmMessage& message, Time now) = 0;
-  virtual void SayFarewell(Time now) = 0;
+  virtual void OnRelease(Time now) = 0;
   // The present stage has run out of time.
-  virtual void GiveUp(Time now) = 0;
+  virtual void OnTimeout(Time now) = 0;
 
   bool IsReleased() const { return released_; }
   bool ClaimRemoteQp(const wire::CmMessage& offer) { return host_.ClaimRemoteQp(id_, offer); }
   void ReleaseRemoteQp() { host_.ReleaseRemoteQp(id_); }
 
   // With the peer's first message, which has its id.
-  void Meet(const wire::CmMessage& first);
+  void LearnPeerId(const wire::CmMessage& first);
   wire::CmMessage Addressed(wire::CmKind kind, wire::CmMessage message = {}) const;
 
   // Stops repeating. The farewell is what the peer is told if the process dies in this stage.
@@ -61,7 +61,7 @@ class Exchange {
 
   void Send(const wire::CmMessage& message);
   // Leaves the last message as it is.
-  void SendAside(const wire::CmMessage& message) { host_.Send(route_, message); }
+  void SendOnce(const wire::CmMessage& message) { host_.Send(route_, message); }
   void SendAgain();
   void StartRepeating(Time now);
   bool LastSentIs(wire::CmKind kind) const { return last_sent_ && last_sent_->kind == kind; }

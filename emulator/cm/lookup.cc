@@ -14,21 +14,21 @@ Lookup::Lookup(Host& host, wire::CommId id, const wire::Route& route, const CmMe
                Time now)
     : Exchange(host, id, route, request.transaction), service_id_(request.service_id) {
   // No MRA tells a slow program from a silent host here.
-  Enter(State::kAsking, now + kLongPatience);
+  Enter(State::kAsking, now + kLongTimeout);
   Send(Addressed(CmKind::kSidrReq, request));
   StartRepeating(now);
 }
 
 Lookup::Lookup(Host& host, wire::CommId id, const wire::Route& route, const CmMessage& request)
     : Exchange(host, id, route, request.transaction), service_id_(request.service_id) {
-  Meet(request);
+  LearnPeerId(request);
   Enter(State::kAsked);
 }
 
 bool Lookup::Answer(const CmMessage& reply, Time now) {
   if (state_ != State::kAsked) return false;
   Send(Reply(reply));
-  Enter(State::kAnswered, now + kPatience);
+  Enter(State::kAnswered, now + kTimeout);
   return true;
 }
 
@@ -42,12 +42,12 @@ void Lookup::OnMessage(const CmMessage& message, Time /*now*/) {
 }
 
 // No message takes a request back.
-void Lookup::SayFarewell(Time now) {
+void Lookup::OnRelease(Time now) {
   if (state_ == State::kAsking) Enter(State::kOver);
   Answer(kRejection, now);
 }
 
-void Lookup::GiveUp(Time /*now*/) {
+void Lookup::OnTimeout(Time /*now*/) {
   if (state_ == State::kAsking) Report(Event::kUnreachable);
   Enter(State::kOver);
 }

@@ -30,8 +30,8 @@ class Lookup final : public Exchange {
   };
 
   void OnMessage(const wire::CmMessage& message, Time now) override;
-  void SayFarewell(Time now) override;
-  void GiveUp(Time now) override;
+  void OnRelease(Time now) override;
+  void OnTimeout(Time now) override;
 
   wire::CmMessage Reply(wire::CmMessage reply) const;
   void Enter(State state, Time ends_at = kNever);

@@ -25,7 +25,7 @@ Connection::State Manager::StateOf(CommId id) const {
 
 void Manager::Connect(CommId id, const wire::Route& route, const wire::CmMessage& request,
                       Time now) {
-  Settle(exchanges_.emplace(id, Begin(host_, id, route, request, now)).first);
+  Reschedule(exchanges_.emplace(id, Begin(host_, id, route, request, now)).first);
 }
 
 void Manager::Admit(CommId id, const wire::Route& route, const wire::CmMessage& request) {
@@ -66,7 +66,7 @@ void Manager::Forget(CommId id) {
   Erase(entry);
 }
 
-void Manager::Settle(Exchanges::iterator entry) {
+void Manager::Reschedule(Exchanges::iterator entry) {
   const auto& [id, exchange] = *entry;
   if (exchange->Over()) return Erase(entry);
   if (exchange->Deadline() != kNever) timers_.emplace(exchange->Deadline(), id);

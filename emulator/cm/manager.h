@@ -33,7 +33,7 @@ class Manager {
     if (exchange == nullptr) return false;
     timers_.erase({exchange->Deadline(), id});
     const bool done = call(*exchange);
-    Settle(entry);
+    Reschedule(entry);
     return done;
   }
 
@@ -46,7 +46,7 @@ class Manager {
  private:
   using Exchanges = std::map<wire::CommId, std::unique_ptr<Exchange>>;
 
-  void Settle(Exchanges::iterator entry);
+  void Reschedule(Exchanges::iterator entry);
   void Erase(Exchanges::iterator entry);
 
   Host& host_;

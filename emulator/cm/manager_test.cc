@@ -80,7 +80,7 @@ class End : public Host {
     manager.With<Exchange>(id_, [&](Exchange& e) { return e.Release(network_.now), true; });
   }
   void Die() {
-    if (farewell_) network_.Carry(peer, *farewell_);
+    if (last_message_) network_.Carry(peer, *last_message_);
     silent = true;
   }
 
@@ -96,7 +96,7 @@ class End : public Host {
   }
 
   bool Saw(Event event) const { return std::ranges::count(events, event) > 0; }
-  bool Gone() const { return !manager.Knows(id_) && !farewell_ && !holds_remote_qp; }
+  bool Gone() const { return !manager.Knows(id_) && !last_message_ && !holds_remote_qp; }
   size_t Sent(CmKind kind) const { return std::ranges::count(sent_, kind); }
 
   Manager manager{*this};
@@ -128,7 +128,7 @@ class End : public Host {
   }
   void SetLastMessage(CommId /*id*/, const wire::Route& /*route*/,
                       const CmMessage* last_message) override {
-    farewell_ = last_message != nullptr ? std::optional(*last_message) : std::nullopt;
+    last_message_ = last_message != nullptr ? std::optional(*last_message) : std::nullopt;
   }
   bool ClaimRemoteQp(CommId /*id*/, const CmMessage& /*offer*/) override {
     return holds_remote_qp = true;
@@ -138,7 +138,7 @@ class End : public Host {
   Network& network_;
   CommId id_;
   std::vector<CmKind> sent_;
-  std::optional<CmMessage> farewell_;
+  std::optional<CmMessage> last_message_;
 };
 
 struct World {

@@ -51,15 +51,16 @@ Result<> CheckLocal(const CmAddress& address, const run::PortState& port) {
   return NotThisInterface(on_host ? ENODEV : EADDRNOTAVAIL, "is no address of", address.ip, port);
 }
 
-Result<CmWay> WayTo(const CmAddress& destination, const run::PortState& port, bool has_device) {
+Result<CmRoute> FindRoute(const CmAddress& destination, const run::PortState& port,
+                          bool has_device) {
   if (auto formed = CheckForm(destination, ENETUNREACH); !formed) return Pass(formed);
   const wire::Address& ip = destination.ip;
-  if (ip.IsLoopback()) return CmWay{ip.IsV4() ? wire::Address::LoopbackV4() : ip};
-  if (IsOfPort(destination, port)) return CmWay{ip};
+  if (ip.IsLoopback()) return CmRoute{ip.IsV4() ? wire::Address::LoopbackV4() : ip};
+  if (IsOfPort(destination, port)) return CmRoute{ip};
   if (ip.IsMulticast()) {
     // A group is on the device's interface, wherever the host would route it.
     for (const wire::Address& gid : port.gids) {
-      if (!gid.IsUnspecified() && gid.IsV4() == ip.IsV4()) return CmWay{gid};
+      if (!gid.IsUnspecified() && gid.IsV4() == ip.IsV4()) return CmRoute{gid};
     }
     return NotThisInterface(ENODEV, "is of no IP version of", ip, port);
   }
@@ -68,7 +69,7 @@ Result<CmWay> WayTo(const CmAddress& destination, const run::PortState& port, bo
   if (hop->local || hop->interface != port.netdev_index || !port.GidIndex(hop->source)) {
     return NotThisInterface(ENODEV, "is not reached through", ip, port);
   }
-  return CmWay{hop->source, *hop};
+  return CmRoute{hop->source, *hop};
 }
 
 bool IsFamilyOnlyByDefault(const wire::Address& ip) {

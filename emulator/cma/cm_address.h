@@ -22,13 +22,14 @@ tl::unexpected<Refusal> NoInfiniBandAddresses();
 // Whether an id may be bound to it.
 Result<> CheckLocal(const CmAddress& address, const run::PortState& port);
 
-struct CmWay {
+struct CmRoute {
   wire::Address source;
   std::optional<link::Hop> hop;  // Only to another host.
 };
 
 // ENODEV if it is not through this port. An id that has its device looks at no other interface.
-Result<CmWay> WayTo(const CmAddress& destination, const run::PortState& port, bool has_device);
+Result<CmRoute> FindRoute(const CmAddress& destination, const run::PortState& port,
+                          bool has_device);
 
 // The default of RDMA_OPTION_ID_AFONLY.
 bool IsFamilyOnlyByDefault(const wire::Address& ip);

@@ -76,11 +76,11 @@ Result<uint32_t> CmChannel::JoinGroup(uint32_t id_handle, const wire::Address& g
                                       uint64_t user_handle) {
   auto id = Find(id_handle);
   if (!id) return Pass(id);
-  auto way = (*id)->WayToGroup(group);
-  if (!way) return Pass(way);
+  auto route = (*id)->RouteToGroup(group);
+  if (!route) return Pass(route);
   const uint32_t handle = process_.CmHandles().Take();
   memberships_[handle] = {*id, user_handle};
-  Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *way, {}, handle});
+  Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *route, {}, handle});
   return handle;
 }
 

@@ -62,7 +62,7 @@ void CmId::OnEventTaken(kabi::CmEvent event) {
 }
 
 void CmId::CheckDevice() {
-  const uint32_t failures = Own().Failures();
+  const uint32_t failures = GetDevice().Failures();
   const bool failed = std::exchange(failures_before_, failures) != failures;
   if (!failed || !path_.has_device || std::exchange(removed_, true)) return;
   if (const auto agent = std::exchange(agent_, {}).lock()) {
@@ -93,7 +93,7 @@ void CmId::Enter(State state) {
                                     .qp_type = static_cast<uint8_t>(terms_.qp_type),
                                     .state = kListedAs.at(static_cast<size_t>(state) - 1)};
   if (listing_.Id() == 0) {
-    listing_ = process_.List(Own(), record);
+    listing_ = process_.List(GetDevice(), record);
   } else {
     listing_.Update(record);
   }
@@ -120,9 +120,9 @@ Result<> CmId::RequireDevice() const {
 
 // For an id that is about to get a device.
 Result<> CmId::CheckDeviceServes() const {
-  if (Own().GetProfile().quirks.no_connection_manager)
+  if (GetDevice().GetProfile().quirks.no_connection_manager)
     return Refuse(ENODEV, "the device has no connection manager");
-  Own().Used().Defy(&Quirks::no_connection_manager);
+  GetDevice().Used().Defy(&Quirks::no_connection_manager);
   if (binding_.port_space != RDMA_PS_IPOIB) return {};
   return Refuse(EINVAL, "RDMA_PS_IPOIB is not for RoCE devices");
 }
@@ -161,8 +161,8 @@ Result<> CmId::SetAckTimeout(uint8_t timeout) {
 
 Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
   if (auto ready = Require(State::kIdle); !ready) return ready;
-  if (auto local = CheckLocal(address, Own().Port()); !local) return local;
-  const bool has_device = ChoosesDevice(address.ip, Own().Port());
+  if (auto local = CheckLocal(address, GetDevice().Port()); !local) return local;
+  const bool has_device = ChoosesDevice(address.ip, GetDevice().Port());
   if (has_device) {
     if (auto usable = CheckDeviceServes(); !usable) return usable;
   }
@@ -173,13 +173,13 @@ Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
   fabric::Binding wanted = binding_;
   wanted.address = claimed_on;
   wanted.port = address.port;
-  wanted.on_device = ChoosesDevice(claimed_on, Own().Port());
+  wanted.on_device = ChoosesDevice(claimed_on, GetDevice().Port());
   if (!family_chosen_) wanted.family_only = IsFamilyOnlyByDefault(address.ip);
   if (auto claimed = Claim(wanted); !claimed) return claimed;
 
   path_.source = {address.ip, binding_.port, address.scope};
   path_.has_device = has_device;
-  if (has_device) terms_.route.source = GidFor(address.ip, Own().Port());
+  if (has_device) terms_.route.source = GidFor(address.ip, GetDevice().Port());
   Enter(State::kBound);
   return {};
 }
@@ -218,31 +218,31 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
         destination.ip.IsV4() ? wire::Address::LoopbackV4() : wire::Address::LoopbackV6();
   }
 
-  auto way = WayTo(destination, Own().Port(), path_.has_device);
+  auto route = FindRoute(destination, GetDevice().Port(), path_.has_device);
   if (state_ == State::kIdle) {
     // Claiming the port on its future address saves a second call to the broker.
     const CmAddress wildcard{WildcardLike(destination.ip), 0, destination.scope};
-    if (auto bound = Bind(wildcard, way ? way->source : wildcard.ip); !bound) return bound;
+    if (auto bound = Bind(wildcard, route ? route->source : wildcard.ip); !bound) return bound;
   }
-  if (!way && way.error().error != ENODEV) return Pass(way);
-  if (const auto usable = way.and_then([&](const CmWay&) { return CheckDeviceServes(); });
+  if (!route && route.error().error != ENODEV) return Pass(route);
+  if (const auto usable = route.and_then([&](const CmRoute&) { return CheckDeviceServes(); });
       !usable) {
     // The kernel, too, looks for the device only after the call has returned.
     FailQuery(usable.error());
     return {};
   }
   const Time now = process_.Now();
-  query_ = {destination, *way, now, now + timeout};
+  query_ = {destination, *route, now, now + timeout};
   OnTimer(now);
   return {};
 }
 
 void CmId::OnTimer(Time now) {
-  const std::optional<link::Hop>& hop = query_.way.hop;
+  const std::optional<link::Hop>& hop = query_.route.hop;
   if (!hop || link::ResolveNeighbour(*hop)) return FinishQuery();
   if (now >= query_.deadline) {
     return FailQuery({ETIMEDOUT, fmt::format("no host answers for {} on {}", hop->neighbour.Text(),
-                                             Own().Port().netdev.data())});
+                                             GetDevice().Port().netdev.data())});
   }
   const auto gap = std::clamp<Time::duration>((now - query_.began) / 2, kShortestGap, kLongestGap);
   agent_.lock()->WakeAt(*this, std::min(now + gap, query_.deadline));
@@ -250,9 +250,9 @@ void CmId::OnTimer(Time now) {
 }
 
 void CmId::FinishQuery() {
-  const run::PortState& port = Own().Port();
+  const run::PortState& port = GetDevice().Port();
   const CmAddress& destination = query_.destination;
-  const wire::Address& routed = query_.way.source;
+  const wire::Address& routed = query_.route.source;
   const wire::Address bound = path_.source.value_or(CmAddress{}).ip;
   const wire::Address from = bound.IsUnspecified() ? routed : bound;
   if (from != binding_.address) {
@@ -272,7 +272,7 @@ void CmId::FinishQuery() {
 }
 
 void CmId::FailQuery(const Refusal& refusal) {
-  Own().Explain({}, fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", refusal.cause));
+  GetDevice().Explain({}, fmt::format("rdma_resolve_addr failed (ADDR_ERROR): {}", refusal.cause));
   Enter(State::kBound);
   Raise(kabi::CmEvent::kAddressError, -refusal.error);
 }
@@ -280,7 +280,7 @@ void CmId::FailQuery(const Refusal& refusal) {
 Result<> CmId::ResolveRoute() {
   if (auto ready = Require(State::kAddressResolved); !ready) return ready;
   terms_.route.traffic_class = type_of_service_;
-  terms_.path_mtu = Own().Port().ActiveMtu(Own().GetProfile());
+  terms_.path_mtu = GetDevice().Port().ActiveMtu(GetDevice().GetProfile());
   terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;
   Enter(State::kRouteResolved);

@@ -23,8 +23,8 @@ using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
 class CmId final : private process::CmAgent::Listener,
-                   private process::CmAgent::Party,
-                   private process::CmAgent::Waiter {
+                   private process::CmAgent::EventHandler,
+                   private process::CmAgent::TimerHandler {
  public:
   // Where it is, and where it leads.
   struct Path {
@@ -86,7 +86,7 @@ class CmId final : private process::CmAgent::Listener,
   Result<ib_uverbs_qp_attr> QpAttributes(uint32_t state) const;
 
   // What a MULTICAST_JOIN says. It is the QP that joins, when librdmacm attaches it.
-  Result<rdma_ucm_ud_param> WayToGroup(const wire::Address& group) const;
+  Result<rdma_ucm_ud_param> RouteToGroup(const wire::Address& group) const;
 
  private:
   enum class State {
@@ -103,12 +103,12 @@ class CmId final : private process::CmAgent::Listener,
   // An rdma_resolve_addr that is under way.
   struct Query {
     CmAddress destination;
-    CmWay way;
+    CmRoute route;
     Time began;
     Time deadline;
   };
 
-  process::Device& Own() const { return process_.CmDevice(); }
+  process::Device& GetDevice() const { return process_.CmDevice(); }
   bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
   // Comes last in a change, since it also tells `rdma resource`.
   void Enter(State state);
@@ -142,7 +142,7 @@ class CmId final : private process::CmAgent::Listener,
   uint32_t handle_ = 0;
   uint64_t user_handle_;  // 0 until a request has been accepted.
   uint32_t events_reported_ = 0;
-  uint32_t failures_before_ = Own().Failures();
+  uint32_t failures_before_ = GetDevice().Failures();
   bool removed_ = false;
   State state_ = State::kIdle;
   fabric::Binding binding_;

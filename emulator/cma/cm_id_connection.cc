@@ -65,7 +65,7 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece
   if (auto ready = Require(State::kRouteResolved); !ready) return ready;
   const auto agent = agent_.lock();
   terms_.receive_psn = agent->RandomPsn();
-  auto request = terms_.MakeRequest(parameters, Own());
+  auto request = terms_.MakeRequest(parameters, GetDevice());
   if (!request) return Pass(request);
   PutEce(ece, *request);
   const CmAddress source = path_.source.value_or(CmAddress{});
@@ -84,18 +84,19 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece
 void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   const auto agent = agent_.lock();
   const std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
-  if (state_ != State::kListening || !header || Own().GetProfile().quirks.no_connection_manager)
+  if (state_ != State::kListening || !header ||
+      GetDevice().GetProfile().quirks.no_connection_manager)
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
   if (!terms_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
-  if (const auto objection = Objection(route, request, *header, Own()))
+  if (const auto objection = Objection(route, request, *header, GetDevice()))
     return agent->Refuse(route, request, *objection);
   if (backlog_room_ == 0) return agent->Defer(route, request);
 
   auto id = std::make_unique<CmId>(process_, binding_.port_space, terms_.qp_type, 0);
   const auto connection = agent->Admit(*id, route, request);
   if (!connection) return;
-  const auto scope =
-      static_cast<uint32_t>(header->destination.IsLinkLocal() ? Own().Port().netdev_index : 0);
+  const auto scope = static_cast<uint32_t>(
+      header->destination.IsLinkLocal() ? GetDevice().Port().netdev_index : 0);
   id->agent_ = agent_;
   id->exchange_ = *connection;
   // A SIDR_REQ describes no path.
@@ -132,7 +133,7 @@ Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece&
 
 Result<> CmId::Reply(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece) {
   CmTerms terms = terms_;
-  auto reply = terms.MakeReply(parameters, Own());
+  auto reply = terms.MakeReply(parameters, GetDevice());
   if (!reply) return Pass(reply);
   PutEce(ece, *reply);
   return OnConnection(
@@ -198,17 +199,18 @@ Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
   const Stage stage = agent_.lock()->StateOf(exchange_);
   if (stage > Stage::kEstablished)
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
-  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(Own().GetProfile()));
+  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(GetDevice().GetProfile()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
-  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(Own());
+  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(GetDevice());
   if (is(kabi::QpState::kRts)) return terms_.ForRts();
   return Refuse(EINVAL, "there are attributes only for INIT, RTR and RTS");
 }
 
 void CmId::ExplainFailure(std::string_view event, std::optional<RejectReason> reason) const {
   const CmAddress peer = path_.destination.value_or(CmAddress{});
-  Own().Explain({}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(),
-                                peer.port, event, Meaning(reason, Own().Port())));
+  GetDevice().Explain(
+      {}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(), peer.port,
+                      event, Meaning(reason, GetDevice().Port())));
 }
 
 void CmId::OnEvent(cm::Event event, const CmMessage* message) {

@@ -35,23 +35,23 @@ void CmId::OnAnswer(const CmMessage& reply) {
   }
   parameters.qp_num = Value(reply.qpn);
   parameters.qkey = reply.qkey;
-  parameters.ah_attr = AddressVector(terms_.route, terms_.flow_label, Own());
+  parameters.ah_attr = AddressVector(terms_.route, terms_.flow_label, GetDevice());
   Raise(CmEvent::kEstablished, 0, parameters);
 }
 
-Result<rdma_ucm_ud_param> CmId::WayToGroup(const wire::Address& group) const {
+Result<rdma_ucm_ud_param> CmId::RouteToGroup(const wire::Address& group) const {
   if (state_ != State::kAddressResolved) {
     if (auto ready = Require(State::kBound); !ready) return Pass(ready);
   }
   if (auto found = RequireDevice(); !found) return Pass(found);
   if (!IsDatagram()) return Refuse(EINVAL, "only an id for UD can join a group");
   if (group.IsUnspecified()) return Refuse(EINVAL, "the wildcard is no group");
-  const run::PortState& port = Own().Port();
+  const run::PortState& port = GetDevice().Port();
   if (port.loopback && !group.IsV4())
     return Refuse(EOPNOTSUPP, "loopback carries no IPv6 groups; name an interface with --netdev");
   return rdma_ucm_ud_param{.qp_num = wire::kMask24,
                            .qkey = kabi::kCmQkey,
-                           .ah_attr = AddressVector({terms_.route.source, group}, 0, Own())};
+                           .ah_attr = AddressVector({terms_.route.source, group}, 0, GetDevice())};
 }
 
 }  // namespace urxe::cma

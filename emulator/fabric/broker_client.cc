@@ -22,7 +22,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
   auto pair = OpenSocketPair(SOCK_CLOEXEC);
   if (!pair) return Pass(pair);
   auto& [ours, theirs] = *pair;
-  LimitWaiting(*ours);
+  SetTimeouts(*ours);
 
   std::string netdev = place.netdev;
   std::string port = std::to_string(place.port);
@@ -47,7 +47,7 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
 }  // namespace
 
 Result<BrokerClient> BrokerClient::Join(const Place& place) {
-  return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Greet);
+  return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Handshake);
 }
 
 Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
@@ -55,7 +55,7 @@ Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
   for (int attempt = 1;; ++attempt) {
     auto joined = Join(place);
     if (!joined && joined.error().error == ECONNREFUSED) {
-      joined = StartBroker(place, broker_program).and_then(Greet);
+      joined = StartBroker(place, broker_program).and_then(Handshake);
     }
     const bool raced =
         !joined && (joined.error().error == kTryAgain || joined.error().error == ECONNRESET);
@@ -65,7 +65,7 @@ Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
   }
 }
 
-Result<BrokerClient> BrokerClient::Greet(Fd connection) {
+Result<BrokerClient> BrokerClient::Handshake(Fd connection) {
   auto greeting = ReceiveAnswer(*connection);
   if (!greeting) return Pass(greeting);
   BrokerClient client;

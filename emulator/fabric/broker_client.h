@@ -44,7 +44,7 @@ class BrokerClient final : public BrokerCalls {
   bool Notify(Request::Kind kind, uint32_t id) override;
 
  private:
-  static Result<BrokerClient> Greet(Fd connection);
+  static Result<BrokerClient> Handshake(Fd connection);
 
   Fd connection_;
   Fd parked_sockets_;

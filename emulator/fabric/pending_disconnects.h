@@ -26,11 +26,11 @@ struct PendingDisconnects {
 
   // Two places, so that the one in force is whole at every instant.
   struct Entry {
-    const Packet* InForce() const;
+    const Packet* Current() const;
     void Set(const wire::Route& route, const wire::CmMessage& last_message);
-    void Clear() { in_force = 0; }
+    void Clear() { current = 0; }
 
-    std::atomic<uint8_t> in_force;  // The index plus one; 0 for none.
+    std::atomic<uint8_t> current;  // The index plus one; 0 for none.
     std::array<Packet, 2> packets;
   };
 

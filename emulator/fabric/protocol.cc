@@ -59,16 +59,16 @@ Fd AcceptSameUser(int listener) {
   return connection && PeerIsSameUser(*connection) ? std::move(connection) : Fd();
 }
 
-void LimitWaiting(int connection) {
-  constexpr timeval kPatience{.tv_sec = 20};
-  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
-  setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
+void SetTimeouts(int connection) {
+  constexpr timeval kTimeout{.tv_sec = 20};
+  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof(kTimeout));
+  setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &kTimeout, sizeof(kTimeout));
 }
 
 Result<Fd> Connect(const BrokerAddress& address, int flags) {
   Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
   if (!connection) return Cannot("open a socket");
-  LimitWaiting(*connection);
+  SetTimeouts(*connection);
   if (TEMP_FAILURE_RETRY(connect(*connection, address.Get(), address.size)) != 0)
     return Cannot("reach the fabric's broker");
   if (!PeerIsSameUser(*connection))

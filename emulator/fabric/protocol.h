@@ -105,7 +105,7 @@ bool PeerIsSameUser(int connection);
 Fd AcceptSameUser(int listener);
 
 // Calls on the connection then give up on a broker that has been stopped.
-void LimitWaiting(int connection);
+void SetTimeouts(int connection);
 // ECONNREFUSED if no broker is there. `flags` are those of socket().
 Result<Fd> Connect(const BrokerAddress& address, int flags);
 

@@ -23,13 +23,13 @@ Proxy& OfProcess() {
 
 }  // namespace
 
-void Hold(const Place& place) {
+void Open(const Place& place) {
   Proxy& proxy = OfProcess();
   if (proxy.connection || (!HasPrivilege(CAP_SETUID) && getuid() == geteuid())) return;
   proxy = {fabric::Connect(BrokerAddress(place), SOCK_NONBLOCK).value_or(Fd()), geteuid()};
 }
 
-void LetGo() {
+void Close() {
   if (!OfProcess().IsNeeded()) OfProcess().connection = Fd();
 }
 
@@ -39,7 +39,7 @@ Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit)
   auto pair = OpenSocketPair(SOCK_CLOEXEC | flags);
   if (!pair) return Pass(pair);
   auto& [ours, theirs] = *pair;
-  LimitWaiting(*ours);
+  SetTimeouts(*ours);
   const Request request{admit};
   if (!SendWithFd(*proxy.connection, std::as_bytes(std::span(&request, 1)), *theirs))
     return Cannot("reach the fabric's broker");

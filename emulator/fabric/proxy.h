@@ -8,9 +8,9 @@
 namespace urxe::fabric::proxy {
 
 // Nothing, unless the process can change its user.
-void Hold(const Place& place);
+void Open(const Place& place);
 // Nothing, if it has.
-void LetGo();
+void Close();
 
 // As fabric::Connect. `admit` says to the broker what the address does.
 Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit);

@@ -20,7 +20,7 @@ struct Note {
     kRecordTable,      // Comes with a process's ledger.
     kRun,              // Comes with the state of a run.
     kNextRecordTable,  // Asks for the first ledger from `number` on, and for its number.
-    kTallies,          // Asks for a file with the Tally of each device.
+    kCounters,         // Asks for a file with the Tally of each device.
     kNextRun,          // As kNextLedger, for the state of a run.
   };
 

@@ -43,17 +43,17 @@ link::RingWriter* Rings::To(uint32_t range, const wire::Route& route) {
     if (!outward.requested)
       outward.requested = broker_.Notify(Request::Kind::kWantRing, static_cast<uint32_t>(reader));
     if (!outward.ring || !outward.ring->HasReader()) return nullptr;
-    udp_.Flush();
+    udp_.Transmit();
     outward.in_use = true;
   }
   outward.route = route;
-  if (!std::exchange(outward.visited, true)) visited_.push_back(&outward);
+  if (!std::exchange(outward.written, true)) written_.push_back(&outward);
   return &*outward.ring;
 }
 
 void Rings::WakeReaders() {
-  for (Outward* outward : visited_) {
-    outward->visited = false;
+  for (Outward* outward : written_) {
+    outward->written = false;
     if (!outward->ring->MustWake()) continue;
     const wire::MutableBytes wake_up = udp_.Buffer().first(wire::kBthSize);
     std::ranges::fill(wake_up, std::byte{0});
@@ -61,11 +61,11 @@ void Rings::WakeReaders() {
     wire::StoreBig<4>(&wake_up[4], FirstRangeOf(outward->reader) << link::kRangeBits);
     udp_.Queue(outward->route, wake_up.size());
   }
-  visited_.clear();
+  written_.clear();
 }
 
 bool Rings::Receive(link::Listener& listener, const std::function<void()>& read_sockets) {
-  if (changes_reviewed_ != Listed().changes) DropThoseOfTheDead();
+  if (changes_reviewed_ != Directory().changes) DropDeadPeers();
   bool any = false;
   for (Inward& inward : inward_) any |= inward.in_use && inward.ring.Read(listener, kBytesAtOnce);
   // From the start each time: the sockets may have held the wake-up for a ring that seemed empty.
@@ -88,7 +88,7 @@ void Rings::Drain(link::Listener& listener) {
 
 bool Rings::Sleep() {
   asleep_ = true;
-  return changes_reviewed_ == Listed().changes &&
+  return changes_reviewed_ == Directory().changes &&
          std::ranges::all_of(inward_, [](Inward& inward) { return inward.ring.Sleep(); });
 }
 
@@ -97,13 +97,13 @@ void Rings::WakeUp() {
   for (Inward& inward : inward_) inward.ring.WakeUp();
 }
 
-void Rings::DropThoseOfTheDead() {
-  changes_reviewed_ = Listed().changes;
+void Rings::DropDeadPeers() {
+  changes_reviewed_ = Directory().changes;
   WakeReaders();
   latest_ = nullptr;
-  std::erase_if(outward_, [&](const auto& entry) { return !Listed().Has(entry.first); });
+  std::erase_if(outward_, [&](const auto& entry) { return !Directory().Has(entry.first); });
   std::erase_if(inward_, [&](const Inward& inward) {
-    if (Listed().Has(inward.writer)) return false;
+    if (Directory().Has(inward.writer)) return false;
     if (inward.ring.Empty()) return true;
     changes_reviewed_.reset();
     return false;

@@ -34,7 +34,7 @@ class Rings {
 
   // The ring to the process that has the range, or null. The route must end on this host.
   link::RingWriter* To(uint32_t range, const wire::Route& route);
-  bool OwesWakeUps() const { return !visited_.empty(); }
+  bool OwesWakeUps() const { return !written_.empty(); }
   // Queues a wake-up for each reader that needs one.
   void WakeReaders();
 
@@ -55,7 +55,7 @@ class Rings {
     wire::Route route;  // For wake-ups.
     bool requested = false;
     bool in_use = false;
-    bool visited = false;
+    bool written = false;
   };
   struct Inward {
     link::RingReader ring;
@@ -63,16 +63,16 @@ class Rings {
     bool in_use = false;
   };
 
-  const ShmDirectory& Listed() const { return directory_.As<ShmDirectory>(); }
-  ShmPeer ShmPeerOf(uint32_t range) const { return Listed().shm_peers[range]; }
-  void DropThoseOfTheDead();
+  const ShmDirectory& Directory() const { return directory_.As<ShmDirectory>(); }
+  ShmPeer ShmPeerOf(uint32_t range) const { return Directory().shm_peers[range]; }
+  void DropDeadPeers();
 
   BrokerCalls& broker_;
   Mapping directory_;
   link::UdpSender& udp_;
   std::unordered_map<ShmPeer, Outward> outward_;
   Outward* latest_ = nullptr;
-  std::vector<Outward*> visited_;  // Since the last wake-ups.
+  std::vector<Outward*> written_;  // Since the last wake-ups.
   std::vector<Inward> inward_;
   std::optional<uint32_t> changes_reviewed_;
   bool asleep_ = true;

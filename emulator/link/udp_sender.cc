@@ -101,7 +101,7 @@ void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flu
     ++batches_.back().segments;
   } else {
     if (used_ >= kEnoughToSend || batches_.size() == kMostBatches) {
-      Flush();
+      Transmit();
       std::memmove(bytes_.data(), &bytes_[packet.start], size);
       packet.start = 0;
     }
@@ -131,7 +131,7 @@ void UdpSender::Seal(const Batch& batch, size_t offset, size_t size, uint16_t id
              std::span(bytes_).subspan(offset, size), batch.flush_icrc, batch.damaged);
 }
 
-void UdpSender::Flush() {
+void UdpSender::Transmit() {
   std::array<Message, kMostBatches> messages;
   std::array<mmsghdr, kMostBatches> headers;
   for (size_t i = 0; i < batches_.size(); ++i) {

@@ -28,7 +28,7 @@ class UdpSender {
   void Queue(const Frame& frame);
 
   bool Empty() const { return batches_.empty(); }
-  void Flush();
+  void Transmit();
   // How many packets the kernel has refused since the last call.
   size_t TakeRefused() { return std::exchange(refused_, 0); }
 

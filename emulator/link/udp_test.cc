@@ -56,7 +56,7 @@ class UdpTest : public testing::Test, private Listener {
 
   // Sends what is queued, and expects each socket to get its packets, in order.
   void ExpectDelivery() {
-    sender_.Flush();
+    sender_.Transmit();
     for (size_t range = 0; range < sockets_.size(); ++range) {
       while (received_.size() < sent_[range].size()) {
         ASSERT_TRUE(AwaitReadable(sockets_[range]));
@@ -137,7 +137,7 @@ TEST_F(UdpTest, EachSegmentIsSealedWithTheIdentificationThatTheKernelGivesIt) {
     GTEST_SKIP() << "the kernel has no UDP_SEGMENT";
   }
   for (int i = 0; i < 3; ++i) Queue(1, 64);
-  sender_.Flush();
+  sender_.Transmit();
 
   for (uint16_t identification = 0; identification < 3; ++identification) {
     Data datagram(wire::kBthSize + 64 + wire::kIcrcSize);

@@ -39,7 +39,7 @@ bool AccessThroughView(UserRange place, Access access) {
 
 // Page by page, since each may be protected in a way of its own.
 template <typename Access>
-[[gnu::noinline]] bool Detour(const DmaRange& range, Direction direction, Access access) {
+[[gnu::noinline]] bool AccessSlowly(const DmaRange& range, Direction direction, Access access) {
   const PageLock lock;
   size_t offset = 0;
   for (const UserRange place : lock.PlacesOf(range)) {
@@ -63,7 +63,7 @@ bool Reach(const DmaRange& range, Direction direction, Access access) {
     const PageLock::Bypass bypass;
     if ((bypass || !pinned) && access(range.origin.start, 0, range.origin.size)) return true;
   }
-  return pinned && Detour(range, direction, access);
+  return pinned && AccessSlowly(range, direction, access);
 }
 
 template <typename Change>

@@ -19,7 +19,7 @@ struct sigaction program_segv;
 struct sigaction program_bus;
 
 // This TLS model never allocates, so the signal handler may use it.
-[[gnu::tls_model("initial-exec")]] thread_local sigjmp_buf* landing;
+[[gnu::tls_model("initial-exec")]] thread_local sigjmp_buf* recovery_point;
 [[gnu::tls_model("initial-exec")]] thread_local bool thread_prepared;
 
 struct sigaction& ProgramAction(int signal) {
@@ -52,7 +52,7 @@ void PassToProgram(int signal, siginfo_t* info, void* context) {
 }
 
 void OnSignal(int signal, siginfo_t* info, void* context) {
-  if (landing != nullptr && IsFault(info)) siglongjmp(*landing, 1);
+  if (recovery_point != nullptr && IsFault(info)) siglongjmp(*recovery_point, 1);
   PassToProgram(signal, info, context);
 }
 
@@ -84,14 +84,14 @@ bool RunGuarded(void (*access)(void* context), void* context) {
   if (!thread_prepared) PrepareThread();
   sigjmp_buf here;
   if (sigsetjmp(here, /*savemask=*/0) != 0) {
-    landing = nullptr;
+    recovery_point = nullptr;
     return false;
   }
-  landing = &here;
+  recovery_point = &here;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   access(context);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  landing = nullptr;
+  recovery_point = nullptr;
   return true;
 }
 

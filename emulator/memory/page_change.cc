@@ -12,14 +12,14 @@ using Owner = PinTable::Owner;
 
 void PageChange::SetAside(UserRange range) {
   std::vector<UserRange> runs = Table().PinnedIn(range);
-  for (size_t checked = shelters_.size(); !runs.empty();) {
+  for (size_t checked = relocations_.size(); !runs.empty();) {
     CloseBypass();
     SetRunAside(runs.back());
     runs.pop_back();
     // The kernel may have chosen a hole in the range itself.
-    for (; checked < shelters_.size(); ++checked) {
+    for (; checked < relocations_.size(); ++checked) {
       const UserRange again =
-          UserRange{shelters_[checked].place, shelters_[checked].home.size} & range;
+          UserRange{relocations_[checked].place, relocations_[checked].source.size} & range;
       if (again.size != 0) runs.push_back(again);
     }
   }
@@ -39,7 +39,7 @@ void PageChange::SetRunAside(UserRange run) {
   for (const Vma& vma : VmasIn(run)) {
     const UserRange part = vma.range & run;
     if (const uintptr_t view = vma.shared ? ViewPages(part.start, part.size) : 0) {
-      Record({part, view, /*home_is_empty=*/false});
+      Record({part, view, /*source_is_empty=*/false});
     } else if (!MoveOut(part)) {
       CopyOut(part);
     }
@@ -50,7 +50,7 @@ void PageChange::SetRunAside(UserRange run) {
 bool PageChange::MoveOut(UserRange run) {
   const UnreportedByValgrind unreported;
   const uintptr_t place = RemapPages(run.start, run.size, run.size, MREMAP_DONTUNMAP);
-  if (place != 0) Record({run, place, /*home_is_empty=*/true});
+  if (place != 0) Record({run, place, /*source_is_empty=*/true});
   return place != 0;
 }
 
@@ -77,26 +77,26 @@ void PageChange::CopyOut(UserRange run) {
     if (pread(*memory, page, PageSize(), static_cast<off_t>(run.start + offset)) < 0)
       std::ignore = Load(run.start + offset, {page, PageSize()});
   }
-  Record({run, place, /*home_is_empty=*/false});
+  Record({run, place, /*source_is_empty=*/false});
 }
 
-void PageChange::Record(const Shelter& shelter) {
+void PageChange::Record(const Relocation& relocation) {
   // Else a child would take the addresses for ours, after it has given them to something else.
-  syscall(SYS_madvise, shelter.place, shelter.home.size, MADV_DOFORK);
-  Table().Move(shelter.home, shelter.place, Owner::kTable);
-  shelters_.push_back(shelter);
+  syscall(SYS_madvise, relocation.place, relocation.source.size, MADV_DOFORK);
+  Table().Move(relocation.source, relocation.place, Owner::kTable);
+  relocations_.push_back(relocation);
 }
 
-void PageChange::PutBack(const std::vector<Shelter>& shelters) {
-  for (auto shelter = shelters.rbegin(); shelter != shelters.rend(); ++shelter) {
-    const auto [home, place, home_is_empty] = *shelter;
+void PageChange::PutBack(const std::vector<Relocation>& relocations) {
+  for (auto relocation = relocations.rbegin(); relocation != relocations.rend(); ++relocation) {
+    const auto [source, place, source_is_empty] = *relocation;
     CloseBypass();
-    if (!home_is_empty) {
-      UnmapPages(place, home.size);
-    } else if (RemapPages(place, home.size, home.size, MREMAP_FIXED, home.start) == 0) {
+    if (!source_is_empty) {
+      UnmapPages(place, source.size);
+    } else if (RemapPages(place, source.size, source.size, MREMAP_FIXED, source.start) == 0) {
       continue;
     }
-    Table().Move({place, home.size}, home.start, Owner::kProgram);
+    Table().Move({place, source.size}, source.start, Owner::kProgram);
   }
 }
 

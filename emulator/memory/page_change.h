@@ -16,10 +16,10 @@ namespace urxe::memory {
 // Its ranges are of whole pages.
 class PageChange : private PageLock {
  public:
-  struct Shelter {
-    UserRange home;
+  struct Relocation {
+    UserRange source;
     uintptr_t place;
-    bool home_is_empty;
+    bool source_is_empty;
   };
 
   std::vector<UserRange> PinnedIn(UserRange range) const { return Table().PinnedIn(range); }
@@ -34,8 +34,8 @@ class PageChange : private PageLock {
   // The files that the range shares are about to lose its pages.
   void CopyFilesAside(UserRange range);
   // For a call that has failed.
-  std::vector<Shelter> TakeShelters() { return std::exchange(shelters_, {}); }
-  void PutBack(const std::vector<Shelter>& shelters);
+  std::vector<Relocation> TakeRelocations() { return std::exchange(relocations_, {}); }
+  void PutBack(const std::vector<Relocation>& relocations);
 
   // The range's pages are about to move. Returns where the table has them until they arrive, which
   // is empty if none is pinned.
@@ -50,9 +50,9 @@ class PageChange : private PageLock {
   void SetRunAside(UserRange run);
   bool MoveOut(UserRange run);
   void CopyOut(UserRange run);
-  void Record(const Shelter& shelter);
+  void Record(const Relocation& relocation);
 
-  std::vector<Shelter> shelters_;
+  std::vector<Relocation> relocations_;
 };
 
 }  // namespace urxe::memory

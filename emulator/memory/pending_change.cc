@@ -12,13 +12,13 @@ PendingChange::PendingChange(std::initializer_list<UserRange> lost, UserRange mo
   }
   PageChange change;
   for (const UserRange range : lost) change.SetAside(range);
-  shelters_ = change.TakeShelters();
+  relocations_ = change.TakeRelocations();
   in_transit_ = change.Depart(moving);
 }
 
 void PendingChange::Undo() {
   Finish(origin_);
-  PageChange().PutBack(shelters_);
+  PageChange().PutBack(relocations_);
 }
 
 void PendingChange::Finish(uintptr_t moved_to) {

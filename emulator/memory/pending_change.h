@@ -22,7 +22,7 @@ class PendingChange {
  private:
   // So that the program gets its pages back even if their MR goes first.
   std::vector<Pin> lost_;
-  std::vector<PageChange::Shelter> shelters_;
+  std::vector<PageChange::Relocation> relocations_;
   uintptr_t origin_;
   UserRange in_transit_;
 };

@@ -12,8 +12,8 @@ namespace {
 
 constexpr int kNeighbourhoodBits = 26;
 
-std::atomic<bool> unheeded;
-std::atomic<bool>* any_pin = &unheeded;
+std::atomic<bool> unused_flag;
+std::atomic<bool>* any_pin = &unused_flag;
 std::atomic<uint32_t> newest;
 std::array<std::atomic<bool>, 4096> neighbourhoods;
 

@@ -73,7 +73,7 @@ std::vector<UserRange> PinTable::PlacesOf(PinId pin, UserRange origin) const {
   return places;
 }
 
-std::vector<PinTable::Origin> PinTable::Meeting(UserRange range, PinId newest) const {
+std::vector<PinTable::Origin> PinTable::Overlapping(UserRange range, PinId newest) const {
   std::vector<Origin> origins;
   if (range.size == 0) return origins;
   for (auto entry = by_place_.begin(); entry != by_place_.end();) {
@@ -92,7 +92,7 @@ std::vector<PinTable::Origin> PinTable::Meeting(UserRange range, PinId newest) c
 
 std::vector<UserRange> PinTable::PinnedIn(UserRange range, PinId newest) const {
   std::vector<UserRange> parts;
-  for (const Origin& origin : Meeting(range, newest))
+  for (const Origin& origin : Overlapping(range, newest))
     parts.push_back(extents_.at(origin).place & range);
   std::ranges::sort(parts, {}, &UserRange::start);
   std::vector<UserRange> runs;
@@ -104,7 +104,7 @@ std::vector<UserRange> PinTable::PinnedIn(UserRange range, PinId newest) const {
 }
 
 void PinTable::Move(UserRange from, uintptr_t to, Owner owner, PinId newest) {
-  for (const auto& [pin, origin] : Meeting(from, newest)) {
+  for (const auto& [pin, origin] : Overlapping(from, newest)) {
     const Extent old = Take({pin, origin});
     const UserRange moved = old.place & from;
     const size_t before = moved.start - old.place.start;

@@ -50,7 +50,7 @@ class PinTable {
   Extent Take(Origin origin);
   // Cut to the range.
   std::vector<Extent> ExtentsOf(PinId pin, UserRange origin) const;
-  std::vector<Origin> Meeting(UserRange range, PinId newest) const;
+  std::vector<Origin> Overlapping(UserRange range, PinId newest) const;
 
   std::map<Origin, Extent> extents_;
   // By the bit width of the size, then by place. Extents overlap, and the width bounds how far

@@ -55,7 +55,7 @@ class Links : public Backlogs {
   virtual Sent Transmit() = 0;
 
   // Takes a batch, and returns whether there was one. A `hasty` caller will call again soon.
-  virtual bool Receive(Listener& listener, Time now, bool hasty) = 0;
+  virtual bool Receive(Listener& listener, Time now, bool polling) = 0;
   // Readable when the broker has events. -1 if there is none such.
   virtual int EventDescriptor() const = 0;
   virtual void ReadEvents(Listener& listener) = 0;

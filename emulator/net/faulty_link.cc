@@ -28,8 +28,8 @@ void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
 }
 
 void FaultyLink::Receive(const link::Frame& frame) {
-  const bool spared = frame.damaged || run_.faults.Sent().Has(frame);
-  inward_.Carry(frame, spared ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
+  const bool exempt = frame.damaged || run_.faults.Sent().Has(frame);
+  inward_.Carry(frame, exempt ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
                 clock_());
 }
 

@@ -23,12 +23,14 @@ class FaultyLink {
   FaultyLink(const FaultyLink&) = delete;
 
   // Whether frames may go past it, as they do unless a user has asked for something.
-  bool IsPlain() const { return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_; }
+  bool IsBypassed() const {
+    return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_;
+  }
 
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);
 
-  bool Holds() const { return !outward_.Empty() || !inward_.Empty(); }
+  bool HasDelayed() const { return !outward_.Empty() || !inward_.Empty(); }
   Time Deadline() const { return std::min(outward_.Deadline(), inward_.Deadline()); }
   void OnTimer(Time now);
 

@@ -70,7 +70,7 @@ class MemoryFabric::MemoryBroker final : public fabric::BrokerCalls {
 
   bool Notify(fabric::Request::Kind kind, uint32_t id) override {
     const std::lock_guard lock(fabric_.mutex_);
-    if (kind == fabric::Request::Kind::kStale) fabric_.router_.TellStale(wire::CommId{id});
+    if (kind == fabric::Request::Kind::kStale) fabric_.router_.BroadcastStale(wire::CommId{id});
     return true;
   }
 
@@ -101,7 +101,7 @@ class MemoryFabric::MemoryLinks final : public Links {
     return {};
   }
 
-  bool Receive(Listener& listener, Time /*now*/, bool /*hasty*/) override {
+  bool Receive(Listener& listener, Time /*now*/, bool /*polling*/) override {
     std::unique_lock lock(fabric_.mutex_);
     fabric_.router_.DeliverWaiting();
     eventfd_t unused = 0;
@@ -159,7 +159,7 @@ void MemoryFabric::Skip(Duration time) { skipped = skipped.load() + time; }
 
 MemoryFabric::MemoryFabric()
     : router_({Now, std::bind_front(&MemoryFabric::Route, this),
-               std::bind_front(&MemoryFabric::Tell, this)}) {
+               std::bind_front(&MemoryFabric::SendEvent, this)}) {
   skipped = Duration();
 }
 
@@ -190,7 +190,7 @@ void MemoryFabric::Route(const link::Frame& frame) {
   found != inboxes_.end() ? Deliver(found->second, frame) : router_.OnFrame(frame);
 }
 
-void MemoryFabric::Tell(int member, const fabric::Event& event) {
+void MemoryFabric::SendEvent(int member, const fabric::Event& event) {
   Inbox& inbox = inboxes_.at(member);
   if (event.kind == fabric::Event::Kind::kCmPacket) return Deliver(inbox, event.AsFrame());
   inbox.stale.push_back(wire::CommId{event.id});

@@ -50,7 +50,7 @@ class MemoryFabric final : public Fabric {
 
   // These need the mutex.
   void Route(const link::Frame& frame);
-  void Tell(int member, const fabric::Event& event);
+  void SendEvent(int member, const fabric::Event& event);
   static void Deliver(Inbox& inbox, const link::Frame& frame);
 
   std::mutex mutex_;

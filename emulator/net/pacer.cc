@@ -12,12 +12,12 @@ using std::chrono::microseconds;
 int64_t CostOf(size_t payload_size) { return static_cast<int64_t>(2 * payload_size + 1024); }
 
 // The fixed rate: some 200 MB/s in full packets.
-constexpr int64_t kRation = 128 << 10;
-constexpr auto kRationPeriod = microseconds(250);
+constexpr int64_t kFixedCredit = 128 << 10;
+constexpr auto kRefillPeriod = microseconds(250);
 
 }  // namespace
 
-Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
+Time Pacer::Reserve(std::optional<uint32_t> range, size_t payload_size, Time now) {
   Receiver& receiver = receivers_[range];
   const int64_t cost = CostOf(payload_size);
   if (receiver.credit <= 0) {
@@ -25,7 +25,7 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
     const auto backlog = range ? std::optional(backlogs_.BacklogOf(*range)) : std::nullopt;
     if (range && backlog && backlog->used < backlog->capacity / 4) {
       // The rest is for what many senders have been granted at once.
-      receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kRation)};
+      receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kFixedCredit)};
       backlogs_.Expect(*range, (receiver.credit / cost + 1) * cost);
     } else {
       // Others may keep the socket full while it is being read.
@@ -36,9 +36,9 @@ Time Pacer::Book(std::optional<uint32_t> range, size_t payload_size, Time now) {
       if (backlog && waited < kLongestWait) {
         return now + std::clamp<Duration>(waited / 2, microseconds(20), microseconds(1000));
       }
-      if (now < receiver.next_ration_at) return receiver.next_ration_at;
-      receiver.credit = kRation;
-      receiver.next_ration_at = now + kRationPeriod;
+      if (now < receiver.next_refill_at) return receiver.next_refill_at;
+      receiver.credit = kFixedCredit;
+      receiver.next_refill_at = now + kRefillPeriod;
     }
   }
   receiver.credit -= cost;

@@ -21,14 +21,14 @@ class Pacer {
       : backlogs_(backlogs), transmit_(std::move(transmit)) {}
 
   // As transport::Network::Pace. There is no range for another host, or for a multicast group.
-  Time Book(std::optional<uint32_t> range, size_t payload_size, Time now);
+  Time Reserve(std::optional<uint32_t> range, size_t payload_size, Time now);
 
  private:
   struct Receiver {
     int64_t credit = 8 << 10;  // A few small messages need no look at the socket.
     uint32_t last_used = 0;
     Time unread_since = kNever;
-    Time next_ration_at;
+    Time next_refill_at;
   };
 
   Backlogs& backlogs_;

@@ -19,7 +19,7 @@ class PacerTest : public testing::Test, public Backlogs {
   // Sends until it must wait, and returns until when.
   Time Fill(Pacer& pacer, std::optional<uint32_t> range = 1) {
     Time clear_at;
-    while ((clear_at = pacer.Book(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
+    while ((clear_at = pacer.Reserve(range, kPayload, now_)) == now_) socket_.used += kTrueSize;
     return clear_at;
   }
 
@@ -36,7 +36,7 @@ TEST_F(PacerTest, SeveralSendersLeaveRoomInASmallSocketUntilItIsRead) {
   EXPECT_LE(socket_.used, socket_.capacity);
 
   socket_.used = 0;
-  EXPECT_EQ(senders[0].Book(1, kPayload, now_), now_);
+  EXPECT_EQ(senders[0].Reserve(1, kPayload, now_), now_);
 }
 
 TEST_F(PacerTest, ReceiverThatTakesNothingIsWaitedForOnlySoLong) {
@@ -54,7 +54,7 @@ TEST_F(PacerTest, SocketThatOthersKeepFullIsWaitedForWhileItIsRead) {
   const Time end = now_ + 4 * Pacer::kLongestWait;
   for (uint32_t look = 0; now_ < end; ++look) {
     socket_.used = socket_.capacity / 2 + look % 5;
-    const Time clear_at = pacer.Book(1, kPayload, now_);
+    const Time clear_at = pacer.Reserve(1, kPayload, now_);
     ASSERT_GT(clear_at, now_);
     now_ = clear_at;
   }

@@ -15,20 +15,20 @@ Port::Port(Links& links, Clock clock, Client& client, run::RunState& run,
       faulty_link_(
           run, directory, clock, [&links](const link::Frame& frame) { links.Queue(frame); },
           [&client](const link::Frame& frame) { client.OnFrame(frame); }),
-      outbox_(links, faulty_link_, pending_acks_.As<fabric::PendingAcks>()),
+      tx_queue_(links, faulty_link_, pending_acks_.As<fabric::PendingAcks>()),
       counting_(run.devices.data()) {}
 
 void Port::Reply(const Sender& sender, const wire::Route& route, const wire::Packet& reply,
                  Urgency urgency) {
   CountFor(sender.device);
-  if (outbox_.IsFull()) Transmit();
-  if (outbox_.Reply(route, reply, urgency, sender.qpn)) ++sent_;
+  if (tx_queue_.IsFull()) Transmit();
+  if (tx_queue_.Reply(route, reply, urgency, sender.qpn)) ++sent_;
 }
 
 void Port::Transmit(Urgency urgency) {
   Count(Counter::kSentPackets, std::exchange(sent_, 0));
   if (urgency == Urgency::kDeferred && !links_.HasQueued()) return;
-  const Links::Sent sent = outbox_.Transmit();
+  const Links::Sent sent = tx_queue_.Transmit();
   Count(Counter::kSendErrors, sent.refused);
   Count(Counter::kSharedMemoryPackets, sent.through_rings);
 }
@@ -49,7 +49,8 @@ void Port::OnFrame(const link::Frame& frame) {
   if (const auto echo = wire::Echo::Parse(frame.packet);
       echo && !frame.damaged && state_.Has(frame.route.source))
     return client_.OnEcho(frame.route, *echo);
-  if (faulty_link_.IsPlain() || frame.packet.size() < wire::kBthSize) return client_.OnFrame(frame);
+  if (faulty_link_.IsBypassed() || frame.packet.size() < wire::kBthSize)
+    return client_.OnFrame(frame);
   faulty_link_.Receive(frame);
 }
 
@@ -60,8 +61,8 @@ void Port::Close() {
 
 Time Port::Pace(const transport::Destination& destination, size_t payload_size, Time now) {
   const bool local = state_.Has(destination.route.destination);
-  return pacer_.Book(local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt,
-                     payload_size, now);
+  return pacer_.Reserve(local ? std::optional(link::RangeOf(destination.qpn)) : std::nullopt,
+                        payload_size, now);
 }
 
 std::shared_ptr<transport::Peer> Port::PeerAt(const wire::Address& address, wire::Qpn qpn) {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
-#include "emulator/net/tx_queue.h"
 #include "emulator/net/pacer.h"
+#include "emulator/net/tx_queue.h"
 #include "emulator/transport/peer.h"
 
 namespace urxe::net {
@@ -40,11 +40,11 @@ class Port final : private Links::Listener {
   // Room for a packet. Send queues what was written there.
   wire::MutableBytes Buffer(const Sender& sender, const wire::Route& route, wire::Qpn destination) {
     CountFor(sender.device);
-    return outbox_.Buffer(route, destination);
+    return tx_queue_.Buffer(route, destination);
   }
   void Send(const Sender& sender, const wire::Route& route, size_t size,
             wire::FlushIcrc flush_icrc) {
-    outbox_.Send(route, size, flush_icrc, sender.qpn);
+    tx_queue_.Send(route, size, flush_icrc, sender.qpn);
     ++sent_;
   }
   // As transport::Network::Reply.
@@ -56,13 +56,13 @@ class Port final : private Links::Listener {
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
 
   // As those of Links.
-  bool Receive(Time now, bool hasty) { return links_.Receive(*this, now, hasty); }
+  bool Receive(Time now, bool polling) { return links_.Receive(*this, now, polling); }
   void ReadEvents() { links_.ReadEvents(*this); }
 
   // Packets that a fault has delayed need OnTimer by the deadline.
-  Time Deadline() const { return faulty_link_.Holds() ? faulty_link_.Deadline() : kNever; }
+  Time Deadline() const { return faulty_link_.HasDelayed() ? faulty_link_.Deadline() : kNever; }
   void OnTimer(Time now) {
-    if (faulty_link_.Holds()) faulty_link_.OnTimer(now);
+    if (faulty_link_.HasDelayed()) faulty_link_.OnTimer(now);
   }
   // Sends those at once. On a real network they would outlive their sender.
   void Close();
@@ -89,7 +89,7 @@ class Port final : private Links::Listener {
   const run::PortState& state_;
   Mapping pending_acks_;
   FaultyLink faulty_link_;
-  Outbox outbox_;
+  TxQueue tx_queue_;
   Pacer pacer_{links_, [this] { Transmit(); }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
   run::DeviceState* counting_;

@@ -44,8 +44,8 @@ Result<Fd> SocketFabric::Publish(int records) {
   return fabric::Publish(Place(), fabric::Note::Kind::kRecordTable, records);
 }
 
-void SocketFabric::Open() { fabric::proxy::Hold(Place()); }
+void SocketFabric::Open() { fabric::proxy::Open(Place()); }
 
-void SocketFabric::Close() { fabric::proxy::LetGo(); }
+void SocketFabric::Close() { fabric::proxy::Close(); }
 
 }  // namespace urxe::net

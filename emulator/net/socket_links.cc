@@ -6,7 +6,7 @@ namespace urxe::net {
 namespace {
 
 constexpr auto kQuietSocketPeriod = std::chrono::microseconds(25);
-constexpr auto kBusySocketSpell = std::chrono::milliseconds(1);
+constexpr auto kBusySocketPeriod = std::chrono::milliseconds(1);
 // A measurement that takes longer shows that the broker is stalled. It must be shorter than the gap
 // between two overdue echoes of a QP.
 constexpr auto kBrokerStall = std::chrono::milliseconds(64);
@@ -21,9 +21,9 @@ uint32_t BytesWaitingIn(const Fd& socket) {
 
 // Puts what is in the rings before each datagram. The broker's may be the last words of a writer,
 // and whoever takes a wake-up from the sleeper must do its work.
-class BehindRings final : public link::Listener {
+class RingsFirst final : public link::Listener {
  public:
-  BehindRings(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
+  RingsFirst(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
 
   void OnFrame(const link::Frame& frame) override {
     rings_.Drain(next_);
@@ -70,7 +70,7 @@ wire::MutableBytes SocketLinks::Buffer(const wire::Route& route, wire::Qpn desti
   const uint32_t range = link::RangeOf(destination);
   link::RingWriter* ring = RingTo(range, route);
   const wire::MutableBytes room = ring != nullptr ? ring->Buffer() : wire::MutableBytes();
-  lent_ = {room.data(), range};
+  ring_buffer_ = {room.data(), range};
   return room.empty() ? udp_.Buffer() : room;
 }
 
@@ -78,7 +78,7 @@ void SocketLinks::Queue(const link::Frame& frame) {
   if (!rings_) return udp_.Queue(frame);
   // A ring's reader could alter the destination that a packet there names.
   const uint32_t range =
-      frame.packet.data() == lent_.room ? lent_.range : link::RangeOf(frame.packet);
+      frame.packet.data() == ring_buffer_.room ? ring_buffer_.range : link::RangeOf(frame.packet);
   link::RingWriter* ring = RingTo(range, frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
   if (ring->Write(frame)) ++through_rings_;
@@ -86,7 +86,7 @@ void SocketLinks::Queue(const link::Frame& frame) {
 
 Links::Sent SocketLinks::Transmit() {
   if (rings_) rings_->WakeReaders();
-  if (!udp_.Empty()) udp_.Flush();
+  if (!udp_.Empty()) udp_.Transmit();
   return {udp_.TakeRefused(), std::exchange(through_rings_, 0)};
 }
 
@@ -170,21 +170,21 @@ bool SocketLinks::Sleep(std::vector<pollfd>& watched) {
 
 // A system call takes longer than a packet through a ring, so a hasty caller looks at quiet sockets
 // only now and then.
-bool SocketLinks::Receive(Listener& listener, Time now, bool hasty) {
+bool SocketLinks::Receive(Listener& listener, Time now, bool polling) {
   if (!rings_) return ReadSockets(listener);
-  BehindRings behind(*rings_, listener);
+  RingsFirst rings_first(*rings_, listener);
   bool any = false;
-  if (!hasty || now >= sockets_due_at_ || now < sockets_busy_until_ || !rings_->AnyToRead()) {
-    any = ReadSockets(behind);
+  if (!polling || now >= sockets_due_at_ || now < sockets_busy_until_ || !rings_->AnyToRead()) {
+    any = ReadSockets(rings_first);
     sockets_due_at_ = now + kQuietSocketPeriod;
   }
-  any |= rings_->Receive(listener, [this, &behind] {
+  any |= rings_->Receive(listener, [this, &rings_first] {
     // Bounded, because other peers may still be sending.
     const size_t most = socket_capacity_ / kLeastPerDatagram;
-    for (size_t i = 0; i < most && ReadSockets(behind); ++i) {
+    for (size_t i = 0; i < most && ReadSockets(rings_first); ++i) {
     }
   });
-  if (behind.Any()) sockets_busy_until_ = now + kBusySocketSpell;
+  if (rings_first.Any()) sockets_busy_until_ = now + kBusySocketPeriod;
   return any;
 }
 

@@ -33,7 +33,7 @@ class SocketLinks final : public Links {
   bool HasQueued() const override { return !udp_.Empty() || (rings_ && rings_->OwesWakeUps()); }
   Sent Transmit() override;
 
-  bool Receive(Listener& listener, Time now, bool hasty) override;
+  bool Receive(Listener& listener, Time now, bool polling) override;
   int EventDescriptor() const override { return *events_; }
   void ReadEvents(Listener& listener) override;
   bool Sleep(std::vector<pollfd>& watched) override;
@@ -79,7 +79,7 @@ class SocketLinks final : public Links {
   struct {
     const std::byte* room;
     uint32_t range;
-  } lent_{};  // The latest buffer, if it is in a ring.
+  } ring_buffer_{};  // The latest buffer, if it is in a ring.
   size_t through_rings_ = 0;
   uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.
   Time sockets_busy_until_;

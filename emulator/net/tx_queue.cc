@@ -4,8 +4,8 @@
 
 namespace urxe::net {
 
-bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
-                   transport::Network::Urgency urgency, wire::Qpn source) {
+bool TxQueue::Reply(const wire::Route& route, const wire::Packet& reply,
+                    transport::Network::Urgency urgency, wire::Qpn source) {
   const uint32_t index = page_->count.load(std::memory_order_relaxed);
   fabric::PendingAcks::Reply& entry = page_->replies[index];
   sources_[index] = source;
@@ -29,23 +29,23 @@ bool Outbox::Reply(const wire::Route& route, const wire::Packet& reply,
   return true;
 }
 
-void Outbox::QueueReply(uint32_t index) {
+void TxQueue::QueueReply(uint32_t index) {
   const link::Frame frame = page_->replies[index].AsFrame();
-  faulty_link_.IsPlain() ? links_.Queue(frame) : faulty_link_.Send(frame, sources_[index]);
+  faulty_link_.IsBypassed() ? links_.Queue(frame) : faulty_link_.Send(frame, sources_[index]);
 }
 
-void Outbox::QueueDeferred() {
+void TxQueue::QueueDeferred() {
   for (uint32_t i = 0; deferred_.any(); ++i) {
     if (deferred_[i]) QueueReply(i);
     deferred_.reset(i);
   }
 }
 
-Links::Sent Outbox::Transmit() {
+Links::Sent TxQueue::Transmit() {
   QueueDeferred();
   const Links::Sent sent = links_.Transmit();
   fabric::PendingAcks::Page& finished = *page_;
-  if (faulty_link_.Holds()) {
+  if (faulty_link_.HasDelayed()) {
     std::swap(page_, spare_);
     PublishHeldReplies();
   }
@@ -54,7 +54,7 @@ Links::Sent Outbox::Transmit() {
 }
 
 // A reply that is only late must arrive, even if the process ends meanwhile.
-void Outbox::PublishHeldReplies() {
+void TxQueue::PublishHeldReplies() {
   constexpr uint32_t kMostLookedAt = fabric::PendingAcks::kCapacity / 2;
   uint32_t looked_at = 0;
   uint32_t count = 0;

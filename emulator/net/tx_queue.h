@@ -14,9 +14,9 @@ namespace urxe::net {
 
 // Everything that a process is about to send. An ACK that leaves alone, just before the program's
 // own reply, doubles the latency of an exchange. So it can wait here, in fabric::PendingAcks.
-class Outbox {
+class TxQueue {
  public:
-  Outbox(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
+  TxQueue(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
       : links_(links),
         faulty_link_(faulty_link),
         page_(&pending_acks.pages[0]),
@@ -26,7 +26,8 @@ class Outbox {
   // arrives, and programs count on that order.
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
     QueueDeferred();
-    return buffer_ = faulty_link_.IsPlain() ? links_.Buffer(route, destination) : for_faulty_link_;
+    return buffer_ =
+               faulty_link_.IsBypassed() ? links_.Buffer(route, destination) : for_faulty_link_;
   }
   // What has been written there.
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {

@@ -44,11 +44,11 @@ ssize_t ForEachPart(const kernel::Emulator& emulator, const iovec* parts, int co
 // Calls `close` for each part of the range between the descriptors that are spared, until that
 // fails.
 template <typename Close>
-int AroundSpared(unsigned first, unsigned last, Close close) {
+int CloseUnprotected(unsigned first, unsigned last, Close close) {
   if (first > last || first > INT_MAX) return close(first, last);
-  for (int spared = 0; (spared = NextSpared(static_cast<int>(first))) >= 0; first = spared + 1) {
-    if (static_cast<unsigned>(spared) > last) break;
-    if (first < static_cast<unsigned>(spared) && close(first, spared - 1) != 0) return -1;
+  for (int kept = 0; (kept = NextProtected(static_cast<int>(first))) >= 0; first = kept + 1) {
+    if (static_cast<unsigned>(kept) > last) break;
+    if (first < static_cast<unsigned>(kept) && close(first, kept - 1) != 0) return -1;
   }
   return first <= last ? close(first, last) : 0;
 }
@@ -112,7 +112,7 @@ URXE_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
 }
 
 URXE_HOOK(int, close, (int fd)) {
-  if (IsSpared(fd)) return 0;
+  if (IsProtected(fd)) return 0;
   if (const kernel::Emulator* emulator = EmulatorFor(fd)) emulator->closing(fd, fd);
   return next_close(fd);
 }
@@ -123,7 +123,7 @@ static const ResolveEarly resolve_syscall(real_syscall);
 URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
   const kernel::Emulator* emulator = LoadedEmulator();
   if (emulator != nullptr && (flags & CLOSE_RANGE_CLOEXEC) == 0) emulator->closing(first, last);
-  return AroundSpared(first, last, [&](unsigned from, unsigned to) {
+  return CloseUnprotected(first, last, [&](unsigned from, unsigned to) {
     return static_cast<int>(real_syscall(SYS_close_range, from, to, flags));
   });
 }
@@ -131,7 +131,7 @@ URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
 URXE_HOOK(void, closefrom, (int first)) {
   first = std::max(first, 0);
   if (const kernel::Emulator* emulator = LoadedEmulator()) emulator->closing(first, UINT_MAX);
-  AroundSpared(first, UINT_MAX, [](unsigned from, unsigned to) {
+  CloseUnprotected(first, UINT_MAX, [](unsigned from, unsigned to) {
     if (to == UINT_MAX) next_closefrom(static_cast<int>(from));
     for (; to != UINT_MAX && from <= to; ++from) next_close(static_cast<int>(from));
     return 0;
@@ -147,7 +147,7 @@ URXE_EXPORT(long, syscall, (long number, ...)) {
   va_end(rest);
   if (number == SYS_close_range)
     return Hookclose_range(with[0], with[1], static_cast<int>(with[2]));
-  if (number == SYS_close && IsSpared(static_cast<int>(with[0]))) return 0;
+  if (number == SYS_close && IsProtected(static_cast<int>(with[0]))) return 0;
   return real_syscall(number, with[0], with[1], with[2], with[3], with[4], with[5]);
 }
 

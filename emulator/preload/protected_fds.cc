@@ -39,9 +39,9 @@ bool IsOwn(int fd) {
 
 bool IsRunLock(int fd) { return fd >= 0 && fd == run_lock && FileIdentity::Of(fd) == state_file; }
 
-bool IsSpared(int fd) { return IsRunLock(fd) || IsOwn(fd); }
+bool IsProtected(int fd) { return IsRunLock(fd) || IsOwn(fd); }
 
-int NextSpared(int first) {
+int NextProtected(int first) {
   const int own = LoadedEmulator() != nullptr ? LoadedEmulator()->next_own(first) : -1;
   const int lock = run_lock;
   return lock >= first && (own < 0 || lock < own) && IsRunLock(lock) ? lock : own;

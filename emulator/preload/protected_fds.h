@@ -6,9 +6,9 @@
 namespace urxe::preload {
 
 bool IsRunLock(int fd);
-bool IsSpared(int fd);
+bool IsProtected(int fd);
 // The lowest from `first` on, or -1.
-int NextSpared(int first);
+int NextProtected(int first);
 // The program is about to put a file of its own there. False if ours has nowhere to go.
 bool Vacate(int fd);
 

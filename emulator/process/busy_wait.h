@@ -14,7 +14,7 @@ class BusyWait {
   static constexpr int kMostSkips = 255;
 
   // `found` is whether the last pass had packets.
-  bool GoesOn(bool found) {
+  bool ShouldSpin(bool found) {
     if (found) {
       if (passes_ > 0) penalty_ /= 2;
       if (skips_ > 0) {

@@ -8,11 +8,11 @@ namespace {
 // The empty passes that follow a packet, up to the sleep or to `most`.
 int PassesAfterAPacket(BusyWait& busy_wait, int most = 1000) {
   int passes = 0;
-  for (bool found = true; passes < most && busy_wait.GoesOn(found); found = false) ++passes;
+  for (bool found = true; passes < most && busy_wait.ShouldSpin(found); found = false) ++passes;
   return passes;
 }
 
-TEST(BusyWaitTest, AnIdleEngineSleepsAtOnce) { EXPECT_FALSE(BusyWait().GoesOn(false)); }
+TEST(BusyWaitTest, AnIdleEngineSleepsAtOnce) { EXPECT_FALSE(BusyWait().ShouldSpin(false)); }
 
 TEST(BusyWaitTest, InVainItCostsLessThanAPassForEachPacket) {
   BusyWait busy_wait;

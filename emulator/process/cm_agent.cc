@@ -72,21 +72,22 @@ Result<CommId> CmAgent::NewId() {
   const uint32_t range = engine_->FirstRange();
   while (true) {
     const CommId id{range << link::kCommIdBits | random_() % (1U << link::kCommIdBits)};
-    if (!manager_.Knows(id) && !parties_.contains(id)) return id;
+    if (!manager_.Knows(id) && !handlers_.contains(id)) return id;
   }
 }
 
-Result<CommId> CmAgent::Connect(Party& party, const wire::Route& route, CmMessage request) {
+Result<CommId> CmAgent::Connect(EventHandler& handler, const wire::Route& route,
+                                CmMessage request) {
   auto id = NewId();
   if (!id) return id;
   request.transaction = uint64_t{random_()} << 32 | random_();
-  parties_[*id] = &party;
+  handlers_[*id] = &handler;
   manager_.Connect(*id, route, request, engine_->Now());
-  Settle();
+  EndCall();
   return id;
 }
 
-std::optional<CommId> CmAgent::Admit(Party& party, const wire::Route& route,
+std::optional<CommId> CmAgent::Admit(EventHandler& handler, const wire::Route& route,
                                      const CmMessage& request) {
   const auto id = NewId();
   if (!id) {
@@ -97,7 +98,7 @@ std::optional<CommId> CmAgent::Admit(Party& party, const wire::Route& route,
     Refuse(route, request, wire::RejectReason::kStaleConnection);
     return std::nullopt;
   }
-  parties_[*id] = &party;
+  handlers_[*id] = &handler;
   manager_.Admit(*id, route, request);
   return *id;
 }
@@ -111,11 +112,11 @@ void CmAgent::Defer(const wire::Route& route, const CmMessage& request) {
   if (request.kind == wire::CmKind::kSidrReq)
     return Refuse(route, request, wire::RejectReason::kConsumer);
   // No longer than a requester waits anyway, since Linux repeats nothing until then.
-  Send(route, cm::PleaseWait(request, request.remote_response_timeout));
+  Send(route, cm::MraFor(request, request.remote_response_timeout));
 }
 
 void CmAgent::Release(CommId id) {
-  parties_.erase(id);
+  handlers_.erase(id);
   With<cm::Exchange>(id, [](cm::Exchange& exchange, Time now) {
     exchange.Release(now);
     return true;
@@ -123,22 +124,22 @@ void CmAgent::Release(CommId id) {
 }
 
 void CmAgent::Forget(CommId id) {
-  parties_.erase(id);
+  handlers_.erase(id);
   manager_.Forget(id);
   ReleaseRemoteQp(id);
   SetLastMessage(id, {}, nullptr);
 }
 
-void CmAgent::WakeAt(Waiter& waiter, Time deadline) {
+void CmAgent::WakeAt(TimerHandler& waiter, Time deadline) {
   waiters_[&waiter] = deadline;
   engine_->WakeAt(*this, wire::kManagementQpn, deadline);
   engine_->EndVerb();
 }
 
-void CmAgent::Settle() {
+void CmAgent::EndCall() {
   SetTimer();
   // The program now waits on its channel, whatever it has polled lately.
-  engine_->StayAlert(engine_->Now());
+  engine_->SuspendStandby(engine_->Now());
   engine_->EndVerb();
 }
 
@@ -213,7 +214,7 @@ void CmAgent::Count(CmTraffic traffic, wire::CmKind kind) {
 }
 
 void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {
-  parties_.at(id)->OnEvent(event, message);
+  handlers_.at(id)->OnEvent(event, message);
 }
 
 bool CmAgent::ClaimRemoteQp(CommId id, const CmMessage& offer) {

@@ -28,21 +28,21 @@ class CmAgent final : private Engine::Management, private cm::Host {
     ~Listener() = default;
   };
 
-  class Party {
+  class EventHandler {
    public:
     virtual void OnEvent(cm::Event event, const wire::CmMessage* message) = 0;
 
    protected:
-    ~Party() = default;
+    ~EventHandler() = default;
   };
 
   // One that waits for a time, and has no exchange yet.
-  class Waiter {
+  class TimerHandler {
    public:
     virtual void OnTimer(Time now) = 0;
 
    protected:
-    ~Waiter() = default;
+    ~TimerHandler() = default;
   };
 
   // This, Bind and SyncBindings wait for the broker, so the lock must be held for kSetUp.
@@ -62,9 +62,10 @@ class CmAgent final : private Engine::Management, private cm::Host {
   void SyncBindings();
 
   // Routes lead to the peer.
-  Result<wire::CommId> Connect(Party& party, const wire::Route& route, wire::CmMessage request);
+  Result<wire::CommId> Connect(EventHandler& handler, const wire::Route& route,
+                               wire::CmMessage request);
   // Empty if it has refused or deferred the request instead.
-  std::optional<wire::CommId> Admit(Party& party, const wire::Route& route,
+  std::optional<wire::CommId> Admit(EventHandler& handler, const wire::Route& route,
                                     const wire::CmMessage& request);
   void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
   // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
@@ -76,8 +77,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
   // Takes the messages that have arrived, as Linux's kernel would have by now.
   void CatchUp() { engine_->CatchUp(); }
 
-  void WakeAt(Waiter& waiter, Time deadline);
-  void Cancel(Waiter& waiter) { waiters_.erase(&waiter); }
+  void WakeAt(TimerHandler& waiter, Time deadline);
+  void Cancel(TimerHandler& waiter) { waiters_.erase(&waiter); }
 
   cm::Connection::State StateOf(wire::CommId id) const { return manager_.StateOf(id); }
 
@@ -86,7 +87,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
   bool With(wire::CommId id, Call call) {
     const bool done =
         manager_.With<Kind>(id, [&](Kind& kind) { return call(kind, engine_->Now()); });
-    Settle();
+    EndCall();
     return done;
   }
 
@@ -96,7 +97,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Result<wire::CommId> NewId();
   void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
                Time now);
-  void Settle();
+  void EndCall();
   void SetTimer();
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
@@ -122,11 +123,11 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Mapping remote_qps_;
   cm::Manager manager_{*this};
   std::unordered_map<uint32_t, Listener*> listeners_;
-  std::unordered_map<wire::CommId, Party*> parties_;
+  std::unordered_map<wire::CommId, EventHandler*> handlers_;
   std::unordered_map<wire::CommId, uint32_t> disconnect_slots_;
   std::vector<uint32_t> free_disconnect_slots_;
   std::unordered_map<wire::CommId, fabric::RemoteQps::Slot*> remote_qp_slots_;
-  std::unordered_map<Waiter*, Time> waiters_;
+  std::unordered_map<TimerHandler*, Time> waiters_;
   uint32_t last_binding_ = 0;
   wire::Psn psn_;
   Entropy random_;

@@ -15,12 +15,12 @@ using Ask = fabric::Request::Kind;
 using Purpose = ProcessLock::Purpose;
 
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
-constexpr timespec kStandBackPeriod{.tv_nsec = 500'000};
+constexpr timespec kStandbyPeriod{.tv_nsec = 500'000};
 // A timer that is this late shows that it was we who were descheduled.
 constexpr auto kLateness = std::chrono::milliseconds(1);
 // For taking in all that has arrived. Peers may still be sending.
 constexpr int kMostPasses = 64;
-constexpr auto kAlertPeriod = std::chrono::milliseconds(10);
+constexpr auto kNoStandbyPeriod = std::chrono::milliseconds(10);
 
 // A target of these may spin on its memory, or do nothing at all.
 bool IsOneSided(const wire::Opcode& opcode) {
@@ -134,11 +134,11 @@ void Engine::CatchUp() {
 bool Engine::Poll() {
   // The program came back without a reply for the deferred ACKs to join.
   port_->Transmit();
-  const bool found = Progress(/*hasty=*/true);
+  const bool found = Progress(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
-  if (!standing_back_) port_->Transmit();
+  if (!on_standby_) port_->Transmit();
   EndVerb();
-  return poll_backoff_.Lasts(found);
+  return poll_backoff_.KeepsCpu(found);
 }
 
 void Engine::EndVerb() {
@@ -146,9 +146,9 @@ void Engine::EndVerb() {
   if (const Time deadline = Deadline(); deadline < alarm_at_) SetAlarm(deadline);
 }
 
-void Engine::StayAlert(Time now) {
-  alert_until_ = now + kAlertPeriod;
-  if (standing_back_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
+void Engine::SuspendStandby(Time now) {
+  no_standby_until_ = now + kNoStandbyPeriod;
+  if (on_standby_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
 }
 
 void Engine::AbandonInChild() {
@@ -200,14 +200,14 @@ void Engine::OnFrame(const link::Frame& frame) {
   }
   const auto client = clients_.find(packet->destination);
   if (client == clients_.end()) return device_.Count(Counter::kStrayPackets);
-  if (IsOneSided(*packet->opcode)) StayAlert(now_);
+  if (IsOneSided(*packet->opcode)) SuspendStandby(now_);
   client->second->OnPacket(route, *packet, now_);
 }
 
-bool Engine::Progress(bool hasty) {
+bool Engine::Progress(bool polling) {
   now_ = Now();
   // Packets first: they may be the answers that a timer waits for.
-  const bool received = port_->Receive(now_, hasty);
+  const bool received = port_->Receive(now_, polling);
   const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
   for (int i = 0; late && i < kMostPasses && port_->Receive(now_, false);) ++i;
   port_->OnTimer(now_);
@@ -232,13 +232,13 @@ void Engine::Run() {
       next = RunPass(watched);
     } catch (const std::exception&) {
       // Out of memory or threads. To the peer that is a lost packet, which it sends again.
-      ++passes_cut_short_;
+      ++failed_passes_;
       continue;
     }
-    if (next == Next::kGoOn) poll(watched.data(), 1, 0);
+    if (next == Next::kSpin) poll(watched.data(), 1, 0);
     if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
-    while (next == Next::kStandBack &&
-           ppoll(watched.data(), watched.size(), &kStandBackPeriod, nullptr) == 0 &&
+    while (next == Next::kStandby &&
+           ppoll(watched.data(), watched.size(), &kStandbyPeriod, nullptr) == 0 &&
            lock_.WasPolled()) {
     }
   }
@@ -246,7 +246,7 @@ void Engine::Run() {
 
 Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
-  standing_back_ = false;
+  on_standby_ = false;
   Links().WakeUp();
   const bool found = Progress();
   if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
@@ -259,11 +259,11 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   if (alarm_at_ <= now_) SetAlarm(Deadline());
   EndVerb();
   const bool polled = lock_.WasPolled();
-  standing_back_ = polled && now_ >= alert_until_;
+  on_standby_ = polled && now_ >= no_standby_until_;
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
-  if (standing_back_) return Next::kStandBack;
-  if (!polled && busy_wait_.GoesOn(found)) return Next::kGoOn;
-  return Links().Sleep(watched) ? Next::kSleep : Next::kGoOn;
+  if (on_standby_) return Next::kStandby;
+  if (!polled && busy_wait_.ShouldSpin(found)) return Next::kSpin;
+  return Links().Sleep(watched) ? Next::kSleep : Next::kSpin;
 }
 
 Time Engine::Deadline() const {

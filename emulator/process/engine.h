@@ -87,7 +87,7 @@ class Engine : private net::Port::Client {
 
   // As in wire::Echo.
   uint32_t Overflows(wire::Qpn peer) {
-    return Links().Overflows(link::RangeOf(peer)) + passes_cut_short_;
+    return Links().Overflows(link::RangeOf(peer)) + failed_passes_;
   }
 
   // Takes in what has arrived already.
@@ -97,7 +97,7 @@ class Engine : private net::Port::Client {
   // Sends what the verb has queued, and sets the alarm.
   void EndVerb();
   // The program is about to wait for something without polling: the thread must not stand back.
-  void StayAlert(Time now);
+  void SuspendStandby(Time now);
 
   // Lets go of the parent's descriptors. The engine can be neither used nor destroyed afterwards.
   void AbandonInChild();
@@ -114,10 +114,10 @@ class Engine : private net::Port::Client {
   Result<> BorrowRange();
 
   void Run();
-  enum class Next { kGoOn, kSleep, kStandBack, kStop };
+  enum class Next { kSpin, kSleep, kStandby, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
-  bool Progress(bool hasty = false);
+  bool Progress(bool polling = false);
   Time Deadline() const;
   void SetAlarm(Time deadline);
 
@@ -134,11 +134,11 @@ class Engine : private net::Port::Client {
   Fd alarm_;
   Time alarm_at_ = kNever;
   Time now_;
-  Time alert_until_;
+  Time no_standby_until_;
   PollBackoff poll_backoff_;
   BusyWait busy_wait_;
-  std::atomic<uint32_t> passes_cut_short_ = 0;
-  bool standing_back_ = false;
+  std::atomic<uint32_t> failed_passes_ = 0;
+  bool on_standby_ = false;
   bool stopping_ = false;
   std::thread thread_;
   std::vector<Persister::Job> unpersisted_;

@@ -10,7 +10,7 @@ class PollBackoff {
   static constexpr unsigned kPolls = 64;
 
   // `found` is whether the last poll had packets.
-  bool Lasts(bool found) {
+  bool KeepsCpu(bool found) {
     if (!found) {
       if (idle_ < kPolls + kFirstYields) ++idle_;
       return idle_ < limit_;

@@ -8,15 +8,15 @@ namespace {
 // The empty polls before a sender who shares the processor can run.
 unsigned PollsUntilAYield(PollBackoff& backoff) {
   unsigned polls = 1;
-  while (backoff.Lasts(false)) ++polls;
-  backoff.Lasts(true);
+  while (backoff.KeepsCpu(false)) ++polls;
+  backoff.KeepsCpu(true);
   return polls;
 }
 
 unsigned YieldsUntilAPacket(PollBackoff& backoff, unsigned empty_polls) {
   unsigned yields = 0;
-  for (unsigned i = 0; i < empty_polls; ++i) yields += backoff.Lasts(false) ? 0 : 1;
-  backoff.Lasts(true);
+  for (unsigned i = 0; i < empty_polls; ++i) yields += backoff.KeepsCpu(false) ? 0 : 1;
+  backoff.KeepsCpu(true);
   return yields;
 }
 
@@ -25,7 +25,7 @@ TEST(PollBackoffTest, ASenderOnTheSameProcessorWaitsOnlyOnce) {
   EXPECT_EQ(PollsUntilAYield(backoff), PollBackoff::kPolls);
 
   for (int i = 0; i < 100; ++i) {
-    EXPECT_TRUE(backoff.Lasts(true));
+    EXPECT_TRUE(backoff.KeepsCpu(true));
     EXPECT_EQ(PollsUntilAYield(backoff), 1);
   }
 }

@@ -92,7 +92,7 @@ Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& de
 
 Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device) {
   auto answer = fabric::RegistryQuery::Open(PlaceOf(run)).and_then([](fabric::RegistryQuery query) {
-    return query.Ask({Kind::kTallies});
+    return query.Ask({Kind::kCounters});
   });
   if (!answer) return Pass(answer);
   run::Totals totals{};

@@ -22,15 +22,15 @@ RecordTable::Entry::~Entry() {
 }
 
 void RecordTable::Entry::Update(const Record& record) {
-  if (Id() != 0) record_table_->book_->Slot(id_).Write(node_, record);
+  if (Id() != 0) record_table_->storage_->Slot(id_).Write(node_, record);
 }
 
 RecordTable::Entry RecordTable::Add(uint32_t node, const Record& record) {
   if (entries_ == 0) {
-    if (auto opened = Open()) book_ = std::move(*opened);
+    if (auto opened = Open()) storage_ = std::move(*opened);
   }
   Entry entry;
-  entry.id_ = book_ ? book_->TakeSlot() : 0;
+  entry.id_ = storage_ ? storage_->TakeSlot() : 0;
   entry.record_table_ = this;
   entry.forks_ = forks_;
   entry.node_ = node;
@@ -40,37 +40,37 @@ RecordTable::Entry RecordTable::Add(uint32_t node, const Record& record) {
 }
 
 void RecordTable::AfterForkInChild() {
-  book_.reset();
+  storage_.reset();
   entries_ = 0;
   ++forks_;
 }
 
-Result<RecordTable::Book> RecordTable::Open() const {
-  Book book{.file = Fd(memfd_create("urxe-ledger", MFD_CLOEXEC))};
-  if (!book.file) return Cannot("allocate shared memory");
-  if (auto grown = book.Grow(); !grown) return Pass(grown);
-  book.Header().run = run_.id;
-  book.Header().pid = getpid();
+Result<RecordTable::Storage> RecordTable::Open() const {
+  Storage storage{.file = Fd(memfd_create("urxe-records", MFD_CLOEXEC))};
+  if (!storage.file) return Cannot("allocate shared memory");
+  if (auto grown = storage.Grow(); !grown) return Pass(grown);
+  storage.Header().run = run_.id;
+  storage.Header().pid = getpid();
   for (const run::DeviceState& device : run_.Devices())
-    book.Header().devices[device.node] = device.name;
+    storage.Header().devices[device.node] = device.name;
   // A reader then learns our process id as its own namespace has it.
-  fcntl(*book.file, F_SETOWN, getpid());
-  auto published = publish_(*book.file);
+  fcntl(*storage.file, F_SETOWN, getpid());
+  auto published = publish_(*storage.file);
   if (!published) return Pass(published);
-  book.published = std::move(*published);
-  return book;
+  storage.published = std::move(*published);
+  return storage;
 }
 
 void RecordTable::Remove(RecordId id) {
-  if (id != 0) book_->Slot(id).Write(0, FreeRecord{std::exchange(book_->first_free, id)});
-  if (--entries_ == 0) book_.reset();
+  if (id != 0) storage_->Slot(id).Write(0, FreeRecord{std::exchange(storage_->first_free, id)});
+  if (--entries_ == 0) storage_.reset();
 }
 
-Result<> RecordTable::Book::Grow() {
+Result<> RecordTable::Storage::Grow() {
   constexpr RecordId kFirstCapacity = 64;
   const RecordId larger = std::max(kFirstCapacity, 2 * capacity);
   if (larger > RecordId{1} << RecordTableHeader::kIdBits)
-    return Refuse(ENOMEM, "the ledger is full");
+    return Refuse(ENOMEM, "the record table is full");
   const size_t size = sizeof(RecordTableHeader) + larger * sizeof(RecordSlot);
   auto mapped = Resize(*file, static_cast<off_t>(size)).and_then([&] {
     return Mapping::Shared(*file, 0, size);
@@ -81,7 +81,7 @@ Result<> RecordTable::Book::Grow() {
   return {};
 }
 
-RecordId RecordTable::Book::TakeSlot() {
+RecordId RecordTable::Storage::TakeSlot() {
   if (first_free != 0) {
     return std::exchange(first_free,
                          std::get<FreeRecord>(Slot(first_free).Read()->record).next_free);

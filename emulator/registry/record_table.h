@@ -55,7 +55,7 @@ class RecordTable {
 
  private:
   // It exists while there are entries.
-  struct Book {
+  struct Storage {
     RecordTableHeader& Header() const { return pages.As<RecordTableHeader>(); }
     RecordSlot& Slot(RecordId id) const { return Header().Slots()[id]; }
     Result<> Grow();
@@ -69,12 +69,12 @@ class RecordTable {
     RecordId first_free = 0;
   };
 
-  Result<Book> Open() const;
+  Result<Storage> Open() const;
   void Remove(RecordId id);
 
   const run::RunState& run_;
   std::function<Result<Fd>(int file)> publish_;
-  std::optional<Book> book_;
+  std::optional<Storage> storage_;
   size_t entries_ = 0;
   uint16_t forks_ = 0;
 };

@@ -165,7 +165,7 @@ void CompletionQueue::Forget(const QueueSlots& queue) {
 void CompletionQueue::Arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
   if (process::Engine* engine = owner_.process.RunningEngine())
-    engine->StayAlert(owner_.process.Now());
+    engine->SuspendStandby(owner_.process.Now());
 }
 
 Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {

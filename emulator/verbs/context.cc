@@ -47,14 +47,15 @@ Result<> Context::Use(Capabilities wanted) const {
 Result<uint32_t> Context::AllocateDomain() {
   auto share = owner_.device.domains.Take();
   if (!share) return Pass(share);
-  return Listed(Keep<ProtectionDomain>(std::move(*share)), registry::PdRecord{listing_.Id()})
+  return WithRecord(AddObject<ProtectionDomain>(std::move(*share)),
+                    registry::PdRecord{listing_.Id()})
       .handle;
 }
 
 Result<uint32_t> Context::AllocateThreadDomain(const kabi::AllocThreadDomain& request) {
   if (auto able = Use(Capability::kParentDomains); !able) return Pass(able);
   if (request.comp_mask != 0) return Refuse(EINVAL, "comp_mask is not 0");
-  return Keep<ThreadDomain>().handle;
+  return AddObject<ThreadDomain>().handle;
 }
 
 Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& request) {
@@ -67,12 +68,12 @@ Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& re
       objects_.Get<ThreadDomain>(request.td_handle).value_or(nullptr);
   if (!threads && request.td_handle != kabi::kNoHandle)
     return Refuse(EINVAL, "the thread domain is of another context");
-  return Keep<ProtectionDomain>(std::move(*base), std::move(threads)).handle;
+  return AddObject<ProtectionDomain>(std::move(*base), std::move(threads)).handle;
 }
 
 Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
   if (auto able = Use(Capability::kXrc); !able) return Pass(able);
-  if (fd == -1) return Keep<XrcOpening>(std::make_shared<XrcDomain>()).handle;
+  if (fd == -1) return AddObject<XrcOpening>(std::make_shared<XrcDomain>()).handle;
   struct stat status {};
   if (fstat(fd, &status) != 0) return Cannot("use the domain's file");
   auto& known = owner_.device.xrc_domains;
@@ -93,7 +94,7 @@ Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
     if (!domain->file) return Cannot("keep the domain's file");
     named = domain;
   }
-  return Keep<XrcOpening>(std::move(domain)).handle;
+  return AddObject<XrcOpening>(std::move(domain)).handle;
 }
 
 Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
@@ -108,8 +109,8 @@ Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
   auto share = owner_.device.destinations.Take();
   if (!share) return Pass(share);
   Used().Reach(&Profile::gid_tbl_len, path.sgid_index + 1);
-  return Listed(Keep<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
-                registry::PdUserRecord{(*domain)->Id()});
+  return WithRecord(AddObject<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
+                    registry::PdUserRecord{(*domain)->Id()});
 }
 
 }  // namespace urxe::verbs

@@ -78,7 +78,7 @@ class Context final : private process::Process::User {
 
  private:
   template <typename T, typename... Args>
-  Created<T> Keep(Args&&... args) {
+  Created<T> AddObject(Args&&... args) {
     auto object = std::make_shared<T>(std::forward<Args>(args)...);
     T* kept = object.get();
     owner_.device.Run().refusals.NoteProgress();
@@ -86,7 +86,7 @@ class Context final : private process::Process::User {
   }
 
   template <typename T>
-  Created<T> Listed(Created<T> created, const registry::Record& record) {
+  Created<T> WithRecord(Created<T> created, const registry::Record& record) {
     created.object->listing = owner_.process.List(owner_.device, record);
     return created;
   }
@@ -99,7 +99,7 @@ class Context final : private process::Process::User {
 
   // As the kernel's `write` does, these give EINVAL for whatever is wrong with the handle.
   template <typename T>
-  Result<> Relate(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const;
+  Result<> LookUp(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const;
   Result<QueuePair::Relations> RelationsOf(const ib_uverbs_ex_create_qp& request) const;
 
   Owner owner_;

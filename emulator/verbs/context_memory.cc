@@ -53,9 +53,9 @@ Result<Created<MemoryRegion>> Context::Register(uint32_t domain_handle,
   auto share = owner_.device.regions.Take();
   if (!share) return Pass(share);
   if (!backing) NoteUseOf(region);
-  const auto created = Keep<MemoryRegion>(owner_.device, std::move(*share), std::move(*domain),
-                                          region, std::move(backing));
-  return Listed(created, created.object->Record());
+  const auto created = AddObject<MemoryRegion>(owner_.device, std::move(*share), std::move(*domain),
+                                               region, std::move(backing));
+  return WithRecord(created, created.object->Record());
 }
 
 Result<memory::Region> Context::PlanChange(const ib_uverbs_rereg_mr& request) const {
@@ -104,8 +104,8 @@ Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
   if (!domain) return Pass(domain);
   auto share = owner_.device.windows.Take();
   if (!share) return Pass(share);
-  return Listed(Keep<MemoryWindow>(owner_.device, std::move(*share), *domain, type),
-                registry::PdUserRecord{(*domain)->Id()});
+  return WithRecord(AddObject<MemoryWindow>(owner_.device, std::move(*share), *domain, type),
+                    registry::PdUserRecord{(*domain)->Id()});
 }
 
 Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_alignment) {
@@ -119,7 +119,7 @@ Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_ali
   if (!share) return Pass(share);
   auto pages = Mapping::Private(length);
   if (!pages) return Pass(pages);
-  return Keep<DeviceMemory>(std::move(*share), std::move(*pages)).handle;
+  return AddObject<DeviceMemory>(std::move(*share), std::move(*pages)).handle;
 }
 
 Result<Created<MemoryRegion>> Context::RegisterDeviceMemory(uint32_t domain_handle,

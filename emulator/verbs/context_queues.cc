@@ -54,7 +54,7 @@ Result<> CheckSrq(const ib_uverbs_create_xsrq& request, uint32_t init_mask,
 }  // namespace
 
 template <typename T>
-Result<> Context::Relate(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const {
+Result<> Context::LookUp(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const {
   object = objects_.Get<T>(handle).value_or(nullptr);
   if (!object) return Refuse(EINVAL, "it needs {} of its own context", role);
   return {};
@@ -70,7 +70,7 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
     return Pass(allowed);
   std::shared_ptr<ProtectionDomain> parent;
   if ((extension.queue.init_mask & kabi::kCqInitParentDomain) != 0) {
-    if (auto found = Relate(extension.parent_domain, "a parent domain", parent); !found)
+    if (auto found = LookUp(extension.parent_domain, "a parent domain", parent); !found)
       return Pass(found);
     if (!parent->IsParent()) return Refuse(EINVAL, "parent_domain is a plain PD");
   }
@@ -81,13 +81,13 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
   const uint64_t fields = extension.extended != 0 ? extension.wc_fields : kabi::kWcStandardFields;
   Used().Reach(&Profile::max_cqe, request.cqe);
   Used().Reach(&Profile::num_comp_vectors, request.comp_vector + 1);
-  const auto created = Keep<CompletionQueue>(
+  const auto created = AddObject<CompletionQueue>(
       owner_,
       CompletionQueue::Parts{std::move(*share), std::move(*storage), std::move(channel),
                              std::move(parent), listing_.Id(), fields,
                              (request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0},
       setting.async_events, request.user_handle);
-  return Listed(created, created.object->Record());
+  return WithRecord(created, created.object->Record());
 }
 
 Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xsrq& request,
@@ -99,10 +99,10 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
       Use(request.srq_type == IB_UVERBS_SRQT_XRC ? Capability::kSrq | Capability::kXrc
                                                  : Capability::kSrq);
   if (allowed) allowed = CheckSrq(request, init_mask, GetProfile());
-  if (allowed) allowed = Relate(request.pd_handle, "a PD", domain);
+  if (allowed) allowed = LookUp(request.pd_handle, "a PD", domain);
   if (allowed && request.srq_type == IB_UVERBS_SRQT_XRC) {
-    allowed = Relate(request.xrcd_handle, "an XRC domain", xrc).and_then([&] {
-      return Relate(request.cq_handle, "a CQ", cq);
+    allowed = LookUp(request.xrcd_handle, "an XRC domain", xrc).and_then([&] {
+      return LookUp(request.cq_handle, "a CQ", cq);
     });
   }
   if (!allowed) return Pass(allowed);
@@ -118,23 +118,24 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   Used().Reach(&Profile::max_srq_sge, max_sge);
   const registry::SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
                                    static_cast<uint8_t>(request.srq_type)};
-  return Listed(Keep<SharedReceiveQueue>(
-                    owner_,
-                    SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
-                                              std::move(cq), std::move(*memory), max_wr, max_sge},
-                    setting.async_events, request.user_handle),
-                record);
+  return WithRecord(
+      AddObject<SharedReceiveQueue>(
+          owner_,
+          SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
+                                    std::move(cq), std::move(*memory), max_wr, max_sge},
+          setting.async_events, request.user_handle),
+      record);
 }
 
 Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& request) const {
   QueuePair::Relations relations;
   const QpType type{request.qp_type};
   if (type == QpType::kXrcReceive) return relations;
-  Result<> found = Relate(request.pd_handle, "a PD", relations.domain);
-  if (found) found = Relate(request.send_cq_handle, "a send CQ", relations.send_cq);
+  Result<> found = LookUp(request.pd_handle, "a PD", relations.domain);
+  if (found) found = LookUp(request.send_cq_handle, "a send CQ", relations.send_cq);
   if (found && type != QpType::kXrcSend) {
-    found = Relate(request.recv_cq_handle, "a receive CQ", relations.receive_cq);
-    if (found && request.is_srq != 0) found = Relate(request.srq_handle, "an SRQ", relations.srq);
+    found = LookUp(request.recv_cq_handle, "a receive CQ", relations.receive_cq);
+    if (found && request.is_srq != 0) found = LookUp(request.srq_handle, "an SRQ", relations.srq);
   }
   if (!found) return Pass(found);
   if (relations.srq && relations.srq->Cq() != nullptr)
@@ -153,7 +154,7 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
   std::shared_ptr<XrcOpening> xrc;
   if (type == QpType::kXrcReceive) {
     // The command has the domain in the place of the PD.
-    if (auto found = Relate(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
+    if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
     relations->xrc = xrc->domain;
   }
 
@@ -178,12 +179,13 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
   if (auto attached = qp->Attach(**engine); !attached) return Pass(attached);
   NoteCreation(request, extension, Used());
   if (xrc) xrc->domain->receivers[qp->Number()] = qp;
-  return Keep<QpHandle>(std::move(qp), std::move(xrc), setting.async_events, request.user_handle);
+  return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,
+                             request.user_handle);
 }
 
 Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request, QueueSetting& setting) {
   std::shared_ptr<XrcOpening> xrc;
-  if (auto found = Relate(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
+  if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
   if (QpType{request.qp_type} != QpType::kXrcReceive)
     return Refuse(EINVAL, "only an XRC receive QP can be opened");
   const auto found = xrc->domain->receivers.find(wire::Qpn{request.qpn});
@@ -192,8 +194,8 @@ Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request, Queu
                   "the domain has no QP {:#x} in this process; processes do not share domains",
                   request.qpn);
   }
-  return Keep<QpHandle>(found->second.lock(), std::move(xrc), setting.async_events,
-                        request.user_handle);
+  return AddObject<QpHandle>(found->second.lock(), std::move(xrc), setting.async_events,
+                             request.user_handle);
 }
 
 }  // namespace urxe::verbs

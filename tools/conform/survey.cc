@@ -106,7 +106,7 @@ Result<std::string> Survey(const std::optional<std::string>& device, Seconds lim
                   text.substr(0, text.find('\n')));
   }
   subject = found->subject;
-  subject.patience = duration_cast<std::chrono::milliseconds>(limit / kWaitsInALimit);
+  subject.wait_limit = duration_cast<std::chrono::milliseconds>(limit / kWaitsInALimit);
   subject.on_lack = [](Ability ability) { Skip(why_lacking[ability]); };
   why_lacking[Ability::kIpv4] = "the port has no IPv4 address";
   for (const Capability& capability : Capabilities()) Probe(capability, limit);

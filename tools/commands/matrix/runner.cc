@@ -100,9 +100,9 @@ size_t Runner::EndProcesses(Running& running) {
   return watch::EndProcesses(living, [&](Seconds pause) { Listen(running, pause); });
 }
 
-void Runner::Listen(Running& running, Seconds patience) {
-  const auto end = Clock::now() + patience;
-  for (Seconds left = patience; left > Seconds::zero(); left = end - Clock::now()) {
+void Runner::Listen(Running& running, Seconds duration) {
+  const auto end = Clock::now() + duration;
+  for (Seconds left = duration; left > Seconds::zero(); left = end - Clock::now()) {
     std::array<pollfd, 2> events{{{signals_.Descriptor(), POLLIN}, {*running.output, POLLIN}}};
     poll(events.data(), events.size(), std::chrono::ceil<std::chrono::milliseconds>(left).count());
     if (events[1].revents != 0 && KeepOutput(running) == 0) running.output = Fd();

@@ -40,7 +40,7 @@ class Runner {
   // Returns how many processes there were.
   size_t EndProcesses(Running& running);
   // Keeps the output for that long, or until a signal comes.
-  void Listen(Running& running, Seconds patience);
+  void Listen(Running& running, Seconds duration);
   static size_t KeepOutput(Running& running);
 
   const Options& options_;

@@ -40,7 +40,7 @@ inline std::string NameOfAccess(int access) {
 }
 
 // Gives the device time for retries, which no verb shows. A case must also pass without it.
-inline void Linger() { usleep(30'000); }
+inline void WaitForRetries() { usleep(30'000); }
 
 inline void NeedsSges(uint32_t count) {
   if (subject.capacity.max_send_sge < count || subject.capacity.max_recv_sge < count)

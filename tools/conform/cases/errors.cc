@@ -293,7 +293,7 @@ void ExpectToWaitForALateReceive(uint8_t retry_count) {
     const Region target = server.Register(3000);
 
     client.Post({opcode, {source}, target});
-    Linger();
+    WaitForRetries();
     server.Receive(target);
 
     EXPECT_THAT(client.NextCompletion(), Succeeded());
@@ -354,10 +354,10 @@ CASE(RetryTest, WithoutRetriesOneLostPacketIsFatal, "IBTA: transport retries",
   client.Connect(server.address());
   client.Post({IBV_WR_RDMA_WRITE});
   // It has been dropped once one that left after it has arrived.
-  Pair witness = ConnectedPair({.pd = client.pd()});
-  witness.client.Post({IBV_WR_RDMA_WRITE});
-  ASSERT_THAT(witness.client.NextCompletion(), Succeeded());
-  Linger();
+  Pair probe = ConnectedPair({.pd = client.pd()});
+  probe.client.Post({IBV_WR_RDMA_WRITE});
+  ASSERT_THAT(probe.client.NextCompletion(), Succeeded());
+  WaitForRetries();
 
   server.Connect(client.address());
 
@@ -395,7 +395,7 @@ CASE(RetryTest, APeerThatIsReadyLateGetsTheMessageOnce, "IBTA: transport retries
   client.Connect(server.address());
 
   client.FetchAdd(result, counter, 1);
-  Linger();
+  WaitForRetries();
   server.Connect(client.address());
 
   EXPECT_THAT(client.NextCompletion(), Succeeded());

@@ -293,7 +293,7 @@ Exchange::Exchange(const Row& row) : given_(row.given), outcome_(row.outcome) {
 
   client_.Post(MakeRequest(source_, target_));
   if (given_.twist == Twist::kLateReceive) {
-    Linger();
+    WaitForRetries();
     server_.Receive(inbox_);
   }
 }

@@ -523,21 +523,21 @@ CASE_F(ImportTest, OnlyADescriptorOfTheDeviceCanBeImported, "ibv_import_device(3
 }
 
 // A custom allocator that remembers what it has handed out.
-struct Ledger {
+struct Allocator {
   static void* Allocate(ibv_pd* pd, void* context, size_t size, size_t alignment, uint64_t type) {
-    Ledger& ledger = *static_cast<Ledger*>(context);
-    ledger.asker = pd;
-    if (ledger.answer) return *ledger.answer;
+    Allocator& allocator = *static_cast<Allocator*>(context);
+    allocator.asker = pd;
+    if (allocator.answer) return *allocator.answer;
     void* block = aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
-    ledger.types[block] = type;
+    allocator.types[block] = type;
     return memset(block, 0, size);
   }
 
   static void Free(ibv_pd* pd, void* context, void* block, uint64_t type) {
-    Ledger& ledger = *static_cast<Ledger*>(context);
-    EXPECT_EQ(pd, ledger.asker);
-    ASSERT_THAT(ledger.types, testing::Contains(testing::Pair(block, type)));
-    ledger.types.erase(block);
+    Allocator& allocator = *static_cast<Allocator*>(context);
+    EXPECT_EQ(pd, allocator.asker);
+    ASSERT_THAT(allocator.types, testing::Contains(testing::Pair(block, type)));
+    allocator.types.erase(block);
     free(block);
   }
 
@@ -560,14 +560,14 @@ class ParentDomainTest : public testing::Test {
             {.pd = pd_.get(),
              .comp_mask =
                  IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-             .alloc = Ledger::Allocate,
-             .free = Ledger::Free,
-             .pd_context = &ledger_}};
+             .alloc = Allocator::Allocate,
+             .free = Allocator::Free,
+             .pd_context = &allocator_}};
   }
 
   const Device device_;
   const Pd pd_{device_};
-  Ledger ledger_;
+  Allocator allocator_;
 };
 
 CASE_F(ParentDomainTest, IsInterchangeableWithItsPd, "ibv_alloc_parent_domain(3)",
@@ -616,10 +616,10 @@ CASE_F(ParentDomainTest, ItsAllocatorGetsBackAllThatItGave, "ibv_alloc_parent_do
     client.Post({IBV_WR_SEND});
 
     EXPECT_THAT(server.NextCompletion(), Succeeded());
-    EXPECT_EQ(ledger_.asker, parent.get());
-    EXPECT_THAT(ledger_.types, testing::Not(testing::IsEmpty()));
+    EXPECT_EQ(allocator_.asker, parent.get());
+    EXPECT_THAT(allocator_.types, testing::Not(testing::IsEmpty()));
   }
-  EXPECT_THAT(ledger_.types, testing::IsEmpty());
+  EXPECT_THAT(allocator_.types, testing::IsEmpty());
 }
 
 CASE_F(ParentDomainTest, ItsAllocatorMayDeclineOrFail, "ibv_alloc_parent_domain(3)",
@@ -627,9 +627,9 @@ CASE_F(ParentDomainTest, ItsAllocatorMayDeclineOrFail, "ibv_alloc_parent_domain(
   const Pd parent = WithAllocator();
   const Cq cq(device_, 1);
 
-  ledger_.answer = IBV_ALLOCATOR_USE_DEFAULT;
+  allocator_.answer = IBV_ALLOCATOR_USE_DEFAULT;
   EXPECT_EQ(StatusOfWrite(parent, Region(parent, Mapping(kPage))), IBV_WC_SUCCESS);
-  ledger_.answer = nullptr;
+  allocator_.answer = nullptr;
   EXPECT_EQ(CreationError(CreateQpWith(parent, cq, IBV_QP_EX_WITH_SEND)), ENOMEM);
 }
 

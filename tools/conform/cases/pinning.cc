@@ -53,7 +53,7 @@ class PinningTest : public testing::Test {
   }
 
   // `replace` puts new pages in place of the middle two.
-  void ExpectNewPagesAreSpared(const std::function<void(void* start, size_t size)>& replace) {
+  void ExpectNewPagesAreUntouched(const std::function<void(void* start, size_t size)>& replace) {
     const Slice pinned = Pin(memory_.data());
     const Slice middle = pinned.Part(kPage, 2 * kPage);
     replace(middle.data, middle.size);
@@ -68,7 +68,7 @@ class PinningTest : public testing::Test {
 
 CASE_F(PinningTest, OutlastsMunmap, "Linux: ib_umem_get",
        "After munmap an MR has its old pages, and never reaches the address's next owner.") {
-  ExpectNewPagesAreSpared([](void* start, size_t size) {
+  ExpectNewPagesAreUntouched([](void* start, size_t size) {
     Check(munmap(start, size) == 0, "munmap");
     MapZerosAt(start, size);
   });
@@ -76,18 +76,18 @@ CASE_F(PinningTest, OutlastsMunmap, "Linux: ib_umem_get",
 
 CASE_F(PinningTest, OutlastsMapFixed, "Linux: ib_umem_get",
        "Pages that are mapped over an MR are no part of it.") {
-  ExpectNewPagesAreSpared(MapZerosAt);
+  ExpectNewPagesAreUntouched(MapZerosAt);
 }
 
 CASE_F(PinningTest, OutlastsMadvDontneed, "Linux: ib_umem_get",
        "After MADV_DONTNEED the program has new pages, and the MR the old ones.") {
-  ExpectNewPagesAreSpared(
+  ExpectNewPagesAreUntouched(
       [](void* start, size_t size) { Check(madvise(start, size, MADV_DONTNEED) == 0, "madvise"); });
 }
 
 CASE_F(PinningTest, OutlastsMremapOverIt, "Linux: ib_umem_get",
        "Pages that are moved over an MR are no part of it.") {
-  ExpectNewPagesAreSpared([](void* start, size_t size) {
+  ExpectNewPagesAreUntouched([](void* start, size_t size) {
     void* other = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     Check(mremap(other, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start, "mremap");
   });

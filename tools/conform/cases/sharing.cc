@@ -141,7 +141,7 @@ CASE_F(SrqTest, LongMessagesOfSeveralQpsDoNotMix, "Linux: get_srq_wqe",
 CASE_F(SrqTest, AnEmptyOneMakesTheSenderWait, "Linux: get_srq_wqe",
        "An empty SRQ answers with an RNR NAK.") {
   pair_.client.Post({IBV_WR_RDMA_WRITE_WITH_IMM});
-  Linger();
+  WaitForRetries();
 
   ReceiveMany(srq_, 5, 1);
 

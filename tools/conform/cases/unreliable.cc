@@ -52,9 +52,9 @@ struct Station : Endpoint {
 
 // Returns once the device has dealt with all that the UD QP `sender` has sent to this process.
 void AwaitDelivery(Endpoint& sender) {
-  const Station witness;
-  SendMark(sender, 0, {.qpn = witness.qpn()});
-  ASSERT_THAT(witness.NextCompletion(), IsMark(0));
+  const Station probe;
+  SendMark(sender, 0, {.qpn = probe.qpn()});
+  ASSERT_THAT(probe.NextCompletion(), IsMark(0));
 }
 
 CASE(AhTest, NeedsAGlobalRouteFromAnExistingPortAndGid, "Linux: rdma_check_ah_attr",

@@ -529,7 +529,7 @@ CASE_P(TypeTwoTest, ASendInvalidatesItAndSaysSo, "ibv_poll_cq(3)",
 CASE_P(TypeTwoTest, ASendThatHasToWaitInvalidatesOnlyWhenItArrives, "Linux: execute",
        "SEND_WITH_INV invalidates nothing until it has a receive.") {
   s_.client.Post({.opcode = IBV_WR_SEND_WITH_INV, .remote = s_.window});
-  Linger();
+  WaitForRetries();
   ASSERT_NE(ibv_dereg_mr(s_.region.mr()), 0);
 
   ASSERT_EQ(s_.server.TryReceive({}), 0);

@@ -62,13 +62,13 @@ void SetNonBlocking(int fd) {
 
 bool IsReadable(int fd) { return PollIn(fd, {}); }
 
-bool BecomesReadable(int fd) { return PollIn(fd, subject.patience); }
+bool BecomesReadable(int fd) { return PollIn(fd, subject.wait_limit); }
 
 bool Eventually(const std::function<bool()>& condition) {
   const Clock::time_point start = Clock::now();
   while (!condition()) {
     const Clock::duration waited = Clock::now() - start;
-    if (waited > subject.patience) return false;
+    if (waited > subject.wait_limit) return false;
     // A device in software needs the processor that we would spin on.
     if (waited < kBusyWait) {
       sched_yield();

@@ -79,7 +79,7 @@ struct Subject {
   uint8_t rd_atomic = 4;
   ibv_mtu mtu = IBV_MTU_1024;
   // How long a wait lasts before it fails.
-  std::chrono::milliseconds patience = std::chrono::seconds(60);
+  std::chrono::milliseconds wait_limit = std::chrono::seconds(60);
 
   std::bitset<static_cast<size_t>(Ability::kCount)> lacking;
   // Ends the test. Without it, a test gets to see the device refuse what it lacks.

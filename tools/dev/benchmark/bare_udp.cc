@@ -45,7 +45,7 @@ constexpr size_t kPacketsPerBatch = kMaxDatagram / kPacket;
 constexpr size_t kMessage = 64 << 10;
 constexpr size_t kPing = 4;
 constexpr int kWantedBuffer = 4 << 20;
-constexpr Seconds kPatience{5};
+constexpr Seconds kTimeout{5};
 
 int CheckCall(int result, const char* call) {
   Check(result >= 0, call);
@@ -87,7 +87,7 @@ class Socket {
 
   // Valid until the next call.
   Bytes Receive() {
-    const auto deadline = Clock::now() + kPatience;
+    const auto deadline = Clock::now() + kTimeout;
     for (unsigned polls = 1;; ++polls) {
       const ssize_t size = recv(fd_, received_.data(), received_.size(), MSG_DONTWAIT);
       if (size >= 0 || errno != EAGAIN) return Bytes(received_).first(CheckCall(size, "recv"));

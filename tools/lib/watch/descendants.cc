@@ -22,9 +22,9 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kTickWhileEnding{0.02};
-constexpr Seconds kPatienceAfterTerm{2};
+constexpr Seconds kWaitAfterTerm{2};
 // For a process that we may not kill, or that is stuck in the kernel.
-constexpr Seconds kPatienceAfterKill{5};
+constexpr Seconds kWaitAfterKill{5};
 
 bool HasChildren() {
   siginfo_t child{};
@@ -90,8 +90,8 @@ size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
     kill(process, SIGCONT);
   }
   const Clock::time_point start = Clock::now();
-  while (!processes.empty() && Clock::now() - start < kPatienceAfterTerm + kPatienceAfterKill) {
-    if (Clock::now() - start > kPatienceAfterTerm) {
+  while (!processes.empty() && Clock::now() - start < kWaitAfterTerm + kWaitAfterKill) {
+    if (Clock::now() - start > kWaitAfterTerm) {
       for (const pid_t process : processes) kill(process, SIGKILL);
     }
     pause(kTickWhileEnding);
