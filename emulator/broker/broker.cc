@@ -108,7 +108,8 @@ void Broker::Serve(Fd first_member) {
   while (!members_.empty() || !pending_sender_.Done()) {
     Wait(watched);
     const std::span of_members = std::span(watched).subspan(2, members_.size());
-    // Packets first, while their sockets are not lent. Then the dead, whose ports may be wanted.
+    // Packets first, while their sockets are not lent. Then exits, which free ports for the
+    // requests.
     for (const pollfd& socket : std::span(watched).subspan(2 + members_.size())) {
       if (socket.revents != 0) receiver_.Receive(socket.fd, cm_router_);
     }

@@ -20,8 +20,8 @@
 
 namespace urxe::broker {
 
-// Owns a fabric's UDP port and rdma_cm's ports, lends its members sockets, and speaks for those
-// that die. It is not on the data path.
+// Owns a fabric's UDP port and rdma_cm's ports, lends its members sockets, and sends the pending
+// ACKs and CM messages of those that die. It is not on the data path.
 class Broker {
  public:
   static Result<std::unique_ptr<Broker>> Open(fabric::Place place);

@@ -34,8 +34,8 @@ void CmRouter::Forget(Member member, std::span<const uint32_t> ranges) {
 void CmRouter::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   const wire::Bytes bytes = frame.packet;
-  // Nobody has that QP. One from another host would have to be forged, and is as long as its
-  // answer.
+  // An echo that comes here is for a QP that nobody has. One from another host is forged, but the
+  // answer is no longer than the echo, so it amplifies nothing.
   if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged)
     return host_.send(
         {{route.destination, route.source}, echo->Answer(wire::Echo::State::kAbsent, 0).Encode()});
@@ -50,7 +50,8 @@ void CmRouter::OnFrame(const link::Frame& frame) {
   } else if (message && message->remote_id != wire::CommId{}) {
     if (const auto answer = cm::AnswerToUnknown(*message)) Answer(route, *answer);
   } else {
-    // A requester that gives up knows no id to name. What is malformed, all count.
+    // A requester that gives up knows no id to name. So every member gets the message, and counts
+    // it if it is malformed.
     if (message) {
       std::erase_if(waiting_, [&](const Request& request) {
         return wire::Requester::Of(request.event.route.source, request.message) ==
@@ -86,11 +87,11 @@ bool CmRouter::Deliver(Request& request) {
     recipient = recipients_.emplace(requester, listener->owner).first;
     recipients_by_age_.push_back(requester);
   } else if (request.message.kind == wire::CmKind::kReq) {
-    // The taker may be stopped, which would not keep Linux from asking the requester to wait.
+    // Linux would send an MRA even if the recipient is stopped.
     Answer(request.event.route,
            cm::MraFor(request.message, request.message.remote_response_timeout));
   }
-  // The taker rejects what is no repeat after all, unless it has the listener.
+  // If it is no retransmission after all, a recipient that lacks the listener rejects it.
   request.event.id =
       listener != nullptr && listener->owner == recipient->second ? listener->binding.id : 0;
   host_.send_event(recipient->second, request.event);

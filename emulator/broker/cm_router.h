@@ -59,7 +59,8 @@ class CmRouter final : public link::Listener {
   std::set<Member> members_;
   FabricMemory<fabric::RemoteQps> remote_qps_;
   std::deque<Request> waiting_;
-  // Who was given each recent request. Its repeats go there, even if the listener has gone.
+  // The member that got each recent request. Retransmissions go there, even if the listener has
+  // gone.
   std::map<wire::Requester, Member> recipients_;
   std::deque<wire::Requester> recipients_by_age_;
 };

@@ -10,7 +10,7 @@
 
 namespace urxe::broker {
 
-// Sends what a process that died has left to be sent.
+// Sends the pending ACKs and CM messages of a process that has died.
 class PendingSender {
  public:
   explicit PendingSender(link::UdpSender& sender) : sender_(sender) {}

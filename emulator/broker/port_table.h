@@ -11,7 +11,7 @@
 
 namespace urxe::broker {
 
-// Who has which of rdma_cm's ports.
+// The bindings of rdma_cm's ports, for the whole fabric.
 class PortTable {
  public:
   using Owner = int;

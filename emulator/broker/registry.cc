@@ -51,7 +51,7 @@ void Registry::Serve() {
   if (!HandleRequest(clients_.at(event.data.fd))) Forget(event.data.fd);
 }
 
-// Hears it at once, so that its deposit is in before the question of any later client.
+// Reads the first message at once, so that its file is published before any later client's query.
 void Registry::Admit(Fd connection) {
   const int key = *connection;
   if (!connection || fcntl(key, F_SETFL, O_NONBLOCK) != 0 || !Watch(events_, key)) return;
@@ -62,7 +62,7 @@ bool Registry::HandleRequest(Client& client) {
   fabric::Note note{};
   auto file =
       fabric::ReceiveWithFd(*client.connection, std::as_writable_bytes(std::span(&note, 1)));
-  if (!file) return file.error().error == ETIMEDOUT;  // It has yet to speak.
+  if (!file) return file.error().error == ETIMEDOUT;  // It has sent nothing yet.
   using enum fabric::Note::Kind;
   switch (note.kind) {
     case kRecordTable:
@@ -98,7 +98,7 @@ void Registry::AddTable(Client& client, Fd table) {
 
 void Registry::SendTable(int connection, uint32_t first) const {
   auto next = tables_.lower_bound(first);
-  // The asker may know of a death whose event still waits its turn here.
+  // The client may know of an exit whose epoll event has not been handled here yet.
   while (next != tables_.end() && HasHungUp(next->second->connection)) ++next;
   if (next == tables_.end()) return SendPublished(connection, 0, -1);
   SendPublished(connection, next->first, *next->second->table);

@@ -11,7 +11,7 @@
 
 namespace urxe::broker {
 
-// Keeps the ledgers of the fabric's processes, and adds up the counters of its runs.
+// Keeps the record tables of the fabric's processes, and adds up the counters of its runs.
 class Registry {
  public:
   static Result<Registry> Open(Fd listener);
@@ -25,7 +25,7 @@ class Registry {
   struct Client {
     Fd connection;
     Fd table;
-    std::optional<uint32_t> number;  // Of the ledger.
+    std::optional<uint32_t> number;  // Of the record table.
     Fd run_file;
     Mapping run;
   };

@@ -38,7 +38,7 @@ Result<> SocketPool::Grow() {
   }
   auto socket = link::JoinSocketGroup(place_.netdev, place_.port);
   if (!socket) return Pass(socket);
-  // A full vault matters only if the broker is killed, so it is no reason to refuse.
+  // A full parking socket matters only if the broker is killed, so it is no reason to refuse.
   fabric::SendGrant(*parking_, 0, **socket);
   sockets_.push_back(std::move(*socket));
   return {};

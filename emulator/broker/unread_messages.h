@@ -6,7 +6,7 @@
 
 namespace urxe::broker {
 
-// Reads what a process that died has left in its socket, and brings its farewells up to date: a
+// Reads what a process that died has left in its socket, and updates its pending disconnects: a
 // server whose RTU had arrived disconnects, and does not reject. All else goes to `others`.
 void UpdatePendingDisconnects(fabric::PendingDisconnects& disconnects, int socket,
                               link::UdpReceiver& receiver, link::Listener& others);

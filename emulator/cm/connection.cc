@@ -52,10 +52,11 @@ bool Connection::Confirm(Time now) {
 
 bool Connection::Reject(CmMessage rejection, Time now) {
   if (state_ >= State::kEstablished) return false;
-  // A peer that has our REP may be established, and then repeats nothing that we could answer.
+  // A peer that has our REP may be established, and then retransmits nothing, so a lost REJ would
+  // stay lost.
   const bool peer_may_be_quiet = state_ == State::kReplySent;
   Send(Rejection(rejection));
-  // For as long as the peer may repeat itself, or its REQ would count as a new one.
+  // The state lasts as long as the peer may retransmit. Otherwise its REQ would count as a new one.
   Enter(State::kRefused, now + kTimeout);
   if (peer_may_be_quiet) StartRepeating(now);
   return true;

@@ -11,8 +11,8 @@
 
 namespace urxe::cm {
 
-// One end of what a request begins: a Connection or a Lookup. It knows the peer, and repeats a
-// message until that is answered.
+// One end of an exchange of CM messages: the base of Connection and Lookup. It knows the peer, and
+// retransmits a message until that is answered.
 class Exchange {
  public:
   // Linux repeats a message after 4 s and gives up after 70. Both are long for a test run.
@@ -31,7 +31,7 @@ class Exchange {
   Time Deadline() const { return std::min(repeat_at_, ends_at_); }
   virtual bool Over() const = 0;
 
-  // The program has destroyed its id: says farewell, and reports no more.
+  // The program has destroyed its id. Rejects or disconnects, and reports no more events.
   void Release(Time now);
 
   void Receive(const wire::CmMessage& message, Time now);
@@ -51,16 +51,16 @@ class Exchange {
   bool ClaimRemoteQp(const wire::CmMessage& offer) { return host_.ClaimRemoteQp(id_, offer); }
   void ReleaseRemoteQp() { host_.ReleaseRemoteQp(id_); }
 
-  // With the peer's first message, which has its id.
+  // Takes the peer's first message.
   void LearnPeerId(const wire::CmMessage& first);
   wire::CmMessage Addressed(wire::CmKind kind, wire::CmMessage message = {}) const;
 
-  // Stops repeating. The farewell is what the peer is told if the process dies in this stage.
+  // Stops repeating. `last_message` is sent to the peer if the process dies in this stage.
   void BeginStage(Time ends_at, const std::optional<wire::CmMessage>& last_message);
   void EndStageAt(Time ends_at) { ends_at_ = ends_at; }
 
   void Send(const wire::CmMessage& message);
-  // Leaves the last message as it is.
+  // Does not change what SendAgain sends.
   void SendOnce(const wire::CmMessage& message) { host_.Send(route_, message); }
   void SendAgain();
   void StartRepeating(Time now);

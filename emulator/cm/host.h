@@ -21,7 +21,8 @@ enum class Event {
 
 enum class Repeat { kSent, kReceived };
 
-// All that the state machines do to the world. No call may re-enter them.
+// The state machines' only way out. In the emulator it is process::CmAgent. No call may re-enter
+// them.
 class Host {
  public:
   virtual ~Host() = default;

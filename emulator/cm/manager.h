@@ -11,7 +11,8 @@
 
 namespace urxe::cm {
 
-// A process's exchanges: finds the one that a message is for, and keeps their timers.
+// A process's exchanges: finds the one that a message is for, and keeps their timers. It has no
+// lock of its own.
 class Manager {
  public:
   explicit Manager(Host& host) : host_(host) {}
@@ -40,7 +41,7 @@ class Manager {
   // False if the message is for no exchange of ours. The route leads back to its sender.
   bool OnMessage(const wire::Route& route, const wire::CmMessage& message, Time now);
   void OnTimer(Time now);
-  // Ends an exchange without a word to anyone.
+  // Ends an exchange with no message and no event.
   void Forget(wire::CommId id);
 
  private:

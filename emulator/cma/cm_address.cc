@@ -46,7 +46,7 @@ Result<> CheckLocal(const CmAddress& address, const run::PortState& port) {
   if (auto formed = CheckForm(address, EADDRNOTAVAIL); !formed) return formed;
   if (address.ip.IsUnspecified() || address.ip.IsLoopback() || IsOfPort(address, port)) return {};
   const auto hop = HopTo(address);
-  // Linux takes the scope's word for the interface, and then misses the GID.
+  // Linux takes the interface from the scope, and then finds no GID.
   const bool on_host = address.ip.IsLinkLocal() || (hop && hop->local);
   return NotThisInterface(on_host ? ENODEV : EADDRNOTAVAIL, "is no address of", address.ip, port);
 }

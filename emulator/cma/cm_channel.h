@@ -58,7 +58,7 @@ class CmChannel final : private process::Process::User {
   using Memberships = std::map<uint32_t, Membership>;
 
   void CheckDevice() override;
-  // Also one whose device has been removed.
+  // As Find, but also finds an id whose device has been removed.
   Result<CmId*> FindAny(uint32_t handle) const;
   tl::unexpected<Refusal> Unknown(std::string_view kind, uint32_t handle) const;
   // All of the id's, or only those of one membership.

@@ -18,7 +18,7 @@ namespace urxe::cma {
 
 class CmChannel;
 
-// An event's.
+// The parameters of an event.
 using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
@@ -26,7 +26,7 @@ class CmId final : private process::CmAgent::Listener,
                    private process::CmAgent::EventHandler,
                    private process::CmAgent::TimerHandler {
  public:
-  // Where it is, and where it leads.
+  // The id's source and destination.
   struct Path {
     // As on Linux, binding gives the destination its family.
     std::optional<CmAddress> DestinationOrWildcard() const;
@@ -48,7 +48,7 @@ class CmId final : private process::CmAgent::Listener,
   // For its channel.
   void Join(CmChannel& channel, uint32_t handle);
   void OnEventTaken(kabi::CmEvent event);
-  // It may still raise events.
+  // The id may still raise events during this call.
   void BeforeDestroy();
   // If its device has had a fatal error, all that is left is to destroy it.
   void CheckDevice();
@@ -133,7 +133,7 @@ class CmId final : private process::CmAgent::Listener,
 
   void OnRequest(const wire::Route& route, const wire::CmMessage& request) override;
   void OnEvent(cm::Event event, const wire::CmMessage* message) override;
-  // Goes on with the query.
+  // Continues rdma_resolve_addr.
   void OnTimer(Time now) override;
 
   process::Process& process_;

@@ -46,7 +46,8 @@ std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage&
       (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.GetProfile().max_mtu))
     return RejectReason::kInvalidMtu;
   if (!port.GidIndex(route.source)) return RejectReason::kInvalidGid;
-  // The header is only the requester's word: another host must not reach a loopback listener.
+  // The requester can put anything into the header, and another host must not reach a loopback
+  // listener.
   if (header.destination.IsLoopback() && !port.GidIndex(route.destination))
     return RejectReason::kInvalidServiceId;
   return std::nullopt;
@@ -165,7 +166,7 @@ Result<> CmId::NotifyEstablished() {
   return OnConnection([](cm::Connection& connection, Time) { return connection.Establish(); });
 }
 
-// With the peer's REP or RTU taken, the farewell is another.
+// A REP or an RTU that has arrived changes which message ends the connection.
 void CmId::BeforeDestroy() {
   const auto agent = agent_.lock();
   if (agent && agent->StateOf(exchange_) < Stage::kEstablished) agent->CatchUp();
@@ -176,7 +177,7 @@ Result<> CmId::Disconnect() {
   const auto agent = agent_.lock();
   // The peer's RTU or DREQ may be there already.
   if (agent->StateOf(exchange_) <= Stage::kEstablished) agent->CatchUp();
-  // It is no fault to disconnect what has ended already.
+  // It is no error to disconnect what has ended already.
   agent->With<cm::Connection>(exchange_, [](cm::Connection& connection, Time now) {
     connection.Disconnect(now);
     return true;

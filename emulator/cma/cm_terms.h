@@ -24,7 +24,7 @@ struct CmTerms {
   // Whether this end's QP waits for ACKs.
   bool Retries() const { return qp_type == kabi::QpType::kRc || qp_type == kabi::QpType::kXrcSend; }
 
-  // These note what the message says for this end, and make it or read it.
+  // These make or read a message, and store what it means for this end.
   Result<wire::CmMessage> MakeRequest(const rdma_ucm_conn_param& parameters,
                                       const process::Device& device);
   Result<wire::CmMessage> MakeReply(const rdma_ucm_conn_param& parameters,

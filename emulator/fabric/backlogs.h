@@ -10,8 +10,8 @@
 namespace urxe::fabric {
 
 // How many bytes wait in the socket of each range, in memory that all of a fabric's processes
-// share. Senders of UC and UD add what they are about to send. The socket's reader corrects a
-// figure that has grown large, and the broker does so on request.
+// share. Senders of UC and UD add what they are about to send. The socket's reader corrects an
+// estimate that has grown large, and the broker does so on request.
 struct Backlogs {
   struct alignas(64) Entry {
     std::atomic<uint32_t> bytes;

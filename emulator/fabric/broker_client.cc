@@ -81,7 +81,7 @@ Result<Grant> BrokerClient::Ask(const Request& request) {
   // If this fails, so does the receive, with the better message.
   send(*connection_, &request, sizeof(request), MSG_NOSIGNAL);
   auto answer = ReceiveAnswer(*connection_);
-  // A late answer would be taken for that to the next request.
+  // A late answer would be mistaken for the answer to the next request.
   if (!answer && answer.error().error == ETIMEDOUT) out_of_step_ = true;
   return answer;
 }

@@ -15,7 +15,8 @@ class BrokerCalls {
  public:
   virtual ~BrokerCalls() = default;
 
-  // These two wait for the answer. One thread at a time may call them.
+  // These two wait for the answer, and one thread at a time may call them. In the emulator, call
+  // them inside ProcessLock::Released.
   virtual Result<Grant> Ask(const Request& request) = 0;
   template <typename Content>
   Result<Mapping> AskForMemory(Request::Kind kind, uint32_t id = 0) {
@@ -33,11 +34,11 @@ class BrokerClient final : public BrokerCalls {
  public:
   // Joins a fabric that is running; ECONNREFUSED if it is not.
   static Result<BrokerClient> Join(const Place& place);
-  // Starts the broker first if need be. Port 0 founds a fabric on a free port.
+  // Starts the broker first if need be. Port 0 creates a fabric on a free port.
   static Result<BrokerClient> JoinOrFound(const Place& place, const std::string& broker_program);
 
   uint16_t Port() const { return port_; }
-  // False once that has been killed.
+  // False once the broker has been killed.
   bool HasBroker() const;
 
   Result<Grant> Ask(const Request& request) override;

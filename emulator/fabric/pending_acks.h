@@ -33,7 +33,7 @@ struct PendingAcks {
     std::array<Reply, kCapacity> replies;
   };
 
-  // Both count. The second lets a list be replaced with no moment in which a reply is on neither.
+  // The broker sends both pages. With two, a list can be replaced while each reply stays on one.
   std::array<Page, 2> pages;
 };
 

@@ -15,16 +15,17 @@ namespace urxe::fabric {
 struct PendingDisconnects {
   static constexpr uint32_t kCapacity = 1 << 16;  // As many ids as librdmacm can index.
 
-  // A farewell has no private data, so the rest of its packet is zeros.
+  // These messages have no private data, so the packet is zeros after `head`.
   struct Packet {
     wire::Route route;
     std::array<std::byte, 64> head;
-    // Only of a REJ, which an unread message may outdate: whose it is, and the peer's QP if known.
+    // For a REJ only: the sender's id, and the peer's QP if known. The broker needs them if an
+    // unread REP or RTU calls for another message.
     wire::CommId rejecter;
     wire::Qpn peer_qpn;
   };
 
-  // Two places, so that the one in force is whole at every instant.
+  // Double-buffered, so that the current packet is complete at every instant.
   struct Entry {
     const Packet* Current() const;
     void Set(const wire::Route& route, const wire::CmMessage& last_message);

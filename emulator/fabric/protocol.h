@@ -1,4 +1,4 @@
-// What a fabric's broker and its members say to each other.
+// The messages between a fabric's broker and its members, which are the processes that use it.
 #ifndef URXE_EMULATOR_FABRIC_PROTOCOL_H_
 #define URXE_EMULATOR_FABRIC_PROTOCOL_H_
 
@@ -58,7 +58,7 @@ struct Request {
   Binding binding;
 };
 
-// What the broker tells a member unasked. It is lost if the member's socket is full.
+// An unsolicited message from the broker to a member. It is lost if the member's socket is full.
 struct Event {
   enum class Kind : uint32_t {
     kCmPacket,  // One that the kernel cannot steer. For a request, `id` is that of its binding.
@@ -77,7 +77,7 @@ struct Event {
   std::array<std::byte, wire::kCmPacketSize> packet;
 };
 
-// Answers a request, or greets a member with the UDP port and the socket of parked sockets.
+// Answers a request. A new member first gets one with the UDP port and the parking socket.
 //
 // Closing a UDP socket would renumber its group. So all of them are also parked in unread messages
 // on a socket that every member holds, and outlive a broker that is killed.
@@ -87,7 +87,7 @@ struct Answer {
   std::array<char, 248> cause;
 };
 
-// The greeting of a broker that lost the race to another: connect to that one.
+// The first answer of a broker that lost the race to another: connect to that one.
 inline constexpr int kTryAgain = EAGAIN;
 
 // The abstract socket on which the broker listens.
@@ -101,7 +101,7 @@ struct BrokerAddress {
 
 // Anybody can connect to an abstract socket, or listen on one.
 bool PeerIsSameUser(int connection);
-// None if it is another user's.
+// Returns no descriptor if the peer is another user.
 Fd AcceptSameUser(int listener);
 
 // Calls on the connection then give up on a broker that has been stopped.

@@ -9,7 +9,7 @@
 
 namespace urxe::fabric {
 
-// When each QPN of a range was last in use, since packets for it may still be about. The broker
+// When each QPN of a range was last in use, since packets for it may still be in flight. The broker
 // keeps it from one borrower of the range to the next.
 class QpnHistory {
  public:

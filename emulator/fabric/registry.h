@@ -1,5 +1,5 @@
-// The broker's second socket. Processes deposit their ledgers there, and runs their counters, and
-// `rdma` and `urxe ctl` find them. A depositor gets no answer, so it never waits for the broker.
+// The broker's second socket. Processes publish their record tables there, and runs their state,
+// for `rdma` and `urxe ctl` to read. A publisher gets no answer, so it never waits for the broker.
 #ifndef URXE_EMULATOR_FABRIC_REGISTRY_H_
 #define URXE_EMULATOR_FABRIC_REGISTRY_H_
 
@@ -12,16 +12,16 @@
 
 namespace urxe::fabric {
 
-// Raised with every change to the notes, to a ledger or to the state of a run.
+// Raised with every change to the messages, to a record table or to the state of a run.
 inline constexpr int kRegistryVersion = 3;
 
 struct Note {
   enum class Kind : uint32_t {
-    kRecordTable,      // Comes with a process's ledger.
+    kRecordTable,      // Comes with a process's record table.
     kRun,              // Comes with the state of a run.
-    kNextRecordTable,  // Asks for the first ledger from `number` on, and for its number.
-    kCounters,         // Asks for a file with the Tally of each device.
-    kNextRun,          // As kNextLedger, for the state of a run.
+    kNextRecordTable,  // Asks for the first table from `number` on, and for its number.
+    kCounters,         // Asks for a file with the counters of each device.
+    kNextRun,          // As kNextRecordTable, for the state of a run.
   };
 
   Kind kind;
@@ -30,13 +30,13 @@ struct Note {
 
 BrokerAddress RegistryAddress(const Place& place);
 
-// The deposit lasts until the result is closed.
+// The file stays published until the result is closed.
 Result<Fd> Publish(const Place& place, Note::Kind kind, int file);
 
-// Maps all of a deposited file, if it has at least that size.
+// Maps all of a published file, if it has at least that size.
 Result<Mapping> MapPublished(int file, size_t least);
 
-// It sees every deposit that was made before it was opened, and none that had ended.
+// A query sees every file that was published before it was opened, and none that was withdrawn.
 class RegistryQuery {
  public:
   static Result<RegistryQuery> Open(const Place& place);

@@ -20,7 +20,8 @@ class RemoteQps {
 
   // The connection that leads to the QP of this REQ or REP, or 0.
   wire::CommId Find(const wire::CmMessage& offer) const;
-  // Store 0 in the result to take it out again. Null if there is no room: it then goes unnoted.
+  // Store 0 in the result to take it out again. Null if the bucket is full: the QP is then not
+  // recorded.
   Slot* Insert(const wire::CmMessage& offer, wire::CommId id);
   // Takes out the connections whose ids are of these ranges.
   void EraseRanges(std::span<const uint32_t> ranges);

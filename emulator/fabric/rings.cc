@@ -8,7 +8,7 @@ namespace {
 
 // A bare base header, with one of the opcodes that are left to manufacturers.
 constexpr std::byte kWakeUpOpcode{0xff};
-// Little, so that ACKs leave before a window has run dry.
+// Small, so that ACKs leave before a window has run dry.
 constexpr size_t kBytesAtOnce = 64 << 10;
 
 }  // namespace

@@ -16,7 +16,8 @@ namespace urxe::fabric {
 // A process's rings to and from the other ShmPeers. The first packet that could take a ring asks
 // the broker for it. Until both ends have the ring, and wherever that fails, packets go by UDP.
 //
-// A sleeping reader waits on its socket, so it is woken by a datagram.
+// A sleeping reader waits on its socket, so it is woken by a datagram. Every call needs the
+// process's lock.
 class Rings {
  public:
   static bool IsWakeUp(wire::Bytes packet);

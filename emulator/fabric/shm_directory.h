@@ -9,15 +9,15 @@
 
 namespace urxe::fabric {
 
-// A process that takes packets through shared memory. The low bits are its first range of QPNs,
-// and the others set it apart from those who had that range before.
+// A process that takes packets through shared memory. The low bits are its first range of QPNs, and
+// the others set it apart from earlier holders of that range.
 enum class ShmPeer : uint32_t { kNone };
 
 constexpr uint32_t FirstRangeOf(ShmPeer shm_peer) {
   return static_cast<uint32_t>(shm_peer) % link::kRanges;
 }
 
-// Who can be reached through shared memory. The broker writes it, and the others can only read it.
+// The processes that can be reached through shared memory. Only the broker can write it.
 struct ShmDirectory {
   bool Has(ShmPeer shm_peer) const { return shm_peers[FirstRangeOf(shm_peer)] == shm_peer; }
 

@@ -40,7 +40,7 @@ constexpr uint32_t kLongestRecord = 1 << kSizeBits;
 constexpr uint8_t kUsualHopLimit = 64;
 constexpr off_t kUncut = std::numeric_limits<off_t>::max();
 
-// Of a record in the file.
+// Where a record is in the file.
 struct Place {
   uint64_t offset : 64 - kSizeBits;
   uint64_t size : kSizeBits;

@@ -12,7 +12,7 @@
 
 namespace urxe::link {
 
-// What is to become of one frame.
+// The faults to apply to one frame.
 struct Fate {
   bool dropped = false;
   bool duplicated = false;
@@ -21,13 +21,14 @@ struct Fate {
   std::chrono::nanoseconds delay{};
 };
 
-// One direction of a link that gives each frame its fate. It is told the time.
+// Drops, duplicates, corrupts, reorders and delays the frames of one direction, as netem does. It
+// reads no clock.
 class FaultyLane {
  public:
-  // Must not come back to this lane.
+  // Must not call back into this object.
   using Deliver = std::function<void(const Frame&)>;
 
-  // A frame waits no longer to be overtaken.
+  // The longest that a frame waits to be overtaken.
   static constexpr auto kLongestWait = std::chrono::milliseconds(1);
   // Further frames are dropped, as by a switch whose buffer is full.
   static constexpr size_t kMostDelayed = 1 << 14;

@@ -115,7 +115,7 @@ Result<> WatchInterface(int index, const std::function<void(const Interface&)>& 
     report(watch.interface);
     nl_socket_modify_cb(socket->get(), NL_CB_VALID, NL_CB_CUSTOM, OnMessage, &watch);
     while (error >= 0) error = nl_recvmsgs_default(socket->get());
-    // After an overflow, news are missing: start afresh.
+    // After an overflow, notifications are missing: start afresh.
     if (error != -NLE_NOMEM) return NetlinkFailed(error);
   }
 }

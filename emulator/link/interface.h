@@ -13,7 +13,7 @@ namespace urxe::link {
 
 // A network interface as it is now.
 struct Interface {
-  std::string name;  // Its own, if it was asked for by another.
+  std::string name;  // The primary name, also if it was found by an alias.
   int index;
   uint32_t mtu;
   bool up;

@@ -10,7 +10,7 @@
 namespace urxe::link {
 
 // Fingerprints of the frames that some processes have sent lately, in memory that they share.
-// Nothing in a packet names its sender, and this tells one of theirs from a stranger's.
+// Nothing in a packet names its sender, so this is how they recognise their own.
 class SentFrames {
  public:
   void Add(const Frame& frame);

@@ -49,12 +49,12 @@ class RingWriter {
   // The packet may be in the buffer already. If there is no room it is lost, as in a full socket,
   // and the result is false.
   bool Write(const Frame& frame);
-  // Whether the reader needs waking to see what has been written. Only the reader says when
-  // that is over, since a call may be lost.
+  // Whether the reader needs waking to see what has been written. Only the reader clears this,
+  // since a wake-up may be lost.
   bool MustWake() const;
 
   Backlog Waiting() const;
-  // How many packets have found it full.
+  // How many packets were dropped because the ring was full.
   uint32_t Overflows() const { return overflows_; }
 
  private:

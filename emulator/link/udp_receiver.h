@@ -13,7 +13,7 @@ namespace urxe::link {
 void AskForHeaderFields(int socket);
 
 std::optional<Backlog> BacklogOf(int socket);
-// How many datagrams have found it full.
+// How many datagrams were dropped because the socket was full.
 uint32_t DropsOf(int socket);
 
 // Receives batches, splits them into packets and checks their ICRC.

@@ -10,7 +10,7 @@
 
 namespace urxe::memory {
 
-// They count up.
+// A later pin has a higher id.
 enum class PinId : uint32_t { kNone, kLast = UINT32_MAX };
 
 // Bytes of an MR, as the device reaches them: in the pages that were pinned, wherever those are now

@@ -59,7 +59,7 @@ void OnSignal(int signal, siginfo_t* info, void* context) {
 void Install() {
   struct sigaction action {};
   action.sa_sigaction = OnSignal;
-  // SA_NODEFER spares the jump a system call to restore the mask. Go requires SA_ONSTACK.
+  // SA_NODEFER saves the jump a system call to restore the mask. Go requires SA_ONSTACK.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK | SA_RESTART;
   RealSigaction(SIGSEGV, &action, &program_segv);
   RealSigaction(SIGBUS, &action, &program_bus);

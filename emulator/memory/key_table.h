@@ -1,4 +1,5 @@
-// A device's memory regions and windows by key, and the checks on every access through one.
+// A device's memory regions and windows by key, and the checks on every access through one. Every
+// call needs the process's lock.
 #ifndef URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 #define URXE_EMULATOR_MEMORY_KEY_TABLE_H_
 
@@ -18,7 +19,7 @@ enum class Key : uint32_t {};
 
 constexpr uint32_t Value(Key key) { return static_cast<uint32_t>(key); }
 
-// An operation's standing with memory that is paged on demand.
+// What is needed to check an operation against the ODP capabilities.
 struct PagingUse {
   uint32_t operation = 0;    // kabi::kOdp*
   uint32_t allowed = 0;      // On its transport.
@@ -33,7 +34,7 @@ struct Accessor {
   PagingUse paging;
 };
 
-// What a window is to be opened on.
+// The arguments of a window's bind.
 struct Binding {
   Key window;
   Key new_key;
@@ -50,17 +51,18 @@ using Granted = tl::expected<void, std::string>;
 
 class KeyTable {
  public:
-  // Has accesses in hand that keys have permitted. They land before any key loses its power.
+  // Holds accesses that have passed their key checks but are not done yet. The table has them
+  // completed before it revokes or changes any key.
   class Latecomer {
    public:
-    // Ends with Dismiss.
+    // Must also remove this object from the table.
     virtual void LandAccesses() = 0;
 
    protected:
     ~Latecomer() = default;
   };
 
-  // Keys are random: they are all that stands between a stranger and the memory.
+  // Keys are random, because nothing else protects the memory from a remote attacker.
   Key Add(const Region& region) { return Insert({.region = region}); }
   Key AddWindow(Domain domain, kabi::WindowType type);
   void Remove(Key key);

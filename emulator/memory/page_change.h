@@ -33,7 +33,7 @@ class PageChange : private PageLock {
   void CopyAside(UserRange range);
   // The files that the range shares are about to lose its pages.
   void CopyFilesAside(UserRange range);
-  // For a call that has failed.
+  // These two undo SetAside after a call that has failed.
   std::vector<Relocation> TakeRelocations() { return std::exchange(relocations_, {}); }
   void PutBack(const std::vector<Relocation>& relocations);
 

@@ -8,7 +8,7 @@
 
 namespace urxe::memory {
 
-// Holds pages of the program's, whatever happens to their addresses. See page_change.h.
+// Holds some of the program's pages, whatever happens to their addresses. See page_change.h.
 class Pin {
  public:
   // Holds the pages that the range reaches now. An empty range needs no pin, and gets none.

@@ -14,7 +14,7 @@
 
 namespace urxe::memory {
 
-// Only book-keeping: it touches no page, and has no lock. Its ranges are of whole pages.
+// The table touches no page. Its user holds the PageLock. Its ranges are of whole pages.
 class PinTable {
  public:
   // Whose mapping some pages are in.

@@ -13,7 +13,7 @@
 
 namespace urxe::memory {
 
-// Bytes of the program's. They are not a span, so that nobody touches them unguarded.
+// A range of the program's memory. It is not a span, so that nobody touches it unguarded.
 struct UserRange {
   uintptr_t start = 0;
   size_t size = 0;

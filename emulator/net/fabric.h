@@ -1,4 +1,4 @@
-// The seam between a process and the network.
+// The interfaces through which a process reaches the network.
 #ifndef URXE_EMULATOR_NET_FABRIC_H_
 #define URXE_EMULATOR_NET_FABRIC_H_
 
@@ -21,7 +21,7 @@ class Backlogs {
   virtual link::Backlog BacklogOf(uint32_t range) = 0;
   // The caller is about to send that many bytes there, which no ACK will account for.
   virtual void Expect(uint32_t range, uint32_t bytes) = 0;
-  // Has the figure corrected soon, in case packets were lost on their way.
+  // Asks for the backlog to be measured soon: the estimate still counts packets that were lost.
   virtual void Measure(uint32_t range) = 0;
 
  protected:
@@ -46,20 +46,21 @@ class Links : public Backlogs {
 
   virtual ~Links() = default;
 
-  // Room for a packet. It need not go to that destination, but may then be copied.
+  // Returns a buffer for a packet. If the packet goes to another destination, Queue may copy it.
   virtual wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) = 0;
   // The packet may be in that buffer.
   virtual void Queue(const link::Frame& frame) = 0;
   virtual bool HasQueued() const = 0;
-  // Also reports on the packets since the last call.
+  // Sends the queued packets. The result covers all packets since the last call.
   virtual Sent Transmit() = 0;
 
-  // Takes a batch, and returns whether there was one. A `hasty` caller will call again soon.
+  // Takes a batch, and returns whether there was one. A `polling` caller will call again soon.
   virtual bool Receive(Listener& listener, Time now, bool polling) = 0;
-  // Readable when the broker has events. -1 if there is none such.
+  // Readable when the broker has events. -1 if the links have no broker.
   virtual int EventDescriptor() const = 0;
   virtual void ReadEvents(Listener& listener) = 0;
-  // Adds the descriptors that packets make readable. False if some have come that they do not show.
+  // Adds the descriptors that packets make readable. False if packets are waiting that those
+  // descriptors do not show.
   virtual bool Sleep(std::vector<pollfd>& watched) = 0;
   virtual void WakeUp() {}
   // One of the process's descriptors has got another number.
@@ -67,7 +68,8 @@ class Links : public Backlogs {
 
   // The size of the buffer that packets to this range must fit, as far as that can be known.
   virtual size_t RoomAt(uint32_t range) const = 0;
-  // Whether packets wait there or here. False without the broker, which reads for the dead.
+  // Whether packets wait to be read, by that range's process or by this one. False if the broker
+  // has been killed, since nobody then drains the sockets of dead processes.
   virtual bool HasBacklog(uint32_t range) = 0;
   // As in wire::Echo.
   virtual uint32_t Overflows(uint32_t peer_range) const = 0;
@@ -77,8 +79,8 @@ class Links : public Backlogs {
   virtual void LeaveGroup(const wire::Address& group) = 0;
 };
 
-// All that a process has of the world outside it. SocketFabric is the real one, and unit tests have
-// MemoryFabric.
+// A process's access to the broker, the links and the clock. SocketFabric is the real one, and unit
+// tests use MemoryFabric.
 class Fabric {
  public:
   struct Membership {
@@ -88,7 +90,7 @@ class Fabric {
   };
 
   virtual Clock GetClock() const = 0;
-  // Waits for the broker.
+  // Waits for the broker, so call it with the process's lock released.
   virtual Result<Membership> Join() = 0;
   // Shows a table of records to `rdma resource`, until the result is closed. It never waits.
   virtual Result<Fd> Publish(int records) = 0;

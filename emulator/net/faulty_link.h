@@ -12,8 +12,8 @@
 
 namespace urxe::net {
 
-// What lies between a process's device and its link: the run's faults and outages, and the
-// capture, which sees what has survived those.
+// Applies the run's faults and outages to the frames that a process sends and receives, and
+// captures those that survive. Every call needs the process's lock.
 class FaultyLink {
  public:
   using Deliver = link::FaultyLane::Deliver;
@@ -22,7 +22,7 @@ class FaultyLink {
              Deliver to_device);
   FaultyLink(const FaultyLink&) = delete;
 
-  // Whether frames may go past it, as they do unless a user has asked for something.
+  // True unless the run has packet faults, an outage or a capture.
   bool IsBypassed() const {
     return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_;
   }

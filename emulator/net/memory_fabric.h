@@ -18,9 +18,9 @@ namespace urxe::net {
 // can share it, each with threads of its own. Its clock is the real one, and can skip ahead.
 class MemoryFabric final : public Fabric {
  public:
-  // Of one `full` device on loopback.
+  // The state of a run with one `full` device on loopback.
   static std::unique_ptr<run::RunState> MakeRun();
-  // The engines' alarms do not skip, so what falls due needs a poll.
+  // Moves the clock ahead. The engines' timerfds do not follow, so poll to run the expired timers.
   static void Skip(Duration time);
 
   MemoryFabric();
@@ -29,9 +29,9 @@ class MemoryFabric final : public Fabric {
   Result<Membership> Join() override;
   Result<Fd> Publish(int /*records*/) override { return Fd(); }
 
-  // While the broker is paused, each question waits.
+  // While the broker is paused, each request waits.
   void PauseBroker(bool paused);
-  // Returns once one does.
+  // Returns once a request is waiting.
   void AwaitQuestion();
 
  private:

@@ -24,7 +24,7 @@ Time Pacer::Reserve(std::optional<uint32_t> range, size_t payload_size, Time now
     if (range) transmit_();
     const auto backlog = range ? std::optional(backlogs_.BacklogOf(*range)) : std::nullopt;
     if (range && backlog && backlog->used < backlog->capacity / 4) {
-      // The rest is for what many senders have been granted at once.
+      // The other three quarters are for the credit that many senders may hold at once.
       receiver = {.credit = std::min<int64_t>(backlog->capacity / 64, kFixedCredit)};
       backlogs_.Expect(*range, (receiver.credit / cost + 1) * cost);
     } else {

@@ -9,14 +9,15 @@
 
 namespace urxe::net {
 
-// Keeps UC and UD, which repeat nothing, from overflowing their receivers' sockets. It can see how
-// full those of this fabric are, and waits for room. To others it sends at a modest fixed rate.
+// Keeps UC and UD, which never retransmit, from overflowing their receivers' sockets. It waits for
+// room in the sockets of this fabric, and sends to other receivers at a modest fixed rate. Every
+// call needs the process's lock.
 class Pacer {
  public:
   // A receiver that takes nothing for this long is stopped. Its packets are then sent and lost.
   static constexpr auto kLongestWait = std::chrono::milliseconds(250);
 
-  // `transmit` sends what has been booked so far.
+  // `transmit` sends what has been reserved so far.
   Pacer(Backlogs& backlogs, std::function<void()> transmit)
       : backlogs_(backlogs), transmit_(std::move(transmit)) {}
 

@@ -41,7 +41,7 @@ void Port::SendEcho(const wire::Route& route, const wire::Echo& echo) {
   Transmit();
   links_.Queue({route, echo.Encode()});
   links_.Transmit();
-  // If no answer comes, the asker must learn whether the echo is still waiting there.
+  // If no answer comes, the sender must learn whether the echo is still in the peer's socket.
   if (!echo.is_answer) links_.Measure(link::RangeOf(echo.destination));
 }
 

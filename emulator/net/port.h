@@ -19,7 +19,7 @@ class Port final : private Links::Listener {
  public:
   using Urgency = transport::Network::Urgency;
 
-  // Gets what arrives.
+  // Receives the packets and the broker's events.
   class Client : public Links::Listener {
    public:
     virtual void OnEcho(const wire::Route& route, const wire::Echo& echo) = 0;
@@ -52,7 +52,7 @@ class Port final : private Links::Listener {
              Urgency urgency);
   // Sends the queued packets. With kDeferred, ACKs go on waiting if there is no other packet.
   void Transmit(Urgency urgency = Urgency::kNow);
-  // It follows the queued packets at once, and meets no fault, capture or counter.
+  // Sends the queued packets and then the echo, which bypasses faults, capture and counters.
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
 
   // As those of Links.
@@ -64,7 +64,7 @@ class Port final : private Links::Listener {
   void OnTimer(Time now) {
     if (faulty_link_.HasDelayed()) faulty_link_.OnTimer(now);
   }
-  // Sends those at once. On a real network they would outlive their sender.
+  // Sends the delayed packets at once. On a real network they would outlive their sender.
   void Close();
 
   // Flow control, for UC and UD as transport::Network::Pace, and for RC.
@@ -76,7 +76,7 @@ class Port final : private Links::Listener {
   void OnStale(wire::CommId connection) override { client_.OnStale(connection); }
   void OnBrokerKilled() override { client_.OnBrokerKilled(); }
 
-  // The links know no devices, so they first finish with the packets of the last.
+  // The links count for no particular device, so the previous device's packets are sent first.
   void CountFor(run::DeviceState& device) {
     if (&device == counting_) return;
     Transmit();

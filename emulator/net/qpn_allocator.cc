@@ -13,7 +13,7 @@ void QpnAllocator::AddRange(uint32_t range, Mapping history) {
 }
 
 wire::Qpn QpnAllocator::Take(const std::function<bool(wire::Qpn)>& is_taken) {
-  // The oldest of these is all but never from the younger half.
+  // The oldest of this many is almost never among the half that was used most recently.
   constexpr int kCandidates = 24;
   std::minstd_rand bits(random_());
   std::pair<uint32_t, wire::Qpn> oldest{};

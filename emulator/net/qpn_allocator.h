@@ -11,7 +11,8 @@
 
 namespace urxe::net {
 
-// Hands out the QPNs of the ranges that a process has borrowed.
+// Hands out the QPNs of the ranges that a process has borrowed. Every call needs the process's
+// lock.
 class QpnAllocator {
  public:
   // `history` holds the range's fabric::QpnHistory.
@@ -19,7 +20,7 @@ class QpnAllocator {
   // Whether this many QPs would make a free number hard to find.
   bool IsCrowded(size_t qps) const { return qps > ranges_.size() * link::kQpnsPerRange / 8 * 7; }
 
-  // Random, since a stranger must guess it, but none that has been in use lately.
+  // Returns a QPN that has not been in use lately. It is random, so that it is hard to guess.
   wire::Qpn Take(const std::function<bool(wire::Qpn)>& is_taken);
   void Retire(wire::Qpn qpn) { HistoryOf(qpn).End(qpn); }
 

@@ -19,8 +19,9 @@ uint32_t BytesWaitingIn(const Fd& socket) {
   return link::BacklogOf(*socket).value_or(link::Backlog{}).used;
 }
 
-// Puts what is in the rings before each datagram. The broker's may be the last words of a writer,
-// and whoever takes a wake-up from the sleeper must do its work.
+// Drains the rings before it passes on each datagram. A datagram that the broker sends for a dead
+// writer must follow that writer's ring. And a poller that takes a wake-up must read the rings,
+// since the engine's thread will not be woken.
 class RingsFirst final : public link::Listener {
  public:
   RingsFirst(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
@@ -61,7 +62,7 @@ void SocketLinks::AddRange(fabric::Grant range) {
 }
 
 link::RingWriter* SocketLinks::RingTo(uint32_t range, const wire::Route& route) {
-  // What the network would not deliver is left to the network.
+  // A packet that the network would not deliver goes by UDP, and fails there.
   const bool local = rings_ && port_.up && port_.Has(route.destination) && port_.Has(route.source);
   return local ? rings_->To(range, route) : nullptr;
 }
@@ -168,8 +169,8 @@ bool SocketLinks::Sleep(std::vector<pollfd>& watched) {
   return !rings_ || rings_->Sleep();
 }
 
-// A system call takes longer than a packet through a ring, so a hasty caller looks at quiet sockets
-// only now and then.
+// A system call takes longer than a packet through a ring, so a polling caller looks at quiet
+// sockets only now and then.
 bool SocketLinks::Receive(Listener& listener, Time now, bool polling) {
   if (!rings_) return ReadSockets(listener);
   RingsFirst rings_first(*rings_, listener);
@@ -193,7 +194,7 @@ bool SocketLinks::ReadSockets(link::Listener& listener) {
   for (const fabric::Grant& range : ranges_) {
     if (!receiver_.Receive(*range.fd, listener)) continue;
     any = true;
-    // Well before senders would wait.
+    // Corrects the estimate well before it would make senders wait.
     std::atomic<uint32_t>& backlog = SharedBacklog(range.value).bytes;
     if (backlog > socket_capacity_ / 8) backlog = BytesWaitingIn(range.fd);
   }

@@ -53,7 +53,7 @@ Links::Sent TxQueue::Transmit() {
   return sent;
 }
 
-// A reply that is only late must arrive, even if the process ends meanwhile.
+// A reply that a fault has only delayed must arrive, even if the process ends meanwhile.
 void TxQueue::PublishHeldReplies() {
   constexpr uint32_t kMostLookedAt = fabric::PendingAcks::kCapacity / 2;
   uint32_t looked_at = 0;

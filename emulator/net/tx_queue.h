@@ -12,8 +12,9 @@
 
 namespace urxe::net {
 
-// Everything that a process is about to send. An ACK that leaves alone, just before the program's
-// own reply, doubles the latency of an exchange. So it can wait here, in fabric::PendingAcks.
+// The packets that a process is about to send. An ACK that is sent alone, just before the program's
+// own reply, doubles the round-trip time. So an ACK can be deferred, and waits in
+// fabric::PendingAcks. Every call needs the process's lock.
 class TxQueue {
  public:
   TxQueue(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
@@ -29,7 +30,7 @@ class TxQueue {
     return buffer_ =
                faulty_link_.IsBypassed() ? links_.Buffer(route, destination) : for_faulty_link_;
   }
-  // What has been written there.
+  // Queues the packet that has been written to that buffer.
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
     const link::Frame frame{route, buffer_.first(size), flush_icrc};
     buffer_.data() == for_faulty_link_.data() ? faulty_link_.Send(frame, source)
@@ -39,7 +40,7 @@ class TxQueue {
   bool IsFull() const {
     return page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity;
   }
-  // It must not be full. Returns false if it took the place of an earlier reply, which is then
+  // The queue must not be full. Returns false if the reply replaces a deferred one, which is then
   // never sent.
   bool Reply(const wire::Route& route, const wire::Packet& reply,
              transport::Network::Urgency urgency, wire::Qpn source);
@@ -53,7 +54,7 @@ class TxQueue {
 
   Links& links_;
   wire::MutableBytes buffer_;
-  // Not a link's buffer, which faults may fill several times, and a peer may write to.
+  // A link's buffer will not do: a duplicate would overwrite it, and a ring's peer can write to it.
   std::array<std::byte, wire::kMaxPacketSize> for_faulty_link_;
   FaultyLink& faulty_link_;
   fabric::PendingAcks::Page* page_;

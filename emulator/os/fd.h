@@ -10,7 +10,7 @@ namespace urxe {
 // Owns a file descriptor.
 class Fd {
  public:
-  // Inside someone else's process, guards all descriptors. It may give one another number whenever
+  // Protects the emulator's descriptors from the program. It may give one another number whenever
   // the process's lock is free, so keep the Fd and not the number.
   class Keeper {
    public:

@@ -16,7 +16,7 @@ class Mapping {
  public:
   static Result<Mapping> Private(size_t size);
   static Result<Mapping> Shared(int fd, off_t offset, size_t size);
-  // These cannot be written.
+  // A shared mapping that is read-only.
   static Result<Mapping> View(int fd, size_t size);
 
   Mapping() = default;

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-// Memory in pages that the program has no part in. The emulator needs that twice: it runs inside
-// the program's allocator when that unmaps, and in children that have lost every page with a
+// A heap that shares no page with the program's. The emulator needs it for two reasons: it runs
+// inside the program's allocator when that unmaps, and in children that have lost every page with a
 // registered byte in it to MADV_DONTFORK.
 namespace urxe::private_heap {
 

@@ -9,13 +9,13 @@ namespace urxe {
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);
 
-// Ours do not count. False if in doubt.
+// The emulator's threads do not count. False if in doubt.
 bool ProgramHasOneThread();
 
-// For when the first thread has ended. A process ends with its last thread, and ours must not
-// count.
+// Call it when the main thread has ended. The process then exits with the program's last thread,
+// although the emulator's threads still run.
 void ExitWithLastThread();
-// In a forked child.
+// Call it in a forked child.
 void ForgetQuietThreads();
 
 // For a thread that works in short bursts: on Linux 6.12 and later it then preempts a spinning

@@ -41,8 +41,7 @@ ssize_t ForEachPart(const kernel::Emulator& emulator, const iovec* parts, int co
   return total;
 }
 
-// Calls `close` for each part of the range between the descriptors that are spared, until that
-// fails.
+// Calls `close` for each part of the range between the protected descriptors, until that fails.
 template <typename Close>
 int CloseUnprotected(unsigned first, unsigned last, Close close) {
   if (first > last || first > INT_MAX) return close(first, last);

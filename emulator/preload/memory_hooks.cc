@@ -21,7 +21,7 @@ const kernel::MemoryCalls* Watcher() {
   return any_pin.load(std::memory_order_relaxed) ? LoadedEmulator()->memory : nullptr;
 }
 
-// Other allocators give pages back through the hooks above theirs.
+// Other allocators give pages back by munmap or madvise, which have their own hooks.
 const kernel::MemoryCalls* WatcherOf(const void* block) {
   const kernel::MemoryCalls* watcher = Watcher();
   return watcher != nullptr && block != nullptr && glibc_allocates ? watcher : nullptr;

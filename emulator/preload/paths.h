@@ -26,7 +26,7 @@ void Restore(char* path);
 // openat takes it.
 void RenderIfCounter(int directory, const char* path);
 
-// Apart, so that other paths do not pay for the buffer's stack.
+// Not inlined, so that other paths do not pay for the buffer's stack.
 template <typename Call>
 [[gnu::noinline]] auto CallRelocated(const char* path, Call call) {
   PathBuffer buffer;

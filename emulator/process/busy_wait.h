@@ -5,9 +5,9 @@
 
 namespace urxe::process {
 
-// Whether the engine's thread looks for packets again instead of sleeping. A wake-up takes several
-// round trips. But looking keeps the processor from a sender who shares it, so the more often that
-// is in vain, the more often it is left out.
+// Decides whether the engine's thread spins for more packets instead of sleeping. A wake-up takes
+// several round trips. But spinning starves a sender on the same CPU, so it backs off exponentially
+// when it finds nothing.
 class BusyWait {
  public:
   static constexpr int kPasses = 50;

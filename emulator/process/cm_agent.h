@@ -36,7 +36,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
     ~EventHandler() = default;
   };
 
-  // One that waits for a time, and has no exchange yet.
+  // For an id that needs a timer before it has a connection.
   class TimerHandler {
    public:
     virtual void OnTimer(Time now) = 0;
@@ -53,12 +53,13 @@ class CmAgent final : private Engine::Management, private cm::Host {
 
   // Makes or changes the binding, and fills in its id and its port. `listener` is for requests.
   Result<> Bind(fabric::Binding& binding, Listener& listener);
-  // These two cannot fail. The broker hears of them at the next SyncBindings.
+  // Narrow restricts a wildcard binding to one address. Neither call can fail or wait: the broker
+  // is told at the next SyncBindings.
   void Narrow(const fabric::Binding& binding) {
     unsent_.push_back({fabric::Request::Kind::kBind, binding});
   }
   void Unbind(const fabric::Binding& binding);
-  // Must end each command, so that other processes see what it has done.
+  // Call it at the end of each command, so that other processes see the changed bindings.
   void SyncBindings();
 
   // Routes lead to the peer.
@@ -68,10 +69,10 @@ class CmAgent final : private Engine::Management, private cm::Host {
   std::optional<wire::CommId> Admit(EventHandler& handler, const wire::Route& route,
                                     const wire::CmMessage& request);
   void Refuse(const wire::Route& route, const wire::CmMessage& request, wire::RejectReason reason);
-  // There is no room for it now. The requester repeats a REQ, and is refused a SIDR_REQ.
+  // For a request that finds no room. A REQ gets an MRA and comes again; a SIDR_REQ is rejected.
   void Defer(const wire::Route& route, const wire::CmMessage& request);
   void Release(wire::CommId id);
-  // The peer is told nothing.
+  // As Release, but sends the peer nothing.
   void Forget(wire::CommId id);
 
   // Takes the messages that have arrived, as Linux's kernel would have by now.

@@ -16,9 +16,9 @@ using Purpose = ProcessLock::Purpose;
 
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
 constexpr timespec kStandbyPeriod{.tv_nsec = 500'000};
-// A timer that is this late shows that it was we who were descheduled.
+// A timer that is this late shows that this process was descheduled.
 constexpr auto kLateness = std::chrono::milliseconds(1);
-// For taking in all that has arrived. Peers may still be sending.
+// Bounds a loop that drains the links, because peers may still be sending.
 constexpr int kMostPasses = 64;
 constexpr auto kNoStandbyPeriod = std::chrono::milliseconds(10);
 
@@ -120,7 +120,7 @@ void Engine::Persist(memory::DmaRange range, Persister::Done done) {
                           EndVerb();
                         }});
   if (started) return;
-  // With no thread to be had, this one does it, once the transport has returned.
+  // No thread could be started, so Progress runs the job once the transport has returned.
   unpersisted_.push_back({memory::Pin(range), std::move(done)});
 }
 
@@ -132,7 +132,7 @@ void Engine::CatchUp() {
 }
 
 bool Engine::Poll() {
-  // The program came back without a reply for the deferred ACKs to join.
+  // The program polls again without having posted a reply, so the deferred ACKs go alone.
   port_->Transmit();
   const bool found = Progress(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.

@@ -24,8 +24,8 @@ namespace urxe::process {
 
 // The progress loop: brings the QPs of a process their packets and their timers.
 //
-// Threads that poll a CQ run it themselves, which is fastest. Its own thread stands back while
-// they do, takes over when they stop, and sleeps when nothing happens.
+// Threads that poll a CQ run it themselves, which is fastest. The engine's own thread is on standby
+// while they do, takes over when they stop, and sleeps when nothing happens.
 //
 // Every method needs the process's lock, and the destructor needs it free.
 class Engine : private net::Port::Client {
@@ -37,7 +37,7 @@ class Engine : private net::Port::Client {
     virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
     virtual wire::Echo::State EchoState() const { return wire::Echo::State::kAbsent; }
     virtual void OnTimer(Time now) = 0;
-    // The process has forked, and the engine stays with the parent.
+    // Called in a forked child: the engine stays with the parent.
     virtual void Orphan() = 0;
 
    protected:
@@ -78,7 +78,7 @@ class Engine : private net::Port::Client {
   void Remove(wire::Qpn qpn);
   // The links have a new descriptor for the thread to watch.
   void Rewatch();
-  // Whether the thread has yet to hear of that.
+  // Whether the thread has yet to act on Rewatch.
   bool WatchesOldDescriptors() const { return alarm_at_ == kAtOnce; }
   void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
 
@@ -90,16 +90,17 @@ class Engine : private net::Port::Client {
     return Links().Overflows(link::RangeOf(peer)) + failed_passes_;
   }
 
-  // Takes in what has arrived already.
+  // Processes the packets that have arrived already.
   void CatchUp();
   // One pass, on the thread of a poll. False if that thread should yield.
   bool Poll();
   // Sends what the verb has queued, and sets the alarm.
   void EndVerb();
-  // The program is about to wait for something without polling: the thread must not stand back.
+  // The program is about to wait for something without polling: the thread must watch the sockets.
   void SuspendStandby(Time now);
 
-  // Lets go of the parent's descriptors. The engine can be neither used nor destroyed afterwards.
+  // Closes the child's copies of the descriptors. The engine can be neither used nor destroyed
+  // afterwards.
   void AbandonInChild();
 
  private:

@@ -11,7 +11,8 @@
 
 namespace urxe::process {
 
-// The events of a completion channel, or a context's asynchronous ones.
+// The events of a completion channel, or a context's asynchronous ones. Every call needs the
+// process's lock.
 
 class EventQueue {
  public:
@@ -45,8 +46,7 @@ class EventQueue {
   std::deque<Event> events_;
 };
 
-// An object's way to the asynchronous events of its context. Those that are still waiting go with
-// it.
+// Raises an object's asynchronous events. Its destructor removes those that are still queued.
 class AsyncSource {
  public:
   // The queue may be null.

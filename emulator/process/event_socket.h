@@ -10,7 +10,8 @@
 namespace urxe::process {
 
 // A socket that is readable for as long as a queue has events, for the program to wait on. The
-// events themselves stay in their queue, where those of a destroyed object can be taken back.
+// events themselves stay in their queue, where those of a destroyed object can be removed. Every
+// call needs the process's lock.
 class EventSocket {
  public:
   static Result<EventSocket> Create();

@@ -3,8 +3,9 @@
 
 namespace urxe::process {
 
-// Whether a thread that polls keeps its processor. A yield delays a packet that is on its way. But
-// if packets come just after the first yields, their sender shares the processor, and needs it.
+// Decides whether a polling thread keeps its CPU or yields. A yield delays a packet that is on its
+// way. But if packets come just after the first yields, their sender runs on the same CPU, and
+// needs it.
 class PollBackoff {
  public:
   static constexpr unsigned kPolls = 64;

@@ -37,7 +37,7 @@ class Process {
 
   Time Now() const { return clock_(); }
   ProcessLock& Lock() { return lock_; }
-  // That of /dev/infiniband/uverbsN, or null. Needs no lock.
+  // The device of /dev/infiniband/uverbsN, or null. Needs no lock.
   Device* DeviceBehind(uint32_t node);
 
   // The engine starts with the first QP or bound id, and stops with the last user.
@@ -71,7 +71,8 @@ class Process {
   // Takes the lock itself.
   void Renumber(const std::function<void()>& change);
 
-  // For a lock that is held without the process's, and so perhaps by a thread that a fork loses.
+  // Has a forked child reset `lock`. It is for a mutex that is taken without the process's lock,
+  // and so may be held by a thread that the child lacks.
   void FreeInChild(std::mutex& lock) { side_locks_.insert(&lock); }
   void Forget(std::mutex& lock) { side_locks_.erase(&lock); }
 
@@ -92,7 +93,7 @@ class Process {
   std::shared_ptr<CmAgent> cm_agent_;
   HandlePool cm_handles_;
   std::unordered_set<std::mutex*> side_locks_;
-  std::vector<Engine*> abandoned_;  // Kept in sight of leak checkers.
+  std::vector<Engine*> abandoned_;  // Kept reachable, for leak checkers.
   std::unordered_set<User*> users_;
 };
 

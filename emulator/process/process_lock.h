@@ -7,13 +7,13 @@
 
 namespace urxe::process {
 
-// The one lock over all that a process emulates. A mutex is not fair, so those who would take it
-// over and over give way to those who need it once.
+// The one lock over all that a process emulates. A mutex is not fair, so pollers and the engine's
+// thread give way to verbs.
 class ProcessLock {
  public:
   enum class Purpose {
     kVerb,        // Waits its turn.
-    kSetUp,       // Also keeps other such callers out, and so may use Released.
+    kSetUp,       // Also excludes other kSetUp holders and fork, and so may use Released.
     kBackground,  // Lets waiting verbs go first.
     kPoll,        // Never waits: whoever has the lock makes progress, too.
   };
@@ -34,7 +34,8 @@ class ProcessLock {
 
   ProcessLock();
 
-  // For a holder that waits for the broker. Posts, polls and the engine go on meanwhile.
+  // Runs `work` with the lock released, for a kSetUp holder that waits for the broker. Posts, polls
+  // and the engine go on meanwhile.
   template <typename Work>
   auto Released(Work work) {
     mutex_.unlock();

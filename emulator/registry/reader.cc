@@ -24,7 +24,7 @@ fabric::Place PlaceOf(const run::RunState& run) {
   return {run.port.netdev.data(), run.port.udp_port};
 }
 
-// `kind` asks for the next deposit.
+// `kind` asks for the next published file.
 Result<> VisitPublished(const fabric::Place& place, Kind kind, size_t least_size,
                         const std::function<void(fabric::Grant, Mapping)>& visit) {
   auto query = fabric::RegistryQuery::Open(place);

@@ -17,7 +17,7 @@ namespace urxe::registry {
 // The records of a process's objects, in memory that the broker passes on to whoever asks. It
 // never fails and never waits: an object for which it has no room just goes unlisted.
 //
-// All of it needs the process's lock, the end of an Entry too.
+// Every call needs the process's lock, and so does destroying an Entry.
 class RecordTable {
  public:
   // Lists one object for as long as it lives.

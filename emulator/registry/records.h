@@ -112,7 +112,7 @@ class RecordSlot {
 
 static_assert(sizeof(RecordSlot) == 64);
 
-// The start of a ledger's file. The slots follow, indexed by RecordId.
+// The start of a record table's file. The slots follow, indexed by RecordId.
 struct RecordTableHeader {
   static constexpr int kIdBits = 22;
 

@@ -7,7 +7,7 @@
 
 namespace urxe::verbs {
 
-// The way to a peer, from the attributes of a QP or of an AH.
+// The route to a peer, from the attributes of a QP or of an AH.
 Result<wire::Route> RouteOf(const ib_uverbs_qp_dest& path, const process::Device& device);
 
 // Work requests know it by its number, which is never 0.

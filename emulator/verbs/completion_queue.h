@@ -15,12 +15,13 @@
 
 namespace urxe::verbs {
 
-// What the queues of one context have in common.
+// The process and the device that a context and its queues belong to.
 struct Owner {
   process::Process& process;
   process::Device& device;
 };
 
+// Unless a method says otherwise, its caller holds the process's lock.
 class CompletionQueue : public Object, public kabi::CqCookie {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kCq;
@@ -72,7 +73,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
 
   void Arm(bool solicited_only);
   Result<> Moderate(const ib_uverbs_cq_moderation& moderation);
-  // Moderation may hold an event back. Whoever has pushed must see to OnTimer by this time.
+  // Moderation may hold an event back. The caller of Push must call OnTimer by this time.
   Time EventDue() const { return event_due_; }
   void OnTimer(Time now);
 

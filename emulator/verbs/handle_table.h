@@ -28,6 +28,7 @@ class Object {
   registry::RecordTable::Entry listing;  // For `rdma resource`, if that shows its kind.
 };
 
+// A context's objects by handle. Every call needs the process's lock.
 class HandleTable {
  public:
   explicit HandleTable(Usage& usage) : usage_(usage) {}

@@ -7,12 +7,12 @@
 
 namespace urxe::verbs {
 
-// A context's hold on a QP. Only an XRC receive QP can have several, and lasts as long as any.
+// A context's reference to a QP. Only an XRC receive QP can have several, and lasts as long as any.
 class QpHandle : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kQp;
 
-  // `xrc` is the opening through which an XRC receive QP was reached, and otherwise null.
+  // `xrc` is the XRC domain through which an XRC receive QP was reached, and otherwise null.
   QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcOpening> xrc,
            std::shared_ptr<process::EventQueue> events, uint64_t user_handle)
       : qp_(std::move(qp)), xrc_(std::move(xrc)), events_(std::move(events), user_handle) {

@@ -6,7 +6,7 @@
 
 namespace urxe::verbs {
 
-// Joins a QP's transport to the process's port.
+// Joins a QP's transport to the process's port. Every call needs the process's lock.
 class QpNetwork final : public transport::Network {
  public:
   QpNetwork(process::Process& process, process::Device& device, const transport::Endpoint& qp)

@@ -13,7 +13,8 @@
 
 namespace urxe::verbs {
 
-// A QP: its verbs, and its transport's way to the world.
+// A QP: its verbs, and the services that its transport calls. Unless a method says otherwise, its
+// caller holds the process's lock.
 class QueuePair final : public kabi::QpCookie,
                         private process::Engine::Client,
                         private transport::Queues,
@@ -43,7 +44,7 @@ class QueuePair final : public kabi::QpCookie,
   QueuePair(const QueuePair&) = delete;
   ~QueuePair();
 
-  // Gives it its number, as Engine::Add. Nothing else may be called before.
+  // Gives the QP its number, and must be the first call. The lock must be held for kSetUp.
   Result<> Attach(process::Engine& engine);
 
   wire::Qpn Number() const { return endpoint_.qpn; }

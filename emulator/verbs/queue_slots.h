@@ -22,7 +22,7 @@ class QueueSlots {
   bool HasRoom(size_t more, uint32_t size) const {
     return taken_ - freed_.load(std::memory_order_relaxed) + more <= size;
   }
-  // The same as this device sees it. `unfinished` requests have yet to end.
+  // As HasRoom, but follows the profile. `unfinished` requests have not completed yet.
   Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, process::Device& device) {
     const bool was_full = std::exchange(full_, true);
     if (unfinished + more > size)

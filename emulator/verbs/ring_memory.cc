@@ -50,7 +50,7 @@ Result<> RingMemory::MapFrom(int uverbs_fd) {
   return {};
 }
 
-// The other gives this one's memory back.
+// Swaps, so that the destructor of `other` frees the old memory.
 RingMemory& RingMemory::operator=(RingMemory&& other) noexcept {
   std::swap(shape_, other.shape_);
   std::swap(start_, other.start_);

@@ -10,6 +10,7 @@
 
 namespace urxe::verbs {
 
+// Unless a method says otherwise, its caller holds the process's lock.
 class SharedReceiveQueue final : public Object,
                                  public kabi::SrqCookie,
                                  public transport::SharedQueue {

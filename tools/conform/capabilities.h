@@ -23,7 +23,7 @@ struct Attempt {
 };
 
 struct Capability {
-  // Of the case that each has.
+  // The suite that has one case for each capability.
   static constexpr const char* kSuite = "WorksOrIsRefused";
 
   // Empty if no query tells.
@@ -37,7 +37,7 @@ struct Capability {
   Source source;
   bool (*claim)(const ibv_device_attr_ex&);  // May be null.
   void (*use)();
-  int other_refusal = 0;  // As clean as EOPNOTSUPP.
+  int other_refusal = 0;  // An errno that is accepted as well as EOPNOTSUPP.
 };
 
 // In the order of Ability.

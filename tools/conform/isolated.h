@@ -74,7 +74,7 @@ class Isolated {
   pid_t pid_ = 0;
 };
 
-// For `body`. After Fail it goes on.
+// For `body` to call. Fail returns.
 void Fail(const std::string& message);
 [[noreturn]] void Skip(const std::string& reason);
 

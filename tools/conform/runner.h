@@ -11,7 +11,7 @@
 
 namespace urxe::conform {
 
-// What an ending comes to, once the deviations are taken into account.
+// A case's result, once the deviations are taken into account.
 enum class Verdict { kPassed, kFailed, kKnown, kSkipped };
 
 struct Finding {

@@ -16,7 +16,7 @@
 namespace urxe::env {
 namespace {
 
-// The janitor would end the run at once if it could not wait for the owner.
+// urxe-janitor would end the run at once if it could not wait for the owner.
 Result<> CheckOwner(pid_t owner) {
   if (owner == 0)
     return Refuse(ESRCH, "the caller is outside this container; name a process with --owner");

@@ -16,7 +16,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kTick{0.25};
 
-// In a session of its own, a script's `kill 0` spares us, and nothing waits for the keyboard.
+// In a session of its own, a script's `kill 0` does not reach us, and nothing waits for the
+// keyboard.
 void Detach(const Fd& output) {
   setsid();
   const Fd nothing(open("/dev/null", O_RDONLY));

@@ -24,7 +24,7 @@ struct Trial {
   void Judge(int status);
 
   bool Failed() const { return outcome != Outcome::kPassed && outcome != Outcome::kUnfinished; }
-  // If not, the run says nothing about the device, however it ends.
+  // A run that never touched the device says nothing about it, however it ends.
   bool MetDevice() const { return findings.opened_device || !findings.last_refusal.text.empty(); }
   bool AsExpected() const {
     return expected_failure ? Failed() && MetDevice() : outcome == Outcome::kPassed;

@@ -27,7 +27,7 @@ Endpoint EndpointIn(ibv_qp_state state, const Options& options = {}) {
   return endpoint;
 }
 
-// The errno of the step out of `state`, once `change` has had its way with it.
+// The errno of the step out of `state`, after `change` has altered it.
 int ErrorOfStep(ibv_qp_state state, const std::function<void(Transition&)>& change) {
   Endpoint endpoint = EndpointIn(state);
   Transition step = NextStep(endpoint);

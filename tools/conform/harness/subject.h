@@ -17,7 +17,7 @@ inline constexpr uint8_t kGidIndex = 1;  // The first IPv4 address, on kernel rx
 
 inline constexpr uint32_t kInlineBytes = 32;  // What Ability::kInline stands for.
 
-// Each may rest on those before it.
+// Each may depend on those before it.
 enum class Ability {
   kIpv4,
   kOrderedMemory,

@@ -19,14 +19,14 @@ void AdoptOffspring();
 // Reaps every child that has ended. Returns the wait status of `child`, if it is one of them.
 std::optional<int> ReapChildren(pid_t child);
 
-// Less janitors and brokers, which clean up and end by themselves.
+// Leaves out urxe-janitor and urxe-broker, which clean up and end by themselves.
 std::vector<pid_t> LivingOffspring();
 
 // Ends the processes that `living` names, by SIGTERM and then by SIGKILL, and calls `pause` while
 // it waits. Returns how many there were.
 size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
                     const std::function<void(Seconds)>& pause);
-// The same for all living offspring.
+// The same for all living descendants.
 size_t EndOffspring();
 
 }  // namespace urxe::watch

@@ -7,7 +7,8 @@ namespace {
 
 using Line = run::Refusals::Line;
 
-// The earliest that stopped a process. If all were outlasted, the one nearest to the end.
+// Prefers the earliest refusal that stopped a process. If processes went on after each, it takes
+// the one nearest to the end.
 bool IsBetterClue(const Line& line, const Line& other) {
   if (other.text.empty()) return true;
   if (line.outlasted != other.outlasted) return other.outlasted;

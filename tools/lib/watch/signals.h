@@ -16,13 +16,13 @@ namespace urxe::watch {
 // Takes SIGCHLD and other signals through a descriptor, for the rest of the process's life.
 class Signals {
  public:
-  // Less those that are ignored, as under nohup.
+  // Leaves out the signals that are ignored, as under nohup.
   static Result<Signals> Take(std::initializer_list<int> signals);
 
   int Descriptor() const { return *descriptor_; }
   // Does not wait.
   std::optional<signalfd_siginfo> Next() const;
-  // For a child, which is to start as this process did.
+  // Restores the original mask and SIGCHLD handler, in a child.
   void GiveBack() const;
 
  private:
