@@ -11,7 +11,7 @@
 #include "emulator/broker/cm_router.h"
 #include "emulator/broker/pending_sender.h"
 #include "emulator/broker/registry.h"
-#include "emulator/broker/ring_exchange.h"
+#include "emulator/broker/ring_allocator.h"
 #include "emulator/broker/socket_pool.h"
 #include "emulator/fabric/backlogs.h"
 #include "emulator/fabric/protocol.h"
@@ -20,8 +20,8 @@
 
 namespace urxe::broker {
 
-// Owns a fabric's UDP port and rdma_cm's ports, lends its members sockets, and speaks for those
-// that die. It is not on the data path.
+// Owns a fabric's UDP port and rdma_cm's ports, lends its members sockets, and sends the pending
+// ACKs and CM messages of those that die. It is not on the data path.
 class Broker {
  public:
   static Result<std::unique_ptr<Broker>> Open(fabric::Place place);
@@ -43,12 +43,12 @@ class Broker {
   };
 
   void Wait(std::vector<pollfd>& watched) const;
-  void Greet(Fd connection);
-  void Hear(Member& member);
-  Result<fabric::Grant> Grant(Member& member, const fabric::Request& request);
+  void AddMember(Fd connection);
+  void HandleRequest(Member& member);
+  Result<fabric::Grant> Execute(Member& member, const fabric::Request& request);
   void SendRing(const Member& writer, fabric::ShmPeer reader);
   void Measure(uint32_t range);
-  void Tell(CmRouter::Member member, const fabric::Event& event) const;
+  void SendEventTo(CmRouter::Member member, const fabric::Event& event) const;
   void OnMemberExit(const Member& member);
 
   uint16_t port_;
@@ -60,7 +60,7 @@ class Broker {
   link::UdpReceiver receiver_;
   CmRouter cm_router_;
   PendingSender pending_sender_{sender_};
-  RingExchange rings_;
+  RingAllocator rings_;
   FabricMemory<fabric::Backlogs> backlogs_;
   std::list<Member> members_;
 };

@@ -1,7 +1,6 @@
 #ifndef URXE_EMULATOR_BROKER_PENDING_SENDER_H_
 #define URXE_EMULATOR_BROKER_PENDING_SENDER_H_
 
-#include <chrono>
 #include <map>
 
 #include "emulator/fabric/pending_acks.h"
@@ -11,7 +10,7 @@
 
 namespace urxe::broker {
 
-// Sends what a process that died has left to be sent.
+// Sends the pending ACKs and CM messages of a process that has died.
 class PendingSender {
  public:
   explicit PendingSender(link::UdpSender& sender) : sender_(sender) {}

@@ -3,9 +3,7 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <random>
-#include <utility>
 
 #include "emulator/fabric/binding.h"
 #include "emulator/os/entropy.h"
@@ -13,7 +11,7 @@
 
 namespace urxe::broker {
 
-// Who has which of rdma_cm's ports.
+// The bindings of rdma_cm's ports, for the whole fabric.
 class PortTable {
  public:
   using Owner = int;

@@ -1,22 +1,19 @@
 #include "emulator/broker/socket_pool.h"
 
-#include <array>
 #include <cerrno>
 #include <climits>
 
-#include "emulator/broker/shared_memory.h"
-#include "emulator/fabric/qpn_history.h"
 #include "emulator/link/udp_socket.h"
 
 namespace urxe::broker {
 
 Result<SocketPool> SocketPool::Open(const fabric::Place& place) {
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair.data()) != 0) return Cannot("open a socket");
+  auto pair = fabric::OpenSocketPair(0);
+  if (!pair) return Pass(pair);
   SocketPool pool;
   pool.place_ = place;
-  pool.parked_sockets_ = Fd(pair[0]);
-  pool.parking_ = Fd(pair[1]);
+  pool.parked_sockets_ = std::move(pair->front());
+  pool.parking_ = std::move(pair->back());
   const int most = INT_MAX;
   setsockopt(*pool.parking_, SOL_SOCKET, SO_SNDBUF, &most, sizeof(most));
   if (auto grown = pool.Grow(); !grown) return Pass(grown);
@@ -34,18 +31,6 @@ Result<uint32_t> SocketPool::Lend() {
   return range;
 }
 
-Result<Fd> SocketPool::HistoryOf(uint32_t range) {
-  if (!histories_.contains(range)) {
-    Mapping unused;
-    auto memory = ShareMemory("urxe-qpns", sizeof(fabric::QpnHistory), unused);
-    if (!memory) return memory;
-    histories_[range] = std::move(*memory);
-  }
-  Fd copy(dup(*histories_[range]));
-  if (!copy) return Cannot("pass on a descriptor");
-  return copy;
-}
-
 Result<> SocketPool::Grow() {
   if (sockets_.size() == link::kRanges) {
     return Refuse(ENOMEM, "all {} QPN ranges of the fabric are lent; use --isolate",
@@ -53,7 +38,7 @@ Result<> SocketPool::Grow() {
   }
   auto socket = link::JoinSocketGroup(place_.netdev, place_.port);
   if (!socket) return Pass(socket);
-  // A full vault matters only if the broker is killed, so it is no reason to refuse.
+  // A full parking socket matters only if the broker is killed, so it is no reason to refuse.
   fabric::SendGrant(*parking_, 0, **socket);
   sockets_.push_back(std::move(*socket));
   return {};

@@ -11,16 +11,16 @@
 
 namespace urxe::cm {
 
-// One end of what a request begins: a Connection or a Lookup. It knows the peer, and repeats a
-// message until that is answered.
+// One end of an exchange of CM messages: the base of Connection and Lookup. It knows the peer, and
+// retransmits a message until that is answered.
 class Exchange {
  public:
   // Linux repeats a message after 4 s and gives up after 70. Both are long for a test run.
   static constexpr auto kFirstRepeat = std::chrono::milliseconds(100);
   static constexpr auto kLongestGap = std::chrono::seconds(1);
-  static constexpr auto kPatience = std::chrono::seconds(10);
+  static constexpr auto kTimeout = std::chrono::seconds(10);
   // For a peer that may be there, with a program that is slow or stopped.
-  static constexpr auto kLongPatience = std::chrono::seconds(70);
+  static constexpr auto kLongTimeout = std::chrono::seconds(70);
 
   Exchange(const Exchange&) = delete;
   virtual ~Exchange() = default;
@@ -31,7 +31,7 @@ class Exchange {
   Time Deadline() const { return std::min(repeat_at_, ends_at_); }
   virtual bool Over() const = 0;
 
-  // The program has destroyed its id: says farewell, and reports no more.
+  // The program has destroyed its id. Rejects or disconnects, and reports no more events.
   void Release(Time now);
 
   void Receive(const wire::CmMessage& message, Time now);
@@ -43,25 +43,25 @@ class Exchange {
       : host_(host), route_(route), id_(id), transaction_(transaction) {}
 
   virtual void OnMessage(const wire::CmMessage& message, Time now) = 0;
-  virtual void SayFarewell(Time now) = 0;
+  virtual void OnRelease(Time now) = 0;
   // The present stage has run out of time.
-  virtual void GiveUp(Time now) = 0;
+  virtual void OnTimeout(Time now) = 0;
 
   bool IsReleased() const { return released_; }
   bool ClaimRemoteQp(const wire::CmMessage& offer) { return host_.ClaimRemoteQp(id_, offer); }
   void ReleaseRemoteQp() { host_.ReleaseRemoteQp(id_); }
 
-  // With the peer's first message, which has its id.
-  void Meet(const wire::CmMessage& first);
+  // Takes the peer's first message.
+  void LearnPeerId(const wire::CmMessage& first);
   wire::CmMessage Addressed(wire::CmKind kind, wire::CmMessage message = {}) const;
 
-  // Stops repeating. The farewell is what the peer is told if the process dies in this stage.
+  // Stops repeating. `last_message` is sent to the peer if the process dies in this stage.
   void BeginStage(Time ends_at, const std::optional<wire::CmMessage>& last_message);
   void EndStageAt(Time ends_at) { ends_at_ = ends_at; }
 
   void Send(const wire::CmMessage& message);
-  // Leaves the last message as it is.
-  void SendAside(const wire::CmMessage& message) { host_.Send(route_, message); }
+  // Does not change what SendAgain sends.
+  void SendOnce(const wire::CmMessage& message) { host_.Send(route_, message); }
   void SendAgain();
   void StartRepeating(Time now);
   bool LastSentIs(wire::CmKind kind) const { return last_sent_ && last_sent_->kind == kind; }

@@ -11,7 +11,8 @@
 
 namespace urxe::cm {
 
-// A process's exchanges: finds the one that a message is for, and keeps their timers.
+// A process's exchanges: finds the one that a message is for, and keeps their timers. It has no
+// lock of its own.
 class Manager {
  public:
   explicit Manager(Host& host) : host_(host) {}
@@ -33,20 +34,20 @@ class Manager {
     if (exchange == nullptr) return false;
     timers_.erase({exchange->Deadline(), id});
     const bool done = call(*exchange);
-    Settle(entry);
+    Reschedule(entry);
     return done;
   }
 
   // False if the message is for no exchange of ours. The route leads back to its sender.
   bool OnMessage(const wire::Route& route, const wire::CmMessage& message, Time now);
   void OnTimer(Time now);
-  // Ends an exchange without a word to anyone.
+  // Ends an exchange with no message and no event.
   void Forget(wire::CommId id);
 
  private:
   using Exchanges = std::map<wire::CommId, std::unique_ptr<Exchange>>;
 
-  void Settle(Exchanges::iterator entry);
+  void Reschedule(Exchanges::iterator entry);
   void Erase(Exchanges::iterator entry);
 
   Host& host_;

@@ -18,15 +18,15 @@ namespace urxe::cma {
 
 class CmChannel;
 
-// An event's.
+// The parameters of an event.
 using CmParameters = std::variant<rdma_ucm_conn_param, rdma_ucm_ud_param>;
 
 // An rdma_cm_id. The caller holds the process's lock.
 class CmId final : private process::CmAgent::Listener,
-                   private process::CmAgent::Party,
-                   private process::CmAgent::Waiter {
+                   private process::CmAgent::EventHandler,
+                   private process::CmAgent::TimerHandler {
  public:
-  // Where it is, and where it leads.
+  // The id's source and destination.
   struct Path {
     // As on Linux, binding gives the destination its family.
     std::optional<CmAddress> DestinationOrWildcard() const;
@@ -48,7 +48,7 @@ class CmId final : private process::CmAgent::Listener,
   // For its channel.
   void Join(CmChannel& channel, uint32_t handle);
   void OnEventTaken(kabi::CmEvent event);
-  // It may still raise events.
+  // The id may still raise events during this call.
   void BeforeDestroy();
   // If its device has had a fatal error, all that is left is to destroy it.
   void CheckDevice();
@@ -86,7 +86,7 @@ class CmId final : private process::CmAgent::Listener,
   Result<ib_uverbs_qp_attr> QpAttributes(uint32_t state) const;
 
   // What a MULTICAST_JOIN says. It is the QP that joins, when librdmacm attaches it.
-  Result<rdma_ucm_ud_param> WayToGroup(const wire::Address& group) const;
+  Result<rdma_ucm_ud_param> RouteToGroup(const wire::Address& group) const;
 
  private:
   enum class State {
@@ -103,12 +103,12 @@ class CmId final : private process::CmAgent::Listener,
   // An rdma_resolve_addr that is under way.
   struct Query {
     CmAddress destination;
-    CmWay way;
+    CmRoute route;
     Time began;
     Time deadline;
   };
 
-  process::Device& Own() const { return process_.CmDevice(); }
+  process::Device& GetDevice() const { return process_.CmDevice(); }
   bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
   // Comes last in a change, since it also tells `rdma resource`.
   void Enter(State state);
@@ -133,7 +133,7 @@ class CmId final : private process::CmAgent::Listener,
 
   void OnRequest(const wire::Route& route, const wire::CmMessage& request) override;
   void OnEvent(cm::Event event, const wire::CmMessage* message) override;
-  // Goes on with the query.
+  // Continues rdma_resolve_addr.
   void OnTimer(Time now) override;
 
   process::Process& process_;
@@ -142,7 +142,7 @@ class CmId final : private process::CmAgent::Listener,
   uint32_t handle_ = 0;
   uint64_t user_handle_;  // 0 until a request has been accepted.
   uint32_t events_reported_ = 0;
-  uint32_t failures_before_ = Own().Failures();
+  uint32_t failures_before_ = GetDevice().Failures();
   bool removed_ = false;
   State state_ = State::kIdle;
   fabric::Binding binding_;

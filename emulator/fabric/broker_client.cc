@@ -19,12 +19,10 @@ constexpr int kAttempts = 50;
 
 // Returns a connection to the new broker.
 Result<Fd> StartBroker(const Place& place, std::string program) {
-  std::array<int, 2> pair{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
-    return Cannot("open a socket");
-  Fd ours(pair[0]);
-  const Fd theirs(pair[1]);
-  LimitWaiting(*ours);
+  auto pair = OpenSocketPair(SOCK_CLOEXEC);
+  if (!pair) return Pass(pair);
+  auto& [ours, theirs] = *pair;
+  SetTimeouts(*ours);
 
   std::string netdev = place.netdev;
   std::string port = std::to_string(place.port);
@@ -43,13 +41,13 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
   }
   // It detaches at once, so that the program never finds a child of ours.
   TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  return ours;
+  return std::move(ours);
 }
 
 }  // namespace
 
 Result<BrokerClient> BrokerClient::Join(const Place& place) {
-  return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Greet);
+  return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Handshake);
 }
 
 Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
@@ -57,7 +55,7 @@ Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
   for (int attempt = 1;; ++attempt) {
     auto joined = Join(place);
     if (!joined && joined.error().error == ECONNREFUSED) {
-      joined = StartBroker(place, broker_program).and_then(Greet);
+      joined = StartBroker(place, broker_program).and_then(Handshake);
     }
     const bool raced =
         !joined && (joined.error().error == kTryAgain || joined.error().error == ECONNRESET);
@@ -67,7 +65,7 @@ Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
   }
 }
 
-Result<BrokerClient> BrokerClient::Greet(Fd connection) {
+Result<BrokerClient> BrokerClient::Handshake(Fd connection) {
   auto greeting = ReceiveAnswer(*connection);
   if (!greeting) return Pass(greeting);
   BrokerClient client;
@@ -83,14 +81,14 @@ Result<Grant> BrokerClient::Ask(const Request& request) {
   // If this fails, so does the receive, with the better message.
   send(*connection_, &request, sizeof(request), MSG_NOSIGNAL);
   auto answer = ReceiveAnswer(*connection_);
-  // A late answer would be taken for that to the next request.
+  // A late answer would be mistaken for the answer to the next request.
   if (!answer && answer.error().error == ETIMEDOUT) out_of_step_ = true;
   return answer;
 }
 
 bool BrokerClient::Notify(Request::Kind kind, uint32_t id) {
   const Request notice{kind, {.id = id}};
-  return SendWithFd(*connection_, std::as_bytes(std::span(&notice, 1)), -1);
+  return SendWithFd(*connection_, std::as_bytes(std::span(&notice, 1)), -1) || errno == EPIPE;
 }
 
 bool BrokerClient::HasBroker() const {

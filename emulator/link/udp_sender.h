@@ -1,7 +1,6 @@
 #ifndef URXE_EMULATOR_LINK_UDP_SENDER_H_
 #define URXE_EMULATOR_LINK_UDP_SENDER_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -29,7 +28,7 @@ class UdpSender {
   void Queue(const Frame& frame);
 
   bool Empty() const { return batches_.empty(); }
-  void Flush();
+  void Transmit();
   // How many packets the kernel has refused since the last call.
   size_t TakeRefused() { return std::exchange(refused_, 0); }
 

@@ -14,7 +14,7 @@
 
 namespace urxe::memory {
 
-// Only book-keeping: it touches no page, and has no lock. Its ranges are of whole pages.
+// The table touches no page. Its user holds the PageLock. Its ranges are of whole pages.
 class PinTable {
  public:
   // Whose mapping some pages are in.
@@ -50,7 +50,7 @@ class PinTable {
   Extent Take(Origin origin);
   // Cut to the range.
   std::vector<Extent> ExtentsOf(PinId pin, UserRange origin) const;
-  std::vector<Origin> Meeting(UserRange range, PinId newest) const;
+  std::vector<Origin> Overlapping(UserRange range, PinId newest) const;
 
   std::map<Origin, Extent> extents_;
   // By the bit width of the size, then by place. Extents overlap, and the width bounds how far

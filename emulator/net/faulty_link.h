@@ -12,8 +12,8 @@
 
 namespace urxe::net {
 
-// What lies between a process's device and its link: the run's faults and outages, and the
-// capture, which sees what has survived those.
+// Applies the run's faults and outages to the frames that a process sends and receives, and
+// captures those that survive. Every call needs the process's lock.
 class FaultyLink {
  public:
   using Deliver = link::FaultyLane::Deliver;
@@ -22,13 +22,15 @@ class FaultyLink {
              Deliver to_device);
   FaultyLink(const FaultyLink&) = delete;
 
-  // Whether frames may go past it, as they do unless a user has asked for something.
-  bool IsPlain() const { return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_; }
+  // True unless the run has packet faults, an outage or a capture.
+  bool IsBypassed() const {
+    return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_;
+  }
 
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);
 
-  bool Holds() const { return !outward_.Empty() || !inward_.Empty(); }
+  bool HasDelayed() const { return !outward_.Empty() || !inward_.Empty(); }
   Time Deadline() const { return std::min(outward_.Deadline(), inward_.Deadline()); }
   void OnTimer(Time now);
 

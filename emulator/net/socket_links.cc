@@ -6,7 +6,10 @@ namespace urxe::net {
 namespace {
 
 constexpr auto kQuietSocketPeriod = std::chrono::microseconds(25);
-constexpr auto kBusySocketSpell = std::chrono::milliseconds(1);
+constexpr auto kBusySocketPeriod = std::chrono::milliseconds(1);
+// A measurement that takes longer shows that the broker is stalled. It must be shorter than the gap
+// between two overdue echoes of a QP.
+constexpr auto kBrokerStall = std::chrono::milliseconds(64);
 // A ring carries its writer's requests, and the answers to its reader's.
 constexpr size_t kRoomInRing = link::ShmRing::kCapacity * 3 / 4;
 // What the shortest datagram takes of a socket's buffer, at least.
@@ -16,11 +19,12 @@ uint32_t BytesWaitingIn(const Fd& socket) {
   return link::BacklogOf(*socket).value_or(link::Backlog{}).used;
 }
 
-// Puts what is in the rings before each datagram. The broker's may be the last words of a writer,
-// and whoever takes a wake-up from the sleeper must do its work.
-class BehindRings final : public link::Listener {
+// Drains the rings before it passes on each datagram. A datagram that the broker sends for a dead
+// writer must follow that writer's ring. And a poller that takes a wake-up must read the rings,
+// since the engine's thread will not be woken.
+class RingsFirst final : public link::Listener {
  public:
-  BehindRings(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
+  RingsFirst(fabric::Rings& rings, link::Listener& next) : rings_(rings), next_(next) {}
 
   void OnFrame(const link::Frame& frame) override {
     rings_.Drain(next_);
@@ -58,7 +62,7 @@ void SocketLinks::AddRange(fabric::Grant range) {
 }
 
 link::RingWriter* SocketLinks::RingTo(uint32_t range, const wire::Route& route) {
-  // What the network would not deliver is left to the network.
+  // A packet that the network would not deliver goes by UDP, and fails there.
   const bool local = rings_ && port_.up && port_.Has(route.destination) && port_.Has(route.source);
   return local ? rings_->To(range, route) : nullptr;
 }
@@ -67,7 +71,7 @@ wire::MutableBytes SocketLinks::Buffer(const wire::Route& route, wire::Qpn desti
   const uint32_t range = link::RangeOf(destination);
   link::RingWriter* ring = RingTo(range, route);
   const wire::MutableBytes room = ring != nullptr ? ring->Buffer() : wire::MutableBytes();
-  lent_ = {room.data(), range};
+  ring_buffer_ = {room.data(), range};
   return room.empty() ? udp_.Buffer() : room;
 }
 
@@ -75,7 +79,7 @@ void SocketLinks::Queue(const link::Frame& frame) {
   if (!rings_) return udp_.Queue(frame);
   // A ring's reader could alter the destination that a packet there names.
   const uint32_t range =
-      frame.packet.data() == lent_.room ? lent_.range : link::RangeOf(frame.packet);
+      frame.packet.data() == ring_buffer_.room ? ring_buffer_.range : link::RangeOf(frame.packet);
   link::RingWriter* ring = RingTo(range, frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
   if (ring->Write(frame)) ++through_rings_;
@@ -83,7 +87,7 @@ void SocketLinks::Queue(const link::Frame& frame) {
 
 Links::Sent SocketLinks::Transmit() {
   if (rings_) rings_->WakeReaders();
-  if (!udp_.Empty()) udp_.Flush();
+  if (!udp_.Empty()) udp_.Transmit();
   return {udp_.TakeRefused(), std::exchange(through_rings_, 0)};
 }
 
@@ -109,20 +113,24 @@ void SocketLinks::Expect(uint32_t range, uint32_t bytes) {
 
 void SocketLinks::Measure(uint32_t range) {
   const uint32_t measurements = SharedBacklog(range).measurements;
-  if (!AwaitsMeasurement(range) && broker_.Notify(fabric::Request::Kind::kMeasure, range))
-    asked_at_[range] = measurements;
+  if (PendingSince(range) == kNever && broker_.Notify(fabric::Request::Kind::kMeasure, range))
+    measure_requests_[range] = {measurements, std::chrono::steady_clock::now()};
 }
 
-bool SocketLinks::AwaitsMeasurement(uint32_t range) const {
-  const auto asked = asked_at_.find(range);
-  return asked != asked_at_.end() && asked->second == SharedBacklog(range).measurements;
+Time SocketLinks::PendingSince(uint32_t range) const {
+  const auto request = measure_requests_.find(range);
+  const bool pending = request != measure_requests_.end() &&
+                       request->second.measurements == SharedBacklog(range).measurements;
+  return pending ? request->second.sent_at : kNever;
 }
 
 bool SocketLinks::HasBacklog(uint32_t range) {
   const auto waits_here = [](const fabric::Grant& own) { return BytesWaitingIn(own.fd) != 0; };
+  // A recent request does not count: another QP to the same peer may have made it just now.
+  const bool unknown = PendingSince(range) < std::chrono::steady_clock::now() - kBrokerStall;
   return broker_.HasBroker() &&
-         (AwaitsMeasurement(range) || SharedBacklog(range).bytes != 0 ||
-          BacklogOf(range).used != 0 || std::ranges::any_of(ranges_, waits_here));
+         (unknown || SharedBacklog(range).bytes != 0 || BacklogOf(range).used != 0 ||
+          std::ranges::any_of(ranges_, waits_here));
 }
 
 uint32_t SocketLinks::Overflows(uint32_t peer_range) const {
@@ -161,23 +169,23 @@ bool SocketLinks::Sleep(std::vector<pollfd>& watched) {
   return !rings_ || rings_->Sleep();
 }
 
-// A system call takes longer than a packet through a ring, so a hasty caller looks at quiet sockets
-// only now and then.
-bool SocketLinks::Receive(Listener& listener, Time now, bool hasty) {
+// A system call takes longer than a packet through a ring, so a polling caller looks at quiet
+// sockets only now and then.
+bool SocketLinks::Receive(Listener& listener, Time now, bool polling) {
   if (!rings_) return ReadSockets(listener);
-  BehindRings behind(*rings_, listener);
+  RingsFirst rings_first(*rings_, listener);
   bool any = false;
-  if (!hasty || now >= sockets_due_at_ || now < sockets_busy_until_ || !rings_->AnyToRead()) {
-    any = ReadSockets(behind);
+  if (!polling || now >= sockets_due_at_ || now < sockets_busy_until_ || !rings_->AnyToRead()) {
+    any = ReadSockets(rings_first);
     sockets_due_at_ = now + kQuietSocketPeriod;
   }
-  any |= rings_->Receive(listener, [this, &behind] {
+  any |= rings_->Receive(listener, [this, &rings_first] {
     // Bounded, because other peers may still be sending.
     const size_t most = socket_capacity_ / kLeastPerDatagram;
-    for (size_t i = 0; i < most && ReadSockets(behind); ++i) {
+    for (size_t i = 0; i < most && ReadSockets(rings_first); ++i) {
     }
   });
-  if (behind.Any()) sockets_busy_until_ = now + kBusySocketSpell;
+  if (rings_first.Any()) sockets_busy_until_ = now + kBusySocketPeriod;
   return any;
 }
 
@@ -186,7 +194,7 @@ bool SocketLinks::ReadSockets(link::Listener& listener) {
   for (const fabric::Grant& range : ranges_) {
     if (!receiver_.Receive(*range.fd, listener)) continue;
     any = true;
-    // Well before senders would wait.
+    // Corrects the estimate well before it would make senders wait.
     std::atomic<uint32_t>& backlog = SharedBacklog(range.value).bytes;
     if (backlog > socket_capacity_ / 8) backlog = BytesWaitingIn(range.fd);
   }

@@ -3,14 +3,15 @@
 
 namespace urxe::process {
 
-// Whether a thread that polls keeps its processor. A yield delays a packet that is on its way. But
-// if packets come just after the first yields, their sender shares the processor, and needs it.
+// Decides whether a polling thread keeps its CPU or yields. A yield delays a packet that is on its
+// way. But if packets come just after the first yields, their sender runs on the same CPU, and
+// needs it.
 class PollBackoff {
  public:
   static constexpr unsigned kPolls = 64;
 
   // `found` is whether the last poll had packets.
-  bool Lasts(bool found) {
+  bool KeepsCpu(bool found) {
     if (!found) {
       if (idle_ < kPolls + kFirstYields) ++idle_;
       return idle_ < limit_;

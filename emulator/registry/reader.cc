@@ -24,7 +24,7 @@ fabric::Place PlaceOf(const run::RunState& run) {
   return {run.port.netdev.data(), run.port.udp_port};
 }
 
-// `kind` asks for the next deposit.
+// `kind` asks for the next published file.
 Result<> VisitPublished(const fabric::Place& place, Kind kind, size_t least_size,
                         const std::function<void(fabric::Grant, Mapping)>& visit) {
   auto query = fabric::RegistryQuery::Open(place);
@@ -92,7 +92,7 @@ Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& de
 
 Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device) {
   auto answer = fabric::RegistryQuery::Open(PlaceOf(run)).and_then([](fabric::RegistryQuery query) {
-    return query.Ask({Kind::kTallies});
+    return query.Ask({Kind::kCounters});
   });
   if (!answer) return Pass(answer);
   run::Totals totals{};

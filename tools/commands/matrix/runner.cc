@@ -16,7 +16,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kTick{0.25};
 
-// In a session of its own, a script's `kill 0` spares us, and nothing waits for the keyboard.
+// In a session of its own, a script's `kill 0` does not reach us, and nothing waits for the
+// keyboard.
 void Detach(const Fd& output) {
   setsid();
   const Fd nothing(open("/dev/null", O_RDONLY));
@@ -100,9 +101,9 @@ size_t Runner::EndProcesses(Running& running) {
   return watch::EndProcesses(living, [&](Seconds pause) { Listen(running, pause); });
 }
 
-void Runner::Listen(Running& running, Seconds patience) {
-  const auto end = Clock::now() + patience;
-  for (Seconds left = patience; left > Seconds::zero(); left = end - Clock::now()) {
+void Runner::Listen(Running& running, Seconds duration) {
+  const auto end = Clock::now() + duration;
+  for (Seconds left = duration; left > Seconds::zero(); left = end - Clock::now()) {
     std::array<pollfd, 2> events{{{signals_.Descriptor(), POLLIN}, {*running.output, POLLIN}}};
     poll(events.data(), events.size(), std::chrono::ceil<std::chrono::milliseconds>(left).count());
     if (events[1].revents != 0 && KeepOutput(running) == 0) running.output = Fd();

@@ -1,5 +1,5 @@
-#ifndef URXE_EMULATOR_NET_OUTBOX_H_
-#define URXE_EMULATOR_NET_OUTBOX_H_
+#ifndef URXE_EMULATOR_NET_TX_QUEUE_H_
+#define URXE_EMULATOR_NET_TX_QUEUE_H_
 
 #include <array>
 #include <bitset>
@@ -12,11 +12,12 @@
 
 namespace urxe::net {
 
-// Everything that a process is about to send. An ACK that leaves alone, just before the program's
-// own reply, doubles the latency of an exchange. So it can wait here, in fabric::PendingAcks.
-class Outbox {
+// The packets that a process is about to send. An ACK that is sent alone, just before the program's
+// own reply, doubles the round-trip time. So an ACK can be deferred, and waits in
+// fabric::PendingAcks. Every call needs the process's lock.
+class TxQueue {
  public:
-  Outbox(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
+  TxQueue(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
       : links_(links),
         faulty_link_(faulty_link),
         page_(&pending_acks.pages[0]),
@@ -26,9 +27,10 @@ class Outbox {
   // arrives, and programs count on that order.
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
     QueueDeferred();
-    return buffer_ = faulty_link_.IsPlain() ? links_.Buffer(route, destination) : for_faulty_link_;
+    return buffer_ =
+               faulty_link_.IsBypassed() ? links_.Buffer(route, destination) : for_faulty_link_;
   }
-  // What has been written there.
+  // Queues the packet that has been written to that buffer.
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
     const link::Frame frame{route, buffer_.first(size), flush_icrc};
     buffer_.data() == for_faulty_link_.data() ? faulty_link_.Send(frame, source)
@@ -38,7 +40,7 @@ class Outbox {
   bool IsFull() const {
     return page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity;
   }
-  // It must not be full. Returns false if it took the place of an earlier reply, which is then
+  // The queue must not be full. Returns false if the reply replaces a deferred one, which is then
   // never sent.
   bool Reply(const wire::Route& route, const wire::Packet& reply,
              transport::Network::Urgency urgency, wire::Qpn source);
@@ -52,7 +54,7 @@ class Outbox {
 
   Links& links_;
   wire::MutableBytes buffer_;
-  // Not a link's buffer, which faults may fill several times, and a peer may write to.
+  // A link's buffer will not do: a duplicate would overwrite it, and a ring's peer can write to it.
   std::array<std::byte, wire::kMaxPacketSize> for_faulty_link_;
   FaultyLink& faulty_link_;
   fabric::PendingAcks::Page* page_;
@@ -63,4 +65,4 @@ class Outbox {
 
 }  // namespace urxe::net
 
-#endif  // URXE_EMULATOR_NET_OUTBOX_H_
+#endif  // URXE_EMULATOR_NET_TX_QUEUE_H_

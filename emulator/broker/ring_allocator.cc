@@ -1,37 +1,30 @@
-#include "emulator/broker/ring_exchange.h"
+#include "emulator/broker/ring_allocator.h"
 
 #include <fcntl.h>
 
-#include "emulator/broker/shared_memory.h"
 #include "emulator/link/shm_ring.h"
 #include "emulator/os/entropy.h"
 
 namespace urxe::broker {
 
-Result<Fd> RingExchange::OpenDirectory() {
-  if (!directory_file_) {
-    auto file = ShareMemory("urxe-directory", sizeof(fabric::ShmDirectory), directory_);
-    if (!file) return file;
-    if (fcntl(**file, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) != 0) return Cannot("seal the directory");
-    directory_file_ = std::move(*file);
-  }
-  return Fd(dup(*directory_file_));
+Result<Fd> RingAllocator::OpenDirectory() {
+  return directory_.Open("urxe-directory", F_SEAL_FUTURE_WRITE);
 }
 
-fabric::ShmPeer RingExchange::Enter(fabric::ShmPeer peer, uint32_t range) {
+fabric::ShmPeer RingAllocator::Enter(fabric::ShmPeer peer, uint32_t range) {
   if (peer == fabric::ShmPeer::kNone) peer = fabric::ShmPeer{++peers_ever_ * link::kRanges + range};
   Directory().shm_peers[range] = peer;
   return peer;
 }
 
-void RingExchange::Remove(fabric::ShmPeer peer) {
+void RingAllocator::Remove(fabric::ShmPeer peer) {
   for (std::atomic<fabric::ShmPeer>& entry : Directory().shm_peers) {
     if (entry == peer) entry = fabric::ShmPeer::kNone;
   }
   ++Directory().changes;
 }
 
-Result<Fd> RingExchange::MakeRing() {
+Result<Fd> RingAllocator::MakeRing() {
   Mapping ring;
   auto file = ShareMemory("urxe-ring", sizeof(link::ShmRing), ring);
   Entropy random;

@@ -1,14 +1,14 @@
-#ifndef URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
-#define URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
+#ifndef URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
+#define URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
 
+#include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/shm_directory.h"
 #include "emulator/os/fd.h"
-#include "emulator/os/mapping.h"
 
 namespace urxe::broker {
 
 // Keeps the ShmDirectory, and makes the rings between those that it lists.
-class RingExchange {
+class RingAllocator {
  public:
   Result<Fd> OpenDirectory();
   // Returns `peer`, or a new one for kNone. The directory must have been opened.
@@ -19,13 +19,12 @@ class RingExchange {
   static Result<Fd> MakeRing();
 
  private:
-  fabric::ShmDirectory& Directory() { return directory_.As<fabric::ShmDirectory>(); }
+  fabric::ShmDirectory& Directory() { return *directory_.Get(); }
 
-  Fd directory_file_;
-  Mapping directory_;
+  FabricMemory<fabric::ShmDirectory> directory_;
   uint32_t peers_ever_ = 0;
 };
 
 }  // namespace urxe::broker
 
-#endif  // URXE_EMULATOR_BROKER_RING_EXCHANGE_H_
+#endif  // URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
