@@ -15,7 +15,7 @@ PortWatch::~PortWatch() {
     const ProcessLock::Held held(lock_);
     stopping_ = true;
   }
-  events_.RouseThisProcess();
+  events_.WakeThisProcess();
   thread_.join();
 }
 
@@ -39,7 +39,7 @@ void PortWatch::AfterForkInChild() {
 
 void PortWatch::Run() {
   while (true) {
-    const uint32_t bell = events_.Bell();
+    const uint32_t epoch = events_.Epoch();
     try {
       const ProcessLock::Held held(lock_, ProcessLock::Purpose::kSetUp);
       if (stopping_) return;
@@ -48,7 +48,7 @@ void PortWatch::Run() {
     } catch (const std::exception&) {
       // Out of memory, which loses an event in the kernel too.
     }
-    events_.Sleep(bell);
+    events_.Sleep(epoch);
   }
 }
 

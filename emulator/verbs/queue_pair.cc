@@ -230,7 +230,7 @@ void QueuePair::Run() {
   if (transport_) {
     transport_->OnDoorbell(engine_->Now());
   } else if (endpoint_.Failed()) {
-    endpoint_.FlushQueues();
+    endpoint_.FlushWithError();
   }
   engine_->EndVerb();
 }

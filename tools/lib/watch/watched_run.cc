@@ -107,7 +107,7 @@ bool WatchedRun::NeverExecuted() const {
 Findings WatchedRun::Gather() const {
   Findings findings;
   findings.Add(state_.As<run::RunState>());
-  for (const Mapping& nested : launch::Enlisted(directory_))
+  for (const Mapping& nested : launch::NestedRuns(directory_))
     findings.Add(nested.As<run::RunState>());
   return findings;
 }
