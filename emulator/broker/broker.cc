@@ -24,7 +24,7 @@ int TimeoutUntil(Time deadline) {
       std::max<int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(deadline - Now()).count()));
 }
 
-fabric::Grant Granted(Fd descriptor) { return {0, std::move(descriptor)}; }
+fabric::Response WithFd(Fd descriptor) { return {0, std::move(descriptor)}; }
 
 Result<Fd> Listen(const fabric::BrokerAddress& address) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
@@ -36,7 +36,7 @@ Result<Fd> Listen(const fabric::BrokerAddress& address) {
   return Cannot("listen for the fabric's processes");
 }
 
-Result<uint16_t> FindPortFree(const fabric::Place& place) {
+Result<uint16_t> FindPortFree(const fabric::FabricId& place) {
   auto port = link::FindPortFree(place.netdev, place.port);
   if (!port && port.error().error == EADDRINUSE) {
     return Refuse(EADDRINUSE,
@@ -71,7 +71,7 @@ bool HasValidFlags(const fabric::Binding& binding) {
 
 }  // namespace
 
-Result<std::unique_ptr<Broker>> Broker::Open(fabric::Place place) {
+Result<std::unique_ptr<Broker>> Broker::Open(fabric::FabricId place) {
   if (place.port == 0) {
     auto port = FindPortFree(place);
     if (!port) return Pass(port);
@@ -142,7 +142,7 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
 }
 
 void Broker::AddMember(Fd connection) {
-  if (connection && fabric::SendGrant(*connection, port_, pool_.ParkedSockets())) {
+  if (connection && fabric::SendResponse(*connection, port_, pool_.ParkedSockets())) {
     members_.push_back({std::move(connection)});
   }
 }
@@ -162,13 +162,13 @@ void Broker::HandleRequest(Member& member) {
   if (request.kind == kMeasure) return Measure(subject);
   if (request.kind == kAdmitMember) return AddMember(std::move(*brought));
   if (request.kind == kAdmitToRegistry) return registry_.Admit(std::move(*brought));
-  Result<fabric::Grant> grant = Execute(member, request);
-  if (grant && !fabric::SendGrant(*member.connection, grant->value, *grant->fd))
-    grant = Cannot("pass on a descriptor");
-  if (!grant) fabric::SendRefusal(*member.connection, grant.error());
+  Result<fabric::Response> response = Execute(member, request);
+  if (response && !fabric::SendResponse(*member.connection, response->value, *response->fd))
+    response = Cannot("pass on a descriptor");
+  if (!response) fabric::SendRefusal(*member.connection, response.error());
 }
 
-Result<fabric::Grant> Broker::Execute(Member& member, const fabric::Request& request) {
+Result<fabric::Response> Broker::Execute(Member& member, const fabric::Request& request) {
   using enum fabric::Request::Kind;
   const PortTable::Owner owner = *member.connection;
   switch (request.kind) {
@@ -178,36 +178,36 @@ Result<fabric::Grant> Broker::Execute(Member& member, const fabric::Request& req
       member.ranges.push_back(*range);
       Measure(*range);
       if (member.has_directory) member.shm_peer = rings_.Enter(member.shm_peer, *range);
-      return fabric::Grant{*range, Fd(dup(pool_.Socket(*range)))};
+      return fabric::Response{*range, Fd(dup(pool_.Socket(*range)))};
     }
     case kPendingAcks:
-      return ShareMemory("urxe", sizeof(fabric::PendingAcks), member.pending_acks).map(Granted);
+      return ShareMemory("urxe", sizeof(fabric::PendingAcks), member.pending_acks).map(WithFd);
     case kPendingDisconnects:
       cm_router_.Add(owner);
       return ShareMemory("urxe", sizeof(fabric::PendingDisconnects), member.disconnects)
-          .map(Granted);
+          .map(WithFd);
     case kEvents:
-      return OpenEvents(member.events).map(Granted);
+      return OpenEvents(member.events).map(WithFd);
     case kRemoteQps:
-      return cm_router_.OpenRemoteQps().map(Granted);
+      return cm_router_.OpenRemoteQps().map(WithFd);
     case kBacklogs:
-      return backlogs_.Open("urxe-backlogs").map(Granted);
+      return backlogs_.Open("urxe-backlogs").map(WithFd);
     case kBind:
       if (!HasValidFlags(request.binding)) return Refuse(EINVAL, "the binding is malformed");
       return cm_router_.Ports().Bind(owner, request.binding).map([](uint16_t port) {
-        return fabric::Grant{port};
+        return fabric::Response{port};
       });
     case kUnbind:
       cm_router_.Ports().Unbind(owner, request.binding);
-      return fabric::Grant{};
+      return fabric::Response{};
     case kDirectory:
       return rings_.OpenDirectory().map([&](Fd directory) {
         member.has_directory = true;
-        return Granted(std::move(directory));
+        return WithFd(std::move(directory));
       });
     case kQpnHistory:
       if (std::ranges::count(member.ranges, request.binding.id) == 0) break;
-      return pool_.HistoryOf(request.binding.id).map(Granted);
+      return pool_.HistoryOf(request.binding.id).map(WithFd);
     default:
       break;
   }

@@ -24,7 +24,7 @@ namespace urxe::broker {
 // ACKs and CM messages of those that die. It is not on the data path.
 class Broker {
  public:
-  static Result<std::unique_ptr<Broker>> Open(fabric::Place place);
+  static Result<std::unique_ptr<Broker>> Open(fabric::FabricId place);
   Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
          link::UdpReceiver receiver);
 
@@ -45,7 +45,7 @@ class Broker {
   void Wait(std::vector<pollfd>& watched) const;
   void AddMember(Fd connection);
   void HandleRequest(Member& member);
-  Result<fabric::Grant> Execute(Member& member, const fabric::Request& request);
+  Result<fabric::Response> Execute(Member& member, const fabric::Request& request);
   void SendRing(const Member& writer, fabric::ShmPeer reader);
   void Measure(uint32_t range);
   void SendEventTo(CmRouter::Member member, const fabric::Event& event) const;

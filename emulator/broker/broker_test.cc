@@ -30,12 +30,12 @@ class BrokerTest : public testing::Test {
     serving_.join();
   }
 
-  Result<fabric::Grant> Ask(const fabric::Request& request) {
+  Result<fabric::Response> Ask(const fabric::Request& request) {
     fabric::SendWithFd(*member_, std::as_bytes(std::span(&request, 1)), -1);
     return fabric::ReceiveAnswer(*member_);
   }
 
-  fabric::Place place_{"lo", 0};
+  fabric::FabricId place_{"lo", 0};
 
  private:
   Fd member_;
@@ -59,7 +59,7 @@ TEST_F(BrokerTest, RefusesABindingWhoseFlagIsNeitherTrueNorFalse) {
 }
 
 TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
-  using Kind = fabric::Note::Kind;
+  using Kind = fabric::RegistryMessage::Kind;
   const Fd file(memfd_create("run", 0));
   ASSERT_TRUE(Resize(*file, sizeof(run::RunState)));
   const Mapping state = Mapping::Shared(*file, 0, sizeof(run::RunState)).value();
@@ -68,10 +68,10 @@ TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
   run.device_count = UINT32_MAX;
   const Fd published = fabric::Publish(place_, Kind::kRun, *file).value();
 
-  const fabric::Grant counters =
+  const fabric::Response counters =
       fabric::RegistryQuery::Open(place_).value().Ask({Kind::kCounters}).value();
 
-  run::Tally tally{};
+  run::DeviceTotals tally{};
   ASSERT_EQ(pread(*counters.fd, &tally, sizeof(tally), 0), sizeof(tally));
   EXPECT_EQ(tally.totals, run.devices[0].counters.All());
 }

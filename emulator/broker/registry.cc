@@ -23,7 +23,7 @@ bool HasHungUp(const Fd& connection) {
 }
 
 void SendPublished(int connection, uint32_t number, int file) {
-  if (!fabric::SendGrant(connection, number, file))
+  if (!fabric::SendResponse(connection, number, file))
     fabric::SendRefusal(connection, Cannot("pass on a descriptor").value());
 }
 
@@ -59,11 +59,11 @@ void Registry::Admit(Fd connection) {
 }
 
 bool Registry::HandleRequest(Client& client) {
-  fabric::Note note{};
+  fabric::RegistryMessage note{};
   auto file =
       fabric::ReceiveWithFd(*client.connection, std::as_writable_bytes(std::span(&note, 1)));
   if (!file) return file.error().error == ETIMEDOUT;  // It has sent nothing yet.
-  using enum fabric::Note::Kind;
+  using enum fabric::RegistryMessage::Kind;
   switch (note.kind) {
     case kRecordTable:
       if (!*file || client.table) return false;
@@ -119,10 +119,10 @@ void Registry::SendCounters(int connection) const {
   const Fd file(memfd_create("urxe-counters", 0));
   bool written = static_cast<bool>(file);
   for (const auto& [name, totals] : counters) {
-    const run::Tally tally{name, totals};
+    const run::DeviceTotals tally{name, totals};
     written = written && write(*file, &tally, sizeof(tally)) == sizeof(tally);
   }
-  if (!written || !fabric::SendGrant(connection, 0, *file))
+  if (!written || !fabric::SendResponse(connection, 0, *file))
     fabric::SendRefusal(connection, Cannot("pass on the counters").value());
 }
 

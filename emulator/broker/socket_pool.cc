@@ -7,7 +7,7 @@
 
 namespace urxe::broker {
 
-Result<SocketPool> SocketPool::Open(const fabric::Place& place) {
+Result<SocketPool> SocketPool::Open(const fabric::FabricId& place) {
   auto pair = fabric::OpenSocketPair(0);
   if (!pair) return Pass(pair);
   SocketPool pool;
@@ -39,7 +39,7 @@ Result<> SocketPool::Grow() {
   auto socket = link::JoinSocketGroup(place_.netdev, place_.port);
   if (!socket) return Pass(socket);
   // A full parking socket matters only if the broker is killed, so it is no reason to refuse.
-  fabric::SendGrant(*parking_, 0, **socket);
+  fabric::SendResponse(*parking_, 0, **socket);
   sockets_.push_back(std::move(*socket));
   return {};
 }

@@ -16,7 +16,7 @@ namespace urxe::broker {
 // renumber the others. Range 0 has the special QPs, and is not lent.
 class SocketPool {
  public:
-  static Result<SocketPool> Open(const fabric::Place& place);
+  static Result<SocketPool> Open(const fabric::FabricId& place);
 
   bool Has(uint32_t range) const { return range < sockets_.size(); }
   const int& Socket(uint32_t range) const { return *sockets_[range]; }
@@ -32,7 +32,7 @@ class SocketPool {
  private:
   Result<> Grow();
 
-  fabric::Place place_;
+  fabric::FabricId place_;
   Fd parked_sockets_;
   Fd parking_;
   std::vector<Fd> sockets_;

@@ -13,7 +13,7 @@ component(
 )
 
 unit_test(
-    name = "cm_terms_test",
+    name = "cm_attributes_test",
     deps = [
         ":cma",
         "//emulator/cm",

@@ -1,4 +1,4 @@
-#include "emulator/cma/cm_terms.h"
+#include "emulator/cma/cm_attributes.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -36,7 +36,7 @@ Result<CmMessage> Offer(CmKind kind, const rdma_ucm_conn_param& parameters, uint
 }
 
 // The peer's depth as an initiator is what this end needs as a responder, and the other way round.
-rdma_ucm_conn_param TakeOffer(CmTerms& terms, const CmMessage& offer) {
+rdma_ucm_conn_param TakeOffer(CmAttributes& terms, const CmMessage& offer) {
   terms.peer_qpn = offer.SenderQpn();
   terms.send_psn = offer.first_psn;
   terms.responder_resources = offer.initiator_depth;
@@ -56,7 +56,7 @@ rdma_ucm_conn_param TakeOffer(CmTerms& terms, const CmMessage& offer) {
 
 }  // namespace
 
-bool CmTerms::Serves(const CmMessage& request) const {
+bool CmAttributes::Serves(const CmMessage& request) const {
   if (request.kind == CmKind::kSidrReq) return qp_type == QpType::kUd;
   if (request.transport == CmTransport::kRc) return qp_type == QpType::kRc;
   if (request.transport == CmTransport::kUc) return qp_type == QpType::kUc;
@@ -64,8 +64,8 @@ bool CmTerms::Serves(const CmMessage& request) const {
          request.transport_extension == wire::kXrcExtension && qp_type == QpType::kXrcReceive;
 }
 
-Result<CmMessage> CmTerms::MakeRequest(const rdma_ucm_conn_param& parameters,
-                                       const process::Device& device) {
+Result<CmMessage> CmAttributes::MakeRequest(const rdma_ucm_conn_param& parameters,
+                                            const process::Device& device) {
   if (qp_type == QpType::kXrcReceive) return Refuse(EINVAL, "it is XRC's sender that connects");
   if (qp_type == QpType::kUd) {
     CmMessage lookup{.kind = CmKind::kSidrReq};
@@ -97,8 +97,8 @@ Result<CmMessage> CmTerms::MakeRequest(const rdma_ucm_conn_param& parameters,
   return request;
 }
 
-Result<CmMessage> CmTerms::MakeReply(const rdma_ucm_conn_param& parameters,
-                                     const process::Device& device) {
+Result<CmMessage> CmAttributes::MakeReply(const rdma_ucm_conn_param& parameters,
+                                          const process::Device& device) {
   auto reply = Offer(CmKind::kRep, parameters, receive_psn, device);
   if (!reply) return reply;
   responder_resources = parameters.responder_resources;
@@ -113,7 +113,7 @@ Result<CmMessage> CmTerms::MakeReply(const rdma_ucm_conn_param& parameters,
   return reply;
 }
 
-rdma_ucm_conn_param CmTerms::TakeRequest(const CmMessage& request) {
+rdma_ucm_conn_param CmAttributes::TakeRequest(const CmMessage& request) {
   route.traffic_class = request.traffic_class;
   flow_label = request.flow_label;
   path_mtu = request.path_mtu;
@@ -122,9 +122,11 @@ rdma_ucm_conn_param CmTerms::TakeRequest(const CmMessage& request) {
   return TakeOffer(*this, request);
 }
 
-rdma_ucm_conn_param CmTerms::TakeReply(const CmMessage& reply) { return TakeOffer(*this, reply); }
+rdma_ucm_conn_param CmAttributes::TakeReply(const CmMessage& reply) {
+  return TakeOffer(*this, reply);
+}
 
-ib_uverbs_qp_attr CmTerms::ForInit(uint32_t access) const {
+ib_uverbs_qp_attr CmAttributes::ForInit(uint32_t access) const {
   const bool datagram = qp_type == QpType::kUd;
   return {.qp_attr_mask = kabi::kQpState | kabi::kQpPkeyIndex | kabi::kQpPort |
                           (datagram ? kabi::kQpQkey : kabi::kQpAccessFlags),
@@ -135,14 +137,14 @@ ib_uverbs_qp_attr CmTerms::ForInit(uint32_t access) const {
 }
 
 // librdmacm adds no flag of its own, so without these no FLUSH would get through.
-uint32_t CmTerms::Access(const Profile& profile) const {
+uint32_t CmAttributes::Access(const Profile& profile) const {
   if (responder_resources == 0) return kabi::kAccessRemoteWrite;
   return kabi::kAccessRemoteWrite | kabi::kAccessRemoteRead | kabi::kAccessRemoteAtomic |
          (profile.Has(Capability::kFlushGlobal) ? kabi::kAccessFlushGlobal : 0) |
          (profile.Has(Capability::kFlushPersistent) ? kabi::kAccessFlushPersistent : 0);
 }
 
-ib_uverbs_qp_attr CmTerms::ForRtr(const process::Device& device) const {
+ib_uverbs_qp_attr CmAttributes::ForRtr(const process::Device& device) const {
   ib_uverbs_qp_attr attributes{.qp_attr_mask = kabi::kQpState | kabi::kQpAv | kabi::kQpPathMtu |
                                                kabi::kQpDestQpn | kabi::kQpRqPsn,
                                .qp_state = static_cast<uint32_t>(kabi::QpState::kRtr),
@@ -158,7 +160,7 @@ ib_uverbs_qp_attr CmTerms::ForRtr(const process::Device& device) const {
   return attributes;
 }
 
-ib_uverbs_qp_attr CmTerms::ForRts() const {
+ib_uverbs_qp_attr CmAttributes::ForRts() const {
   ib_uverbs_qp_attr attributes{.qp_attr_mask = kabi::kQpState | kabi::kQpSqPsn,
                                .qp_state = static_cast<uint32_t>(kabi::QpState::kRts),
                                .sq_psn = send_psn};

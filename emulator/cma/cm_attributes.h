@@ -1,7 +1,7 @@
 // What the two ends of a connection negotiate, in the three forms that it takes: the program's
 // parameters, the messages, and the attributes of a QP.
-#ifndef URXE_EMULATOR_CMA_CM_TERMS_H_
-#define URXE_EMULATOR_CMA_CM_TERMS_H_
+#ifndef URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_
+#define URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_
 
 #include <cstdint>
 #include <cstring>
@@ -15,7 +15,7 @@
 namespace urxe::cma {
 
 // Seen from this end.
-struct CmTerms {
+struct CmAttributes {
   // What Linux offers on RoCE: 537 ms.
   static constexpr uint8_t kDefaultAckTimeout = 17;
 
@@ -90,4 +90,4 @@ Parameters PrivateDataOf(const wire::CmMessage& message) {
 
 }  // namespace urxe::cma
 
-#endif  // URXE_EMULATOR_CMA_CM_TERMS_H_
+#endif  // URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_

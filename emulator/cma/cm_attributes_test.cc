@@ -1,5 +1,5 @@
 // Our CM messages against those that Linux sent, given the same choices.
-#include "emulator/cma/cm_terms.h"
+#include "emulator/cma/cm_attributes.h"
 
 #include <memory>
 #include <string>
@@ -52,7 +52,7 @@ class End : public cm::Host {
   const process::Device& Own() const { return device_; }
   const CmMessage& Last() const { return last_; }
 
-  CmTerms terms;
+  CmAttributes terms;
 
  private:
   void Send(const wire::Route& /*route*/, const CmMessage& message) override { last_ = message; }

@@ -90,7 +90,7 @@ void CmId::Enter(State state) {
                                     .destination = EndAt(path_.DestinationOrWildcard()),
                                     .qp_number = qpn_,
                                     .port_space = binding_.port_space,
-                                    .qp_type = static_cast<uint8_t>(terms_.qp_type),
+                                    .qp_type = static_cast<uint8_t>(attributes_.qp_type),
                                     .state = kListedAs.at(static_cast<size_t>(state) - 1)};
   if (listing_.Id() == 0) {
     listing_ = process_.List(GetDevice(), record);
@@ -154,8 +154,8 @@ Result<> CmId::SetFamilyOnly(bool only) {
 }
 
 Result<> CmId::SetAckTimeout(uint8_t timeout) {
-  if (!terms_.Retries()) return Refuse(EINVAL, "the id's kind of QP waits for no ACK");
-  terms_.chosen_ack_timeout = timeout;
+  if (!attributes_.Retries()) return Refuse(EINVAL, "the id's kind of QP waits for no ACK");
+  attributes_.chosen_ack_timeout = timeout;
   return {};
 }
 
@@ -179,7 +179,7 @@ Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
 
   path_.source = {address.ip, binding_.port, address.scope};
   path_.has_device = has_device;
-  if (has_device) terms_.route.source = GidFor(address.ip, GetDevice().Port());
+  if (has_device) attributes_.route.source = GidFor(address.ip, GetDevice().Port());
   Enter(State::kBound);
   return {};
 }
@@ -264,8 +264,8 @@ void CmId::FinishQuery() {
   path_ = {CmAddress{from, binding_.port,
                      from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},
            destination, true};
-  terms_.route.destination = GidFor(destination.ip, port);
-  terms_.route.source =
+  attributes_.route.destination = GidFor(destination.ip, port);
+  attributes_.route.source =
       destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(routed, port) : from;
   Enter(State::kAddressResolved);
   Raise(kabi::CmEvent::kAddressResolved);
@@ -279,9 +279,9 @@ void CmId::FailQuery(const Refusal& refusal) {
 
 Result<> CmId::ResolveRoute() {
   if (auto ready = Require(State::kAddressResolved); !ready) return ready;
-  terms_.route.traffic_class = type_of_service_;
-  terms_.path_mtu = GetDevice().Port().ActiveMtu(GetDevice().GetProfile());
-  terms_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
+  attributes_.route.traffic_class = type_of_service_;
+  attributes_.path_mtu = GetDevice().Port().ActiveMtu(GetDevice().GetProfile());
+  attributes_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;
   Enter(State::kRouteResolved);
   Raise(kabi::CmEvent::kRouteResolved);

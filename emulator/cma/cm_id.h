@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "emulator/cma/cm_address.h"
-#include "emulator/cma/cm_terms.h"
+#include "emulator/cma/cm_attributes.h"
 #include "emulator/process/cm_agent.h"
 #include "emulator/process/process.h"
 #include "kabi/ucma.h"
@@ -41,7 +41,7 @@ class CmId final : private process::CmAgent::Listener,
       : process_(process),
         user_handle_(user_handle),
         binding_{.port_space = port_space},
-        terms_{.qp_type = qp_type} {}
+        attributes_{.qp_type = qp_type} {}
   CmId(const CmId&) = delete;
   ~CmId();
 
@@ -59,7 +59,7 @@ class CmId final : private process::CmAgent::Listener,
 
   uint16_t PortSpace() const { return binding_.port_space; }
   const Path& Where() const { return path_; }
-  const CmTerms& Terms() const { return terms_; }
+  const CmAttributes& Attributes() const { return attributes_; }
 
   // Before there is a connection. These are in cm_id.cc.
   Result<> SetReuseAddress(bool reuse);
@@ -109,7 +109,7 @@ class CmId final : private process::CmAgent::Listener,
   };
 
   process::Device& GetDevice() const { return process_.CmDevice(); }
-  bool IsDatagram() const { return terms_.qp_type == kabi::QpType::kUd; }
+  bool IsDatagram() const { return attributes_.qp_type == kabi::QpType::kUd; }
   // Comes last in a change, since it also tells `rdma resource`.
   void Enter(State state);
   Result<> Require(State state) const;
@@ -151,7 +151,7 @@ class CmId final : private process::CmAgent::Listener,
   uint8_t type_of_service_ = 0;
   Query query_;
   Path path_;
-  CmTerms terms_;
+  CmAttributes attributes_;
   wire::CommId exchange_{};
   uint32_t qpn_ = 0;  // As the program named it.
   registry::RecordTable::Entry listing_;

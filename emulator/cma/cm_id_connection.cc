@@ -65,8 +65,8 @@ Result<> CmId::OnConnection(Call call) {
 Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece) {
   if (auto ready = Require(State::kRouteResolved); !ready) return ready;
   const auto agent = agent_.lock();
-  terms_.receive_psn = agent->RandomPsn();
-  auto request = terms_.MakeRequest(parameters, GetDevice());
+  attributes_.receive_psn = agent->RandomPsn();
+  auto request = attributes_.MakeRequest(parameters, GetDevice());
   if (!request) return Pass(request);
   PutEce(ece, *request);
   const CmAddress source = path_.source.value_or(CmAddress{});
@@ -74,7 +74,7 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece
   request->service_id = wire::ServiceId(binding_.port_space, destination.port);
   wire::IpHeader{source.port, source.ip, destination.ip}.WriteTo(*request);
 
-  auto connection = agent->Connect(*this, terms_.route, *request);
+  auto connection = agent->Connect(*this, attributes_.route, *request);
   if (!connection) return Pass(connection);
   exchange_ = *connection;
   qpn_ = parameters.qp_num;
@@ -88,12 +88,12 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   if (state_ != State::kListening || !header ||
       GetDevice().GetProfile().quirks.no_connection_manager)
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
-  if (!terms_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
+  if (!attributes_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
   if (const auto objection = Objection(route, request, *header, GetDevice()))
     return agent->Refuse(route, request, *objection);
   if (backlog_room_ == 0) return agent->Defer(route, request);
 
-  auto id = std::make_unique<CmId>(process_, binding_.port_space, terms_.qp_type, 0);
+  auto id = std::make_unique<CmId>(process_, binding_.port_space, attributes_.qp_type, 0);
   const auto connection = agent->Admit(*id, route, request);
   if (!connection) return;
   const auto scope = static_cast<uint32_t>(
@@ -103,13 +103,13 @@ void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   // A SIDR_REQ describes no path.
   id->path_ = {CmAddress{header->destination, binding_.port, scope},
                CmAddress{header->source, header->source_port, scope}, true, !IsDatagram()};
-  id->terms_ = {.qp_type = terms_.qp_type,
-                .route = route,
-                .receive_psn = agent->RandomPsn(),
-                .chosen_ack_timeout = terms_.chosen_ack_timeout};
+  id->attributes_ = {.qp_type = attributes_.qp_type,
+                     .route = route,
+                     .receive_psn = agent->RandomPsn(),
+                     .chosen_ack_timeout = attributes_.chosen_ack_timeout};
   const CmParameters parameters = IsDatagram()
                                       ? CmParameters(PrivateDataOf<rdma_ucm_ud_param>(request))
-                                      : id->terms_.TakeRequest(request);
+                                      : id->attributes_.TakeRequest(request);
   id->Enter(State::kConnecting);
   --backlog_room_;
   channel_->Push({this, std::move(id), CmEvent::kConnectRequest, 0, parameters, EceOf(request)});
@@ -133,13 +133,13 @@ Result<> CmId::Accept(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece&
 }
 
 Result<> CmId::Reply(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece& ece) {
-  CmTerms terms = terms_;
+  CmAttributes terms = attributes_;
   auto reply = terms.MakeReply(parameters, GetDevice());
   if (!reply) return Pass(reply);
   PutEce(ece, *reply);
   return OnConnection(
              [&](cm::Connection& connection, Time now) { return connection.Accept(*reply, now); })
-      .map([&] { terms_ = terms; });
+      .map([&] { attributes_ = terms; });
 }
 
 Result<> CmId::Confirm() {
@@ -189,21 +189,22 @@ Result<ib_uverbs_qp_attr> CmId::QpAttributes(uint32_t state) const {
   if (auto found = RequireDevice(); !found) return Pass(found);
   if (IsDatagram()) {
     // Linux gives the same, whatever the state.
-    ib_uverbs_qp_attr attributes = terms_.ForInit(0);
+    ib_uverbs_qp_attr attributes = attributes_.ForInit(0);
     attributes.qp_state = state;
     return attributes;
   }
   const auto is = [&](kabi::QpState wanted) { return state == static_cast<uint32_t>(wanted); };
-  if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return terms_.ForInit(0);
+  if (state_ != State::kConnecting && is(kabi::QpState::kInit)) return attributes_.ForInit(0);
   if (auto ready = Require(State::kConnecting); !ready) return Pass(ready);
 
   const Stage stage = agent_.lock()->StateOf(exchange_);
   if (stage > Stage::kEstablished)
     return Refuse(EINVAL, "the connection has been rejected, given up or closed");
-  if (is(kabi::QpState::kInit)) return terms_.ForInit(terms_.Access(GetDevice().GetProfile()));
+  if (is(kabi::QpState::kInit))
+    return attributes_.ForInit(attributes_.Access(GetDevice().GetProfile()));
   if (stage == Stage::kRequestSent) return Refuse(EINVAL, "the peer has not replied yet");
-  if (is(kabi::QpState::kRtr)) return terms_.ForRtr(GetDevice());
-  if (is(kabi::QpState::kRts)) return terms_.ForRts();
+  if (is(kabi::QpState::kRtr)) return attributes_.ForRtr(GetDevice());
+  if (is(kabi::QpState::kRts)) return attributes_.ForRts();
   return Refuse(EINVAL, "there are attributes only for INIT, RTR and RTS");
 }
 
@@ -217,7 +218,7 @@ void CmId::ExplainFailure(std::string_view event, std::optional<RejectReason> re
 void CmId::OnEvent(cm::Event event, const CmMessage* message) {
   switch (event) {
     case cm::Event::kReplied:
-      return Raise(CmEvent::kConnectResponse, 0, terms_.TakeReply(*message), EceOf(*message));
+      return Raise(CmEvent::kConnectResponse, 0, attributes_.TakeReply(*message), EceOf(*message));
     case cm::Event::kEstablished:
       return Raise(CmEvent::kEstablished);
     case cm::Event::kRejected:

@@ -35,7 +35,7 @@ void CmId::OnAnswer(const CmMessage& reply) {
   }
   parameters.qp_num = Value(reply.qpn);
   parameters.qkey = reply.qkey;
-  parameters.ah_attr = AddressVector(terms_.route, terms_.flow_label, GetDevice());
+  parameters.ah_attr = AddressVector(attributes_.route, attributes_.flow_label, GetDevice());
   Raise(CmEvent::kEstablished, 0, parameters);
 }
 
@@ -49,9 +49,10 @@ Result<rdma_ucm_ud_param> CmId::RouteToGroup(const wire::Address& group) const {
   const run::PortState& port = GetDevice().Port();
   if (port.loopback && !group.IsV4())
     return Refuse(EOPNOTSUPP, "loopback carries no IPv6 groups; name an interface with --netdev");
-  return rdma_ucm_ud_param{.qp_num = wire::kMask24,
-                           .qkey = kabi::kCmQkey,
-                           .ah_attr = AddressVector({terms_.route.source, group}, 0, GetDevice())};
+  return rdma_ucm_ud_param{
+      .qp_num = wire::kMask24,
+      .qkey = kabi::kCmQkey,
+      .ah_attr = AddressVector({attributes_.route.source, group}, 0, GetDevice())};
 }
 
 }  // namespace urxe::cma

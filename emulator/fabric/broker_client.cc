@@ -18,7 +18,7 @@ namespace {
 constexpr int kAttempts = 50;
 
 // Returns a connection to the new broker.
-Result<Fd> StartBroker(const Place& place, std::string program) {
+Result<Fd> StartBroker(const FabricId& place, std::string program) {
   auto pair = OpenSocketPair(SOCK_CLOEXEC);
   if (!pair) return Pass(pair);
   auto& [ours, theirs] = *pair;
@@ -46,12 +46,12 @@ Result<Fd> StartBroker(const Place& place, std::string program) {
 
 }  // namespace
 
-Result<BrokerClient> BrokerClient::Join(const Place& place) {
+Result<BrokerClient> BrokerClient::Join(const FabricId& place) {
   return proxy::Connect(BrokerAddress(place), 0, Request::Kind::kAdmitMember).and_then(Handshake);
 }
 
-Result<BrokerClient> BrokerClient::JoinOrFound(const Place& place,
-                                               const std::string& broker_program) {
+Result<BrokerClient> BrokerClient::JoinOrCreate(const FabricId& place,
+                                                const std::string& broker_program) {
   for (int attempt = 1;; ++attempt) {
     auto joined = Join(place);
     if (!joined && joined.error().error == ECONNREFUSED) {
@@ -75,7 +75,7 @@ Result<BrokerClient> BrokerClient::Handshake(Fd connection) {
   return client;
 }
 
-Result<Grant> BrokerClient::Ask(const Request& request) {
+Result<Response> BrokerClient::Ask(const Request& request) {
   static_assert(std::has_unique_object_representations_v<Request>, "padding would be sent");
   if (out_of_step_) return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
   // If this fails, so does the receive, with the better message.

@@ -17,10 +17,10 @@ class BrokerCalls {
 
   // These two wait for the answer, and one thread at a time may call them. In the emulator, call
   // them inside ProcessLock::Released.
-  virtual Result<Grant> Ask(const Request& request) = 0;
+  virtual Result<Response> Ask(const Request& request) = 0;
   template <typename Content>
   Result<Mapping> AskForMemory(Request::Kind kind, uint32_t id = 0) {
-    return Ask({kind, {.id = id}}).and_then([](const Grant& memory) {
+    return Ask({kind, {.id = id}}).and_then([](const Response& memory) {
       return Mapping::Shared(*memory.fd, 0, sizeof(Content));
     });
   }
@@ -33,15 +33,16 @@ class BrokerCalls {
 class BrokerClient final : public BrokerCalls {
  public:
   // Joins a fabric that is running; ECONNREFUSED if it is not.
-  static Result<BrokerClient> Join(const Place& place);
+  static Result<BrokerClient> Join(const FabricId& place);
   // Starts the broker first if need be. Port 0 creates a fabric on a free port.
-  static Result<BrokerClient> JoinOrFound(const Place& place, const std::string& broker_program);
+  static Result<BrokerClient> JoinOrCreate(const FabricId& place,
+                                           const std::string& broker_program);
 
   uint16_t Port() const { return port_; }
   // False once the broker has been killed.
   bool HasBroker() const;
 
-  Result<Grant> Ask(const Request& request) override;
+  Result<Response> Ask(const Request& request) override;
   bool Notify(Request::Kind kind, uint32_t id) override;
 
  private:

@@ -39,7 +39,7 @@ link::Frame Event::AsFrame() const {
           .listener = id};
 }
 
-BrokerAddress::BrokerAddress(const Place& place, std::string_view suffix) {
+BrokerAddress::BrokerAddress(const FabricId& place, std::string_view suffix) {
   address.sun_family = AF_UNIX;
   const auto name =
       fmt::format_to_n(&address.sun_path[1], sizeof(address.sun_path) - 1, "urxe/{}/{}/{}/{}{}",
@@ -110,7 +110,7 @@ Result<Fd> ReceiveWithFd(int connection, std::span<std::byte> message) {
   return Fd(fd);
 }
 
-bool SendGrant(int connection, uint32_t value, int fd) {
+bool SendResponse(int connection, uint32_t value, int fd) {
   const Answer answer{.value = value};
   return SendWithFd(connection, std::as_bytes(std::span(&answer, 1)), fd);
 }
@@ -121,13 +121,13 @@ bool SendRefusal(int connection, const Refusal& refusal) {
   return SendWithFd(connection, std::as_bytes(std::span(&answer, 1)), -1);
 }
 
-Result<Grant> ReceiveAnswer(int connection) {
+Result<Response> ReceiveAnswer(int connection) {
   Answer answer{};
   auto fd = ReceiveWithFd(connection, std::as_writable_bytes(std::span(&answer, 1)));
   if (!fd) return Pass(fd);
   answer.cause.back() = '\0';
   if (answer.error != 0) return Refuse(answer.error, "{}", answer.cause.data());
-  return Grant{answer.value, std::move(*fd)};
+  return Response{answer.value, std::move(*fd)};
 }
 
 }  // namespace urxe::fabric

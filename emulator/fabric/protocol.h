@@ -24,7 +24,7 @@ namespace urxe::fabric {
 inline constexpr int kProtocolVersion = 6;
 
 // Within a network namespace and for a user, this names a fabric.
-struct Place {
+struct FabricId {
   std::string netdev;
   uint16_t port;
 };
@@ -92,7 +92,7 @@ inline constexpr int kTryAgain = EAGAIN;
 
 // The abstract socket on which the broker listens.
 struct BrokerAddress {
-  explicit BrokerAddress(const Place& place, std::string_view suffix = "");
+  explicit BrokerAddress(const FabricId& place, std::string_view suffix = "");
   const sockaddr* Get() const { return reinterpret_cast<const sockaddr*>(&address); }
 
   sockaddr_un address{};
@@ -118,14 +118,14 @@ bool SendWithFd(int connection, std::span<const std::byte> message, int fd);
 Result<Fd> ReceiveWithFd(int connection, std::span<std::byte> message);
 
 // A value, and perhaps a descriptor with it.
-struct Grant {
+struct Response {
   uint32_t value = 0;
   Fd fd;
 };
 
-bool SendGrant(int connection, uint32_t value, int fd);
+bool SendResponse(int connection, uint32_t value, int fd);
 bool SendRefusal(int connection, const Refusal& refusal);
-Result<Grant> ReceiveAnswer(int connection);
+Result<Response> ReceiveAnswer(int connection);
 
 }  // namespace urxe::fabric
 

@@ -23,7 +23,7 @@ Proxy& OfProcess() {
 
 }  // namespace
 
-void Open(const Place& place) {
+void Open(const FabricId& place) {
   Proxy& proxy = OfProcess();
   if (proxy.connection || (!HasPrivilege(CAP_SETUID) && getuid() == geteuid())) return;
   proxy = {fabric::Connect(BrokerAddress(place), SOCK_NONBLOCK).value_or(Fd()), geteuid()};

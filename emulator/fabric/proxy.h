@@ -8,7 +8,7 @@
 namespace urxe::fabric::proxy {
 
 // Makes that connection, if the process can change its user.
-void Open(const Place& place);
+void Open(const FabricId& place);
 // Closes it, unless the process has changed its user.
 void Close();
 

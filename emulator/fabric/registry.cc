@@ -8,16 +8,16 @@
 
 namespace urxe::fabric {
 
-BrokerAddress RegistryAddress(const Place& place) {
+BrokerAddress RegistryAddress(const FabricId& place) {
   return BrokerAddress(place, fmt::format("/registry{}", kRegistryVersion));
 }
 
-Result<Fd> Publish(const Place& place, Note::Kind kind, int file) {
+Result<Fd> Publish(const FabricId& place, RegistryMessage::Kind kind, int file) {
   auto connection =
       proxy::Connect(RegistryAddress(place), SOCK_NONBLOCK, Request::Kind::kAdmitToRegistry);
   if (!connection) return connection;
-  const Note note{kind};
-  if (!SendWithFd(**connection, std::as_bytes(std::span(&note, 1)), file))
+  const RegistryMessage message{kind};
+  if (!SendWithFd(**connection, std::as_bytes(std::span(&message, 1)), file))
     return Cannot("reach the fabric's broker");
   return connection;
 }
@@ -29,15 +29,15 @@ Result<Mapping> MapPublished(int file, size_t least) {
   return Mapping::Shared(file, 0, status.st_size);
 }
 
-Result<RegistryQuery> RegistryQuery::Open(const Place& place) {
+Result<RegistryQuery> RegistryQuery::Open(const FabricId& place) {
   return Connect(RegistryAddress(place), 0).map([](Fd made) {
     return RegistryQuery(std::move(made));
   });
 }
 
-Result<Grant> RegistryQuery::Ask(Note note) {
+Result<Response> RegistryQuery::Ask(RegistryMessage message) {
   // If this fails, so does the receive, with the better message.
-  send(*connection_, &note, sizeof(note), MSG_NOSIGNAL);
+  send(*connection_, &message, sizeof(message), MSG_NOSIGNAL);
   return ReceiveAnswer(*connection_);
 }
 

@@ -15,7 +15,7 @@ namespace urxe::fabric {
 // Raised with every change to the messages, to a record table or to the state of a run.
 inline constexpr int kRegistryVersion = 3;
 
-struct Note {
+struct RegistryMessage {
   enum class Kind : uint32_t {
     kRecordTable,      // Comes with a process's record table.
     kRun,              // Comes with the state of a run.
@@ -28,10 +28,10 @@ struct Note {
   uint32_t number;
 };
 
-BrokerAddress RegistryAddress(const Place& place);
+BrokerAddress RegistryAddress(const FabricId& place);
 
 // The file stays published until the result is closed.
-Result<Fd> Publish(const Place& place, Note::Kind kind, int file);
+Result<Fd> Publish(const FabricId& place, RegistryMessage::Kind kind, int file);
 
 // Maps all of a published file, if it has at least that size.
 Result<Mapping> MapPublished(int file, size_t least);
@@ -39,8 +39,8 @@ Result<Mapping> MapPublished(int file, size_t least);
 // A query sees every file that was published before it was opened, and none that was withdrawn.
 class RegistryQuery {
  public:
-  static Result<RegistryQuery> Open(const Place& place);
-  Result<Grant> Ask(Note note);
+  static Result<RegistryQuery> Open(const FabricId& place);
+  Result<Response> Ask(RegistryMessage message);
 
  private:
   explicit RegistryQuery(Fd connection) : connection_(std::move(connection)) {}

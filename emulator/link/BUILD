@@ -25,7 +25,7 @@ component(
     name = "frames",
     files = [
         "capture",
-        "faulty_lane",
+        "fault_queue",
         "frame",
         "sent_frames",
     ],

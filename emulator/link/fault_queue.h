@@ -1,5 +1,5 @@
-#ifndef URXE_EMULATOR_LINK_FAULTY_LANE_H_
-#define URXE_EMULATOR_LINK_FAULTY_LANE_H_
+#ifndef URXE_EMULATOR_LINK_FAULT_QUEUE_H_
+#define URXE_EMULATOR_LINK_FAULT_QUEUE_H_
 
 #include <chrono>
 #include <functional>
@@ -13,7 +13,7 @@
 namespace urxe::link {
 
 // The faults to apply to one frame.
-struct Fate {
+struct Impairment {
   bool dropped = false;
   bool duplicated = false;
   std::optional<uint64_t> flipped_bit;  // Modulo the packet's size.
@@ -23,7 +23,7 @@ struct Fate {
 
 // Drops, duplicates, corrupts, reorders and delays the frames of one direction, as netem does. It
 // reads no clock.
-class FaultyLane {
+class FaultQueue {
  public:
   // Must not call back into this object.
   using Deliver = std::function<void(const Frame&)>;
@@ -33,9 +33,9 @@ class FaultyLane {
   // Further frames are dropped, as by a switch whose buffer is full.
   static constexpr size_t kMostDelayed = 1 << 14;
 
-  explicit FaultyLane(Deliver deliver) : deliver_(std::move(deliver)) {}
+  explicit FaultQueue(Deliver deliver) : deliver_(std::move(deliver)) {}
 
-  void Carry(const Frame& frame, const Fate& fate, Time now);
+  void Carry(const Frame& frame, const Impairment& impairment, Time now);
   Time Deadline() const;
   void OnTimer(Time now);
 
@@ -61,4 +61,4 @@ class FaultyLane {
 
 }  // namespace urxe::link
 
-#endif  // URXE_EMULATOR_LINK_FAULTY_LANE_H_
+#endif  // URXE_EMULATOR_LINK_FAULT_QUEUE_H_

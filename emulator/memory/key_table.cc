@@ -33,7 +33,7 @@ Key KeyTable::AddWindow(Domain domain, kabi::WindowType type) {
 
 void KeyTable::Remove(Key key) {
   if (!HasIndexOf(key)) return;
-  AwaitLatecomers();
+  CompleteDeferred();
   Entry& entry = SlotOf(key);
   if (entry.window) Unbind(*entry.window);
   entry = {};
@@ -50,12 +50,12 @@ void KeyTable::Retire(uint32_t index) {
 }
 
 void KeyTable::Replace(Key key, const Region& region) {
-  AwaitLatecomers();
+  CompleteDeferred();
   SlotOf(key).region = region;
 }
 
-void KeyTable::AwaitLatecomers() {
-  while (!latecomers_.empty()) latecomers_.back()->LandAccesses();
+void KeyTable::CompleteDeferred() {
+  while (!deferred_.empty()) deferred_.back()->CompleteAccesses();
 }
 
 const Region* KeyTable::RegionOf(Key key) const {

@@ -53,13 +53,13 @@ class KeyTable {
  public:
   // Holds accesses that have passed their key checks but are not done yet. The table has them
   // completed before it revokes or changes any key.
-  class Latecomer {
+  class DeferredAccesses {
    public:
     // Must also remove this object from the table.
-    virtual void LandAccesses() = 0;
+    virtual void CompleteAccesses() = 0;
 
    protected:
-    ~Latecomer() = default;
+    ~DeferredAccesses() = default;
   };
 
   // Keys are random, because nothing else protects the memory from a remote attacker.
@@ -81,8 +81,8 @@ class KeyTable {
   bool IsRelaxed(Key key) const { return SlotOf(key).region.Has(kRelaxedAccess); }
   bool IsUnordered(Key key) const { return SlotOf(key).region.Has(kabi::kAccessUnordered); }
 
-  void Expect(Latecomer& latecomer) { latecomers_.push_back(&latecomer); }
-  void Dismiss(Latecomer& latecomer) { std::erase(latecomers_, &latecomer); }
+  void AddDeferred(DeferredAccesses& accesses) { deferred_.push_back(&accesses); }
+  void RemoveDeferred(DeferredAccesses& accesses) { std::erase(deferred_, &accesses); }
 
   // These are in key_table_windows.cc.
   std::optional<kabi::WindowType> TypeOfWindow(Key key) const;
@@ -124,7 +124,7 @@ class KeyTable {
                                                      uint32_t access) const;
   Granted CheckBinding(const Binding& binding, Domain domain) const;
   void Unbind(Window& window);
-  void AwaitLatecomers();
+  void CompleteDeferred();
 
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
@@ -133,7 +133,7 @@ class KeyTable {
   static constexpr uint32_t kRetiredBits = 1 << 20;
   std::vector<std::bitset<kRetiredBits>> retired_;
   uint64_t retirements_ = 0;
-  std::vector<Latecomer*> latecomers_;
+  std::vector<DeferredAccesses*> deferred_;
   Entropy random_;
 };
 

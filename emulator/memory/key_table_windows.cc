@@ -76,7 +76,7 @@ Granted KeyTable::Invalidate(Key key, const Accessor& accessor) {
 }
 
 void KeyTable::Unbind(Window& window) {
-  AwaitLatecomers();
+  CompleteDeferred();
   const Key region = std::exchange(window.bound_to, Key{});
   // A context that closes destroys its objects in any order.
   if (RegionOf(region) != nullptr) --SlotOf(region).windows;

@@ -74,7 +74,7 @@ class Links : public Backlogs {
   // As in wire::Echo.
   virtual uint32_t Overflows(uint32_t peer_range) const = 0;
 
-  virtual void AddRange(fabric::Grant range) = 0;
+  virtual void AddRange(fabric::Response range) = 0;
   virtual Result<> JoinGroup(const wire::Address& group) = 0;
   virtual void LeaveGroup(const wire::Address& group) = 0;
 };

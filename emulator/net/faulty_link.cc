@@ -24,12 +24,13 @@ FaultyLink::FaultyLink(run::RunState& run, const run::RunDirectory& directory, C
 }
 
 void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
-  outward_.Carry(frame, run_.faults.FateOf(frame.packet, source), clock_());
+  outward_.Carry(frame, run_.faults.ImpairmentFor(frame.packet, source), clock_());
 }
 
 void FaultyLink::Receive(const link::Frame& frame) {
   const bool exempt = frame.damaged || run_.faults.Sent().Has(frame);
-  inward_.Carry(frame, exempt ? link::Fate{} : run_.faults.FateOf(frame.packet, wire::Qpn{}),
+  inward_.Carry(frame,
+                exempt ? link::Impairment{} : run_.faults.ImpairmentFor(frame.packet, wire::Qpn{}),
                 clock_());
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "emulator/link/capture.h"
-#include "emulator/link/faulty_lane.h"
+#include "emulator/link/fault_queue.h"
 #include "emulator/net/fabric.h"
 #include "emulator/run/run_state.h"
 
@@ -16,7 +16,7 @@ namespace urxe::net {
 // captures those that survive. Every call needs the process's lock.
 class FaultyLink {
  public:
-  using Deliver = link::FaultyLane::Deliver;
+  using Deliver = link::FaultQueue::Deliver;
 
   FaultyLink(run::RunState& run, const run::RunDirectory& directory, Clock clock, Deliver to_link,
              Deliver to_device);
@@ -35,7 +35,7 @@ class FaultyLink {
   void OnTimer(Time now);
 
   // The frames that are on their way out.
-  link::FaultyLane& Outward() { return outward_; }
+  link::FaultQueue& Outward() { return outward_; }
 
  private:
   bool IsCut() const { return run_.outages.unplugged || run_.outages.IsCutOff(pid_); }
@@ -44,8 +44,8 @@ class FaultyLink {
   Clock clock_;
   pid_t pid_;
   std::optional<link::Capture> capture_;
-  link::FaultyLane outward_;
-  link::FaultyLane inward_;
+  link::FaultQueue outward_;
+  link::FaultQueue inward_;
 };
 
 }  // namespace urxe::net

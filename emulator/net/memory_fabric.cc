@@ -17,10 +17,10 @@ std::atomic<Duration> skipped;
 Time Now() { return std::chrono::steady_clock::now() + skipped.load(); }
 
 template <typename Content>
-Result<fabric::Grant> MemoryFor() {
+Result<fabric::Response> MemoryFor() {
   Mapping unused;
   return broker::ShareMemory("urxe-test", sizeof(Content), unused).map([](Fd file) {
-    return fabric::Grant{0, std::move(file)};
+    return fabric::Response{0, std::move(file)};
   });
 }
 
@@ -35,7 +35,7 @@ class MemoryFabric::MemoryBroker final : public fabric::BrokerCalls {
     fabric_.inboxes_.erase(range_);
   }
 
-  Result<fabric::Grant> Ask(const fabric::Request& request) override {
+  Result<fabric::Response> Ask(const fabric::Request& request) override {
     std::unique_lock lock(fabric_.mutex_);
     ++fabric_.waiting_;
     fabric_.changed_.notify_all();
@@ -54,15 +54,15 @@ class MemoryFabric::MemoryBroker final : public fabric::BrokerCalls {
         return MemoryFor<fabric::PendingDisconnects>();
       case kRemoteQps:
         return router.OpenRemoteQps().map([](Fd file) {
-          return fabric::Grant{0, std::move(file)};
+          return fabric::Response{0, std::move(file)};
         });
       case kBind:
         return router.Ports().Bind(Member(), request.binding).map([](uint16_t port) {
-          return fabric::Grant{port};
+          return fabric::Response{port};
         });
       case kUnbind:
         router.Ports().Unbind(Member(), request.binding);
-        return fabric::Grant{};
+        return fabric::Response{};
       default:
         return Refuse(EOPNOTSUPP, "a fabric in memory has no such thing");
     }
@@ -131,7 +131,7 @@ class MemoryFabric::MemoryLinks final : public Links {
   bool HasBacklog(uint32_t /*range*/) override { return true; }
   uint32_t Overflows(uint32_t /*peer_range*/) const override { return 0; }
 
-  void AddRange(fabric::Grant /*range*/) override {}
+  void AddRange(fabric::Response /*range*/) override {}
   Result<> JoinGroup(const wire::Address& /*group*/) override {
     return Refuse(EOPNOTSUPP, "a fabric in memory has no groups");
   }

@@ -12,7 +12,7 @@ Clock SocketFabric::GetClock() const {
 
 Result<Fabric::Membership> SocketFabric::Join() {
   using enum fabric::Request::Kind;
-  auto joined = fabric::BrokerClient::JoinOrFound(Place(), broker_program_);
+  auto joined = fabric::BrokerClient::JoinOrCreate(Id(), broker_program_);
   if (!joined) return Pass(joined);
   auto broker = std::make_unique<fabric::BrokerClient>(std::move(*joined));
   auto events = broker->Ask({kEvents});
@@ -21,7 +21,7 @@ Result<Fabric::Membership> SocketFabric::Join() {
   if (!backlogs) return Pass(backlogs);
   std::optional<Mapping> directory;
   if (run_.shm_link) {
-    auto opened = broker->Ask({kDirectory}).and_then([](const fabric::Grant& memory) {
+    auto opened = broker->Ask({kDirectory}).and_then([](const fabric::Response& memory) {
       return Mapping::View(*memory.fd, sizeof(fabric::ShmDirectory));
     });
     if (!opened) return Pass(opened);
@@ -41,10 +41,10 @@ Result<Fabric::Membership> SocketFabric::Join() {
 }
 
 Result<Fd> SocketFabric::Publish(int records) {
-  return fabric::Publish(Place(), fabric::Note::Kind::kRecordTable, records);
+  return fabric::Publish(Id(), fabric::RegistryMessage::Kind::kRecordTable, records);
 }
 
-void SocketFabric::Open() { fabric::proxy::Open(Place()); }
+void SocketFabric::Open() { fabric::proxy::Open(Id()); }
 
 void SocketFabric::Close() { fabric::proxy::Close(); }
 

@@ -21,7 +21,7 @@ class SocketFabric final : public Fabric {
   void Close() override;
 
  private:
-  fabric::Place Place() const { return {run_.port.netdev.data(), run_.port.udp_port}; }
+  fabric::FabricId Id() const { return {run_.port.netdev.data(), run_.port.udp_port}; }
 
   const run::RunState& run_;
   std::string broker_program_;

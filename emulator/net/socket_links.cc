@@ -55,7 +55,7 @@ SocketLinks::SocketLinks(const run::PortState& port, fabric::BrokerClient& broke
   AddRange(std::move(parts.range));
 }
 
-void SocketLinks::AddRange(fabric::Grant range) {
+void SocketLinks::AddRange(fabric::Response range) {
   link::AskForHeaderFields(*range.fd);
   inherited_drops_ += link::DropsOf(*range.fd);
   ranges_.push_back(std::move(range));
@@ -125,7 +125,7 @@ Time SocketLinks::PendingSince(uint32_t range) const {
 }
 
 bool SocketLinks::HasBacklog(uint32_t range) {
-  const auto waits_here = [](const fabric::Grant& own) { return BytesWaitingIn(own.fd) != 0; };
+  const auto waits_here = [](const fabric::Response& own) { return BytesWaitingIn(own.fd) != 0; };
   // A recent request does not count: another QP to the same peer may have made it just now.
   const bool unknown = PendingSince(range) < std::chrono::steady_clock::now() - kBrokerStall;
   return broker_.HasBroker() &&
@@ -136,7 +136,7 @@ bool SocketLinks::HasBacklog(uint32_t range) {
 uint32_t SocketLinks::Overflows(uint32_t peer_range) const {
   const link::RingWriter* ring = RingInUse(peer_range);
   uint32_t overflows = (ring != nullptr ? ring->Overflows() : 0) - inherited_drops_;
-  for (const fabric::Grant& range : ranges_) overflows += link::DropsOf(*range.fd);
+  for (const fabric::Response& range : ranges_) overflows += link::DropsOf(*range.fd);
   return overflows;
 }
 
@@ -164,7 +164,7 @@ void SocketLinks::ReadEvents(Listener& listener) {
 }
 
 bool SocketLinks::Sleep(std::vector<pollfd>& watched) {
-  for (const fabric::Grant& range : ranges_) watched.push_back({*range.fd, POLLIN});
+  for (const fabric::Response& range : ranges_) watched.push_back({*range.fd, POLLIN});
   watched.push_back({groups_.Descriptor(), POLLIN});
   return !rings_ || rings_->Sleep();
 }
@@ -191,7 +191,7 @@ bool SocketLinks::Receive(Listener& listener, Time now, bool polling) {
 
 bool SocketLinks::ReadSockets(link::Listener& listener) {
   bool any = groups_.Receive(receiver_, listener);
-  for (const fabric::Grant& range : ranges_) {
+  for (const fabric::Response& range : ranges_) {
     if (!receiver_.Receive(*range.fd, listener)) continue;
     any = true;
     // Corrects the estimate well before it would make senders wait.

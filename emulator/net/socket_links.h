@@ -22,7 +22,7 @@ class SocketLinks final : public Links {
     Fd events;
     Mapping backlogs;
     std::optional<Mapping> directory;
-    fabric::Grant range;
+    fabric::Response range;
     link::UdpReceiver receiver;
   };
   SocketLinks(const run::PortState& port, fabric::BrokerClient& broker, Parts parts);
@@ -49,7 +49,7 @@ class SocketLinks final : public Links {
   bool HasBacklog(uint32_t range) override;
   uint32_t Overflows(uint32_t peer_range) const override;
 
-  void AddRange(fabric::Grant range) override;
+  void AddRange(fabric::Response range) override;
   Result<> JoinGroup(const wire::Address& group) override { return groups_.Join(group); }
   void LeaveGroup(const wire::Address& group) override { groups_.Leave(group); }
 
@@ -73,7 +73,7 @@ class SocketLinks final : public Links {
   link::UdpReceiver receiver_;
   // Of our own sockets. The others on this host have the same.
   uint32_t socket_capacity_;
-  std::vector<fabric::Grant> ranges_;
+  std::vector<fabric::Response> ranges_;
   link::GroupSockets groups_;
   std::optional<fabric::Rings> rings_;
   struct {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "emulator/memory/key_table.h"
-#include "emulator/process/numbered.h"
+#include "emulator/process/id_table.h"
 #include "emulator/run/run_state.h"
 #include "emulator/wire/numbers.h"
 #include "kabi/uverbs.h"
@@ -81,8 +81,8 @@ class Device {
   void Explain(std::optional<wire::Qpn> qp, run::Verb verb, const Refusal& refusal) const;
 
   memory::KeyTable keys;
-  Numbered<verbs::AddressHandle> address_handles;
-  Numbered<verbs::SharedReceiveQueue> shared_queues;
+  IdTable<verbs::AddressHandle> address_handles;
+  IdTable<verbs::SharedReceiveQueue> shared_queues;
   std::map<std::pair<dev_t, ino_t>, std::weak_ptr<verbs::XrcDomain>>
       xrc_domains;  // By their files.
   Quota domains;

@@ -58,7 +58,7 @@ class Program {
 
   Qp CreateQp() {
     return Command([&] {
-      verbs::QueueSetting setting;
+      verbs::QueueResources setting;
       const auto cq = context_.CreateCq({.cqe = 16}, {}, nullptr, setting).value();
       const auto qp = context_
                           .CreateQp({.pd_handle = pd_,

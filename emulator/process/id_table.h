@@ -1,5 +1,5 @@
-#ifndef URXE_EMULATOR_PROCESS_NUMBERED_H_
-#define URXE_EMULATOR_PROCESS_NUMBERED_H_
+#ifndef URXE_EMULATOR_PROCESS_ID_TABLE_H_
+#define URXE_EMULATOR_PROCESS_ID_TABLE_H_
 
 #include <cstdint>
 #include <unordered_map>
@@ -9,7 +9,7 @@ namespace urxe::process {
 // Gives objects 24-bit numbers from 1. A number is not soon used again, so a stale one finds
 // nothing.
 template <typename T>
-class Numbered {
+class IdTable {
  public:
   uint32_t Add(T* object) {
     do {
@@ -34,4 +34,4 @@ class Numbered {
 
 }  // namespace urxe::process
 
-#endif  // URXE_EMULATOR_PROCESS_NUMBERED_H_
+#endif  // URXE_EMULATOR_PROCESS_ID_TABLE_H_

@@ -11,7 +11,7 @@
 namespace urxe::registry {
 namespace {
 
-using Kind = fabric::Note::Kind;
+using Kind = fabric::RegistryMessage::Kind;
 
 bool StandsFor(const run::RunState& run, const run::DeviceState& device,
                const run::DeviceName& name) {
@@ -20,13 +20,13 @@ bool StandsFor(const run::RunState& run, const run::DeviceState& device,
   return &device == (named != devices.end() ? &*named : &devices.front());
 }
 
-fabric::Place PlaceOf(const run::RunState& run) {
+fabric::FabricId PlaceOf(const run::RunState& run) {
   return {run.port.netdev.data(), run.port.udp_port};
 }
 
 // `kind` asks for the next published file.
-Result<> VisitPublished(const fabric::Place& place, Kind kind, size_t least_size,
-                        const std::function<void(fabric::Grant, Mapping)>& visit) {
+Result<> VisitPublished(const fabric::FabricId& place, Kind kind, size_t least_size,
+                        const std::function<void(fabric::Response, Mapping)>& visit) {
   auto query = fabric::RegistryQuery::Open(place);
   if (!query) return Pass(query);
   for (uint32_t next = 0;;) {
@@ -57,21 +57,21 @@ std::vector<RecordSlot::Content> ReadTable(const Mapping& pages) {
 
 }  // namespace
 
-Result<> VisitProcesses(const fabric::Place& place,
+Result<> VisitProcesses(const fabric::FabricId& place,
                         const std::function<void(const ProcessRecords&)>& visit) {
   return VisitPublished(place, Kind::kNextRecordTable,
                         sizeof(RecordTableHeader) + sizeof(RecordSlot),
-                        [&](fabric::Grant table, Mapping pages) {
+                        [&](fabric::Response table, Mapping pages) {
                           visit({fcntl(*table.fd, F_GETOWN), table.value,
                                  pages.As<RecordTableHeader>(), ReadTable(pages)});
                         });
 }
 
-Result<std::vector<LiveRun>> RunsOn(const fabric::Place& place) {
+Result<std::vector<LiveRun>> RunsOn(const fabric::FabricId& place) {
   std::vector<LiveRun> runs;
   return VisitPublished(
              place, Kind::kNextRun, sizeof(run::RunState),
-             [&](fabric::Grant run, Mapping state) {
+             [&](fabric::Response run, Mapping state) {
                runs.push_back({fcntl(*run.fd, F_GETOWN), std::move(run.fd), std::move(state)});
              })
       .map([&] { return std::move(runs); });
@@ -96,7 +96,7 @@ Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceStat
   });
   if (!answer) return Pass(answer);
   run::Totals totals{};
-  run::Tally tally{};
+  run::DeviceTotals tally{};
   for (off_t at = 0; pread(*answer->fd, &tally, sizeof(tally), at) == sizeof(tally);
        at += sizeof(tally)) {
     if (StandsFor(run, device, tally.device)) run::Accumulate(totals, tally.totals);

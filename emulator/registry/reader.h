@@ -25,7 +25,7 @@ struct ProcessRecords {
   std::vector<RecordSlot::Content> contents;  // By RecordId.
 };
 
-Result<> VisitProcesses(const fabric::Place& place,
+Result<> VisitProcesses(const fabric::FabricId& place,
                         const std::function<void(const ProcessRecords&)>& visit);
 
 struct LiveRun {
@@ -36,7 +36,7 @@ struct LiveRun {
   Mapping state;
 };
 
-Result<std::vector<LiveRun>> RunsOn(const fabric::Place& place);
+Result<std::vector<LiveRun>> RunsOn(const fabric::FabricId& place);
 
 // The objects of one process on one device.
 struct DeviceRecords {

@@ -26,12 +26,12 @@ size_t KindOf(wire::Bytes bytes) {
   return wire::LoadBig<1>(bytes.data());
 }
 
-void Inflict(const Fault& fault, uint64_t bits, link::Fate& fate) {
-  if (fault.Is(FaultType::kDrop)) fate.dropped = true;
-  if (fault.Is(FaultType::kDuplicate)) fate.duplicated = true;
-  if (fault.Is(FaultType::kReorder)) fate.overtakers = 1 + bits % kMostOvertakers;
-  if (fault.Is(FaultType::kCorrupt)) fate.flipped_bit = bits;
-  if (fault.Is(FaultType::kDelay)) fate.delay += std::chrono::nanoseconds(fault.outcome);
+void Inflict(const Fault& fault, uint64_t bits, link::Impairment& impairment) {
+  if (fault.Is(FaultType::kDrop)) impairment.dropped = true;
+  if (fault.Is(FaultType::kDuplicate)) impairment.duplicated = true;
+  if (fault.Is(FaultType::kReorder)) impairment.overtakers = 1 + bits % kMostOvertakers;
+  if (fault.Is(FaultType::kCorrupt)) impairment.flipped_bit = bits;
+  if (fault.Is(FaultType::kDelay)) impairment.delay += std::chrono::nanoseconds(fault.outcome);
 }
 
 }  // namespace
@@ -59,18 +59,18 @@ std::vector<Faults::Score> Faults::Scores() const {
   return scores;
 }
 
-link::Fate Faults::FateOf(wire::Bytes packet, wire::Qpn source) {
+link::Impairment Faults::ImpairmentFor(wire::Bytes packet, wire::Qpn source) {
   const size_t kind = KindOf(packet);
-  link::Fate fate;
+  link::Impairment impairment;
   for (Slot& slot : InForce()) {
     const Fault& fault = slot.fault;
     if (!fault.IsOnPackets() || !fault.kinds[kind]) continue;
     const std::optional<wire::Qpn> qp = QpOf(fault);
     if (qp && (*qp == wire::Qpn{} || (*qp != source && *qp != wire::DestinationOf(packet))))
       continue;
-    if (const std::optional<uint64_t> bits = Draw(slot, kind)) Inflict(fault, *bits, fate);
+    if (const std::optional<uint64_t> bits = Draw(slot, kind)) Inflict(fault, *bits, impairment);
   }
-  return fate;
+  return impairment;
 }
 
 void Faults::OnQpCreated(wire::Qpn qpn) {
@@ -92,7 +92,7 @@ std::optional<int> Faults::StrikeCall(FaultType type, Verb verb) {
 }
 
 // How many ACKs there are, and where, depends on timing. So each kind of packet has a sequence of
-// draws of its own, and the tenth WRITE has the same fate in every run.
+// draws of its own, and the tenth WRITE has the same impairment in every run.
 std::optional<uint64_t> Faults::Draw(Slot& slot, size_t kind) {
   const Fault& fault = slot.fault;
   const uint64_t match = ++slot.matches;

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "emulator/link/faulty_lane.h"
+#include "emulator/link/fault_queue.h"
 #include "emulator/link/sent_frames.h"
 #include "emulator/run/fault.h"
 
@@ -38,7 +38,7 @@ class Faults {
   }
 
   // Counts one packet. `source` is the QP that sent it, if that is known.
-  link::Fate FateOf(wire::Bytes packet, wire::Qpn source);
+  link::Impairment ImpairmentFor(wire::Bytes packet, wire::Qpn source);
   void OnQpCreated(wire::Qpn qpn);
   // A packet between two processes of the run meets the faults only as it leaves.
   link::SentFrames& Sent() { return sent_; }

@@ -29,7 +29,7 @@ using Totals = std::array<uint64_t, transport::kCounters>;
 
 void Accumulate(Totals& sum, const Totals& more);
 
-struct Tally {
+struct DeviceTotals {
   DeviceName device;
   Totals totals;
 };

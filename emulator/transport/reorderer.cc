@@ -64,7 +64,7 @@ std::shared_ptr<const Reorderer::Data> Reorderer::Load(memory::DmaRange from) {
 }
 
 void Reorderer::Hold(Access access) {
-  if (held_.empty()) keys_.Expect(*this);
+  if (held_.empty()) keys_.AddDeferred(*this);
   cost_ += kOverhead + access.bytes->size();
   held_.push_back(std::move(access));
   std::swap(held_.back(), held_[Below(held_.size())]);
@@ -76,9 +76,9 @@ Time Reorderer::StartTimer(Time now) {
   return deadline_;
 }
 
-void Reorderer::LandAccesses() {
+void Reorderer::CompleteAccesses() {
   if (held_.empty()) return;
-  keys_.Dismiss(*this);
+  keys_.RemoveDeferred(*this);
   // It is too late to refuse one whose memory has gone meanwhile.
   for (const Access& access : std::exchange(held_, {})) {
     std::ignore =
@@ -89,7 +89,7 @@ void Reorderer::LandAccesses() {
 
 void Reorderer::Land() {
   if (!Holding()) return;
-  LandAccesses();
+  CompleteAccesses();
   ++holds_;
   const std::vector callbacks = std::move(callbacks_);
   Forget();
@@ -97,7 +97,7 @@ void Reorderer::Land() {
 }
 
 void Reorderer::Forget() {
-  if (!held_.empty()) keys_.Dismiss(*this);
+  if (!held_.empty()) keys_.RemoveDeferred(*this);
   held_.clear();
   callbacks_.clear();
   holds_ordered_store_ = false;

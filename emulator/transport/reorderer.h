@@ -18,7 +18,7 @@ namespace urxe::transport {
 // Reorders accesses as relaxed and unordered MRs allow, while the ordering fault is on. It holds
 // some of a QP's accesses back for a moment, so that later ones pass them. An access lands when it
 // is applied to memory. Responses and completions wait until the accesses before them have landed.
-class Reorderer final : private memory::KeyTable::Latecomer {
+class Reorderer final : private memory::KeyTable::DeferredAccesses {
  public:
   using Data = std::vector<std::byte>;
 
@@ -58,7 +58,7 @@ class Reorderer final : private memory::KeyTable::Latecomer {
   }
   void Land();
   // Does not run the callbacks yet.
-  void LandAccesses() override;
+  void CompleteAccesses() override;
   // Drops all that is held.
   void Forget();
 

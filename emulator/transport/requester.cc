@@ -27,7 +27,7 @@ bool Requester::Ready() {
   if (fenced && flight_.CreditsTaken() > 0) return false;
   // Where writes are reordered, a fence waits for those too.
   if (fenced && qp_.faults.OrderingSeed() && flight_.Unanswered() < work->first) return false;
-  if (fenced) qp_.reorderer.LandAccesses();
+  if (fenced) qp_.reorderer.CompleteAccesses();
   return work->wqe.operation->CarriesData() ||
          flight_.CreditsTaken() < qp_.attributes.max_rd_atomic;
 }

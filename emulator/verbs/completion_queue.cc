@@ -28,19 +28,19 @@ Result<> CompletionQueue::CheckSize(uint32_t entries, const Profile& profile) {
 }
 
 Result<CompletionQueue::Storage> CompletionQueue::Allocate(uint32_t entries, const Profile& profile,
-                                                           RingPlace& place) {
+                                                           RingBacking& place) {
   const uint32_t capacity = profile.Granted(entries, profile.max_cqe);
   // The times fit into what the stock provider takes for padding.
   auto completions =
       RingMemory::Create(Ring::Shape::For(capacity, sizeof(kabi::TimedCompletion)), place);
   if (!completions) return Pass(completions);
-  RingPlace heap;
+  RingBacking heap;
   auto origins = RingMemory::Create(Ring::Shape::For(capacity, sizeof(Origin)), heap);
   if (!origins) return Pass(origins);
   return Storage{capacity, std::move(*completions), std::move(*origins)};
 }
 
-CompletionQueue::CompletionQueue(Owner owner, Parts parts,
+CompletionQueue::CompletionQueue(DeviceRef owner, Parts parts,
                                  std::shared_ptr<process::EventQueue> events, uint64_t user_handle)
     : owner_(owner),
       parts_(std::move(parts)),
@@ -176,7 +176,7 @@ Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {
       });
 }
 
-Result<> CompletionQueue::Resize(uint32_t entries, RingPlace& place) {
+Result<> CompletionQueue::Resize(uint32_t entries, RingBacking& place) {
   if (auto able = owner_.device.Use(Capability::kResizeCq); !able) return able;
   if (auto allowed = CheckSize(entries, owner_.device.GetProfile()); !allowed) return allowed;
   const std::lock_guard lock(mutex_);

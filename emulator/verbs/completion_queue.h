@@ -16,7 +16,7 @@
 namespace urxe::verbs {
 
 // The process and the device that a context and its queues belong to.
-struct Owner {
+struct DeviceRef {
   process::Process& process;
   process::Device& device;
 };
@@ -49,9 +49,9 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   };
 
   static Result<> CheckSize(uint32_t entries, const Profile& profile);
-  static Result<Storage> Allocate(uint32_t entries, const Profile& profile, RingPlace& place);
+  static Result<Storage> Allocate(uint32_t entries, const Profile& profile, RingBacking& place);
 
-  CompletionQueue(Owner owner, Parts parts, std::shared_ptr<process::EventQueue> events,
+  CompletionQueue(DeviceRef owner, Parts parts, std::shared_ptr<process::EventQueue> events,
                   uint64_t user_handle);
   ~CompletionQueue() override;
 
@@ -77,7 +77,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   Time EventDue() const { return event_due_; }
   void OnTimer(Time now);
 
-  Result<> Resize(uint32_t entries, RingPlace& place);
+  Result<> Resize(uint32_t entries, RingBacking& place);
 
   // For our provider, which takes either an ib_uverbs_wc or all of a TimedCompletion. Called
   // without the process's lock.
@@ -116,7 +116,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     }
   }
 
-  Owner owner_;
+  DeviceRef owner_;
   Parts parts_;
   // Keeps pollers apart, and away from a ring that is being replaced.
   std::mutex mutex_;

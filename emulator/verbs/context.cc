@@ -7,7 +7,7 @@
 
 namespace urxe::verbs {
 
-Context::Context(Owner owner, bool stock_provider)
+Context::Context(DeviceRef owner, bool stock_provider)
     : owner_(owner), profile_(owner.device.GetProfile()) {
   // The rxe provider has no way to ask for these.
   if (stock_provider)
@@ -73,7 +73,7 @@ Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& re
 
 Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
   if (auto able = Use(Capability::kXrc); !able) return Pass(able);
-  if (fd == -1) return AddObject<XrcOpening>(std::make_shared<XrcDomain>()).handle;
+  if (fd == -1) return AddObject<XrcdHandle>(std::make_shared<XrcDomain>()).handle;
   struct stat status {};
   if (fstat(fd, &status) != 0) return Cannot("use the domain's file");
   auto& known = owner_.device.xrc_domains;
@@ -94,7 +94,7 @@ Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
     if (!domain->file) return Cannot("keep the domain's file");
     named = domain;
   }
-  return AddObject<XrcOpening>(std::move(domain)).handle;
+  return AddObject<XrcdHandle>(std::move(domain)).handle;
 }
 
 Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,

@@ -18,8 +18,8 @@ struct Created {
 };
 
 // What a new queue is given besides its attributes.
-struct QueueSetting {
-  RingPlace rings;
+struct QueueResources {
+  RingBacking rings;
   std::shared_ptr<process::EventQueue> async_events;  // Null if nobody listens.
 };
 
@@ -27,7 +27,7 @@ struct QueueSetting {
 // around construction and destruction.
 class Context final : private process::Process::User {
  public:
-  Context(Owner owner, bool stock_provider);
+  Context(DeviceRef owner, bool stock_provider);
   Context(const Context&) = delete;
   ~Context();
 
@@ -68,13 +68,14 @@ class Context final : private process::Process::User {
   Result<Created<CompletionQueue>> CreateCq(const ib_uverbs_ex_create_cq& request,
                                             const kabi::CreateCqCommand& extension,
                                             std::shared_ptr<process::EventQueue> channel,
-                                            QueueSetting& setting);
+                                            QueueResources& setting);
   Result<Created<SharedReceiveQueue>> CreateSrq(const ib_uverbs_create_xsrq& request,
-                                                uint32_t init_mask, QueueSetting& setting);
+                                                uint32_t init_mask, QueueResources& setting);
   // It may wait for the broker, so the lock must be held for kSetUp.
   Result<Created<QpHandle>> CreateQp(const ib_uverbs_ex_create_qp& request,
-                                     const kabi::CreateQpCommand& extension, QueueSetting& setting);
-  Result<Created<QpHandle>> OpenQp(const ib_uverbs_open_qp& request, QueueSetting& setting);
+                                     const kabi::CreateQpCommand& extension,
+                                     QueueResources& setting);
+  Result<Created<QpHandle>> OpenQp(const ib_uverbs_open_qp& request, QueueResources& setting);
 
  private:
   template <typename T, typename... Args>
@@ -102,7 +103,7 @@ class Context final : private process::Process::User {
   Result<> LookUp(uint32_t handle, std::string_view role, std::shared_ptr<T>& object) const;
   Result<QueuePair::Relations> RelationsOf(const ib_uverbs_ex_create_qp& request) const;
 
-  Owner owner_;
+  DeviceRef owner_;
   Profile profile_;
   uint32_t failures_before_ = owner_.device.Failures();
   bool death_reported_ = false;

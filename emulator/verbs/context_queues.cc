@@ -63,7 +63,7 @@ Result<> Context::LookUp(uint32_t handle, std::string_view role, std::shared_ptr
 Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq& request,
                                                    const kabi::CreateCqCommand& extension,
                                                    std::shared_ptr<process::EventQueue> channel,
-                                                   QueueSetting& setting) {
+                                                   QueueResources& setting) {
   if (auto able = Use(NeededForCq(request, extension)); !able) return Pass(able);
   if (auto allowed = CheckCq(request, extension, GetProfile()); !allowed) return Pass(allowed);
   if (auto allowed = CompletionQueue::CheckSize(request.cqe, GetProfile()); !allowed)
@@ -91,9 +91,10 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
 }
 
 Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xsrq& request,
-                                                       uint32_t init_mask, QueueSetting& setting) {
+                                                       uint32_t init_mask,
+                                                       QueueResources& setting) {
   std::shared_ptr<ProtectionDomain> domain;
-  std::shared_ptr<XrcOpening> xrc;
+  std::shared_ptr<XrcdHandle> xrc;
   std::shared_ptr<CompletionQueue> cq;
   Result<> allowed =
       Use(request.srq_type == IB_UVERBS_SRQT_XRC ? Capability::kSrq | Capability::kXrc
@@ -145,13 +146,13 @@ Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& 
 
 Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& request,
                                             const kabi::CreateQpCommand& extension,
-                                            QueueSetting& setting) {
+                                            QueueResources& setting) {
   auto capacities = CheckCreation(request, extension, GetProfile());
   if (!capacities) return Pass(capacities);
   auto relations = RelationsOf(request);
   if (!relations) return Pass(relations);
   const QpType type{request.qp_type};
-  std::shared_ptr<XrcOpening> xrc;
+  std::shared_ptr<XrcdHandle> xrc;
   if (type == QpType::kXrcReceive) {
     // The command has the domain in the place of the PD.
     if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
@@ -183,8 +184,9 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
                              request.user_handle);
 }
 
-Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request, QueueSetting& setting) {
-  std::shared_ptr<XrcOpening> xrc;
+Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request,
+                                          QueueResources& setting) {
+  std::shared_ptr<XrcdHandle> xrc;
   if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
   if (QpType{request.qp_type} != QpType::kXrcReceive)
     return Refuse(EINVAL, "only an XRC receive QP can be opened");

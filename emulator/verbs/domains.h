@@ -47,11 +47,11 @@ struct XrcDomain {
 };
 
 // One ibv_open_xrcd.
-class XrcOpening : public Object {
+class XrcdHandle : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kXrcDomain;
 
-  explicit XrcOpening(std::shared_ptr<XrcDomain> opened) : domain(std::move(opened)) {}
+  explicit XrcdHandle(std::shared_ptr<XrcDomain> opened) : domain(std::move(opened)) {}
 
   const std::shared_ptr<XrcDomain> domain;
 };

@@ -13,7 +13,7 @@ class QpHandle : public Object {
   static constexpr ObjectKind kKind = ObjectKind::kQp;
 
   // `xrc` is the XRC domain through which an XRC receive QP was reached, and otherwise null.
-  QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcOpening> xrc,
+  QpHandle(std::shared_ptr<QueuePair> qp, std::shared_ptr<XrcdHandle> xrc,
            std::shared_ptr<process::EventQueue> events, uint64_t user_handle)
       : qp_(std::move(qp)), xrc_(std::move(xrc)), events_(std::move(events), user_handle) {
     qp_->Subscribe(events_);
@@ -26,7 +26,7 @@ class QpHandle : public Object {
 
  private:
   std::shared_ptr<QueuePair> qp_;
-  std::shared_ptr<XrcOpening> xrc_;
+  std::shared_ptr<XrcdHandle> xrc_;
   process::AsyncSource events_;
 };
 

@@ -15,7 +15,7 @@ namespace urxe::verbs {
 using kabi::QpState;
 using kabi::QpType;
 
-QueuePair::QueuePair(Owner owner, Parts parts)
+QueuePair::QueuePair(DeviceRef owner, Parts parts)
     : owner_(owner),
       parts_(std::move(parts)),
       endpoint_{.network = network_,

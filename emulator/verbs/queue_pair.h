@@ -40,7 +40,7 @@ class QueuePair final : public kabi::QpCookie,
     bool signal_all;
   };
 
-  QueuePair(Owner owner, Parts parts);
+  QueuePair(DeviceRef owner, Parts parts);
   QueuePair(const QueuePair&) = delete;
   ~QueuePair();
 
@@ -118,7 +118,7 @@ class QueuePair final : public kabi::QpCookie,
   using Diagnostics::Explain;
   void Explain(std::string_view line, Line kind) override;
 
-  Owner owner_;
+  DeviceRef owner_;
   Parts parts_;
   std::vector<process::AsyncSource*> subscribers_;
   std::vector<wire::Address> groups_;

@@ -10,7 +10,7 @@
 
 namespace urxe::verbs {
 
-Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, RingPlace& place) {
+Result<RingMemory> RingMemory::Create(transport::Ring::Shape shape, RingBacking& place) {
   RingMemory ring(shape);
   const size_t offset = std::exchange(place.used, place.used + shape.Bytes());
   if (place.uverbs_fd) {

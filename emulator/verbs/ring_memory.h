@@ -11,7 +11,7 @@
 namespace urxe::verbs {
 
 // Where the rings of one queue go. With neither of the first two, that is the heap.
-struct RingPlace {
+struct RingBacking {
   // The stock provider maps them from the uverbs descriptor, which is a file in memory.
   std::optional<int> uverbs_fd;
   uintptr_t lent = 0;  // By a parent domain's allocator.
@@ -21,7 +21,7 @@ struct RingPlace {
 // The memory of a ring.
 class RingMemory {
  public:
-  static Result<RingMemory> Create(transport::Ring::Shape shape, RingPlace& place);
+  static Result<RingMemory> Create(transport::Ring::Shape shape, RingBacking& place);
   RingMemory(RingMemory&&) = default;
   RingMemory& operator=(RingMemory&& other) noexcept;
   ~RingMemory();

@@ -12,7 +12,7 @@ Result<> SharedReceiveQueue::CheckSize(uint32_t max_wr, const Profile& profile) 
   return {};
 }
 
-SharedReceiveQueue::SharedReceiveQueue(Owner owner, Parts parts,
+SharedReceiveQueue::SharedReceiveQueue(DeviceRef owner, Parts parts,
                                        std::shared_ptr<process::EventQueue> events,
                                        uint64_t user_handle)
     : owner_(owner),
@@ -27,7 +27,7 @@ SharedReceiveQueue::~SharedReceiveQueue() {
   owner_.device.shared_queues.Remove(number_);
 }
 
-Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingPlace& place) {
+Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingBacking& place) {
   if (const uint32_t unknown = request.attr_mask & ~(kabi::kSrqMaxWr | kabi::kSrqLimit)) {
     return Refuse(EINVAL, "{:#x} is no attribute of an SRQ", unknown);
   }

@@ -21,7 +21,7 @@ class SharedReceiveQueue final : public Object,
     process::Quota::Share share;
     std::shared_ptr<ProtectionDomain> domain;
     // Both are null unless it is of XRC.
-    std::shared_ptr<XrcOpening> xrc;
+    std::shared_ptr<XrcdHandle> xrc;
     std::shared_ptr<CompletionQueue> cq;
     RingMemory memory;
     uint32_t max_wr;  // As granted.
@@ -30,7 +30,7 @@ class SharedReceiveQueue final : public Object,
 
   static Result<> CheckSize(uint32_t max_wr, const Profile& profile);
 
-  SharedReceiveQueue(Owner owner, Parts parts, std::shared_ptr<process::EventQueue> events,
+  SharedReceiveQueue(DeviceRef owner, Parts parts, std::shared_ptr<process::EventQueue> events,
                      uint64_t user_handle);
   ~SharedReceiveQueue() override;
 
@@ -44,7 +44,7 @@ class SharedReceiveQueue final : public Object,
   uint32_t EventsReported() const { return events_.Reported(); }
 
   ib_uverbs_query_srq_resp Query() const { return {MaxWr(), parts_.max_sge, limit_}; }
-  Result<> Modify(const ib_uverbs_modify_srq& request, RingPlace& place);
+  Result<> Modify(const ib_uverbs_modify_srq& request, RingBacking& place);
   // For our provider. Takes the process's lock itself.
   kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
   QueueSlots& Slots() { return slots_; }
@@ -55,7 +55,7 @@ class SharedReceiveQueue final : public Object,
  private:
   uint32_t MaxWr() const { return queue_.Capacity(); }
 
-  Owner owner_;
+  DeviceRef owner_;
   Parts parts_;
   process::AsyncSource events_;
   transport::ReceiveQueue queue_;

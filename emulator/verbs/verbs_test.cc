@@ -74,7 +74,7 @@ class DeviceTest : public testing::Test {
   process::Device device_{*run_, run_->devices[0]};
   std::shared_ptr<process::EventQueue> events_ = process::EventQueue::Create().value();
   std::shared_ptr<process::EventQueue> channel_ = process::EventQueue::Create().value();
-  QueueSetting setting_{.async_events = events_};
+  QueueResources setting_{.async_events = events_};
   Context context_{{process_, device_}, /*stock_provider=*/false};
 };
 

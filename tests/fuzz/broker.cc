@@ -134,13 +134,13 @@ class Members {
 
   void Note() {
     const Fd& client = Among(registry_clients_, fabric::RegistryAddress(kPlace));
-    const auto kind = static_cast<fabric::Note::Kind>(input_.Near(input_.Below(5)));
-    Data note = BytesOf(fabric::Note{kind, input_.Near(0U)});
+    const auto kind = static_cast<fabric::RegistryMessage::Kind>(input_.Near(input_.Below(5)));
+    Data note = BytesOf(fabric::RegistryMessage{kind, input_.Near(0U)});
     input_.Spoil(note);
     using registry::RecordTableHeader;
     const Fd file =
         input_.Rarely() ? Fd(input_.Either() ? socket(AF_UNIX, SOCK_DGRAM, 0) : -1)
-        : (kind == fabric::Note::Kind::kRun) != input_.Rarely()
+        : (kind == fabric::RegistryMessage::Kind::kRun) != input_.Rarely()
             ? FileOf<run::RunState>(input_)
             : FileOf<RecordTableHeader>(
                   input_, sizeof(RecordTableHeader) + kSlots * sizeof(registry::RecordSlot));

@@ -34,9 +34,9 @@ void Apply(std::span<const Fault> faults) {
   static const auto in_force = std::make_unique<run::Faults>();
   in_force->Set(faults, /*seed=*/1);
   std::array<std::byte, wire::kCmPacketSize> packet{};
-  in_force->FateOf(packet, wire::Qpn{2});
+  in_force->ImpairmentFor(packet, wire::Qpn{2});
   wire::EncodeCm({.kind = wire::CmKind::kRtu}, wire::Psn(), packet);
-  in_force->FateOf(packet, wire::kManagementQpn);
+  in_force->ImpairmentFor(packet, wire::kManagementQpn);
   for (const Fault& fault : faults) in_force->Strike(fault.type, fault.verb);
   for (const run::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
 }

@@ -191,7 +191,7 @@ Episode::Episode() {
 Episode::~Episode() {
   for (const int fd : OpenDescriptors()) Close(fd);
   Run().faults.Set({}, 0);
-  Elapse(link::FaultyLane::kLongestWait);
+  Elapse(link::FaultQueue::kLongestWait);
 }
 
 }  // namespace urxe::fuzz

@@ -13,7 +13,7 @@
 
 namespace urxe::fuzz {
 
-inline const fabric::Place kPlace{"lo", wire::kRoceV2Port};
+inline const fabric::FabricId kPlace{"lo", wire::kRoceV2Port};
 
 void StartHost();
 // Only while the emulator has no engine.

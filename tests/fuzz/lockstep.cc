@@ -62,7 +62,7 @@ int Poll(pollfd* watched, nfds_t count, int timeout) {
 
 int Ppoll(pollfd* watched, nfds_t count, const timespec* timeout) INSTEAD_OF("ppoll");
 int Ppoll(pollfd* watched, nfds_t count, const timespec* timeout) {
-  // An engine that stands back does not watch its sockets.
+  // An engine on standby does not watch its sockets.
   if (timeout != nullptr) stirred = true;
   return Poll(watched, count, -1);
 }

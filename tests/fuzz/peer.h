@@ -26,7 +26,7 @@ class Peer {
 
  private:
   fabric::BrokerClient broker_;
-  fabric::Grant range_;
+  fabric::Response range_;
   Fd sender_;
 };
 

@@ -17,7 +17,7 @@ constexpr uint8_t kExactly = 2;  // A path's selector.
 
 ib_user_path_rec PathRecord(const CmId& id) {
   constexpr uint8_t kRate100Gbps = 16;
-  const cma::CmTerms& terms = id.Terms();
+  const cma::CmAttributes& terms = id.Attributes();
   ib_user_path_rec path{.pkey = wire::kDefaultPkey};
   std::ranges::copy(terms.route.source.bytes, path.sgid);
   std::ranges::copy(terms.route.destination.bytes, path.dgid);
@@ -68,7 +68,7 @@ void PutGids(const CmId& id, rdma_ucm_query_addr_resp& response) {
                                    .gid = gid.bytes,
                                    .service_id = htobe64(wire::ServiceId(id.PortSpace(), port))};
   };
-  const wire::Route& route = id.Terms().route;
+  const wire::Route& route = id.Attributes().route;
   Put(as_gid(route.source, id.Where().source), response.src_addr, response.src_size);
   Put(as_gid(route.destination, id.Where().destination), response.dst_addr, response.dst_size);
 }

@@ -29,7 +29,8 @@ Result<> StartContext(Call& call) {
   auto ours = Greet(call);
   if (!ours) return Pass(ours);
   auto context = call.Unlocked([&] {
-    return std::make_unique<verbs::Context>(verbs::Owner{session.process, session.device}, !*ours);
+    return std::make_unique<verbs::Context>(verbs::DeviceRef{session.process, session.device},
+                                            !*ours);
   });
   if (session.context) {
     return call.Unlocked([&] {

@@ -18,7 +18,7 @@ using verbs::DeviceMemory;
 using verbs::MemoryRegion;
 using verbs::ProtectionDomain;
 using verbs::SharedReceiveQueue;
-using verbs::XrcOpening;
+using verbs::XrcdHandle;
 
 template <typename T = uint64_t>
 constexpr AttributeRule In(uint16_t id) {
@@ -243,7 +243,7 @@ struct SrqCreation {
       In<uint32_t>(UVERBS_ATTR_CREATE_SRQ_MAX_WR),
       In<uint32_t>(UVERBS_ATTR_CREATE_SRQ_MAX_SGE),
       In<uint32_t>(UVERBS_ATTR_CREATE_SRQ_LIMIT),
-      Handle<XrcOpening>(UVERBS_ATTR_CREATE_SRQ_XRCD_HANDLE).Optional(),
+      Handle<XrcdHandle>(UVERBS_ATTR_CREATE_SRQ_XRCD_HANDLE).Optional(),
       Handle<CompletionQueue>(UVERBS_ATTR_CREATE_SRQ_CQ_HANDLE).Optional(),
       In<uint32_t>(UVERBS_ATTR_CREATE_SRQ_MAX_NUM_TAGS).Optional(),
       Descriptor(UVERBS_ATTR_CREATE_SRQ_EVENT_FD).Optional(),
@@ -274,7 +274,7 @@ struct QpCreation {
   static constexpr uint16_t kCapSize = sizeof(ib_uverbs_qp_cap);
   static constexpr std::array kRules = {
       New(UVERBS_ATTR_CREATE_QP_HANDLE),
-      Handle<XrcOpening>(UVERBS_ATTR_CREATE_QP_XRCD_HANDLE).Optional(),
+      Handle<XrcdHandle>(UVERBS_ATTR_CREATE_QP_XRCD_HANDLE).Optional(),
       Handle<ProtectionDomain>(UVERBS_ATTR_CREATE_QP_PD_HANDLE).Optional(),
       Handle<SharedReceiveQueue>(UVERBS_ATTR_CREATE_QP_SRQ_HANDLE).Optional(),
       Handle<CompletionQueue>(UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE).Optional(),
@@ -414,7 +414,7 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<GidTableQuery>(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE, Verb::kQueryGidTable),
     Row<AllocAsyncEvents>(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, Verb::kOpenDevice),
     Row<Destruction<ProtectionDomain>>(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, Verb::kDeallocPd),
-    Row<Destruction<XrcOpening>>(UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY, Verb::kCloseXrcd),
+    Row<Destruction<XrcdHandle>>(UVERBS_OBJECT_XRCD, UVERBS_METHOD_XRCD_DESTROY, Verb::kCloseXrcd),
     Row<Destruction<verbs::AddressHandle>>(UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, Verb::kDestroyAh),
     Row<Destruction<verbs::MemoryWindow>>(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, Verb::kDeallocMw),
     Row<Destruction<MemoryRegion>>(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, Verb::kDeregMr),

@@ -12,13 +12,13 @@ using verbs::QpHandle;
 using verbs::QueuePair;
 using verbs::SharedReceiveQueue;
 
-verbs::RingPlace RingsFor(const Call& call, uintptr_t lent = 0) {
+verbs::RingBacking RingsFor(const Call& call, uintptr_t lent = 0) {
   return {call.session.own_provider ? std::nullopt : std::optional(call.fd), lent};
 }
 
 // What the commands that make a queue share. `Locations` is the stock provider's response.
 template <typename Locations>
-Result<verbs::QueueSetting> Prepare(Call& call) {
+Result<verbs::QueueResources> Prepare(Call& call) {
   const bool ours = call.session.own_provider;
   if (auto room =
           call.CheckDriverRoom(ours ? sizeof(kabi::QueueResponse<void>) : sizeof(Locations));
@@ -29,18 +29,18 @@ Result<verbs::QueueSetting> Prepare(Call& call) {
   auto events =
       async_fd < 0 ? call.session.async_events : call.FindEvents(EventFile::Kind::kAsync, async_fd);
   if (!events) return Pass(events);
-  return verbs::QueueSetting{RingsFor(call, extension.ring_memory), std::move(*events)};
+  return verbs::QueueResources{RingsFor(call, extension.ring_memory), std::move(*events)};
 }
 
 template <typename Cookie, typename Locations>
-Result<> Announce(const Call& call, const verbs::QueueSetting& setting, Cookie* cookie,
+Result<> Announce(const Call& call, const verbs::QueueResources& setting, Cookie* cookie,
                   const Locations& locations) {
   return call.session.own_provider
              ? call.RespondAsDriver(kabi::QueueResponse<Cookie>{cookie, setting.rings.used})
              : call.RespondAsDriver(locations);
 }
 
-Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const verbs::QueueSetting& setting,
+Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const verbs::QueueResources& setting,
                                             const verbs::Created<QpHandle>& created) {
   QueuePair& qp = created.object->Qp();
   const verbs::QpCapacities& got = qp.Capacities();
@@ -102,7 +102,7 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
 Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq& request) {
   auto cq = Find<CompletionQueue>(call, request.cq_handle);
   if (!cq) return Pass(cq);
-  verbs::RingPlace place = RingsFor(call);
+  verbs::RingBacking place = RingsFor(call);
   return call.CheckDriverRoom(place.uverbs_fd ? sizeof(rxe_resize_cq_resp) : 0)
       .and_then([&] { return (*cq)->Resize(request.cqe, place); })
       .and_then([&] { return call.RespondAsDriver(rxe_resize_cq_resp{(*cq)->Location()}); })
@@ -159,7 +159,7 @@ Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create
 Result<> ModifySrq(Call& call, const ib_uverbs_modify_srq& request) {
   auto srq = Find<SharedReceiveQueue>(call, request.srq_handle);
   if (!srq) return Pass(srq);
-  verbs::RingPlace place = RingsFor(call);
+  verbs::RingBacking place = RingsFor(call);
   // The command has no response, so the stock provider says where to store the new ring's location.
   const bool tells = place.uverbs_fd && (request.attr_mask & kabi::kSrqMaxWr) != 0;
   const memory::UserRange location{

@@ -74,7 +74,7 @@ constexpr auto kCommands = std::to_array<Command>({
     Plain<AllocPd>(IB_USER_VERBS_CMD_ALLOC_PD, Verb::kAllocPd),
     Plain<Destroy<verbs::ProtectionDomain>>(IB_USER_VERBS_CMD_DEALLOC_PD, Verb::kDeallocPd),
     Plain<OpenXrcd>(IB_USER_VERBS_CMD_OPEN_XRCD, Verb::kOpenXrcd),
-    Plain<Destroy<verbs::XrcOpening>>(IB_USER_VERBS_CMD_CLOSE_XRCD, Verb::kCloseXrcd),
+    Plain<Destroy<verbs::XrcdHandle>>(IB_USER_VERBS_CMD_CLOSE_XRCD, Verb::kCloseXrcd),
     Plain<CreateAh>(IB_USER_VERBS_CMD_CREATE_AH, Verb::kCreateAh),
     Plain<Destroy<verbs::AddressHandle>>(IB_USER_VERBS_CMD_DESTROY_AH, Verb::kDestroyAh),
     Plain<RegMr>(IB_USER_VERBS_CMD_REG_MR, Verb::kRegMr),

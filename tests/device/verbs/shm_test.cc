@@ -189,7 +189,7 @@ TEST(ShmTest, RingDoesNotOvertakeALongQueueAtTheSocket) {
   EXPECT_EQ(peer.child.Wait(), 0);
 }
 
-// Its polls take the knocks that were meant for its sleeping engine.
+// Its polls take the wake-ups that were meant for its sleeping engine.
 TEST(ShmTest, PeerThatStopsPollingIsStillServed) {
   constexpr int kRounds = 200;
   Peer peer([](Endpoint& far, Channel& parent) {

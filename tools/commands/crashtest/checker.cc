@@ -118,7 +118,7 @@ Result<std::optional<Objection>> Check(const Options& options, const std::string
     KeepOutput(pipe, output);
   }
   kill(-*pid, SIGKILL);
-  watch::EndOffspring();
+  watch::EndDescendants();
   KeepOutput(pipe, output);
   if (status == 0) return std::nullopt;
   return Objection{

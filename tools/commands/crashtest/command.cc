@@ -64,7 +64,7 @@ class Supervisor {
         seed_(options.run.seed.value_or(Entropy()())) {}
   Supervisor(const Supervisor&) = delete;
   ~Supervisor() {
-    watch::EndOffspring();
+    watch::EndDescendants();
     std::error_code ignored;
     if (!scratch_.empty()) fs::remove_all(scratch_, ignored);
     if (interruption_) watch::DieOf(*interruption_);
@@ -85,7 +85,7 @@ class Supervisor {
     if (*status != 0) return NoVerdict(fmt::format("the command {}\n", Ending(*status)));
     if (!run->Gather().opened_device) return NoVerdict("the command never opened the device\n");
     // They could go on writing.
-    if (const size_t ended = watch::EndOffspring())
+    if (const size_t ended = watch::EndDescendants())
       fmt::print(stderr, "urxe: ended the processes that the command left running ({})\n", ended);
     return ExamineInChild();
   }
@@ -158,7 +158,7 @@ Result<int> Supervise(const Options& options, const std::vector<std::string>& co
   // An earlier failure must not be taken for this run's.
   fs::remove(options.KeptImage());
   fs::remove(options.KeptReport());
-  watch::AdoptOffspring();
+  watch::AdoptDescendants();
   auto signals = watch::Signals::Take({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE});
   if (!signals) return Pass(signals);
   return Supervisor(options, std::move(*signals)).Run(command);

@@ -31,14 +31,14 @@ class Cutter {
 
   // For each operation at risk, in order.
   Range NextLoss(const Operation& operation, bool must_show) {
-    return LossIn(operation, FateOf(operation, next_++, must_show));
+    return LossIn(operation, ImpairmentFor(operation, next_++, must_show));
   }
 
  private:
   uint64_t Below(uint64_t bound) { return random_() % bound; }
   Fate AnyTear() { return static_cast<Fate>(kFatesOfAtomic + Below(kTears)); }
 
-  Fate FateOf(const Operation& operation, size_t index, bool must_show) {
+  Fate ImpairmentFor(const Operation& operation, size_t index, bool must_show) {
     const bool newest = index + 1 == at_risk_;
     switch (recipe_.pattern) {
       case Pattern::kOnlyNewest:

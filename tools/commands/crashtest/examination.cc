@@ -160,7 +160,7 @@ Result<Mapping> MapJournal(const fs::path& scratch) {
 }  // namespace
 
 Result<int> Examine(const Options& options, const fs::path& scratch, uint64_t seed) {
-  watch::AdoptOffspring();
+  watch::AdoptDescendants();
   auto signals = watch::Signals::Take({});
   if (!signals) return Pass(signals);
   auto journal = MapJournal(scratch);

@@ -20,7 +20,7 @@ Process ProcessOf(const registry::ProcessRecords& holder) {
   return process;
 }
 
-Result<Survey> SurveyAt(const fabric::Place& place) {
+Result<Survey> SurveyAt(const fabric::FabricId& place) {
   auto runs = registry::RunsOn(place);
   if (!runs) return Pass(runs);
   Survey survey{place};
@@ -53,10 +53,10 @@ Result<> Survey::Narrow(const std::vector<pid_t>& pids) {
 }
 
 Result<Survey> TakeSurvey(const std::optional<std::string>& netdev, std::optional<uint16_t> port) {
-  const std::optional<fabric::Place> outer = launch::OuterFabric();
+  const std::optional<fabric::FabricId> outer = launch::OuterFabric();
   if (!port && outer) port = outer->port;
-  const fabric::Place place{netdev.value_or(outer ? outer->netdev : "lo"),
-                            port.value_or(wire::kRoceV2Port)};
+  const fabric::FabricId place{netdev.value_or(outer ? outer->netdev : "lo"),
+                               port.value_or(wire::kRoceV2Port)};
   Result<Survey> survey = SurveyAt(place);
   if (IsAbsent(survey) && !port) survey = SurveyAt({place.netdev, launch::PortOfUser()});
   if (!IsAbsent(survey)) return survey;

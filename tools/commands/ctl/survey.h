@@ -34,7 +34,7 @@ struct Survey {
   // Keeps only the runs that these processes are of, or are the commands of.
   Result<> Narrow(const std::vector<pid_t>& pids);
 
-  fabric::Place place;
+  fabric::FabricId place;
   std::vector<Run> runs;
 };
 

@@ -114,7 +114,7 @@ Finding CheckInterface(const Result<run::PortState>& port) {
 }
 
 Finding CheckUdpPort(const run::PortState& port, std::optional<uint16_t> udp_port) {
-  const std::optional<fabric::Place> outer = launch::OuterFabric();
+  const std::optional<fabric::FabricId> outer = launch::OuterFabric();
   const auto joined =
       launch::JoinFabric({.port = udp_port}, outer, port, launch::Installation::Here());
   if (!joined) return Failure(joined.error(), "install urxe again if a file of it is missing");

@@ -55,7 +55,7 @@ bool ExamineNetwork(const std::string& netdev, std::optional<uint16_t> udp_port,
 }  // namespace
 
 int Run(const Options& options) {
-  const std::optional<fabric::Place> outer = launch::OuterFabric();
+  const std::optional<fabric::FabricId> outer = launch::OuterFabric();
   const std::string netdev = options.netdev.value_or(outer ? outer->netdev : "lo");
   Report report;
   report.Add("environment", CheckEnvironment());

@@ -26,7 +26,7 @@ Result<int> RunAll(const Options& options, const std::vector<std::string>& comma
     return Refuse(EINVAL, "--timeout {} leaves no time; give more than 0 seconds", options.timeout);
   auto trials = Plan(options);
   if (!trials) return Pass(trials);
-  watch::AdoptOffspring();
+  watch::AdoptDescendants();
   auto signals = watch::Signals::Take({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   if (!signals) return Pass(signals);
 

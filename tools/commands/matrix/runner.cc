@@ -93,7 +93,7 @@ std::optional<int> Runner::AwaitCommand(Running& running, Trial& trial) {
 size_t Runner::EndProcesses(Running& running) {
   const auto living = [&] {
     Interruption();
-    std::vector<pid_t> processes = watch::LivingOffspring();
+    std::vector<pid_t> processes = watch::LivingDescendants();
     // Where /proc does not show it, the command's group stands for them all.
     if (!running.run.Reap() && processes.empty()) processes.push_back(-running.run.Pid());
     return processes;

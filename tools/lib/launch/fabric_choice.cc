@@ -19,17 +19,17 @@ bool IsTaken(const Result<BrokerClient>& joined) {
 // On loopback no peer needs the standard port, so another user or rdma_rxe may have it.
 Result<BrokerClient> JoinDefault(const std::string& netdev, bool loopback,
                                  const std::string& broker, bool explain) {
-  const fabric::Place standard{netdev, wire::kRoceV2Port};
-  if (!loopback) return BrokerClient::JoinOrFound(standard, broker);
-  const fabric::Place fallback{netdev, PortOfUser()};
+  const fabric::FabricId standard{netdev, wire::kRoceV2Port};
+  if (!loopback) return BrokerClient::JoinOrCreate(standard, broker);
+  const fabric::FabricId fallback{netdev, PortOfUser()};
   // A fabric that is running comes first, even if the standard port has become free since.
   if (auto joined = BrokerClient::Join(standard)) return joined;
   if (auto joined = BrokerClient::Join(fallback)) return joined;
-  auto founded = BrokerClient::JoinOrFound(standard, broker);
+  auto founded = BrokerClient::JoinOrCreate(standard, broker);
   if (!IsTaken(founded)) return founded;
   if (explain)
     fmt::print(stderr, "urxe: {}; using port {}\n", founded.error().cause, fallback.port);
-  return BrokerClient::JoinOrFound(fallback, broker);
+  return BrokerClient::JoinOrCreate(fallback, broker);
 }
 
 }  // namespace
@@ -45,21 +45,21 @@ std::optional<Mapping> OuterRun() {
   return std::move(*state);
 }
 
-std::optional<fabric::Place> OuterFabric() {
+std::optional<fabric::FabricId> OuterFabric() {
   const std::optional<Mapping> state = OuterRun();
   if (!state) return std::nullopt;
   const run::PortState& port = state->As<run::RunState>().port;
-  return fabric::Place{port.netdev.data(), port.udp_port};
+  return fabric::FabricId{port.netdev.data(), port.udp_port};
 }
 
 Result<BrokerClient> JoinFabric(const RunOptions& options,
-                                const std::optional<fabric::Place>& outer,
+                                const std::optional<fabric::FabricId>& outer,
                                 const run::PortState& port, const Installation& installation) {
   const std::string netdev = port.netdev.data();
   std::optional<uint16_t> udp_port = options.isolate ? 0 : options.port;
   if (!udp_port && outer) udp_port = outer->port;
   auto joined = udp_port
-                    ? BrokerClient::JoinOrFound({netdev, *udp_port}, installation.Broker())
+                    ? BrokerClient::JoinOrCreate({netdev, *udp_port}, installation.Broker())
                     : JoinDefault(netdev, port.loopback, installation.Broker(), options.explain);
   if (!joined && (joined.error().error == EADDRINUSE || joined.error().error == EACCES)) {
     joined.error().cause += "; choose another with --port, or use --isolate";

@@ -96,7 +96,7 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
 
 Result<> Prepare(const RunOptions& options) {
   const Installation installation = Installation::Here();
-  const std::optional<fabric::Place> outer = OuterFabric();
+  const std::optional<fabric::FabricId> outer = OuterFabric();
   auto devices = ChooseDevices(options);
   if (!devices) return Pass(devices);
   auto port = DescribePort(options.netdev.value_or(outer ? outer->netdev : "lo"));
@@ -128,7 +128,8 @@ Result<> Prepare(const RunOptions& options) {
   const Result<Fd> published = workspace->Directory().OpenState().and_then([&](const Fd& state) {
     // A reader then learns the command's process id as its own namespace has it.
     fcntl(*state, F_SETOWN, owner);
-    return fabric::Publish({port->netdev.data(), port->udp_port}, fabric::Note::Kind::kRun, *state);
+    return fabric::Publish({port->netdev.data(), port->udp_port},
+                           fabric::RegistryMessage::Kind::kRun, *state);
   });
   if (published) workspace->KeepOpen(*published);
   return workspace->HandOver();

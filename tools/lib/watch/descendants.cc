@@ -55,7 +55,7 @@ std::multimap<pid_t, pid_t> LivingProcesses() {
 
 }  // namespace
 
-void AdoptOffspring() {
+void AdoptDescendants() {
   // Children that were there before, such as the tee of `urxe matrix > >(tee log)`, stay behind.
   if (HasChildren()) launch::StepDown();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -70,7 +70,7 @@ std::optional<int> ReapChildren(pid_t child) {
   return result;
 }
 
-std::vector<pid_t> LivingOffspring() {
+std::vector<pid_t> LivingDescendants() {
   if (!HasChildren()) return {};
   std::multimap<pid_t, pid_t> children = LivingProcesses();
   std::vector<pid_t> family{getpid()};
@@ -100,8 +100,8 @@ size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
   return count;
 }
 
-size_t EndOffspring() {
-  return EndProcesses(LivingOffspring, [](Seconds pause) { std::this_thread::sleep_for(pause); });
+size_t EndDescendants() {
+  return EndProcesses(LivingDescendants, [](Seconds pause) { std::this_thread::sleep_for(pause); });
 }
 
 }  // namespace urxe::watch
