@@ -133,7 +133,7 @@ TEST_F(PinningTest, AThreadsEarlierHeapsShrink) {
     std::vector<uint8_t*> blocks(160 * kMiB / kSize);
     std::barrier meet(2);
     std::jthread owner([&] {
-      for (uint8_t*& block : blocks) block = static_cast<uint8_t*>(calloc(1, kSize));
+      for (uint8_t*& block : blocks) block = static_cast<uint8_t*>(malloc(kSize));
       meet.arrive_and_wait();
       meet.arrive_and_wait();
       for (uint8_t* block : blocks) free(block);

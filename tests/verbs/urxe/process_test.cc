@@ -229,7 +229,8 @@ TEST(SleepTest, AStoppedPeerThatIsKilledIsDead) {
 
 TEST(ExitTest, AProcessEndsWithItsLastThread) {
   Child child([](Channel& parent) {
-    static Channel* line = &parent;
+    // The first thread's stack is overwritten as it ends.
+    static auto* line = new Channel(std::move(parent));
     static Pair* pair = new Pair(ConnectedPair());
     std::thread([] {
       line->Meet();

@@ -271,7 +271,7 @@ CASE(RejectTest, APortWithoutAListenerSaysSo, "Linux: cm_match_req",
 }
 
 CASE(RejectTest, ARejectionMayCrossTheClientsConfirmation, "Linux: cm_rej_handler",
-     "A server that rejects after accepting gives REJECTED, even if the client is established.") {
+     "A server that leaves after accepting gives REJECTED, even if the client is established.") {
   const Endpoint requester;
   const Endpoint responder;
   // In some rounds the client is established before the rejection arrives.
@@ -282,7 +282,8 @@ CASE(RejectTest, ARejectionMayCrossTheClientsConfirmation, "Linux: cm_rej_handle
     server.Accept({.qp_num = responder.qp()->qp_num});
     client.Await(RDMA_CM_EVENT_CONNECT_RESPONSE);
 
-    server.Reject();
+    // After rdma_reject, Linux would go on repeating its reply, and make the id's destruction wait.
+    server.Destroy();
     rdma_establish(client.get());
 
     ASSERT_THAT(client.Next(), Rejected(kByConsumer));

@@ -372,7 +372,7 @@ CASE(RetryTest, AStoppedProcessStillAnswers, "IBTA: transport retries",
     parent.Meet();
   });
   Endpoint client({.timeout = 12, .retry_count = 3});
-  Endpoint clock({.timeout = 12, .retry_count = 7});
+  Endpoint clock({.timeout = 12, .retry_count = 6});
   peer.Connect(client);
   clock.Connect(Endpoint().address());
 
