@@ -21,6 +21,19 @@
 #include "emulator/wire/grh.h"
 
 namespace urxe::link {
+
+constexpr int kSizeBits = 18;
+
+// Where a record is in the file.
+struct Extent {
+  uint64_t offset : 64 - kSizeBits;
+  uint64_t size : kSizeBits;
+
+  uint64_t End() const { return uint64_t{offset} + size; }
+  bool operator==(const Extent&) const = default;
+};
+static_assert(std::atomic<Extent>::is_always_lock_free);
+
 namespace {
 
 // libpcap writes through a buffer of one process, and would bring D-Bus into the program, so only
@@ -35,20 +48,9 @@ struct RecordHeader {
   uint32_t size;
 };
 
-constexpr int kSizeBits = 18;
 constexpr uint32_t kLongestRecord = 1 << kSizeBits;
 constexpr uint8_t kUsualHopLimit = 64;
 constexpr off_t kUncut = std::numeric_limits<off_t>::max();
-
-// Where a record is in the file.
-struct Place {
-  uint64_t offset : 64 - kSizeBits;
-  uint64_t size : kSizeBits;
-
-  uint64_t End() const { return uint64_t{offset} + size; }
-  bool operator==(const Place&) const = default;
-};
-static_assert(std::atomic<Place>::is_always_lock_free);
 
 // To make a file longer raises SIGXFSZ.
 bool IsWithinLimit(uint64_t file_size) {
@@ -147,11 +149,11 @@ void Stamp(wire::MutableBytes record) {
 }
 
 // With these two fields, a reader finds the next record even if this one is never written.
-Result<> WriteSizes(const Fd& file, Place place) {
-  const auto size = static_cast<uint32_t>(place.size - sizeof(RecordHeader));
+Result<> WriteSizes(const Fd& file, Extent extent) {
+  const auto size = static_cast<uint32_t>(extent.size - sizeof(RecordHeader));
   const std::array sizes = {size, size};
   return WriteAt(file, std::as_bytes(std::span(sizes)),
-                 static_cast<off_t>(place.offset + offsetof(RecordHeader, captured_size)));
+                 static_cast<off_t>(extent.offset + offsetof(RecordHeader, captured_size)));
 }
 
 void Lower(std::atomic<off_t>& bound, off_t to) {
@@ -165,8 +167,8 @@ void Lower(std::atomic<off_t>& bound, off_t to) {
 struct Capture::State {
   std::array<char, PATH_MAX> path;
   std::atomic<bool> ended;
-  std::atomic<Place> last_taken;
-  std::atomic<Place> last_written;
+  std::atomic<Extent> last_taken;
+  std::atomic<Extent> last_written;
   std::atomic<off_t> cut;  // At the first record that could not be written.
   SentFrames sent;
 };
@@ -180,7 +182,7 @@ Result<Fd> Capture::Create(const std::string& path, const std::string& state_pat
   if (!capture) return Pass(capture);
   State& state = capture->Shared();
   std::filesystem::canonical(path).string().copy(state.path.data(), state.path.size() - 1);
-  state.last_taken = state.last_written = Place{0, sizeof(pcap_file_header)};
+  state.last_taken = state.last_written = Extent{0, sizeof(pcap_file_header)};
   state.cut = kUncut;
   return file;
 }
@@ -227,8 +229,8 @@ Result<> Capture::Append() {
   if (!file_) file_ = Fd(open(state.path.data(), O_WRONLY | O_CLOEXEC));
   if (!file_) return Cannot("open it");
 
-  Place last = state.last_taken;
-  Place own{};
+  Extent last = state.last_taken;
+  Extent own{};
   do {
     if (last != state.last_written.load()) {
       if (auto written = WriteSizes(file_, last); !written) {
