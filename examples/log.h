@@ -1,6 +1,5 @@
 // The layout of the log file. It is sound if each of the first `count` records is whole.
-#ifndef URXE_EXAMPLES_LOG_H_
-#define URXE_EXAMPLES_LOG_H_
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ static inline uint64_t checksum_of(const struct record* record) {
   for (size_t i = 0; i < sizeof record->text; ++i) sum = sum * 257 + (uint8_t)record->text[i];
   return sum;
 }
-
-#endif  // URXE_EXAMPLES_LOG_H_

@@ -1,6 +1,5 @@
 // What the Linux rxe driver shares with its provider: rings and work queue entries.
-#ifndef URXE_KABI_RXE_H_
-#define URXE_KABI_RXE_H_
+#pragma once
 
 // The kernel's socket structs yield to libc's only if libc's come first.
 #include <netinet/in.h>
@@ -54,5 +53,3 @@ struct ExtendedCqHead {
 };
 
 }  // namespace urxe::kabi
-
-#endif  // URXE_KABI_RXE_H_

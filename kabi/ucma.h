@@ -1,6 +1,5 @@
 // The commands of /dev/infiniband/rdma_cm.
-#ifndef URXE_KABI_UCMA_H_
-#define URXE_KABI_UCMA_H_
+#pragma once
 
 // The kernel's socket structs yield to libc's only if libc's come first.
 #include <netinet/in.h>
@@ -82,5 +81,3 @@ static_assert(sizeof(rdma_ucm_query_route_resp) == 208);
 static_assert(sizeof(ib_uverbs_qp_attr) == 144);
 
 }  // namespace urxe::kabi
-
-#endif  // URXE_KABI_UCMA_H_

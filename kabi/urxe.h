@@ -3,8 +3,7 @@
 // It travels as the driver data of uverbs commands. Both sides share an address space, so the
 // data path is a table of functions, like a vDSO. The emulator thus sees every request, and
 // decides every refusal.
-#ifndef URXE_KABI_URXE_H_
-#define URXE_KABI_URXE_H_
+#pragma once
 
 #include <cstdint>
 
@@ -189,5 +188,3 @@ static_assert(sizeof(CreateCqCommand) == 32);
 static_assert(sizeof(CreateQpCommand) == 24);
 
 }  // namespace urxe::kabi
-
-#endif  // URXE_KABI_URXE_H_

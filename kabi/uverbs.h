@@ -1,6 +1,5 @@
 // The commands of /dev/infiniband/uverbsN.
-#ifndef URXE_KABI_UVERBS_H_
-#define URXE_KABI_UVERBS_H_
+#pragma once
 
 #include <cstdint>
 
@@ -32,5 +31,3 @@ static_assert(sizeof(ib_uverbs_query_qp_resp) == 128);
 static_assert(sizeof(ib_uverbs_query_device_resp) == 176);
 
 }  // namespace urxe::kabi
-
-#endif  // URXE_KABI_UVERBS_H_

@@ -1,6 +1,5 @@
 // The numbers of verbs. They cross the kernel's boundary, but its headers omit most of them.
-#ifndef URXE_KABI_VERBS_H_
-#define URXE_KABI_VERBS_H_
+#pragma once
 
 #include <cstdint>
 
@@ -219,5 +218,3 @@ inline constexpr uint32_t kPortIpBasedGids = 1 << 26;
 inline constexpr uint8_t kPortGrhRequired = 1 << 0;
 
 }  // namespace urxe::kabi
-
-#endif  // URXE_KABI_VERBS_H_

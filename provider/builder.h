@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_BUILDER_H_
-#define URXE_PROVIDER_BUILDER_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -48,5 +47,3 @@ class Builder {
 };
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_BUILDER_H_

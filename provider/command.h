@@ -1,6 +1,5 @@
 // Writing a uverbs command. These return 0 or an errno, which they leave in errno too.
-#ifndef URXE_PROVIDER_COMMAND_H_
-#define URXE_PROVIDER_COMMAND_H_
+#pragma once
 
 #include <unistd.h>
 
@@ -95,5 +94,3 @@ int ExecuteExtended(const ibv_context* context, uint32_t number, const Request& 
 }
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_COMMAND_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_CONTEXT_H_
-#define URXE_PROVIDER_CONTEXT_H_
+#pragma once
 
 #include "kabi/urxe.h"
 
@@ -9,5 +8,3 @@ namespace urxe::provider {
 const kabi::DataPath& DataPath();
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_CONTEXT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_CQ_H_
-#define URXE_PROVIDER_CQ_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -14,5 +13,3 @@ int PollCq(ibv_cq* cq, int capacity, ibv_wc* completions);
 int ReqNotifyCq(ibv_cq* cq, int solicited_only);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_CQ_H_

@@ -1,6 +1,5 @@
 // Address handles and multicast.
-#ifndef URXE_PROVIDER_DATAGRAM_H_
-#define URXE_PROVIDER_DATAGRAM_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -15,5 +14,3 @@ int AttachMcast(ibv_qp* qp, const ibv_gid* gid, uint16_t lid);
 int DetachMcast(ibv_qp* qp, const ibv_gid* gid, uint16_t lid);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_DATAGRAM_H_

@@ -1,6 +1,5 @@
 // Protection, parent, thread and XRC domains.
-#ifndef URXE_PROVIDER_DOMAIN_H_
-#define URXE_PROVIDER_DOMAIN_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -41,5 +40,3 @@ ibv_xrcd* OpenXrcd(ibv_context* context, ibv_xrcd_init_attr* attributes);
 int CloseXrcd(ibv_xrcd* xrcd);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_DOMAIN_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_IOCTL_H_
-#define URXE_PROVIDER_IOCTL_H_
+#pragma once
 
 #include <sys/ioctl.h>
 
@@ -68,5 +67,3 @@ class Ioctl {
 };
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_IOCTL_H_

@@ -1,6 +1,5 @@
 // Memory regions, windows and device memory.
-#ifndef URXE_PROVIDER_MEMORY_H_
-#define URXE_PROVIDER_MEMORY_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -26,5 +25,3 @@ void UnimportDm(ibv_dm* dm);
 ibv_mr* RegDmMr(ibv_pd* pd, ibv_dm* dm, uint64_t offset, size_t length, unsigned access);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_MEMORY_H_

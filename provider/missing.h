@@ -1,7 +1,6 @@
 // Verbs that the device lacks. libibverbs would refuse them silently; passed on, the emulator
 // refuses them, and --explain shows it.
-#ifndef URXE_PROVIDER_MISSING_H_
-#define URXE_PROVIDER_MISSING_H_
+#pragma once
 
 #include <cstdint>
 
@@ -23,5 +22,3 @@ void* Missing(Object* object) {
 }
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_MISSING_H_

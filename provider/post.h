@@ -1,6 +1,5 @@
 // Both ways to post work. Each only translates into kabi's requests: the emulator checks them.
-#ifndef URXE_PROVIDER_POST_H_
-#define URXE_PROVIDER_POST_H_
+#pragma once
 
 #include "provider/qp.h"
 
@@ -16,5 +15,3 @@ int BindMw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* bind);
 void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_POST_H_

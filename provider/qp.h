@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_QP_H_
-#define URXE_PROVIDER_QP_H_
+#pragma once
 
 #include "kabi/urxe.h"
 #include "provider/builder.h"
@@ -25,5 +24,3 @@ int QueryQp(ibv_qp* qp, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* ini
 int DestroyQp(ibv_qp* qp);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_QP_H_

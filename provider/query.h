@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_QUERY_H_
-#define URXE_PROVIDER_QUERY_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -11,5 +10,3 @@ int QueryRtValues(ibv_context* context, ibv_values_ex* values);
 int QueryPort(ibv_context* context, uint8_t port, ibv_port_attr* attributes);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_QUERY_H_

@@ -1,6 +1,5 @@
 // What CQs, SRQs and QPs have in common.
-#ifndef URXE_PROVIDER_QUEUE_H_
-#define URXE_PROVIDER_QUEUE_H_
+#pragma once
 
 #include <pthread.h>
 
@@ -59,5 +58,3 @@ void AwaitAcknowledgements(Queue& queue, Done done) {
 }
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_QUEUE_H_

@@ -1,7 +1,6 @@
 // The private interface of libibverbs to its providers, which no package installs. One binary
 // serves every release, so it is declared here and looked up at run time.
-#ifndef URXE_PROVIDER_RDMA_CORE_H_
-#define URXE_PROVIDER_RDMA_CORE_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -78,5 +77,3 @@ ibv_context* ContextIn(void* verbs_context, const ibv_device* device);
 void FreeContext(ibv_context* context);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_RDMA_CORE_H_

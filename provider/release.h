@@ -1,6 +1,5 @@
 // The releases of rdma-core whose libibverbs the provider knows.
-#ifndef URXE_PROVIDER_RELEASE_H_
-#define URXE_PROVIDER_RELEASE_H_
+#pragma once
 
 #include <dlfcn.h>
 #include <link.h>
@@ -38,5 +37,3 @@ inline bool IsKnown(std::optional<int> release) {
 }
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_RELEASE_H_

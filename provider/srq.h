@@ -1,5 +1,4 @@
-#ifndef URXE_PROVIDER_SRQ_H_
-#define URXE_PROVIDER_SRQ_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -24,5 +23,3 @@ int GetSrqNum(ibv_srq* srq, uint32_t* number);
 int DestroySrq(ibv_srq* srq);
 
 }  // namespace urxe::provider
-
-#endif  // URXE_PROVIDER_SRQ_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_BROKER_H_
-#define URXE_EMULATOR_BROKER_BROKER_H_
+#pragma once
 
 #include <poll.h>
 
@@ -66,5 +65,3 @@ class Broker {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_BROKER_H_

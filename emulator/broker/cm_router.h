@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_CM_ROUTER_H_
-#define URXE_EMULATOR_BROKER_CM_ROUTER_H_
+#pragma once
 
 #include <deque>
 #include <functional>
@@ -66,5 +65,3 @@ class CmRouter final : public link::Listener {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_CM_ROUTER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_PENDING_SENDER_H_
-#define URXE_EMULATOR_BROKER_PENDING_SENDER_H_
+#pragma once
 
 #include <map>
 
@@ -29,5 +28,3 @@ class PendingSender {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_PENDING_SENDER_H_

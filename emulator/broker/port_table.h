@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_PORT_TABLE_H_
-#define URXE_EMULATOR_BROKER_PORT_TABLE_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -42,5 +41,3 @@ class PortTable {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_PORT_TABLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_REGISTRY_H_
-#define URXE_EMULATOR_BROKER_REGISTRY_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -50,5 +49,3 @@ class Registry {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_REGISTRY_H_

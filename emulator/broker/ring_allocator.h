@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
-#define URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_
+#pragma once
 
 #include "emulator/broker/shared_memory.h"
 #include "emulator/fabric/shm_directory.h"
@@ -26,5 +25,3 @@ class RingAllocator {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_RING_ALLOCATOR_H_

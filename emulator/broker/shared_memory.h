@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_SHARED_MEMORY_H_
-#define URXE_EMULATOR_BROKER_SHARED_MEMORY_H_
+#pragma once
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -45,5 +44,3 @@ class FabricMemory {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_SHARED_MEMORY_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_SOCKET_POOL_H_
-#define URXE_EMULATOR_BROKER_SOCKET_POOL_H_
+#pragma once
 
 #include <cstdint>
 #include <deque>
@@ -41,5 +40,3 @@ class SocketPool {
 };
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_SOCKET_POOL_H_

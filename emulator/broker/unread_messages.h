@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
-#define URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_
+#pragma once
 
 #include "emulator/fabric/pending_disconnects.h"
 #include "emulator/link/udp_receiver.h"
@@ -12,5 +11,3 @@ void UpdatePendingDisconnects(fabric::PendingDisconnects& disconnects, int socke
                               link::UdpReceiver& receiver, link::Listener& others);
 
 }  // namespace urxe::broker
-
-#endif  // URXE_EMULATOR_BROKER_UNREAD_MESSAGES_H_

@@ -1,6 +1,5 @@
 // Answers to messages for which there is no connection.
-#ifndef URXE_EMULATOR_CM_ANSWERS_H_
-#define URXE_EMULATOR_CM_ANSWERS_H_
+#pragma once
 
 #include <optional>
 
@@ -23,5 +22,3 @@ std::optional<wire::CmMessage> AnswerToUnknown(const wire::CmMessage& message);
 std::optional<wire::CmMessage> LastMessageAfter(const wire::CmMessage& unread, wire::Qpn peer_qpn);
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_ANSWERS_H_

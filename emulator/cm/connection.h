@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CM_CONNECTION_H_
-#define URXE_EMULATOR_CM_CONNECTION_H_
+#pragma once
 
 #include <chrono>
 #include <cstdint>
@@ -79,5 +78,3 @@ class Connection final : public Exchange {
 };
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_CONNECTION_H_

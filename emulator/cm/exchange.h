@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CM_EXCHANGE_H_
-#define URXE_EMULATOR_CM_EXCHANGE_H_
+#pragma once
 
 #include <algorithm>
 #include <bitset>
@@ -83,5 +82,3 @@ class Exchange {
 };
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_EXCHANGE_H_

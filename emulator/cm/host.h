@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CM_HOST_H_
-#define URXE_EMULATOR_CM_HOST_H_
+#pragma once
 
 #include "emulator/os/time.h"
 #include "emulator/wire/cm_message.h"
@@ -42,5 +41,3 @@ class Host {
 };
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_HOST_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CM_LOOKUP_H_
-#define URXE_EMULATOR_CM_LOOKUP_H_
+#pragma once
 
 #include <cstdint>
 
@@ -41,5 +40,3 @@ class Lookup final : public Exchange {
 };
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_LOOKUP_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CM_MANAGER_H_
-#define URXE_EMULATOR_CM_MANAGER_H_
+#pragma once
 
 #include <map>
 #include <memory>
@@ -58,5 +57,3 @@ class Manager {
 };
 
 }  // namespace urxe::cm
-
-#endif  // URXE_EMULATOR_CM_MANAGER_H_

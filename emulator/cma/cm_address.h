@@ -1,6 +1,5 @@
 // How the IP addresses of rdma_cm relate to a device's port.
-#ifndef URXE_EMULATOR_CMA_CM_ADDRESS_H_
-#define URXE_EMULATOR_CMA_CM_ADDRESS_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -38,5 +37,3 @@ bool IsFamilyOnlyByDefault(const wire::Address& ip);
 wire::Address GidFor(const wire::Address& ip, const run::PortState& port);
 
 }  // namespace urxe::cma
-
-#endif  // URXE_EMULATOR_CMA_CM_ADDRESS_H_

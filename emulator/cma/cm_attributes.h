@@ -1,7 +1,6 @@
 // What the two ends of a connection negotiate, in the three forms that it takes: the program's
 // parameters, the messages, and the attributes of a QP.
-#ifndef URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_
-#define URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_
+#pragma once
 
 #include <cstdint>
 #include <cstring>
@@ -89,5 +88,3 @@ Parameters PrivateDataOf(const wire::CmMessage& message) {
 }
 
 }  // namespace urxe::cma
-
-#endif  // URXE_EMULATOR_CMA_CM_ATTRIBUTES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CMA_CM_CHANNEL_H_
-#define URXE_EMULATOR_CMA_CM_CHANNEL_H_
+#pragma once
 
 #include <cstdint>
 #include <list>
@@ -74,5 +73,3 @@ class CmChannel final : private process::Process::User {
 };
 
 }  // namespace urxe::cma
-
-#endif  // URXE_EMULATOR_CMA_CM_CHANNEL_H_

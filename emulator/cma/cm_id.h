@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_CMA_CM_ID_H_
-#define URXE_EMULATOR_CMA_CM_ID_H_
+#pragma once
 
 #include <chrono>
 #include <cstdint>
@@ -158,5 +157,3 @@ class CmId final : private process::CmAgent::Listener,
 };
 
 }  // namespace urxe::cma
-
-#endif  // URXE_EMULATOR_CMA_CM_ID_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_BACKLOGS_H_
-#define URXE_EMULATOR_FABRIC_BACKLOGS_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -22,5 +21,3 @@ struct Backlogs {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_BACKLOGS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_BINDING_H_
-#define URXE_EMULATOR_FABRIC_BINDING_H_
+#pragma once
 
 #include <cstdint>
 
@@ -20,5 +19,3 @@ struct Binding {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_BINDING_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_BROKER_CLIENT_H_
-#define URXE_EMULATOR_FABRIC_BROKER_CLIENT_H_
+#pragma once
 
 #include <cstdint>
 #include <string>
@@ -55,5 +54,3 @@ class BrokerClient final : public BrokerCalls {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_BROKER_CLIENT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_PENDING_ACKS_H_
-#define URXE_EMULATOR_FABRIC_PENDING_ACKS_H_
+#pragma once
 
 #include <algorithm>
 #include <array>
@@ -38,5 +37,3 @@ struct PendingAcks {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_PENDING_ACKS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_
-#define URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -40,5 +39,3 @@ struct PendingDisconnects {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_PENDING_DISCONNECTS_H_

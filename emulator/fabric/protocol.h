@@ -1,6 +1,5 @@
 // The messages between a fabric's broker and its members, which are the processes that use it.
-#ifndef URXE_EMULATOR_FABRIC_PROTOCOL_H_
-#define URXE_EMULATOR_FABRIC_PROTOCOL_H_
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -128,5 +127,3 @@ bool SendRefusal(int connection, const Refusal& refusal);
 Result<Response> ReceiveAnswer(int connection);
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_PROTOCOL_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_PROXY_H_
-#define URXE_EMULATOR_FABRIC_PROXY_H_
+#pragma once
 
 #include "emulator/fabric/protocol.h"
 
@@ -16,5 +15,3 @@ void Close();
 Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit);
 
 }  // namespace urxe::fabric::proxy
-
-#endif  // URXE_EMULATOR_FABRIC_PROXY_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_QPN_HISTORY_H_
-#define URXE_EMULATOR_FABRIC_QPN_HISTORY_H_
+#pragma once
 
 #include <algorithm>
 #include <array>
@@ -33,5 +32,3 @@ class QpnHistory {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_QPN_HISTORY_H_

@@ -1,7 +1,6 @@
 // The broker's second socket. Processes publish their record tables there, and runs their state,
 // for `rdma` and `urxe ctl` to read. A publisher gets no answer, so it never waits for the broker.
-#ifndef URXE_EMULATOR_FABRIC_REGISTRY_H_
-#define URXE_EMULATOR_FABRIC_REGISTRY_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -49,5 +48,3 @@ class RegistryQuery {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_REGISTRY_H_

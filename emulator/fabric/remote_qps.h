@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_REMOTE_QPS_H_
-#define URXE_EMULATOR_FABRIC_REMOTE_QPS_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -33,5 +32,3 @@ class RemoteQps {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_REMOTE_QPS_H_

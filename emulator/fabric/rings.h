@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_RINGS_H_
-#define URXE_EMULATOR_FABRIC_RINGS_H_
+#pragma once
 
 #include <functional>
 #include <optional>
@@ -80,5 +79,3 @@ class Rings {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_RINGS_H_

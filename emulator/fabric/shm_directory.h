@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_FABRIC_SHM_DIRECTORY_H_
-#define URXE_EMULATOR_FABRIC_SHM_DIRECTORY_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -28,5 +27,3 @@ struct ShmDirectory {
 };
 
 }  // namespace urxe::fabric
-
-#endif  // URXE_EMULATOR_FABRIC_SHM_DIRECTORY_H_

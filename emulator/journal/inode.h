@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_JOURNAL_INODE_H_
-#define URXE_EMULATOR_JOURNAL_INODE_H_
+#pragma once
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,5 +18,3 @@ inline uint64_t InodeAt(const std::string& path) {
 }
 
 }  // namespace urxe::journal
-
-#endif  // URXE_EMULATOR_JOURNAL_INODE_H_

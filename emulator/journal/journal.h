@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_JOURNAL_JOURNAL_H_
-#define URXE_EMULATOR_JOURNAL_JOURNAL_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -54,5 +53,3 @@ class Journal final : public transport::MemoryObserver {
 };
 
 }  // namespace urxe::journal
-
-#endif  // URXE_EMULATOR_JOURNAL_JOURNAL_H_

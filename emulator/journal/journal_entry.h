@@ -1,6 +1,5 @@
 // The journal in which the processes under `urxe crashtest` note what peers do to one file.
-#ifndef URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_
-#define URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_
+#pragma once
 
 #include <cstdint>
 
@@ -40,5 +39,3 @@ struct JournalEntry {
 };
 
 }  // namespace urxe::journal
-
-#endif  // URXE_EMULATOR_JOURNAL_JOURNAL_ENTRY_H_

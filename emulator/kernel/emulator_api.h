@@ -1,7 +1,6 @@
 // Between the library that every process of a run preloads, and the emulator, which that loads
 // when a process first touches RDMA.
-#ifndef URXE_EMULATOR_KERNEL_EMULATOR_API_H_
-#define URXE_EMULATOR_KERNEL_EMULATOR_API_H_
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/types.h>
@@ -120,5 +119,3 @@ using AttachFunction = const Emulator* (*)(const Preloaded* preloaded);
 inline constexpr const char* kAttachSymbol = "urxe_attach";
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_EMULATOR_API_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_ENTRY_H_
-#define URXE_EMULATOR_KERNEL_ENTRY_H_
+#pragma once
 
 #include <cerrno>
 #include <exception>
@@ -47,5 +46,3 @@ auto Enter(Body body) {
 }
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_ENTRY_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_FILE_H_
-#define URXE_EMULATOR_KERNEL_FILE_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -35,5 +34,3 @@ class File {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_FILE_H_

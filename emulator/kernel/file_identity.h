@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_FILE_IDENTITY_H_
-#define URXE_EMULATOR_KERNEL_FILE_IDENTITY_H_
+#pragma once
 
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -22,5 +21,3 @@ struct FileIdentity {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_FILE_IDENTITY_H_

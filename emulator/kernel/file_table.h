@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_FILE_TABLE_H_
-#define URXE_EMULATOR_KERNEL_FILE_TABLE_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -53,5 +52,3 @@ class FileTable {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_FILE_TABLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_MEMORY_CALLS_H_
-#define URXE_EMULATOR_KERNEL_MEMORY_CALLS_H_
+#pragma once
 
 #include "emulator/kernel/emulator_api.h"
 
@@ -8,5 +7,3 @@ namespace urxe::kernel {
 extern const MemoryCalls kMemoryCalls;
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_MEMORY_CALLS_H_

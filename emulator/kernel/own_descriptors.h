@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_OWN_DESCRIPTORS_H_
-#define URXE_EMULATOR_KERNEL_OWN_DESCRIPTORS_H_
+#pragma once
 
 #include <map>
 #include <mutex>
@@ -43,5 +42,3 @@ class OwnDescriptors final : public Fd::Keeper {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_OWN_DESCRIPTORS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_CAPTURE_H_
-#define URXE_EMULATOR_LINK_CAPTURE_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -38,5 +37,3 @@ class Capture {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_CAPTURE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_FAULT_QUEUE_H_
-#define URXE_EMULATOR_LINK_FAULT_QUEUE_H_
+#pragma once
 
 #include <chrono>
 #include <functional>
@@ -60,5 +59,3 @@ class FaultQueue {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_FAULT_QUEUE_H_

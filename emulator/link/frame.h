@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_FRAME_H_
-#define URXE_EMULATOR_LINK_FRAME_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -47,5 +46,3 @@ inline void Seal(const wire::Envelope& envelope, wire::MutableBytes datagram,
 }
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_FRAME_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_INTERFACE_H_
-#define URXE_EMULATOR_LINK_INTERFACE_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -30,5 +29,3 @@ Result<Interface> FindInterface(const std::string& name);
 Result<> WatchInterface(int index, const std::function<void(const Interface&)>& report);
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_INTERFACE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_NETLINK_H_
-#define URXE_EMULATOR_LINK_NETLINK_H_
+#pragma once
 
 #include <cerrno>
 #include <memory>
@@ -25,5 +24,3 @@ tl::unexpected<Refusal> NetlinkFailed(int error);
 std::optional<wire::Address> AddressIn(const nl_addr* address);
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_NETLINK_H_

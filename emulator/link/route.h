@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_ROUTE_H_
-#define URXE_EMULATOR_LINK_ROUTE_H_
+#pragma once
 
 #include "emulator/os/result.h"
 #include "emulator/wire/address.h"
@@ -22,5 +21,3 @@ Result<Hop> FindHop(const wire::Address& destination, int interface);
 bool ResolveNeighbour(const Hop& hop);
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_ROUTE_H_

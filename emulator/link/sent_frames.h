@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_SENT_FRAMES_H_
-#define URXE_EMULATOR_LINK_SENT_FRAMES_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -26,5 +25,3 @@ class SentFrames {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_SENT_FRAMES_H_

@@ -1,7 +1,6 @@
 // Packets from one process to another through memory that only those two share. Either may die or
 // scribble on it at any time, so each end keeps its own position and checks what it reads.
-#ifndef URXE_EMULATOR_LINK_SHM_RING_H_
-#define URXE_EMULATOR_LINK_SHM_RING_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -90,5 +89,3 @@ class RingReader {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_SHM_RING_H_

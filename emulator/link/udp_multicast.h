@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_UDP_MULTICAST_H_
-#define URXE_EMULATOR_LINK_UDP_MULTICAST_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -36,5 +35,3 @@ class GroupSockets {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_UDP_MULTICAST_H_

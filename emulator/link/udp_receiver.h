@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_UDP_RECEIVER_H_
-#define URXE_EMULATOR_LINK_UDP_RECEIVER_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -33,5 +32,3 @@ class UdpReceiver {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_UDP_RECEIVER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_LINK_UDP_SENDER_H_
-#define URXE_EMULATOR_LINK_UDP_SENDER_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -60,5 +59,3 @@ class UdpSender {
 };
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_UDP_SENDER_H_

@@ -1,7 +1,6 @@
 // The sockets of a fabric. They share one port as an SO_REUSEPORT group, in which the kernel
 // hands each packet to the socket whose index is the range of its destination QPN.
-#ifndef URXE_EMULATOR_LINK_UDP_SOCKET_H_
-#define URXE_EMULATOR_LINK_UDP_SOCKET_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -41,5 +40,3 @@ size_t ReceiveBufferOf(int socket);
 void Drain(int socket);
 
 }  // namespace urxe::link
-
-#endif  // URXE_EMULATOR_LINK_UDP_SOCKET_H_

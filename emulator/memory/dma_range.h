@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_DMA_RANGE_H_
-#define URXE_EMULATOR_MEMORY_DMA_RANGE_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -31,5 +30,3 @@ struct DmaRange {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_DMA_RANGE_H_

@@ -1,6 +1,5 @@
 // Turns a SIGSEGV or SIGBUS in our own accesses to the program's memory into a return value.
-#ifndef URXE_EMULATOR_MEMORY_FAULT_GUARD_H_
-#define URXE_EMULATOR_MEMORY_FAULT_GUARD_H_
+#pragma once
 
 #include <csignal>
 
@@ -23,5 +22,3 @@ void OnSignalMaskChanged();
 int ProgramSigaction(int signal, const struct sigaction* action, struct sigaction* old);
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_FAULT_GUARD_H_

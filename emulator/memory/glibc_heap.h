@@ -1,6 +1,5 @@
 // What glibc's allocator will do with pages. Its own munmap, mremap and brk cannot be intercepted.
-#ifndef URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_
-#define URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -51,5 +50,3 @@ class HeapBlock {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_GLIBC_HEAP_H_

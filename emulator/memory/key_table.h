@@ -1,7 +1,6 @@
 // A device's memory regions and windows by key, and the checks on every access through one. Every
 // call needs the process's lock.
-#ifndef URXE_EMULATOR_MEMORY_KEY_TABLE_H_
-#define URXE_EMULATOR_MEMORY_KEY_TABLE_H_
+#pragma once
 
 #include <bitset>
 #include <cstdint>
@@ -146,5 +145,3 @@ tl::unexpected<std::string> Deny(fmt::format_string<Args...> cause, Args&&... ar
 }
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_KEY_TABLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_LOCAL_BUFFER_H_
-#define URXE_EMULATOR_MEMORY_LOCAL_BUFFER_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -65,5 +64,3 @@ Granted LocalBuffer::Transfer(uint64_t offset, std::span<Byte> bytes, uint32_t a
 }
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_LOCAL_BUFFER_H_

@@ -1,6 +1,5 @@
 // The process's address space, as /proc shows it.
-#ifndef URXE_EMULATOR_MEMORY_MAPPINGS_H_
-#define URXE_EMULATOR_MEMORY_MAPPINGS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -40,5 +39,3 @@ bool IsAnonymous(UserRange range);
 std::vector<Vma> WrittenBackIn(UserRange range);
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_MAPPINGS_H_

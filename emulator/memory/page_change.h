@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_
-#define URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_
+#pragma once
 
 #include <cstdint>
 #include <utility>
@@ -56,5 +55,3 @@ class PageChange : private PageLock {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_PAGE_CHANGE_H_

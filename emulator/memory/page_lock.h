@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_PAGE_LOCK_H_
-#define URXE_EMULATOR_MEMORY_PAGE_LOCK_H_
+#pragma once
 
 #include <atomic>
 #include <cstdint>
@@ -69,5 +68,3 @@ class PageLock {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_PAGE_LOCK_H_

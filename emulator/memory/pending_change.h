@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_
-#define URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_
+#pragma once
 
 #include <initializer_list>
 #include <vector>
@@ -28,5 +27,3 @@ class PendingChange {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_PENDING_CHANGE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_MEMORY_PIN_H_
-#define URXE_EMULATOR_MEMORY_PIN_H_
+#pragma once
 
 #include <atomic>
 #include <utility>
@@ -36,5 +35,3 @@ class Pin {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_PIN_H_

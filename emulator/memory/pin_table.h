@@ -1,7 +1,6 @@
 // Where the pages of each pin are now. A pin knows them by their origin: the address that they had
 // when it was made.
-#ifndef URXE_EMULATOR_MEMORY_PIN_TABLE_H_
-#define URXE_EMULATOR_MEMORY_PIN_TABLE_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -60,5 +59,3 @@ class PinTable {
 };
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_PIN_TABLE_H_

@@ -1,6 +1,5 @@
 // What can be registered.
-#ifndef URXE_EMULATOR_MEMORY_REGION_H_
-#define URXE_EMULATOR_MEMORY_REGION_H_
+#pragma once
 
 #include <cstdint>
 
@@ -53,5 +52,3 @@ Result<> CheckAccess(uint32_t access, const Profile& profile);
 Result<> Admit(const Region& region, const Profile& profile);
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_REGION_H_

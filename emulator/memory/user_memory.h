@@ -1,7 +1,6 @@
 // Access to the program's memory by address. Each may find the pages gone or protected, and then
 // returns false or nothing.
-#ifndef URXE_EMULATOR_MEMORY_USER_MEMORY_H_
-#define URXE_EMULATOR_MEMORY_USER_MEMORY_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -55,5 +54,3 @@ enum class Persisted { kYes, kNotMapped, kIoError };
 Persisted Persist(UserRange range);
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_USER_MEMORY_H_

@@ -1,6 +1,5 @@
 // Structs that cross between the program's memory and ours.
-#ifndef URXE_EMULATOR_MEMORY_USER_STRUCT_H_
-#define URXE_EMULATOR_MEMORY_USER_STRUCT_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -35,5 +34,3 @@ template <typename T>
 }
 
 }  // namespace urxe::memory
-
-#endif  // URXE_EMULATOR_MEMORY_USER_STRUCT_H_

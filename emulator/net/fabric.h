@@ -1,6 +1,5 @@
 // The interfaces through which a process reaches the network.
-#ifndef URXE_EMULATOR_NET_FABRIC_H_
-#define URXE_EMULATOR_NET_FABRIC_H_
+#pragma once
 
 #include <poll.h>
 
@@ -103,5 +102,3 @@ class Fabric {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_FABRIC_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_FAULTY_LINK_H_
-#define URXE_EMULATOR_NET_FAULTY_LINK_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -49,5 +48,3 @@ class FaultyLink {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_FAULTY_LINK_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_MEMORY_FABRIC_H_
-#define URXE_EMULATOR_NET_MEMORY_FABRIC_H_
+#pragma once
 
 #include <condition_variable>
 #include <deque>
@@ -63,5 +62,3 @@ class MemoryFabric final : public Fabric {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_MEMORY_FABRIC_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_MULTICAST_GROUPS_H_
-#define URXE_EMULATOR_NET_MULTICAST_GROUPS_H_
+#pragma once
 
 #include <map>
 #include <span>
@@ -28,5 +27,3 @@ class MulticastGroups {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_MULTICAST_GROUPS_H_

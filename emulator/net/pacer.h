@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_PACER_H_
-#define URXE_EMULATOR_NET_PACER_H_
+#pragma once
 
 #include <functional>
 #include <optional>
@@ -38,5 +37,3 @@ class Pacer {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_PACER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_PORT_H_
-#define URXE_EMULATOR_NET_PORT_H_
+#pragma once
 
 #include <map>
 #include <memory>
@@ -100,5 +99,3 @@ class Port final : private Links::Listener {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_PORT_H_

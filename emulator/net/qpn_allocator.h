@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_QPN_ALLOCATOR_H_
-#define URXE_EMULATOR_NET_QPN_ALLOCATOR_H_
+#pragma once
 
 #include <functional>
 #include <map>
@@ -35,5 +34,3 @@ class QpnAllocator {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_QPN_ALLOCATOR_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_SOCKET_FABRIC_H_
-#define URXE_EMULATOR_NET_SOCKET_FABRIC_H_
+#pragma once
 
 #include <string>
 
@@ -28,5 +27,3 @@ class SocketFabric final : public Fabric {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_SOCKET_FABRIC_H_

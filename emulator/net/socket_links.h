@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_SOCKET_LINKS_H_
-#define URXE_EMULATOR_NET_SOCKET_LINKS_H_
+#pragma once
 
 #include <optional>
 #include <unordered_map>
@@ -92,5 +91,3 @@ class SocketLinks final : public Links {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_SOCKET_LINKS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_NET_TX_QUEUE_H_
-#define URXE_EMULATOR_NET_TX_QUEUE_H_
+#pragma once
 
 #include <array>
 #include <bitset>
@@ -64,5 +63,3 @@ class TxQueue {
 };
 
 }  // namespace urxe::net
-
-#endif  // URXE_EMULATOR_NET_TX_QUEUE_H_

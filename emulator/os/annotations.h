@@ -1,7 +1,6 @@
 // What valgrind's tools and ThreadSanitizer cannot see for themselves. Outside them, each of these
 // is a few instructions that do nothing.
-#ifndef URXE_EMULATOR_OS_ANNOTATIONS_H_
-#define URXE_EMULATOR_OS_ANNOTATIONS_H_
+#pragma once
 
 #include <cstddef>
 
@@ -53,5 +52,3 @@ class UnseenByTsan {
 };
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_ANNOTATIONS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_ENTROPY_H_
-#define URXE_EMULATOR_OS_ENTROPY_H_
+#pragma once
 
 #include <random>
 
@@ -12,5 +11,3 @@ struct Entropy : std::random_device {
 };
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_ENTROPY_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_FD_H_
-#define URXE_EMULATOR_OS_FD_H_
+#pragma once
 
 #include <unistd.h>
 
@@ -41,5 +40,3 @@ class Fd {
 };
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_FD_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_MAPPING_H_
-#define URXE_EMULATOR_OS_MAPPING_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -43,5 +42,3 @@ class Mapping {
 Result<> Resize(int fd, off_t size);
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_MAPPING_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_OWN_PROC_H_
-#define URXE_EMULATOR_OS_OWN_PROC_H_
+#pragma once
 
 #include <fcntl.h>
 
@@ -23,5 +22,3 @@ struct OwnProc {
 };
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_OWN_PROC_H_

@@ -1,7 +1,6 @@
 // The system calls on pages, made directly. The program, its allocator and its MPI library may all
 // have hooks in libc's, and those take locks of their own.
-#ifndef URXE_EMULATOR_OS_PAGES_H_
-#define URXE_EMULATOR_OS_PAGES_H_
+#pragma once
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -32,5 +31,3 @@ inline uintptr_t ViewPages(uintptr_t start, size_t size) { return RemapPages(sta
 inline void UnmapPages(uintptr_t start, size_t size) { syscall(SYS_munmap, start, size); }
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_PAGES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_PRIVATE_HEAP_H_
-#define URXE_EMULATOR_OS_PRIVATE_HEAP_H_
+#pragma once
 
 #include <cstddef>
 
@@ -16,5 +15,3 @@ void BeforeFork();
 void AfterFork();
 
 }  // namespace urxe::private_heap
-
-#endif  // URXE_EMULATOR_OS_PRIVATE_HEAP_H_

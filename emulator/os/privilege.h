@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_PRIVILEGE_H_
-#define URXE_EMULATOR_OS_PRIVILEGE_H_
+#pragma once
 
 namespace urxe {
 
@@ -9,5 +8,3 @@ bool HasPrivilege(int capability);
 bool InInitialUserNamespace();
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_PRIVILEGE_H_

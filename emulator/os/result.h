@@ -1,6 +1,5 @@
 // A value, or the errno and the reason why there is none.
-#ifndef URXE_EMULATOR_OS_RESULT_H_
-#define URXE_EMULATOR_OS_RESULT_H_
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -34,5 +33,3 @@ tl::unexpected<E> Pass(tl::expected<T, E>& failed) {
 }
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_RESULT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_THREAD_H_
-#define URXE_EMULATOR_OS_THREAD_H_
+#pragma once
 
 #include <functional>
 #include <thread>
@@ -23,5 +22,3 @@ void ForgetQuietThreads();
 void AskForPromptWakeUps();
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_THREAD_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_OS_TIME_H_
-#define URXE_EMULATOR_OS_TIME_H_
+#pragma once
 
 #include <chrono>
 
@@ -10,5 +9,3 @@ using Duration = std::chrono::nanoseconds;
 inline constexpr Time kNever = Time::max();
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_OS_TIME_H_

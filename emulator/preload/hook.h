@@ -1,6 +1,5 @@
 // Standing in for a function of libc.
-#ifndef URXE_EMULATOR_PRELOAD_HOOK_H_
-#define URXE_EMULATOR_PRELOAD_HOOK_H_
+#pragma once
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -79,5 +78,3 @@ struct ResolveEarly {
   __asm__(".globl " #alias "\n.type " #alias ", %function\n.set " #alias ", " #name)
 
 // NOLINTEND(bugprone-macro-parentheses)
-
-#endif  // URXE_EMULATOR_PRELOAD_HOOK_H_

@@ -1,6 +1,5 @@
 // The run that this process belongs to, and its emulator.
-#ifndef URXE_EMULATOR_PRELOAD_LOADER_H_
-#define URXE_EMULATOR_PRELOAD_LOADER_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -28,5 +27,3 @@ const kernel::Emulator* EmulatorFor(int fd);
 long AsLibcResult(long result);
 
 }  // namespace urxe::preload
-
-#endif  // URXE_EMULATOR_PRELOAD_LOADER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PRELOAD_MEMORY_HOOKS_H_
-#define URXE_EMULATOR_PRELOAD_MEMORY_HOOKS_H_
+#pragma once
 
 #include <atomic>
 
@@ -9,5 +8,3 @@ namespace urxe::preload {
 std::atomic<bool>& PrepareMemoryHooks();
 
 }  // namespace urxe::preload
-
-#endif  // URXE_EMULATOR_PRELOAD_MEMORY_HOOKS_H_

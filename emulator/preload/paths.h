@@ -1,6 +1,5 @@
 // The paths of RDMA in /sys and /dev lead into the run's directory. That hides the host's devices.
-#ifndef URXE_EMULATOR_PRELOAD_PATHS_H_
-#define URXE_EMULATOR_PRELOAD_PATHS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -47,5 +46,3 @@ auto WithFreshPath(int directory, const char* path, Call call) {
 }
 
 }  // namespace urxe::preload
-
-#endif  // URXE_EMULATOR_PRELOAD_PATHS_H_

@@ -1,7 +1,6 @@
 // The descriptors that a program cannot close: the emulator's own, and the run's lock, without
 // which the run would end before a daemon does. All of this is async-signal-safe.
-#ifndef URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_
-#define URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_
+#pragma once
 
 namespace urxe::preload {
 
@@ -13,5 +12,3 @@ int NextProtected(int first);
 bool Vacate(int fd);
 
 }  // namespace urxe::preload
-
-#endif  // URXE_EMULATOR_PRELOAD_PROTECTED_FDS_H_

@@ -1,6 +1,5 @@
 // A call on a descriptor that may be the emulator's.
-#ifndef URXE_EMULATOR_PRELOAD_TRANSFER_H_
-#define URXE_EMULATOR_PRELOAD_TRANSFER_H_
+#pragma once
 
 #include <poll.h>
 #include <sys/types.h>
@@ -34,5 +33,3 @@ ssize_t Transfer(int fd, Emulated emulated, Real real) {
 }
 
 }  // namespace urxe::preload
-
-#endif  // URXE_EMULATOR_PRELOAD_TRANSFER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_BUSY_WAIT_H_
-#define URXE_EMULATOR_PROCESS_BUSY_WAIT_H_
+#pragma once
 
 #include <algorithm>
 
@@ -36,5 +35,3 @@ class BusyWait {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_BUSY_WAIT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_CM_AGENT_H_
-#define URXE_EMULATOR_PROCESS_CM_AGENT_H_
+#pragma once
 
 #include <cstdint>
 #include <memory>
@@ -135,5 +134,3 @@ class CmAgent final : private Engine::Management, private cm::Host {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_CM_AGENT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_DEVICE_H_
-#define URXE_EMULATOR_PROCESS_DEVICE_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -106,5 +105,3 @@ class Device {
 Result<> CheckPortNumber(uint32_t port);
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_DEVICE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_ENGINE_H_
-#define URXE_EMULATOR_PROCESS_ENGINE_H_
+#pragma once
 
 #include <poll.h>
 
@@ -147,5 +146,3 @@ class Engine : private net::Port::Client {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_ENGINE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_
-#define URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_
+#pragma once
 
 #include <cstdint>
 #include <deque>
@@ -68,5 +67,3 @@ class AsyncSource {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_EVENT_QUEUE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_EVENT_SOCKET_H_
-#define URXE_EMULATOR_PROCESS_EVENT_SOCKET_H_
+#pragma once
 
 #include <cstddef>
 #include <utility>
@@ -35,5 +34,3 @@ class EventSocket {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_EVENT_SOCKET_H_

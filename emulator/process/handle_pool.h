@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_HANDLE_POOL_H_
-#define URXE_EMULATOR_PROCESS_HANDLE_POOL_H_
+#pragma once
 
 #include <cstdint>
 #include <set>
@@ -21,5 +20,3 @@ class HandlePool {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_HANDLE_POOL_H_

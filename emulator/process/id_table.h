@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_ID_TABLE_H_
-#define URXE_EMULATOR_PROCESS_ID_TABLE_H_
+#pragma once
 
 #include <cstdint>
 #include <unordered_map>
@@ -33,5 +32,3 @@ class IdTable {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_ID_TABLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_PERSISTER_H_
-#define URXE_EMULATOR_PROCESS_PERSISTER_H_
+#pragma once
 
 #include <condition_variable>
 #include <deque>
@@ -41,5 +40,3 @@ class Persister {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_PERSISTER_H_

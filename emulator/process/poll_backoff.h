@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
-#define URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_
+#pragma once
 
 namespace urxe::process {
 
@@ -29,5 +28,3 @@ class PollBackoff {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_POLL_BACKOFF_H_

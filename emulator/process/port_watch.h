@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_PORT_WATCH_H_
-#define URXE_EMULATOR_PROCESS_PORT_WATCH_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -46,5 +45,3 @@ class PortWatch {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_PORT_WATCH_H_

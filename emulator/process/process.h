@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_PROCESS_H_
-#define URXE_EMULATOR_PROCESS_PROCESS_H_
+#pragma once
 
 #include <deque>
 #include <functional>
@@ -98,5 +97,3 @@ class Process {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_PROCESS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_PROCESS_PROCESS_LOCK_H_
-#define URXE_EMULATOR_PROCESS_PROCESS_LOCK_H_
+#pragma once
 
 #include <atomic>
 #include <memory>
@@ -61,5 +60,3 @@ class ProcessLock {
 };
 
 }  // namespace urxe::process
-
-#endif  // URXE_EMULATOR_PROCESS_PROCESS_LOCK_H_

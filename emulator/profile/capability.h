@@ -1,6 +1,5 @@
 // What a device may have or lack.
-#ifndef URXE_EMULATOR_PROFILE_CAPABILITY_H_
-#define URXE_EMULATOR_PROFILE_CAPABILITY_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -139,5 +138,3 @@ Capabilities NeededForAccess(uint32_t access);
 std::optional<Capability> NeededFor(kabi::QpType type);
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_PROFILE_CAPABILITY_H_

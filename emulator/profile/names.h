@@ -1,6 +1,5 @@
 // The names by which users know the numbers of verbs, for explanations.
-#ifndef URXE_EMULATOR_PROFILE_NAMES_H_
-#define URXE_EMULATOR_PROFILE_NAMES_H_
+#pragma once
 
 #include <cstdint>
 #include <string>
@@ -20,5 +19,3 @@ std::string_view Name(kabi::QpState state);
 std::string_view Name(kabi::QpType type);  // Empty if there is no such type.
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_PROFILE_NAMES_H_

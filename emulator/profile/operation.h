@@ -1,6 +1,5 @@
 // The operations that a send work request can ask for. One row has all the facts of one.
-#ifndef URXE_EMULATOR_PROFILE_OPERATION_H_
-#define URXE_EMULATOR_PROFILE_OPERATION_H_
+#pragma once
 
 #include <algorithm>
 #include <array>
@@ -156,5 +155,3 @@ constexpr Capabilities NeededFor(uint64_t send_ops_flags) {
 }
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_PROFILE_OPERATION_H_

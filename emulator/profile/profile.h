@@ -1,6 +1,5 @@
 // What a device can do, as a value. Each field is read at the place that enforces it.
-#ifndef URXE_EMULATOR_PROFILE_PROFILE_H_
-#define URXE_EMULATOR_PROFILE_PROFILE_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -183,5 +182,3 @@ struct Profile {
 Profile FullProfile();
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_PROFILE_PROFILE_H_

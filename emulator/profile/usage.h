@@ -1,6 +1,5 @@
 // What programs have asked of a device, for `urxe audit`. The processes of a run share it.
-#ifndef URXE_EMULATOR_PROFILE_USAGE_H_
-#define URXE_EMULATOR_PROFILE_USAGE_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -62,5 +61,3 @@ struct Usage {
 };
 
 }  // namespace urxe
-
-#endif  // URXE_EMULATOR_PROFILE_USAGE_H_

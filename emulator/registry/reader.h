@@ -2,8 +2,7 @@
 //
 // Devices of different runs are the same if their names are. The first device of this run also
 // stands for those that the run lacks.
-#ifndef URXE_EMULATOR_REGISTRY_READER_H_
-#define URXE_EMULATOR_REGISTRY_READER_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -55,5 +54,3 @@ Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& de
 Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device);
 
 }  // namespace urxe::registry
-
-#endif  // URXE_EMULATOR_REGISTRY_READER_H_

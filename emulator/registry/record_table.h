@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_
-#define URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -80,5 +79,3 @@ class RecordTable {
 };
 
 }  // namespace urxe::registry
-
-#endif  // URXE_EMULATOR_REGISTRY_RECORD_TABLE_H_

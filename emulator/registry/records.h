@@ -1,6 +1,5 @@
 // What a process tells its fabric about its objects, for `rdma resource`.
-#ifndef URXE_EMULATOR_REGISTRY_RECORDS_H_
-#define URXE_EMULATOR_REGISTRY_RECORDS_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -125,5 +124,3 @@ struct RecordTableHeader {
 };
 
 }  // namespace urxe::registry
-
-#endif  // URXE_EMULATOR_REGISTRY_RECORDS_H_

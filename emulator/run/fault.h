@@ -1,6 +1,5 @@
 // A failure that a run can be asked to bring about.
-#ifndef URXE_EMULATOR_RUN_FAULT_H_
-#define URXE_EMULATOR_RUN_FAULT_H_
+#pragma once
 
 #include <array>
 #include <bitset>
@@ -67,5 +66,3 @@ struct Fault {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_FAULT_H_

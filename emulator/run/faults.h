@@ -1,7 +1,6 @@
 // The faults in force. They lie in the run's shared state, so the calls and the packets of all its
 // processes are counted together.
-#ifndef URXE_EMULATOR_RUN_FAULTS_H_
-#define URXE_EMULATOR_RUN_FAULTS_H_
+#pragma once
 
 #include <atomic>
 #include <optional>
@@ -76,5 +75,3 @@ class Faults {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_FAULTS_H_

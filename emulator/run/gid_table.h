@@ -1,6 +1,5 @@
 // A device's GID table: the port's addresses, in the layout of its profile.
-#ifndef URXE_EMULATOR_RUN_GID_TABLE_H_
-#define URXE_EMULATOR_RUN_GID_TABLE_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -30,5 +29,3 @@ inline std::optional<uint8_t> GidIndexOf(const PortState& port, const Profile& p
 }
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_GID_TABLE_H_

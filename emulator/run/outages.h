@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_RUN_OUTAGES_H_
-#define URXE_EMULATOR_RUN_OUTAGES_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -42,5 +41,3 @@ class Outages {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_OUTAGES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_RUN_PORT_EVENTS_H_
-#define URXE_EMULATOR_RUN_PORT_EVENTS_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -36,5 +35,3 @@ class PortEvents {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_PORT_EVENTS_H_

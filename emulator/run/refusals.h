@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_RUN_REFUSALS_H_
-#define URXE_EMULATOR_RUN_REFUSALS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -58,5 +57,3 @@ class Refusals {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_REFUSALS_H_

@@ -1,6 +1,5 @@
 // What the processes of one `urxe run` share. It is a file in the run's directory that all map.
-#ifndef URXE_EMULATOR_RUN_RUN_STATE_H_
-#define URXE_EMULATOR_RUN_RUN_STATE_H_
+#pragma once
 
 #include <array>
 #include <atomic>
@@ -129,5 +128,3 @@ struct RunDirectory {
 };
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_RUN_STATE_H_

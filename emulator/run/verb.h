@@ -1,6 +1,5 @@
 // The calls that a program can make on the device or its connection manager.
-#ifndef URXE_EMULATOR_RUN_VERB_H_
-#define URXE_EMULATOR_RUN_VERB_H_
+#pragma once
 
 #include <array>
 #include <cstddef>
@@ -131,5 +130,3 @@ static_assert(
 constexpr const VerbInfo& InfoOf(Verb verb) { return kVerbs[static_cast<size_t>(verb)]; }
 
 }  // namespace urxe::run
-
-#endif  // URXE_EMULATOR_RUN_VERB_H_

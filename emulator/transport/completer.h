@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_COMPLETER_H_
-#define URXE_EMULATOR_TRANSPORT_COMPLETER_H_
+#pragma once
 
 #include <optional>
 
@@ -67,5 +66,3 @@ class Completer {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_COMPLETER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_CONNECTION_H_
-#define URXE_EMULATOR_TRANSPORT_CONNECTION_H_
+#pragma once
 
 #include <cstddef>
 #include <optional>
@@ -58,5 +57,3 @@ class Connection final : public Transport, private Peer::Sender {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_CONNECTION_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_COUNTER_H_
-#define URXE_EMULATOR_TRANSPORT_COUNTER_H_
+#pragma once
 
 #include <array>
 #include <cstddef>
@@ -76,5 +75,3 @@ inline constexpr size_t kCounters =
     kCounterNames.size() + kCmTrafficNames.size() * kCmMessageNames.size();
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_COUNTER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_ENDPOINT_H_
-#define URXE_EMULATOR_TRANSPORT_ENDPOINT_H_
+#pragma once
 
 #include <cstdint>
 #include <span>
@@ -109,5 +108,3 @@ struct Endpoint {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_ENDPOINT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_EXECUTOR_H_
-#define URXE_EMULATOR_TRANSPORT_EXECUTOR_H_
+#pragma once
 
 #include <cstdint>
 #include <memory>
@@ -100,5 +99,3 @@ class Executor {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_EXECUTOR_H_

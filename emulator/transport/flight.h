@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_FLIGHT_H_
-#define URXE_EMULATOR_TRANSPORT_FLIGHT_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -75,5 +74,3 @@ class Flight {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_FLIGHT_H_

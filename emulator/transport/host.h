@@ -1,6 +1,5 @@
 // All that a QP's transport needs from outside. None of these calls may re-enter the transport.
-#ifndef URXE_EMULATOR_TRANSPORT_HOST_H_
-#define URXE_EMULATOR_TRANSPORT_HOST_H_
+#pragma once
 
 #include <chrono>
 #include <cstddef>
@@ -122,5 +121,3 @@ class Diagnostics {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_HOST_H_

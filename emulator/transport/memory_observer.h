@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_
-#define URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_
+#pragma once
 
 #include "emulator/memory/dma_range.h"
 #include "emulator/wire/bytes.h"
@@ -28,5 +27,3 @@ class MemoryObserver {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_MEMORY_OBSERVER_H_

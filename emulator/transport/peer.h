@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_PEER_H_
-#define URXE_EMULATOR_TRANSPORT_PEER_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -59,5 +58,3 @@ class Peer {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_PEER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_
-#define URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_
+#pragma once
 
 #include <cstdint>
 #include <vector>
@@ -42,5 +41,3 @@ class ReceiveQueue {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_RECEIVE_QUEUE_H_

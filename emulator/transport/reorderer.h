@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_REORDERER_H_
-#define URXE_EMULATOR_TRANSPORT_REORDERER_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -93,5 +92,3 @@ class Reorderer final : private memory::KeyTable::DeferredAccesses {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_REORDERER_H_

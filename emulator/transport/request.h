@@ -1,6 +1,5 @@
 // What every transport does with a send WQE.
-#ifndef URXE_EMULATOR_TRANSPORT_REQUEST_H_
-#define URXE_EMULATOR_TRANSPORT_REQUEST_H_
+#pragma once
 
 #include <optional>
 
@@ -27,5 +26,3 @@ tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, ui
                                             wire::Packet& packet);
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_REQUEST_H_

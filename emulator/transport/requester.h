@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_REQUESTER_H_
-#define URXE_EMULATOR_TRANSPORT_REQUESTER_H_
+#pragma once
 
 #include <cstddef>
 
@@ -37,5 +36,3 @@ class Requester {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_REQUESTER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_RESPONDER_H_
-#define URXE_EMULATOR_TRANSPORT_RESPONDER_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -96,5 +95,3 @@ class Responder {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_RESPONDER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_RETRY_TIMER_H_
-#define URXE_EMULATOR_TRANSPORT_RETRY_TIMER_H_
+#pragma once
 
 #include <chrono>
 #include <cstdint>
@@ -64,5 +63,3 @@ class RetryTimer {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_RETRY_TIMER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_RING_H_
-#define URXE_EMULATOR_TRANSPORT_RING_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -72,5 +71,3 @@ class Ring {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_RING_H_

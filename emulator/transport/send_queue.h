@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
-#define URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -88,5 +87,3 @@ class SendQueue {
 bool IsInline(const OperationInfo& operation, uint32_t flags);
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_SEND_QUEUE_H_

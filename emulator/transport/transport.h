@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_TRANSPORT_H_
-#define URXE_EMULATOR_TRANSPORT_TRANSPORT_H_
+#pragma once
 
 #include "emulator/transport/host.h"
 
@@ -28,5 +27,3 @@ class Transport {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_TRANSPORT_H_

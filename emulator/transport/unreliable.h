@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_UNRELIABLE_H_
-#define URXE_EMULATOR_TRANSPORT_UNRELIABLE_H_
+#pragma once
 
 #include "emulator/transport/transport.h"
 #include "emulator/transport/unreliable_receiver.h"
@@ -27,5 +26,3 @@ class Unreliable final : public Transport {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_UNRELIABLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_UNRELIABLE_RECEIVER_H_
-#define URXE_EMULATOR_TRANSPORT_UNRELIABLE_RECEIVER_H_
+#pragma once
 
 #include "emulator/transport/executor.h"
 
@@ -29,5 +28,3 @@ class UnreliableReceiver {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_UNRELIABLE_RECEIVER_H_

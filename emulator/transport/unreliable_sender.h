@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_UNRELIABLE_SENDER_H_
-#define URXE_EMULATOR_TRANSPORT_UNRELIABLE_SENDER_H_
+#pragma once
 
 #include <optional>
 
@@ -33,5 +32,3 @@ class UnreliableSender {
 };
 
 }  // namespace urxe::transport
-
-#endif  // URXE_EMULATOR_TRANSPORT_UNRELIABLE_SENDER_H_

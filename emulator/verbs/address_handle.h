@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_ADDRESS_HANDLE_H_
-#define URXE_EMULATOR_VERBS_ADDRESS_HANDLE_H_
+#pragma once
 
 #include <memory>
 
@@ -32,5 +31,3 @@ class AddressHandle : public Object {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_ADDRESS_HANDLE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_CHECKS_H_
-#define URXE_EMULATOR_VERBS_CHECKS_H_
+#pragma once
 
 #include <algorithm>
 #include <initializer_list>
@@ -20,5 +19,3 @@ inline Result<> All(std::initializer_list<Result<>> checks) {
 }
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_CHECKS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_
-#define URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_
+#pragma once
 
 #include <atomic>
 #include <memory>
@@ -134,5 +133,3 @@ class CompletionQueue : public Object, public kabi::CqCookie {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_COMPLETION_QUEUE_H_

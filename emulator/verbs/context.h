@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_CONTEXT_H_
-#define URXE_EMULATOR_VERBS_CONTEXT_H_
+#pragma once
 
 #include <memory>
 #include <span>
@@ -114,5 +113,3 @@ class Context final : private process::Process::User {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_CONTEXT_H_

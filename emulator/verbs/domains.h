@@ -1,6 +1,5 @@
 // The objects that other objects belong to.
-#ifndef URXE_EMULATOR_VERBS_DOMAINS_H_
-#define URXE_EMULATOR_VERBS_DOMAINS_H_
+#pragma once
 
 #include <memory>
 #include <unordered_map>
@@ -57,5 +56,3 @@ class XrcdHandle : public Object {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_DOMAINS_H_

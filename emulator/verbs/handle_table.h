@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_HANDLE_TABLE_H_
-#define URXE_EMULATOR_VERBS_HANDLE_TABLE_H_
+#pragma once
 
 #include <cerrno>
 #include <cstdint>
@@ -88,5 +87,3 @@ class HandleTable {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_HANDLE_TABLE_H_

@@ -1,6 +1,5 @@
 // Memory regions, windows and device memory, as objects of a context.
-#ifndef URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_
-#define URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_
+#pragma once
 
 #include <memory>
 
@@ -89,5 +88,3 @@ class MemoryWindow : public Object {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_MEMORY_OBJECTS_H_

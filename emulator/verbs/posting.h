@@ -1,6 +1,5 @@
 // What the verbs that post work accept.
-#ifndef URXE_EMULATOR_VERBS_POSTING_H_
-#define URXE_EMULATOR_VERBS_POSTING_H_
+#pragma once
 
 #include <span>
 
@@ -23,5 +22,3 @@ Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
                       uint32_t& pushed);
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_POSTING_H_

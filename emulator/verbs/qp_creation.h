@@ -1,6 +1,5 @@
 // What create_qp accepts, and what it grants.
-#ifndef URXE_EMULATOR_VERBS_QP_CREATION_H_
-#define URXE_EMULATOR_VERBS_QP_CREATION_H_
+#pragma once
 
 #include "emulator/process/device.h"
 #include "emulator/verbs/qp_sizing.h"
@@ -16,5 +15,3 @@ void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCom
                   Usage& usage);
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QP_CREATION_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_QP_HANDLE_H_
-#define URXE_EMULATOR_VERBS_QP_HANDLE_H_
+#pragma once
 
 #include <memory>
 
@@ -31,5 +30,3 @@ class QpHandle : public Object {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QP_HANDLE_H_

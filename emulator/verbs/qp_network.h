@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_QP_NETWORK_H_
-#define URXE_EMULATOR_VERBS_QP_NETWORK_H_
+#pragma once
 
 #include "emulator/process/process.h"
 #include "emulator/transport/endpoint.h"
@@ -41,5 +40,3 @@ class QpNetwork final : public transport::Network {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QP_NETWORK_H_

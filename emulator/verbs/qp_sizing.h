@@ -1,6 +1,5 @@
 // What a QP is granted, given what was asked for.
-#ifndef URXE_EMULATOR_VERBS_QP_SIZING_H_
-#define URXE_EMULATOR_VERBS_QP_SIZING_H_
+#pragma once
 
 #include <cstdint>
 
@@ -19,5 +18,3 @@ Result<QpCapacities> Grant(QpCapacities asked, kabi::QpType type, uint64_t opera
 uint32_t InlineRoom(const QpCapacities& granted, const Profile& profile);
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QP_SIZING_H_

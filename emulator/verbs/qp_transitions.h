@@ -1,6 +1,5 @@
 // What modify_qp accepts.
-#ifndef URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_
-#define URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_
+#pragma once
 
 #include "emulator/process/device.h"
 
@@ -16,5 +15,3 @@ Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi
 void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage);
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QP_TRANSITIONS_H_

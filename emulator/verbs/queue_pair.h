@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_QUEUE_PAIR_H_
-#define URXE_EMULATOR_VERBS_QUEUE_PAIR_H_
+#pragma once
 
 #include <memory>
 #include <span>
@@ -135,5 +134,3 @@ class QueuePair final : public kabi::QpCookie,
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QUEUE_PAIR_H_

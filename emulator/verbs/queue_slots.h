@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_QUEUE_SLOTS_H_
-#define URXE_EMULATOR_VERBS_QUEUE_SLOTS_H_
+#pragma once
 
 #include <atomic>
 #include <cstdint>
@@ -55,5 +54,3 @@ class QueueSlots {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_QUEUE_SLOTS_H_

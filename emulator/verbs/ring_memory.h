@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_RING_MEMORY_H_
-#define URXE_EMULATOR_VERBS_RING_MEMORY_H_
+#pragma once
 
 #include <cstdlib>
 #include <memory>
@@ -45,5 +44,3 @@ class RingMemory {
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_RING_MEMORY_H_

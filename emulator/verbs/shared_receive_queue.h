@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_
-#define URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_
+#pragma once
 
 #include <memory>
 #include <span>
@@ -65,5 +64,3 @@ class SharedReceiveQueue final : public Object,
 };
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_SHARED_RECEIVE_QUEUE_H_

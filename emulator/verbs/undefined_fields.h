@@ -1,6 +1,5 @@
 // Hardware's providers fill in only the fields of a completion that verbs define.
-#ifndef URXE_EMULATOR_VERBS_UNDEFINED_FIELDS_H_
-#define URXE_EMULATOR_VERBS_UNDEFINED_FIELDS_H_
+#pragma once
 
 #include <cstdint>
 
@@ -12,5 +11,3 @@ namespace urxe::verbs {
 void SpoilUndefinedFields(kabi::TimedCompletion& entry, uint64_t wc_fields);
 
 }  // namespace urxe::verbs
-
-#endif  // URXE_EMULATOR_VERBS_UNDEFINED_FIELDS_H_

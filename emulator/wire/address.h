@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_WIRE_ADDRESS_H_
-#define URXE_EMULATOR_WIRE_ADDRESS_H_
+#pragma once
 
 #include <array>
 #include <compare>
@@ -42,5 +41,3 @@ struct Route {
 };
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_ADDRESS_H_

@@ -1,6 +1,5 @@
 // Big-endian fields of any width.
-#ifndef URXE_EMULATOR_WIRE_BYTES_H_
-#define URXE_EMULATOR_WIRE_BYTES_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -26,5 +25,3 @@ constexpr void StoreBig(std::byte* at, uint64_t value) {
 }
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_BYTES_H_

@@ -1,6 +1,5 @@
 // The connection manager's messages: management datagrams, sent from QP 1 to QP 1.
-#ifndef URXE_EMULATOR_WIRE_CM_MESSAGE_H_
-#define URXE_EMULATOR_WIRE_CM_MESSAGE_H_
+#pragma once
 
 #include <array>
 #include <cstddef>
@@ -166,5 +165,3 @@ constexpr uint64_t ServiceId(uint16_t port_space, uint16_t port) {
 }
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_CM_MESSAGE_H_

@@ -1,7 +1,6 @@
 // A probe between the processes of one fabric, sent when a QP gets no answer. It is no part of
 // RoCE, and never leaves the host.
-#ifndef URXE_EMULATOR_WIRE_ECHO_H_
-#define URXE_EMULATOR_WIRE_ECHO_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -39,5 +38,3 @@ struct Echo {
 };
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_ECHO_H_

@@ -1,6 +1,5 @@
 // The first 40 bytes of a UD receive. RoCEv2 puts the packet's IP header there.
-#ifndef URXE_EMULATOR_WIRE_GRH_H_
-#define URXE_EMULATOR_WIRE_GRH_H_
+#pragma once
 
 #include <array>
 #include <cstddef>
@@ -18,5 +17,3 @@ Grh GrhOf(const Route& route, size_t packet_size);
 Grh GrhOf(const Route& route, const Packet& packet);
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_GRH_H_

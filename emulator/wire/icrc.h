@@ -1,6 +1,5 @@
 // The invariant CRC, which covers a packet and parts of its IP and UDP headers.
-#ifndef URXE_EMULATOR_WIRE_ICRC_H_
-#define URXE_EMULATOR_WIRE_ICRC_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -35,5 +34,3 @@ void SealDatagram(const Envelope& envelope, MutableBytes datagram,
 bool IcrcMatches(const Envelope& envelope, Bytes datagram);
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_ICRC_H_

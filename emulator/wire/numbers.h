@@ -1,6 +1,5 @@
 // The 24-bit numbers of a packet.
-#ifndef URXE_EMULATOR_WIRE_NUMBERS_H_
-#define URXE_EMULATOR_WIRE_NUMBERS_H_
+#pragma once
 
 #include <cstdint>
 
@@ -34,5 +33,3 @@ class Psn {
 };
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_NUMBERS_H_

@@ -1,6 +1,5 @@
 // The opcodes of RoCEv2: one row each gives its meaning and its headers.
-#ifndef URXE_EMULATOR_WIRE_OPCODE_H_
-#define URXE_EMULATOR_WIRE_OPCODE_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -79,5 +78,3 @@ const Opcode* OpcodeFor(Service service, Operation operation, Position position 
                         uint16_t extra = 0);
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_OPCODE_H_

@@ -1,6 +1,5 @@
 // A packet from its base header to its padding. The ICRC belongs to the link.
-#ifndef URXE_EMULATOR_WIRE_PACKET_H_
-#define URXE_EMULATOR_WIRE_PACKET_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -78,5 +77,3 @@ size_t Encode(const Packet& packet, MutableBytes buffer);
 Qpn DestinationOf(Bytes packet);
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_PACKET_H_

@@ -1,6 +1,5 @@
 // The only memory that fuzzed pointers lead to: a few pages, amid many that cannot be touched.
-#ifndef URXE_TESTS_FUZZ_ARENA_H_
-#define URXE_TESTS_FUZZ_ARENA_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -27,5 +26,3 @@ constexpr uint64_t Length(uint64_t address, uint64_t fuzzed) {
 }
 
 }  // namespace urxe::fuzz::arena
-
-#endif  // URXE_TESTS_FUZZ_ARENA_H_

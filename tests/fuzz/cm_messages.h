@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_CM_MESSAGES_H_
-#define URXE_TESTS_FUZZ_CM_MESSAGES_H_
+#pragma once
 
 #include "emulator/wire/cm_message.h"
 #include "tests/fuzz/input.h"
@@ -12,5 +11,3 @@ wire::CmMessage PickCmMessage(Input& input);
 Data Spoiled(Input& input, const wire::CmMessage& message);
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_CM_MESSAGES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_CM_PROGRAM_H_
-#define URXE_TESTS_FUZZ_CM_PROGRAM_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -47,5 +46,3 @@ class CmProgram {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_CM_PROGRAM_H_

@@ -1,6 +1,5 @@
 // The emulator and its broker, in this process and in a network namespace that has only loopback.
-#ifndef URXE_TESTS_FUZZ_HOST_H_
-#define URXE_TESTS_FUZZ_HOST_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -48,5 +47,3 @@ class Episode {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_HOST_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_INPUT_H_
-#define URXE_TESTS_FUZZ_INPUT_H_
+#pragma once
 
 #include <fuzzer/FuzzedDataProvider.h>
 
@@ -92,5 +91,3 @@ class Input {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_INPUT_H_

@@ -1,7 +1,6 @@
 // Makes the whole device repeatable: the engine and the broker run on the fuzzer's thread, and only
 // when it says so, under a clock and random numbers of ours. The linker's --wrap puts them in.
-#ifndef URXE_TESTS_FUZZ_LOCKSTEP_H_
-#define URXE_TESTS_FUZZ_LOCKSTEP_H_
+#pragma once
 
 #include <chrono>
 #include <functional>
@@ -20,5 +19,3 @@ void Elapse(std::chrono::nanoseconds time);
 void Reseed();
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_LOCKSTEP_H_

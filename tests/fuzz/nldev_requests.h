@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_NLDEV_REQUESTS_H_
-#define URXE_TESTS_FUZZ_NLDEV_REQUESTS_H_
+#pragma once
 
 #include "tests/fuzz/input.h"
 
@@ -12,5 +11,3 @@ Data PickNldevRequest(Input& input);
 void CheckAnswers(int fd);
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_NLDEV_REQUESTS_H_

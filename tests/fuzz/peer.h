@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_PEER_H_
-#define URXE_TESTS_FUZZ_PEER_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -31,5 +30,3 @@ class Peer {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_PEER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_STATION_H_
-#define URXE_TESTS_FUZZ_STATION_H_
+#pragma once
 
 #include <cstdint>
 #include <span>
@@ -66,5 +65,3 @@ class Station {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_STATION_H_

@@ -1,6 +1,5 @@
 // What each fuzz target defines, and how it fails.
-#ifndef URXE_TESTS_FUZZ_TARGET_H_
-#define URXE_TESTS_FUZZ_TARGET_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -45,5 +44,3 @@ T Must(Result<T> result) {
 std::string FileWith(std::string_view content);
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_TARGET_H_

@@ -1,6 +1,5 @@
 // uverbs commands, valid at first and then spoiled. Their pointers are confined after that.
-#ifndef URXE_TESTS_FUZZ_UVERBS_COMMANDS_H_
-#define URXE_TESTS_FUZZ_UVERBS_COMMANDS_H_
+#pragma once
 
 #include <cstdint>
 
@@ -56,5 +55,3 @@ void InvokeCommand(Objects& objects, int fd);
 void CallMethod(Objects& objects, int fd);
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_UVERBS_COMMANDS_H_

@@ -1,6 +1,5 @@
 // A provider, cut down to the commands that give a target live objects.
-#ifndef URXE_TESTS_FUZZ_VERBS_H_
-#define URXE_TESTS_FUZZ_VERBS_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -78,5 +77,3 @@ class Verbs {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_VERBS_H_

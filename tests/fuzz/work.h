@@ -1,6 +1,5 @@
 // Work requests, as the input chooses them.
-#ifndef URXE_TESTS_FUZZ_WORK_H_
-#define URXE_TESTS_FUZZ_WORK_H_
+#pragma once
 
 #include <cstdint>
 #include <vector>
@@ -20,5 +19,3 @@ kabi::SendRequest PickSend(Input& input, const Station& station, const Zones& zo
                            uint32_t peer_qpn, std::vector<rxe_sge>& sges);
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_WORK_H_

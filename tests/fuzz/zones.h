@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_FUZZ_ZONES_H_
-#define URXE_TESTS_FUZZ_ZONES_H_
+#pragma once
 
 #include <cstdint>
 #include <vector>
@@ -52,5 +51,3 @@ class Zones {
 };
 
 }  // namespace urxe::fuzz
-
-#endif  // URXE_TESTS_FUZZ_ZONES_H_

@@ -3,8 +3,7 @@
 //   TEST(SrqTest, CanBeTakenAway) {
 //     On("--without srq", [](const Pd& pd) { EXPECT_EQ(SrqError(pd), EOPNOTSUPP); });
 //   }
-#ifndef URXE_TESTS_HARNESS_PROFILES_H_
-#define URXE_TESTS_HARNESS_PROFILES_H_
+#pragma once
 
 #include <functional>
 #include <set>
@@ -62,5 +61,3 @@ void ExpectRefusedWhenPosted(Endpoint& endpoint, const Request& request);
 std::string Identifier(std::string name);
 
 }  // namespace urxe::test
-
-#endif  // URXE_TESTS_HARNESS_PROFILES_H_

@@ -1,6 +1,5 @@
 // Which provider the test runs on, for the few tests that the stock one cannot pass.
-#ifndef URXE_TESTS_HARNESS_PROVIDER_H_
-#define URXE_TESTS_HARNESS_PROVIDER_H_
+#pragma once
 
 namespace urxe::test {
 
@@ -22,5 +21,3 @@ inline bool ProviderLacksFlush() { return IsStockProviderBefore(45); }
 
 #define SKIP_WITHOUT_FLUSH() \
   SKIP_IF(::urxe::test::ProviderLacksFlush(), "the rxe provider has FLUSH since rdma-core 45")
-
-#endif  // URXE_TESTS_HARNESS_PROVIDER_H_

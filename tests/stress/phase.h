@@ -1,6 +1,5 @@
 // The life of a victim. It writes each phase that it enters to its standard output, as one byte.
-#ifndef URXE_TESTS_STRESS_PHASE_H_
-#define URXE_TESTS_STRESS_PHASE_H_
+#pragma once
 
 #include <cstdint>
 
@@ -10,5 +9,3 @@ namespace urxe::test {
 enum Phase : uint8_t { kPreparing, kStarting, kConnecting, kMoving, kClosing, kPhases };
 
 }  // namespace urxe::test
-
-#endif  // URXE_TESTS_STRESS_PHASE_H_

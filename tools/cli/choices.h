@@ -1,6 +1,5 @@
 // The values that the shell's completion offers.
-#ifndef URXE_TOOLS_CLI_CHOICES_H_
-#define URXE_TOOLS_CLI_CHOICES_H_
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -13,5 +12,3 @@ namespace urxe::cli {
 std::vector<std::string> Choices(std::string_view kind, std::string_view before);
 
 }  // namespace urxe::cli
-
-#endif  // URXE_TOOLS_CLI_CHOICES_H_

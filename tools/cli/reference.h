@@ -1,6 +1,5 @@
 // The parts of the man page and of the bash completion that follow the command line.
-#ifndef URXE_TOOLS_CLI_REFERENCE_H_
-#define URXE_TOOLS_CLI_REFERENCE_H_
+#pragma once
 
 #include <string>
 
@@ -22,5 +21,3 @@ std::string ManualOf(const CLI::App& app);
 std::string CompletionsOf(const CLI::App& app);
 
 }  // namespace urxe::cli
-
-#endif  // URXE_TOOLS_CLI_REFERENCE_H_

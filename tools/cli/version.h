@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_CLI_VERSION_H_
-#define URXE_TOOLS_CLI_VERSION_H_
+#pragma once
 
 namespace urxe::cli {
 
@@ -7,5 +6,3 @@ namespace urxe::cli {
 inline constexpr const char* kVersion = "0.1.0";
 
 }  // namespace urxe::cli
-
-#endif  // URXE_TOOLS_CLI_VERSION_H_

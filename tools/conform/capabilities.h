@@ -1,6 +1,5 @@
 // What a device may or may not have: how it says so, and the least that uses it.
-#ifndef URXE_TOOLS_CONFORM_CAPABILITIES_H_
-#define URXE_TOOLS_CONFORM_CAPABILITIES_H_
+#pragma once
 
 #include <functional>
 #include <optional>
@@ -44,5 +43,3 @@ struct Capability {
 const std::vector<Capability>& Capabilities();
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_CAPABILITIES_H_

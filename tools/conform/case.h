@@ -5,8 +5,7 @@
 //   }
 //
 // Each case has a process of its own, which ends as skipped once it uses what the device lacks.
-#ifndef URXE_TOOLS_CONFORM_CASE_H_
-#define URXE_TOOLS_CONFORM_CASE_H_
+#pragma once
 
 #include <functional>
 #include <string>
@@ -42,5 +41,3 @@ bool AddCase(const std::string& suite, const std::string& name, Rule rule,
 #define CASE(suite, name, source, rule) URXE_CASE(TEST, suite, name, source, rule)
 #define CASE_F(suite, name, source, rule) URXE_CASE(TEST_F, suite, name, source, rule)
 #define CASE_P(suite, name, source, rule) URXE_CASE(TEST_P, suite, name, source, rule)
-
-#endif  // URXE_TOOLS_CONFORM_CASE_H_

@@ -1,6 +1,5 @@
 // The cases that are linked into this program. Only this knows how GoogleTest runs one.
-#ifndef URXE_TOOLS_CONFORM_CATALOGUE_H_
-#define URXE_TOOLS_CONFORM_CATALOGUE_H_
+#pragma once
 
 #include <span>
 #include <string>
@@ -28,5 +27,3 @@ Result<std::vector<Case>> Catalogue();
 Result<std::vector<Case>> Select(std::vector<Case> cases, std::span<const std::string> filters);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_CATALOGUE_H_

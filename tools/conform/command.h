@@ -1,6 +1,5 @@
 // The command line. `urxe` checks it, and hands it to the suite, which is a program of its own.
-#ifndef URXE_TOOLS_CONFORM_COMMAND_H_
-#define URXE_TOOLS_CONFORM_COMMAND_H_
+#pragma once
 
 #include <optional>
 #include <span>
@@ -31,5 +30,3 @@ std::vector<std::string> CommandLine(const std::string& program, std::span<char*
 std::optional<CommandOptions> Parse(std::span<char*> arguments);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_COMMAND_H_

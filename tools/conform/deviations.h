@@ -1,6 +1,5 @@
 // The files that say which cases a device is known to fail, and why.
-#ifndef URXE_TOOLS_CONFORM_DEVIATIONS_H_
-#define URXE_TOOLS_CONFORM_DEVIATIONS_H_
+#pragma once
 
 #include <span>
 #include <string>
@@ -26,5 +25,3 @@ Result<std::vector<Deviation>> LoadDeviations(std::span<const std::string> paths
 const Deviation* DeviationOf(const Case& which, std::span<const Deviation> deviations);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_DEVIATIONS_H_

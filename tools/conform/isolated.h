@@ -1,6 +1,5 @@
 // Work that may crash or hang, in a process of its own. The runner itself never touches RDMA.
-#ifndef URXE_TOOLS_CONFORM_ISOLATED_H_
-#define URXE_TOOLS_CONFORM_ISOLATED_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -79,5 +78,3 @@ void Fail(const std::string& message);
 [[noreturn]] void Skip(const std::string& reason);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_ISOLATED_H_

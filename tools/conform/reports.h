@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_CONFORM_REPORTS_H_
-#define URXE_TOOLS_CONFORM_REPORTS_H_
+#pragma once
 
 #include <span>
 #include <string>
@@ -21,5 +20,3 @@ std::string Summary(std::span<const Finding> findings);
 std::string Junit(std::span<const Finding> findings);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_REPORTS_H_

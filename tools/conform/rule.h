@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_CONFORM_RULE_H_
-#define URXE_TOOLS_CONFORM_RULE_H_
+#pragma once
 
 #include <stdexcept>
 #include <string>
@@ -29,5 +28,3 @@ struct Rule {
 };
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_RULE_H_

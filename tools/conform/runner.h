@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_CONFORM_RUNNER_H_
-#define URXE_TOOLS_CONFORM_RUNNER_H_
+#pragma once
 
 #include <functional>
 #include <span>
@@ -27,5 +26,3 @@ std::vector<Finding> RunCases(std::span<const Case> cases, std::span<const Devia
                               Seconds limit, const std::function<void(const Finding&)>& ended);
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_RUNNER_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_CONFORM_SURVEY_H_
-#define URXE_TOOLS_CONFORM_SURVEY_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -17,5 +16,3 @@ Result<std::string> Survey(const std::optional<std::string>& device, Seconds lim
 const std::vector<std::string>& TestsOfFailedProbes();
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_SURVEY_H_

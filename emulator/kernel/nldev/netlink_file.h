@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_
-#define URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_
+#pragma once
 
 #include <sys/socket.h>
 
@@ -55,5 +54,3 @@ class NetlinkFile : public File {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_NLDEV_NETLINK_FILE_H_

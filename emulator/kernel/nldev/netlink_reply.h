@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_NLDEV_NETLINK_REPLY_H_
-#define URXE_EMULATOR_KERNEL_NLDEV_NETLINK_REPLY_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -59,5 +58,3 @@ class NetlinkReply {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_NLDEV_NETLINK_REPLY_H_

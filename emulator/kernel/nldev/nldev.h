@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_
-#define URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_
+#pragma once
 
 #include "emulator/kernel/nldev/netlink_reply.h"
 #include "emulator/run/run_state.h"
@@ -16,5 +15,3 @@ struct NldevOutcome {
 NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkReply& reply);
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_NLDEV_NLDEV_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_NLDEV_REQUEST_H_
-#define URXE_EMULATOR_KERNEL_NLDEV_REQUEST_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -39,5 +38,3 @@ class NldevRequest {
 void BeginAbout(const run::DeviceState& device, NetlinkReply& reply);
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_NLDEV_REQUEST_H_

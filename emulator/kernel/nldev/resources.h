@@ -1,6 +1,5 @@
 // What `rdma resource` asks: about one object by its number, or about all of a kind in a dump.
-#ifndef URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_
-#define URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_
+#pragma once
 
 #include "emulator/kernel/nldev/request.h"
 
@@ -21,5 +20,3 @@ Result<> GetCmIds(const NldevRequest& request, NetlinkReply& reply);
 Result<> GetMrCounters(const NldevRequest& request, NetlinkReply& reply);
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_NLDEV_RESOURCES_H_

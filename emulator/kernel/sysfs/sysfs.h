@@ -1,6 +1,5 @@
 // A run's /sys/class/infiniband* and /dev/infiniband, as ordinary files in its directory.
-#ifndef URXE_EMULATOR_KERNEL_SYSFS_SYSFS_H_
-#define URXE_EMULATOR_KERNEL_SYSFS_SYSFS_H_
+#pragma once
 
 #include "emulator/run/run_state.h"
 
@@ -17,5 +16,3 @@ Result<> RenderCounter(const run::RunDirectory& directory, const run::RunState& 
                        const char* path);
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_SYSFS_SYSFS_H_

@@ -1,6 +1,5 @@
 // Between the addresses of ucma's commands and a CmAddress. A sockaddr_in6 may hold a sockaddr_in.
-#ifndef URXE_EMULATOR_KERNEL_UCMA_SOCKET_ADDRESS_H_
-#define URXE_EMULATOR_KERNEL_UCMA_SOCKET_ADDRESS_H_
+#pragma once
 
 #include <netinet/in.h>
 
@@ -24,5 +23,3 @@ bool IsAnyInfiniBandAddress(const __kernel_sockaddr_storage& address, size_t siz
 sockaddr_in6 ToSocketAddress(const std::optional<cma::CmAddress>& address);
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_UCMA_SOCKET_ADDRESS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_
-#define URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_
+#pragma once
 
 #include <cstddef>
 #include <memory>
@@ -99,5 +98,3 @@ class UcmaFile : public File {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_UCMA_UCMA_FILE_H_

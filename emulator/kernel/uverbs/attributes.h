@@ -1,6 +1,5 @@
 // The attributes of an ioctl: how a method declares them, and what it then gets.
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_ATTRIBUTES_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_ATTRIBUTES_H_
+#pragma once
 
 #include <map>
 #include <span>
@@ -71,5 +70,3 @@ class Attributes {
 };
 
 }  // namespace urxe::kernel::uverbs
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_ATTRIBUTES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_CALL_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_CALL_H_
+#pragma once
 
 #include <memory>
 #include <optional>
@@ -96,5 +95,3 @@ class Call {
 };
 
 }  // namespace urxe::kernel::uverbs
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_CALL_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_
+#pragma once
 
 #include "kabi/urxe.h"
 
@@ -9,5 +8,3 @@ namespace urxe::kernel {
 extern const kabi::DataPath kDataPath;
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_DATA_PATH_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_
+#pragma once
 
 #include <memory>
 #include <utility>
@@ -33,5 +32,3 @@ class EventFile : public File {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_EVENT_FILE_H_

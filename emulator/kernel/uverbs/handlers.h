@@ -1,7 +1,6 @@
 // The one set of handlers that both `write` and `ioctl` are decoded into. Where `write` has the
 // command, the request and the response are its structs.
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_HANDLERS_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_HANDLERS_H_
+#pragma once
 
 #include "emulator/kernel/uverbs/call.h"
 
@@ -63,5 +62,3 @@ Result<> AttachMcast(Call& call, const ib_uverbs_attach_mcast& request);
 Result<> DetachMcast(Call& call, const ib_uverbs_detach_mcast& request);
 
 }  // namespace urxe::kernel::uverbs
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_HANDLERS_H_

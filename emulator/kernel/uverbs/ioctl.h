@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_IOCTL_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_IOCTL_H_
+#pragma once
 
 #include "emulator/kernel/uverbs/call.h"
 
@@ -9,5 +8,3 @@ namespace urxe::kernel::uverbs {
 Result<> RunIoctl(Call& call, uintptr_t argument);
 
 }  // namespace urxe::kernel::uverbs
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_IOCTL_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_
+#pragma once
 
 #include "emulator/kernel/file.h"
 #include "emulator/kernel/uverbs/call.h"
@@ -22,5 +21,3 @@ class UverbsFile : public File {
 };
 
 }  // namespace urxe::kernel
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_UVERBS_FILE_H_

@@ -1,6 +1,5 @@
 // The commands that are written to the device.
-#ifndef URXE_EMULATOR_KERNEL_UVERBS_WRITE_H_
-#define URXE_EMULATOR_KERNEL_UVERBS_WRITE_H_
+#pragma once
 
 #include "emulator/kernel/uverbs/call.h"
 
@@ -14,5 +13,3 @@ Result<> RunInvoked(Call& call, uint64_t number, std::span<const std::byte> requ
                     memory::UserRange response);
 
 }  // namespace urxe::kernel::uverbs
-
-#endif  // URXE_EMULATOR_KERNEL_UVERBS_WRITE_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_BENCH_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_BENCH_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -66,5 +65,3 @@ class Bench {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_BENCH_H_

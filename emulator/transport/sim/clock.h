@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_CLOCK_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_CLOCK_H_
+#pragma once
 
 #include <functional>
 #include <map>
@@ -37,5 +36,3 @@ class Clock {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_CLOCK_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_JOURNAL_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_JOURNAL_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -42,5 +41,3 @@ class Journal {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_JOURNAL_H_

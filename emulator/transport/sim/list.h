@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_LIST_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_LIST_H_
+#pragma once
 
 #include <cstdint>
 #include <memory>
@@ -28,5 +27,3 @@ struct List {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_LIST_H_

@@ -1,6 +1,5 @@
 // The production transport under a fake host.
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_NODE_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_NODE_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -198,5 +197,3 @@ class Qp final : private Network,
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_NODE_H_

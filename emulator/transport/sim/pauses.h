@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_PAUSES_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_PAUSES_H_
+#pragma once
 
 #include <chrono>
 
@@ -33,5 +32,3 @@ class Pauses {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_PAUSES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -50,5 +49,3 @@ class Random {
 };
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_RANDOM_H_

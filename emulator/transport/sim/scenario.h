@@ -1,5 +1,4 @@
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_SCENARIO_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_SCENARIO_H_
+#pragma once
 
 #include <cstdint>
 #include <string>
@@ -18,5 +17,3 @@ tl::expected<void, std::string> Simulate(uint64_t seed, Tally& tally, bool traci
 std::string Complaint(uint64_t seed, std::string_view failure);
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_SCENARIO_H_

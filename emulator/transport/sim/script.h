@@ -1,6 +1,5 @@
 // Random work requests, and what must come of each.
-#ifndef URXE_EMULATOR_TRANSPORT_SIM_SCRIPT_H_
-#define URXE_EMULATOR_TRANSPORT_SIM_SCRIPT_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -83,5 +82,3 @@ struct Script {
 bool Same(wire::Bytes a, wire::Bytes b);
 
 }  // namespace urxe::transport::sim
-
-#endif  // URXE_EMULATOR_TRANSPORT_SIM_SCRIPT_H_

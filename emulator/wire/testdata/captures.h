@@ -1,6 +1,5 @@
 // Packets recorded from Linux's rxe, for tests that Bazel runs.
-#ifndef URXE_EMULATOR_WIRE_TESTDATA_CAPTURES_H_
-#define URXE_EMULATOR_WIRE_TESTDATA_CAPTURES_H_
+#pragma once
 
 #include <cstddef>
 #include <string>
@@ -24,5 +23,3 @@ std::vector<Captured> ReadCapture(const std::string& name);
 std::vector<Captured> ReadAllCaptures();
 
 }  // namespace urxe::wire
-
-#endif  // URXE_EMULATOR_WIRE_TESTDATA_CAPTURES_H_

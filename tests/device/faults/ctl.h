@@ -1,6 +1,5 @@
 // Disturbs the fabric that the test runs on.
-#ifndef URXE_TESTS_DEVICE_FAULTS_CTL_H_
-#define URXE_TESTS_DEVICE_FAULTS_CTL_H_
+#pragma once
 
 #include <array>
 #include <cstdio>
@@ -31,5 +30,3 @@ class Disturbing : public testing::Test {
 };
 
 }  // namespace urxe::test
-
-#endif  // URXE_TESTS_DEVICE_FAULTS_CTL_H_

@@ -1,7 +1,6 @@
 // A library with fork handlers and memory hooks, as allocators and registration caches have. It is
 // loaded behind urxe's, and its constructor runs first.
-#ifndef URXE_TESTS_DEVICE_VERBS_BYSTANDER_H_
-#define URXE_TESTS_DEVICE_VERBS_BYSTANDER_H_
+#pragma once
 
 #include <functional>
 
@@ -17,5 +16,3 @@ struct Bystander {
 [[gnu::visibility("default")]] Bystander& TheBystander();
 
 }  // namespace urxe::test
-
-#endif  // URXE_TESTS_DEVICE_VERBS_BYSTANDER_H_

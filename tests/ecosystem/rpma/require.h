@@ -1,5 +1,4 @@
-#ifndef URXE_TESTS_ECOSYSTEM_RPMA_REQUIRE_H_
-#define URXE_TESTS_ECOSYSTEM_RPMA_REQUIRE_H_
+#pragma once
 
 #include <cstdio>
 #include <cstdlib>
@@ -13,5 +12,3 @@ inline void Require(bool holds, const char* file = __builtin_FILE(), int line = 
 }
 
 }  // namespace urxe::test
-
-#endif  // URXE_TESTS_ECOSYSTEM_RPMA_REQUIRE_H_

@@ -1,6 +1,5 @@
 // What a program has used, set against the built-in profiles.
-#ifndef URXE_TOOLS_COMMANDS_AUDIT_ASSESSMENT_H_
-#define URXE_TOOLS_COMMANDS_AUDIT_ASSESSMENT_H_
+#pragma once
 
 #include <cstdint>
 #include <span>
@@ -51,5 +50,3 @@ struct Assessment {
 Result<Assessment> Assess(std::span<const Profile> needed);
 
 }  // namespace urxe::audit
-
-#endif  // URXE_TOOLS_COMMANDS_AUDIT_ASSESSMENT_H_

@@ -1,6 +1,5 @@
 // `urxe audit`: what a command needs of a device.
-#ifndef URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_
-#define URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -22,5 +21,3 @@ CLI::App* AddCommand(CLI::App& app, Options& options);
 int Run(const Options& options, const std::vector<std::string>& command);
 
 }  // namespace urxe::audit
-
-#endif  // URXE_TOOLS_COMMANDS_AUDIT_COMMAND_H_

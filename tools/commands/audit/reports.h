@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_AUDIT_REPORTS_H_
-#define URXE_TOOLS_COMMANDS_AUDIT_REPORTS_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -20,5 +19,3 @@ std::string Text(const Audit& audit);
 std::string Json(const Audit& audit);
 
 }  // namespace urxe::audit
-
-#endif  // URXE_TOOLS_COMMANDS_AUDIT_REPORTS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_CHECKER_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_CHECKER_H_
+#pragma once
 
 #include <functional>
 #include <optional>
@@ -35,5 +34,3 @@ Result<std::optional<Objection>> Check(const Options& options, const std::string
                                        const std::function<void()>& tick);
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_CHECKER_H_

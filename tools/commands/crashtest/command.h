@@ -1,6 +1,5 @@
 // `urxe crashtest`: whether what peers wrote to a file would survive a power cut.
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_COMMAND_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_COMMAND_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -15,5 +14,3 @@ CLI::App* AddCommand(CLI::App& app, Options& options);
 int Run(const Options& options, const std::vector<std::string>& command);
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_COMMAND_H_

@@ -1,6 +1,5 @@
 // What one power cut loses of the bytes that are at risk.
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_CUT_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_CUT_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -51,5 +50,3 @@ Range LossOf(const Cut& cut, size_t operation);
 std::vector<Patch> Survivors(const Cut& cut, const Replay& replay);
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_CUT_H_

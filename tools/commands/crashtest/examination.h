@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_EXAMINATION_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_EXAMINATION_H_
+#pragma once
 
 #include <cstdint>
 #include <filesystem>
@@ -17,5 +16,3 @@ Result<int> Examine(const Options& options, const std::filesystem::path& scratch
 int NoVerdict(const std::string& cause);
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_EXAMINATION_H_

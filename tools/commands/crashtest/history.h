@@ -1,6 +1,5 @@
 // What a journal says that peers did to the file.
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -60,5 +59,3 @@ struct History {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_HISTORY_H_

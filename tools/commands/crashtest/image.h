@@ -1,6 +1,5 @@
 // The files that a checker is given, and their making.
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_IMAGE_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_IMAGE_H_
+#pragma once
 
 #include <sys/stat.h>
 
@@ -67,5 +66,3 @@ class Image {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_IMAGE_H_

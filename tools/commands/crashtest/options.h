@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_OPTIONS_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_OPTIONS_H_
+#pragma once
 
 #include <cstddef>
 #include <filesystem>
@@ -26,5 +25,3 @@ struct Options {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_OPTIONS_H_

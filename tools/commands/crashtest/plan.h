@@ -1,6 +1,5 @@
 // Which images to check.
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -21,5 +20,3 @@ struct Plan {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_PLAN_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_RANGES_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_RANGES_H_
+#pragma once
 
 #include <algorithm>
 #include <compare>
@@ -38,5 +37,3 @@ class RangeSet {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_RANGES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_REPLAY_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_REPLAY_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -51,5 +50,3 @@ class Replay {
 };
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_REPLAY_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CRASHTEST_REPORT_H_
-#define URXE_TOOLS_COMMANDS_CRASHTEST_REPORT_H_
+#pragma once
 
 #include <string>
 
@@ -20,5 +19,3 @@ enum class Length { kShort, kFull };
 std::string Operations(const Replay& replay, const Cut& cut, Length length);
 
 }  // namespace urxe::crashtest
-
-#endif  // URXE_TOOLS_COMMANDS_CRASHTEST_REPORT_H_

@@ -1,6 +1,5 @@
 // `urxe ctl`: looks at a running fabric, or disturbs it.
-#ifndef URXE_TOOLS_COMMANDS_CTL_COMMAND_H_
-#define URXE_TOOLS_COMMANDS_CTL_COMMAND_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -30,5 +29,3 @@ CLI::App* AddCommand(CLI::App& app, Options& options);
 Result<std::string> Execute(const CLI::App& command, const Options& options);
 
 }  // namespace urxe::ctl
-
-#endif  // URXE_TOOLS_COMMANDS_CTL_COMMAND_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CTL_LISTING_H_
-#define URXE_TOOLS_COMMANDS_CTL_LISTING_H_
+#pragma once
 
 #include <string>
 
@@ -11,5 +10,3 @@ namespace urxe::ctl {
 std::string Listing(const Survey& survey);
 
 }  // namespace urxe::ctl
-
-#endif  // URXE_TOOLS_COMMANDS_CTL_LISTING_H_

@@ -1,6 +1,5 @@
 // What `urxe ctl` can do to the runs of a survey.
-#ifndef URXE_TOOLS_COMMANDS_CTL_ORDERS_H_
-#define URXE_TOOLS_COMMANDS_CTL_ORDERS_H_
+#pragma once
 
 #include <span>
 #include <string>
@@ -22,5 +21,3 @@ Result<> Unplug(const Survey& survey, bool unplugged);
 Result<> FailDevices(const Survey& survey, const std::optional<std::string>& name);
 
 }  // namespace urxe::ctl
-
-#endif  // URXE_TOOLS_COMMANDS_CTL_ORDERS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_CTL_SURVEY_H_
-#define URXE_TOOLS_COMMANDS_CTL_SURVEY_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -42,5 +41,3 @@ struct Survey {
 Result<Survey> TakeSurvey(const std::optional<std::string>& netdev, std::optional<uint16_t> port);
 
 }  // namespace urxe::ctl
-
-#endif  // URXE_TOOLS_COMMANDS_CTL_SURVEY_H_

@@ -1,6 +1,5 @@
 // The packets in a datagram, told apart by their ICRCs.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_BATCH_H_
-#define URXE_TOOLS_COMMANDS_DECODE_BATCH_H_
+#pragma once
 
 #include <cstdint>
 #include <vector>
@@ -34,5 +33,3 @@ bool LooksLikeRoce(const Datagram& datagram);
 std::vector<Segment> SegmentsOf(const Datagram& datagram);
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_BATCH_H_

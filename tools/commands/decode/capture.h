@@ -1,6 +1,5 @@
 // A whole capture as text: pcap or pcapng, gzipped or not.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_CAPTURE_H_
-#define URXE_TOOLS_COMMANDS_DECODE_CAPTURE_H_
+#pragma once
 
 #include <cstdint>
 #include <cstdio>
@@ -25,5 +24,3 @@ Result<Ending> DecodeCapture(FILE* file, const Output& output);
 Result<Ending> DecodeCapture(wire::Bytes file, const Output& output);
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_CAPTURE_H_

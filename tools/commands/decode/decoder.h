@@ -1,6 +1,5 @@
 // The frames of a capture as an exchange.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_DECODER_H_
-#define URXE_TOOLS_COMMANDS_DECODE_DECODER_H_
+#pragma once
 
 #include <bitset>
 #include <cstdint>
@@ -33,5 +32,3 @@ class Decoder {
 };
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_DECODER_H_

@@ -1,6 +1,5 @@
 // Headers as tables of fields, and their text.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_FIELDS_H_
-#define URXE_TOOLS_COMMANDS_DECODE_FIELDS_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -59,5 +58,3 @@ inline wire::Bytes UpTo(wire::Bytes bytes, size_t size) {
 }
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_FIELDS_H_

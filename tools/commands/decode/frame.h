@@ -1,6 +1,5 @@
 // From a captured frame to the UDP datagram in it, or to the RoCE v1 packet.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_FRAME_H_
-#define URXE_TOOLS_COMMANDS_DECODE_FRAME_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -34,5 +33,3 @@ bool KnowsLinkType(int link_type);
 std::optional<Datagram> DatagramIn(const Frame& frame);
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_FRAME_H_

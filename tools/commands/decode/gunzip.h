@@ -1,6 +1,5 @@
 // A gzipped stream as a plain one.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_GUNZIP_H_
-#define URXE_TOOLS_COMMANDS_DECODE_GUNZIP_H_
+#pragma once
 
 #include <sys/types.h>
 #include <zlib.h>
@@ -35,5 +34,3 @@ class Gunzip {
 };
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_GUNZIP_H_

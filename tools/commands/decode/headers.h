@@ -1,6 +1,5 @@
 // A packet as text.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_HEADERS_H_
-#define URXE_TOOLS_COMMANDS_DECODE_HEADERS_H_
+#pragma once
 
 #include <string>
 
@@ -19,5 +18,3 @@ struct Description {
 Description DescribePacket(const Segment& segment);
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_HEADERS_H_

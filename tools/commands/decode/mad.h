@@ -1,6 +1,5 @@
 // Management datagrams as text.
-#ifndef URXE_TOOLS_COMMANDS_DECODE_MAD_H_
-#define URXE_TOOLS_COMMANDS_DECODE_MAD_H_
+#pragma once
 
 #include <string>
 
@@ -15,5 +14,3 @@ std::string MadTitle(wire::Bytes mad);
 std::string MadFields(const wire::Packet& packet);
 
 }  // namespace urxe::decode
-
-#endif  // URXE_TOOLS_COMMANDS_DECODE_MAD_H_

@@ -1,6 +1,5 @@
 // One end of an RC connection, in plain verbs. Failures throw.
-#ifndef URXE_TOOLS_COMMANDS_DEMO_ENDPOINT_H_
-#define URXE_TOOLS_COMMANDS_DEMO_ENDPOINT_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -55,5 +54,3 @@ class Endpoint {
 };
 
 }  // namespace urxe::demo
-
-#endif  // URXE_TOOLS_COMMANDS_DEMO_ENDPOINT_H_

@@ -1,6 +1,5 @@
 // What can be wrong with a machine or a program.
-#ifndef URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_
-#define URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -35,5 +34,3 @@ Finding CheckDevice(const std::string& netdev);
 Finding CheckProgram(const std::string& name);
 
 }  // namespace urxe::doctor
-
-#endif  // URXE_TOOLS_COMMANDS_DOCTOR_CHECKS_H_

@@ -1,6 +1,5 @@
 // `urxe doctor`: what works on this machine, and the remedy for what does not.
-#ifndef URXE_TOOLS_COMMANDS_DOCTOR_DOCTOR_H_
-#define URXE_TOOLS_COMMANDS_DOCTOR_DOCTOR_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -19,5 +18,3 @@ struct Options {
 int Run(const Options& options);
 
 }  // namespace urxe::doctor
-
-#endif  // URXE_TOOLS_COMMANDS_DOCTOR_DOCTOR_H_

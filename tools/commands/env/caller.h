@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_ENV_CALLER_H_
-#define URXE_TOOLS_COMMANDS_ENV_CALLER_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -10,5 +9,3 @@ namespace urxe::env {
 pid_t Caller();
 
 }  // namespace urxe::env
-
-#endif  // URXE_TOOLS_COMMANDS_ENV_CALLER_H_

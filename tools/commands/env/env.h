@@ -1,6 +1,5 @@
 // `urxe env`: a run without a command, for runners that start the commands themselves.
-#ifndef URXE_TOOLS_COMMANDS_ENV_ENV_H_
-#define URXE_TOOLS_COMMANDS_ENV_ENV_H_
+#pragma once
 
 #include <string>
 
@@ -17,5 +16,3 @@ Result<std::string> StartEnv(launch::EnvOptions options);
 void MakeEvalFail(const launch::EnvOptions& options);
 
 }  // namespace urxe::env
-
-#endif  // URXE_TOOLS_COMMANDS_ENV_ENV_H_

@@ -1,6 +1,5 @@
 // `urxe profile import`.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_
+#pragma once
 
 #include <string>
 
@@ -21,5 +20,3 @@ CLI::App* AddCommand(CLI::App& profile, Options& options);
 Result<> Run(const Options& options);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_COMMAND_H_

@@ -1,6 +1,5 @@
 // The masks of a listing, which may be given as a number, by name, or both.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -14,5 +13,3 @@ namespace urxe::importer {
 std::optional<uint64_t> MaskOf(const ListedDevice& device, std::string_view label);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_FLAGS_H_

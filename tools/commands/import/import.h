@@ -1,6 +1,5 @@
 // From the output of ibv_devinfo to the text of a profile.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_IMPORT_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_IMPORT_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -25,5 +24,3 @@ struct Imported {
 Result<Imported> Import(std::string_view listing, const Choices& choices = {});
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_IMPORT_H_

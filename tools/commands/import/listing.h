@@ -1,6 +1,5 @@
 // Finds the output of ibv_devinfo in whatever was pasted.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_LISTING_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_LISTING_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -55,5 +54,3 @@ struct ListedDevice : Fields {
 std::vector<ListedDevice> FindDevices(std::string_view text);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_LISTING_H_

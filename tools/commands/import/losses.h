@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -12,5 +11,3 @@ namespace urxe::importer {
 std::vector<std::string> Losses(const ListedDevice& device, const ListedPort& port);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_LOSSES_H_

@@ -1,6 +1,5 @@
 // Chooses the profile that supplies what a listing does not show.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_MODEL_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_MODEL_H_
+#pragma once
 
 #include <string>
 
@@ -18,5 +17,3 @@ struct Model {
 Model ChooseModel(const ListedDevice& device, const ListedPort& port);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_MODEL_H_

@@ -1,6 +1,5 @@
 // Lays what a listing shows over a model, which supplies the rest.
-#ifndef URXE_TOOLS_COMMANDS_IMPORT_TRANSLATION_H_
-#define URXE_TOOLS_COMMANDS_IMPORT_TRANSLATION_H_
+#pragma once
 
 #include <map>
 #include <set>
@@ -27,5 +26,3 @@ struct Translation {
 Translation Translate(const ListedDevice& device, const ListedPort& port, const Profile& model);
 
 }  // namespace urxe::importer
-
-#endif  // URXE_TOOLS_COMMANDS_IMPORT_TRANSLATION_H_

@@ -1,6 +1,5 @@
 // `urxe matrix`: one command on many devices.
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_COMMAND_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_COMMAND_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -15,5 +14,3 @@ CLI::App* AddCommand(CLI::App& app, Options& options);
 int Run(const Options& options, const std::vector<std::string>& command);
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_COMMAND_H_

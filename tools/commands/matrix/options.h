@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -21,5 +20,3 @@ struct Options {
 };
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_OPTIONS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_OUTPUT_LOG_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_OUTPUT_LOG_H_
+#pragma once
 
 #include <cstdint>
 #include <string>
@@ -34,5 +33,3 @@ class OutputLog {
 };
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_OUTPUT_LOG_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_PLAN_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_PLAN_H_
+#pragma once
 
 #include <vector>
 
@@ -12,5 +11,3 @@ namespace urxe::matrix {
 Result<std::vector<Trial>> Plan(const Options& options);
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_PLAN_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_PROGRESS_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_PROGRESS_H_
+#pragma once
 
 #include <cstddef>
 #include <string>
@@ -30,5 +29,3 @@ class Progress {
 };
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_PROGRESS_H_

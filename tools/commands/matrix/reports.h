@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_REPORTS_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_REPORTS_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -13,5 +12,3 @@ std::string Json(const std::vector<Trial>& trials, const std::vector<std::string
 std::string Junit(const std::vector<Trial>& trials, const std::vector<std::string>& command);
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_REPORTS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_RUNNER_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_RUNNER_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -51,5 +50,3 @@ class Runner {
 };
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_RUNNER_H_

@@ -1,6 +1,5 @@
 // One run of the matrix, and what became of it.
-#ifndef URXE_TOOLS_COMMANDS_MATRIX_TRIAL_H_
-#define URXE_TOOLS_COMMANDS_MATRIX_TRIAL_H_
+#pragma once
 
 #include <chrono>
 #include <cstddef>
@@ -50,5 +49,3 @@ struct Trial {
 };
 
 }  // namespace urxe::matrix
-
-#endif  // URXE_TOOLS_COMMANDS_MATRIX_TRIAL_H_

@@ -1,6 +1,5 @@
 // What `urxe profile` prints.
-#ifndef URXE_TOOLS_COMMANDS_PROFILE_REPORT_H_
-#define URXE_TOOLS_COMMANDS_PROFILE_REPORT_H_
+#pragma once
 
 #include <string>
 
@@ -16,5 +15,3 @@ Result<std::string> Show(const std::string& name_or_path);
 Result<std::string> Diff(const std::string& first, const std::string& second);
 
 }  // namespace urxe::profile
-
-#endif  // URXE_TOOLS_COMMANDS_PROFILE_REPORT_H_

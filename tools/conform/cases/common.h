@@ -1,6 +1,5 @@
 // What the cases of several areas share.
-#ifndef URXE_TOOLS_CONFORM_CASES_COMMON_H_
-#define URXE_TOOLS_CONFORM_CASES_COMMON_H_
+#pragma once
 
 #include <unistd.h>
 
@@ -55,5 +54,3 @@ inline std::string OwnGroup(int which) {
 }
 
 }  // namespace urxe::conform
-
-#endif  // URXE_TOOLS_CONFORM_CASES_COMMON_H_

@@ -9,8 +9,7 @@
 //
 //     EXPECT_THAT(client.Next(), Rejected(kByConsumer));
 //   }
-#ifndef URXE_TOOLS_CONFORM_HARNESS_CM_H_
-#define URXE_TOOLS_CONFORM_HARNESS_CM_H_
+#pragma once
 
 #include <cerrno>
 #include <cstdint>
@@ -240,5 +239,3 @@ Connection Connected(const Parameters& request = {}, const Parameters& reply = {
 testing::AssertionResult CarriesData(Id& a, Id& b);
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_CM_H_

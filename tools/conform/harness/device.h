@@ -1,7 +1,6 @@
 // Contexts, domains and shared queues. Each is a shared handle that keeps what it depends on
 // alive, so a test may declare them in any order.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_DEVICE_H_
-#define URXE_TOOLS_CONFORM_HARNESS_DEVICE_H_
+#pragma once
 
 #include <fcntl.h>
 
@@ -151,5 +150,3 @@ class Srq {
 };
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_DEVICE_H_

@@ -1,6 +1,5 @@
 // One end of a conversation: a QP with its PD and CQ.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_ENDPOINT_H_
-#define URXE_TOOLS_CONFORM_HARNESS_ENDPOINT_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -161,5 +160,3 @@ const char* NameOf(ibv_qp_type type);
 const char* NameOf(Api api);
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_ENDPOINT_H_

@@ -1,6 +1,5 @@
 // FLUSH under the names that rdma-core 45 gave it, whichever verbs.h is installed.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_FLUSH_H_
-#define URXE_TOOLS_CONFORM_HARNESS_FLUSH_H_
+#pragma once
 
 #include <infiniband/verbs.h>
 
@@ -25,5 +24,3 @@ static constexpr auto* ibv_wr_flush = &urxedv_wr_flush;
 
 }  // namespace urxe::test
 #endif  // URXE_TEST_PLAIN_VERBS
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_FLUSH_H_

@@ -1,6 +1,5 @@
 // Matchers and printers for what verbs return.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_MATCHERS_H_
-#define URXE_TOOLS_CONFORM_HARNESS_MATCHERS_H_
+#pragma once
 
 #include <cstdint>
 #include <ostream>
@@ -44,5 +43,3 @@ std::string TypeName(const testing::TestParamInfo<ibv_qp_type>& test);
 testing::AssertionResult SameBytes(const Slice& actual, const Slice& expected);
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_MATCHERS_H_

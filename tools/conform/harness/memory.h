@@ -1,6 +1,5 @@
 // Mappings, memory regions and pieces of them.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_MEMORY_H_
-#define URXE_TOOLS_CONFORM_HARNESS_MEMORY_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -98,5 +97,3 @@ class Region : public Slice {
 };
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_MEMORY_H_

@@ -1,7 +1,6 @@
 // Descriptors, errno and waiting. The harness reports a failed set-up step by throwing, which
 // GoogleTest turns into a failure of the current test.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_POSIX_H_
-#define URXE_TOOLS_CONFORM_HARNESS_POSIX_H_
+#pragma once
 
 #include <cerrno>
 #include <functional>
@@ -48,5 +47,3 @@ bool IsReadable(int fd);
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_POSIX_H_

@@ -1,6 +1,5 @@
 // Running part of a test in another process, and reading what this one prints.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_PROCESS_H_
-#define URXE_TOOLS_CONFORM_HARNESS_PROCESS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -79,5 +78,3 @@ class CapturedStderr {
 };
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_PROCESS_H_

@@ -1,8 +1,7 @@
 // The device under test, as far as the harness adapts to it.
 //
 // By default it is the first device and has everything. `urxe conform` fills it in from a survey.
-#ifndef URXE_TOOLS_CONFORM_HARNESS_SUBJECT_H_
-#define URXE_TOOLS_CONFORM_HARNESS_SUBJECT_H_
+#pragma once
 
 #include <bitset>
 #include <chrono>
@@ -94,5 +93,3 @@ inline void Needs(Ability ability) {
 }
 
 }  // namespace urxe::test
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_SUBJECT_H_

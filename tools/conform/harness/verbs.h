@@ -10,8 +10,7 @@
 //     EXPECT_THAT(client.NextCompletion(), Succeeded());
 //     EXPECT_TRUE(SameBytes(target, source));
 //   }
-#ifndef URXE_TOOLS_CONFORM_HARNESS_VERBS_H_
-#define URXE_TOOLS_CONFORM_HARNESS_VERBS_H_
+#pragma once
 
 // IWYU pragma: begin_exports
 #include "tools/conform/harness/device.h"
@@ -23,5 +22,3 @@
 #include "tools/conform/harness/process.h"
 #include "tools/conform/harness/subject.h"
 // IWYU pragma: end_exports
-
-#endif  // URXE_TOOLS_CONFORM_HARNESS_VERBS_H_

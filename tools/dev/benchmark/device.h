@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_DEV_BENCHMARK_DEVICE_H_
-#define URXE_TOOLS_DEV_BENCHMARK_DEVICE_H_
+#pragma once
 
 #include <stdexcept>
 
@@ -48,5 +47,3 @@ class OpenDevice {
 };
 
 }  // namespace urxe::benchmark
-
-#endif  // URXE_TOOLS_DEV_BENCHMARK_DEVICE_H_

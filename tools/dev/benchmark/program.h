@@ -1,6 +1,5 @@
 // What the programs of the benchmark share: a clock, and one way to fail.
-#ifndef URXE_TOOLS_DEV_BENCHMARK_PROGRAM_H_
-#define URXE_TOOLS_DEV_BENCHMARK_PROGRAM_H_
+#pragma once
 
 #include <cerrno>
 #include <chrono>
@@ -30,5 +29,3 @@ inline int RunProgram(void (*body)(std::span<char*>), int argc, char** argv) try
 }
 
 }  // namespace urxe::benchmark
-
-#endif  // URXE_TOOLS_DEV_BENCHMARK_PROGRAM_H_

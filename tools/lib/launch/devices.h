@@ -1,6 +1,5 @@
 // From options to the devices of a run.
-#ifndef URXE_TOOLS_LIB_LAUNCH_DEVICES_H_
-#define URXE_TOOLS_LIB_LAUNCH_DEVICES_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -21,5 +20,3 @@ void Populate(run::RunState& run, const run::PortState& port,
               const std::vector<DeviceChoice>& devices);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_DEVICES_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_
-#define URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_
+#pragma once
 
 #include <optional>
 
@@ -24,5 +23,3 @@ Result<fabric::BrokerClient> JoinFabric(const RunOptions& options,
                                         const Installation& installation);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_FABRIC_CHOICE_H_

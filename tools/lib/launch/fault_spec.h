@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_FAULT_SPEC_H_
-#define URXE_TOOLS_LIB_LAUNCH_FAULT_SPEC_H_
+#pragma once
 
 #include <optional>
 #include <span>
@@ -31,5 +30,3 @@ Result<> CheckProviderFor(std::span<const run::Fault> faults, bool stock_provide
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const run::Fault> faults);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_FAULT_SPEC_H_

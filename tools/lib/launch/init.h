@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_INIT_H_
-#define URXE_TOOLS_LIB_LAUNCH_INIT_H_
+#pragma once
 
 namespace urxe::launch {
 
@@ -12,5 +11,3 @@ void StepDown();
 void StepDownIfInit();
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_INIT_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_INSTALLATION_H_
-#define URXE_TOOLS_LIB_LAUNCH_INSTALLATION_H_
+#pragma once
 
 #include <filesystem>
 #include <string>
@@ -24,5 +23,3 @@ struct Installation {
 };
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_INSTALLATION_H_

@@ -1,6 +1,5 @@
 // How a run that is nested in `urxe matrix` or `urxe audit` makes itself known to them.
-#ifndef URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_
-#define URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_
+#pragma once
 
 #include <vector>
 
@@ -18,5 +17,3 @@ void RegisterNestedRun(const run::RunDirectory& run);
 std::vector<Mapping> NestedRuns(const run::RunDirectory& watched);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_NESTED_RUNS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_OPTIONS_H_
-#define URXE_TOOLS_LIB_LAUNCH_OPTIONS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -57,5 +56,3 @@ void AddRunOptions(CLI::App& command, RunOptions& options);
 void AddEnvOptions(CLI::App& command, EnvOptions& options);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_OPTIONS_H_

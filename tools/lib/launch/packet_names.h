@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_
-#define URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -18,5 +17,3 @@ Result<run::PacketKinds> PacketsNamed(std::string_view name);
 std::vector<std::string> PacketNames();
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_PACKET_NAMES_H_

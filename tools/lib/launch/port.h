@@ -1,6 +1,5 @@
 // The port of a run's devices, which mirrors a network interface.
-#ifndef URXE_TOOLS_LIB_LAUNCH_PORT_H_
-#define URXE_TOOLS_LIB_LAUNCH_PORT_H_
+#pragma once
 
 #include <mutex>
 #include <string>
@@ -17,5 +16,3 @@ Result<run::PortState> DescribePort(const std::string& netdev);
 void FollowInterface(const run::RunDirectory& directory, run::RunState& run, std::mutex& files);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_PORT_H_

@@ -1,6 +1,5 @@
 // Which programs take the library that gives them the device.
-#ifndef URXE_TOOLS_LIB_LAUNCH_PRELOADING_H_
-#define URXE_TOOLS_LIB_LAUNCH_PRELOADING_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -17,5 +16,3 @@ std::optional<std::string> FindProgram(const std::string& name);
 Result<> CheckPreloadable(const std::string& path);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_PRELOADING_H_

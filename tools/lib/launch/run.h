@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_RUN_H_
-#define URXE_TOOLS_LIB_LAUNCH_RUN_H_
+#pragma once
 
 #include <array>
 #include <string>
@@ -29,5 +28,3 @@ int Run(const RunOptions& options, std::vector<std::string> command);
 int Fail(std::string_view message);
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_RUN_H_

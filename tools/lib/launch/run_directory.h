@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_LAUNCH_RUN_DIRECTORY_H_
-#define URXE_TOOLS_LIB_LAUNCH_RUN_DIRECTORY_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -41,5 +40,3 @@ class Workspace {
 };
 
 }  // namespace urxe::launch
-
-#endif  // URXE_TOOLS_LIB_LAUNCH_RUN_DIRECTORY_H_

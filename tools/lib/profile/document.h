@@ -1,6 +1,5 @@
 // One profile file, taken apart. Only this knows TOML.
-#ifndef URXE_TOOLS_LIB_PROFILE_DOCUMENT_H_
-#define URXE_TOOLS_LIB_PROFILE_DOCUMENT_H_
+#pragma once
 
 #include <optional>
 #include <string>
@@ -25,5 +24,3 @@ struct Document {
 };
 
 }  // namespace urxe::profile
-
-#endif  // URXE_TOOLS_LIB_PROFILE_DOCUMENT_H_

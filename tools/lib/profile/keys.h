@@ -1,6 +1,5 @@
 // The keys of a profile file: one table for reading, --set, show and diff.
-#ifndef URXE_TOOLS_LIB_PROFILE_KEYS_H_
-#define URXE_TOOLS_LIB_PROFILE_KEYS_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -64,5 +63,3 @@ std::string Quoted(std::string_view text);
 std::string Quoted(const Words& words);
 
 }  // namespace urxe::profile
-
-#endif  // URXE_TOOLS_LIB_PROFILE_KEYS_H_

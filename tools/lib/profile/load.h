@@ -1,6 +1,5 @@
 // From a name or a file to a Profile. A refusal names the file and the line.
-#ifndef URXE_TOOLS_LIB_PROFILE_LOAD_H_
-#define URXE_TOOLS_LIB_PROFILE_LOAD_H_
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -31,5 +30,3 @@ Result<Described> Load(const std::string& name_or_path);
 Result<Described> Parse(std::string_view text, const std::string& origin);
 
 }  // namespace urxe::profile
-
-#endif  // URXE_TOOLS_LIB_PROFILE_LOAD_H_

@@ -1,6 +1,5 @@
 // Changing a profile, by the keys of one file or of one command line.
-#ifndef URXE_TOOLS_LIB_PROFILE_SETTINGS_H_
-#define URXE_TOOLS_LIB_PROFILE_SETTINGS_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -23,5 +22,3 @@ Result<Profile> Apply(Profile profile, std::vector<Setting> settings);
 Result<Profile> Adjust(const Profile& profile, const Words& assignments, const Words& without);
 
 }  // namespace urxe::profile
-
-#endif  // URXE_TOOLS_LIB_PROFILE_SETTINGS_H_

@@ -1,6 +1,5 @@
 // What was probably meant by a name that does not exist.
-#ifndef URXE_TOOLS_LIB_TEXT_NEAREST_H_
-#define URXE_TOOLS_LIB_TEXT_NEAREST_H_
+#pragma once
 
 #include <span>
 #include <string_view>
@@ -17,5 +16,3 @@ tl::unexpected<Refusal> Unknown(std::string_view kind, std::string_view wrong,
                                 std::span<const std::string_view> names);
 
 }  // namespace urxe::text
-
-#endif  // URXE_TOOLS_LIB_TEXT_NEAREST_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_TEXT_QUOTING_H_
-#define URXE_TOOLS_LIB_TEXT_QUOTING_H_
+#pragma once
 
 #include <string>
 #include <string_view>
@@ -14,5 +13,3 @@ inline std::string ShellQuoted(std::string_view text) {
 }
 
 }  // namespace urxe::text
-
-#endif  // URXE_TOOLS_LIB_TEXT_QUOTING_H_

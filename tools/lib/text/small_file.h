@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_
-#define URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_
+#pragma once
 
 #include <string>
 
@@ -11,5 +10,3 @@ namespace urxe::text {
 Result<std::string> ReadSmallFile(const std::string& path, const std::string& action);
 
 }  // namespace urxe::text
-
-#endif  // URXE_TOOLS_LIB_TEXT_SMALL_FILE_H_

@@ -1,6 +1,5 @@
 // What the files that users write have in common: TOML, with a format version.
-#ifndef URXE_TOOLS_LIB_TEXT_TOML_FILE_H_
-#define URXE_TOOLS_LIB_TEXT_TOML_FILE_H_
+#pragma once
 
 #include <toml++/toml.h>
 
@@ -20,5 +19,3 @@ Result<toml::table> ParseVersioned(std::string_view text, const std::string& ori
 std::string Where(const std::string& origin, const toml::node& node);
 
 }  // namespace urxe::text
-
-#endif  // URXE_TOOLS_LIB_TEXT_TOML_FILE_H_

@@ -1,6 +1,5 @@
 // Splits pasted text into words, whatever a terminal, a browser or a mail program did to it.
-#ifndef URXE_TOOLS_LIB_TEXT_WORDS_H_
-#define URXE_TOOLS_LIB_TEXT_WORDS_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -22,5 +21,3 @@ std::vector<Word> SplitWords(std::string_view text);
 std::optional<uint64_t> ParseNumber(std::string_view word);
 
 }  // namespace urxe::text
-
-#endif  // URXE_TOOLS_LIB_TEXT_WORDS_H_

@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_
-#define URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -30,5 +29,3 @@ size_t EndProcesses(const std::function<std::vector<pid_t>()>& living,
 size_t EndDescendants();
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_DESCENDANTS_H_

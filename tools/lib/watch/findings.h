@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_WATCH_FINDINGS_H_
-#define URXE_TOOLS_LIB_WATCH_FINDINGS_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -22,5 +21,3 @@ struct Findings {
 };
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_FINDINGS_H_

@@ -1,6 +1,5 @@
 // JUnit XML, as CI services read it.
-#ifndef URXE_TOOLS_LIB_WATCH_JUNIT_H_
-#define URXE_TOOLS_LIB_WATCH_JUNIT_H_
+#pragma once
 
 #include <string>
 #include <vector>
@@ -27,5 +26,3 @@ struct JunitSuite {
 std::string Junit(const std::vector<JunitSuite>& suites);
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_JUNIT_H_

@@ -1,6 +1,5 @@
 // What the reports of `urxe matrix` and `urxe audit` share.
-#ifndef URXE_TOOLS_LIB_WATCH_REPORT_H_
-#define URXE_TOOLS_LIB_WATCH_REPORT_H_
+#pragma once
 
 #include <filesystem>
 #include <optional>
@@ -34,5 +33,3 @@ class ReportFile {
 };
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_REPORT_H_

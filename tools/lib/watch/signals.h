@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_WATCH_SIGNALS_H_
-#define URXE_TOOLS_LIB_WATCH_SIGNALS_H_
+#pragma once
 
 #include <sys/signalfd.h>
 
@@ -40,5 +39,3 @@ std::string SignalName(int signal);
 [[noreturn]] void DieOf(int signal);
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_SIGNALS_H_

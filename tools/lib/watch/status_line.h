@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_
-#define URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_
+#pragma once
 
 #include <string>
 
@@ -20,5 +19,3 @@ class StatusLine {
 };
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_STATUS_LINE_H_

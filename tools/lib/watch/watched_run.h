@@ -1,5 +1,4 @@
-#ifndef URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
-#define URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
+#pragma once
 
 #include <sys/types.h>
 
@@ -43,5 +42,3 @@ class WatchedRun {
 };
 
 }  // namespace urxe::watch
-
-#endif  // URXE_TOOLS_LIB_WATCH_WATCHED_RUN_H_
