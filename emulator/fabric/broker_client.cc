@@ -77,12 +77,20 @@ Result<BrokerClient> BrokerClient::Handshake(Fd connection) {
 
 Result<Response> BrokerClient::Ask(const Request& request) {
   static_assert(std::has_unique_object_representations_v<Request>, "padding would be sent");
-  if (out_of_step_) return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
+  // A late answer would be mistaken for the answer to this request.
+  for (pollfd ready{*connection_, POLLIN}; overdue_ > 0 && poll(&ready, 1, 0) > 0; --overdue_)
+    ReceiveAnswer(*connection_);
+  if (overdue_ > 0) {
+    // The port is to be free once the broker goes on.
+    if (request.kind == Request::Kind::kUnbind &&
+        SendWithFd(*connection_, std::as_bytes(std::span(&request, 1)), -1))
+      ++overdue_;
+    return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
+  }
   // If this fails, so does the receive, with the better message.
-  send(*connection_, &request, sizeof(request), MSG_NOSIGNAL);
+  TEMP_FAILURE_RETRY(send(*connection_, &request, sizeof(request), MSG_NOSIGNAL));
   auto answer = ReceiveAnswer(*connection_);
-  // A late answer would be mistaken for the answer to the next request.
-  if (!answer && answer.error().error == ETIMEDOUT) out_of_step_ = true;
+  if (!answer && answer.error().error == ETIMEDOUT) ++overdue_;
   return answer;
 }
 

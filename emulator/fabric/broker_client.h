@@ -50,7 +50,7 @@ class BrokerClient final : public BrokerCalls {
   Fd connection_;
   Fd parked_sockets_;
   uint16_t port_ = 0;
-  bool out_of_step_ = false;
+  uint32_t overdue_ = 0;  // Answers that were given up on.
 };
 
 }  // namespace urxe::fabric

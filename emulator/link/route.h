@@ -17,7 +17,7 @@ struct Hop {
 Result<Hop> FindHop(const wire::Address& destination, int interface);
 
 // Has the kernel look for the neighbour's link address, by ARP or NDP, unless it is doing so. True
-// once it has that, or if the link needs none. It never waits.
+// once it has that, or if the link needs none. It does not wait for the neighbour.
 bool ResolveNeighbour(const Hop& hop);
 
 }  // namespace urxe::link
