@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "emulator/os/annotations.h"
+#include "emulator/os/pages.h"
 
 namespace urxe {
 
@@ -23,7 +24,7 @@ Result<Mapping> Mapping::View(int fd, size_t size) {
 }
 
 Result<Mapping> Mapping::Map(int access, int flags, int fd, off_t offset, size_t size) {
-  void* start = mmap(nullptr, size, access, flags, fd, offset);
+  void* start = mmap(reinterpret_cast<void*>(PlacementHint(size)), size, access, flags, fd, offset);
   if (start == MAP_FAILED && errno == EAGAIN)
     return Refuse(ENOMEM, "after mlockall, {} more bytes exceed `ulimit -l`; raise it", size);
   if (start == MAP_FAILED) return Cannot("map memory");

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,9 +15,19 @@ namespace urxe {
 
 inline size_t PageSize() { return getpagesize(); }
 
+// Where to ask for a mapping of our own. Left to itself, the kernel would fill a hole that the
+// program has just made, and means to map again with MAP_FIXED. This is far below its choices.
+inline uintptr_t PlacementHint(size_t size) {
+  constexpr uintptr_t kSpan = uintptr_t{16} << 30;
+  static constinit std::atomic<uintptr_t> used;
+  const uintptr_t library = reinterpret_cast<uintptr_t>(&used) & -kSpan;
+  if (library <= 4 * kSpan) return 0;
+  return library - 4 * kSpan + used.fetch_add((size + PageSize() - 1) & -PageSize()) % kSpan;
+}
+
 // These two return 0 if they fail.
 inline uintptr_t MapZeroPages(size_t size) {
-  return std::max(0L, syscall(SYS_mmap, 0L, size, long{PROT_READ | PROT_WRITE},
+  return std::max(0L, syscall(SYS_mmap, PlacementHint(size), size, long{PROT_READ | PROT_WRITE},
                               long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L));
 }
 

@@ -129,7 +129,8 @@ TEST_F(PinningTest, AThreadsHeapShrinks) {
 // The last free deletes the arena's third heap and its second, and shrinks the first.
 TEST_F(PinningTest, AThreadsEarlierHeapsShrink) {
   const int status = InFreshProcess([&] {
-    constexpr size_t kSize = 13 * kPage;
+    // Whole pages with its header. Else glibc may cache a scrap at a heap's end, and keep the heap.
+    constexpr size_t kSize = 15 * kPage - 16;
     std::vector<uint8_t*> blocks(160 * kMiB / kSize);
     std::barrier meet(2);
     std::jthread owner([&] {
@@ -152,6 +153,15 @@ TEST_F(PinningTest, AThreadsEarlierHeapsShrink) {
     for (const uint8_t* block : blocks) EXPECT_EQ(memchr(block, 7, kSize), nullptr);
   });
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(PinningTest, TheDeviceLeavesTheProgramsHolesAlone) {
+  const Mapping memory(64 * kMiB);
+  uint8_t* const hole = memory.data() + kPage;
+  ASSERT_EQ(munmap(hole, memory.size() - kPage), 0);
+  for (int i = 0; i < 4000; ++i) Pin(memory.data(), 8);
+  EXPECT_EQ(mmap(hole, memory.size() - kPage, PROT_NONE, kAnonymous | MAP_FIXED_NOREPLACE, -1, 0),
+            hole);
 }
 
 TEST_F(PinningTest, ABreakBelowTheHeapChangesNothing) {
