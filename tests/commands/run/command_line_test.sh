@@ -85,10 +85,9 @@ moved_installation() {
 
 # A test of this kind whose body is SCRIPT must end with STATUS.
 test_ends() {
-  mkdir tests tools
-  cp -R "$stage/tools/dev/scripts" tools
-  mkdir tests/ecosystem/programs
-  cp "$stage"/tests/ecosystem/programs/*.sh tests/ecosystem/programs
+  mkdir -p tests/harness tools/dev
+  cp -R "$stage/tools/dev/scripts" tools/dev
+  cp "$stage"/tests/harness/*.sh tests/harness
   expect_status "$1" env -u TESTBRIDGE_TEST_ONLY XML_OUTPUT_FILE=report.xml \
     bash -c "source tests/harness/harness.sh; $2"
 }
