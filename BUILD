@@ -1,4 +1,9 @@
 exports_files(
+    ["docs/check.md"],
+    visibility = ["//tests/commands/check:__pkg__"],
+)
+
+exports_files(
     ["docs/other-software.md"],
     visibility = ["//tests/ecosystem/pyverbs:__pkg__"],
 )

@@ -47,9 +47,23 @@ struct ExtendedCqHead {
   int32_t entries;
   pthread_mutex_t mutex;
   pthread_cond_t condition;
-  std::array<uint32_t, 4> events_mask_and_status;
+  uint32_t comp_events_completed;
+  uint32_t async_events_completed;
+  std::array<uint32_t, 2> mask_and_status;
   uint64_t wr_id;
   uintptr_t start_poll;
 };
+
+// The public ibv_srq and ibv_qp, as far as the count of the events that have been acknowledged.
+template <size_t kPointers, size_t kNumbers>
+struct QueueHead {
+  std::array<uintptr_t, kPointers> pointers;
+  std::array<uint32_t, kNumbers> numbers;
+  pthread_mutex_t mutex;
+  pthread_cond_t condition;
+  uint32_t events_completed;
+};
+using SrqHead = QueueHead<3, 1>;
+using QpHead = QueueHead<6, 4>;
 
 }  // namespace urxe::kabi

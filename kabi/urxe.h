@@ -14,7 +14,7 @@
 namespace urxe::kabi {
 
 // Raised with every change to this file.
-inline constexpr uint32_t kUrxeAbiVersion = 3;
+inline constexpr uint32_t kUrxeAbiVersion = 4;
 
 // The emulator's objects, opaque to the provider.
 struct QpCookie {};
@@ -93,6 +93,12 @@ struct DataPath {
   // When the CQ is empty, these also run the device's receive path.
   uint32_t (*poll_cq)(CqCookie* cq, ib_uverbs_wc* completions, uint32_t capacity);
   uint32_t (*poll_timed)(CqCookie* cq, TimedCompletion* completions, uint32_t capacity);
+  // Whether the run is under `urxe check`. The next two are only for such a run.
+  bool (*is_checked)();
+  // Names the calling thread's place in the program.
+  uint16_t (*here)();
+  // The program is using a context that it has closed there, or one of its objects.
+  void (*used_after_close)(uint16_t closed);
 };
 
 struct GetContextCommand {
@@ -116,6 +122,9 @@ template <typename Cookie>
 struct QueueResponse {
   Cookie* cookie;
   uint64_t ring_bytes;  // How much `ring_memory` such a queue takes.
+  // What a QP's requests can really have, whatever the program is told.
+  uint32_t max_send_sge;
+  uint32_t max_inline_data;
 };
 
 struct CreateCqCommand {

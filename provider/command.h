@@ -15,6 +15,7 @@
 
 #include "kabi/urxe.h"
 #include "kabi/uverbs.h"
+#include "provider/quarantine.h"
 
 namespace urxe::provider {
 
@@ -49,6 +50,7 @@ class Concatenation {
   }
 
   int WriteTo(const ibv_context* context) const {
+    if (IsClosed(context)) return RefuseClosed(context);
     return write(context->cmd_fd, bytes_.data(), bytes_.size()) < 0 ? errno : 0;
   }
 
@@ -77,7 +79,7 @@ int Execute(const ibv_context* context, uint32_t number, Request request, Respon
 template <typename Object>
 int Destroy(const ibv_context* context, uint32_t number, uint32_t handle, Object* object) {
   const int error = Execute(context, number, kabi::Handle{handle});
-  if (error == 0) delete object;
+  if (error == 0) Retire(object);
   return error;
 }
 

@@ -49,7 +49,7 @@ void* NewContext(ibv_device* device, int fd) {
       {{34, 36, 36, 37, 39}, DestroyQp},
       {{36, 38, 38, 39, 41}, DestroySrq},
       {{38, 40, 40, 41, 43}, DetachMcast},
-      {{39, 41, 42, 44, 46}, FreeContext},
+      {{39, 41, 42, 44, 46}, CloseContext},
       {{40, 42, 43, 45, 47}, FreeDm},
       {{41, 43, 44, 46, 48}, GetSrqNum},
       {{42, 44, 45, 47, 49}, ImportDm},

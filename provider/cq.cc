@@ -13,6 +13,8 @@ namespace {
 
 static_assert(sizeof(ibv_wc) == sizeof(ib_uverbs_wc));
 static_assert(offsetof(ibv_wc, dlid_path_bits) == offsetof(ib_uverbs_wc, dlid_path_bits));
+static_assert(offsetof(ibv_cq, comp_events_completed) ==
+              offsetof(kabi::ExtendedCqHead, comp_events_completed));
 static_assert(offsetof(ibv_cq_ex, start_poll) == offsetof(kabi::ExtendedCqHead, start_poll));
 
 struct Cq {
@@ -28,6 +30,7 @@ Cq& Of(void* cq) { return *static_cast<Cq*>(cq); }
 
 int NextPoll(ibv_cq_ex* ex) {
   Cq& cq = Of(ex);
+  if (const int error = CheckAlive(*ex, cq.cookie)) return error;
   if (DataPath().poll_timed(cq.cookie, &cq.current, 1) == 0) return ENOENT;
   ex->wr_id = cq.current.completion.wr_id;
   ex->status = static_cast<ibv_wc_status>(cq.current.completion.status);
@@ -151,11 +154,14 @@ int DestroyCq(ibv_cq* cq) {
     return cq->comp_events_completed == reported.comp_events_reported &&
            cq->async_events_completed == reported.async_events_reported;
   });
-  delete &Of(cq);
+  Of(cq).cookie = nullptr;
+  Of(cq).ring.Return();
+  Retire(&Of(cq));
   return 0;
 }
 
 int PollCq(ibv_cq* cq, int capacity, ibv_wc* completions) {
+  if (const int error = CheckAlive(*cq, Of(cq).cookie)) return -error;
   if (capacity <= 0) return 0;
   return static_cast<int>(
       DataPath().poll_cq(Of(cq).cookie, reinterpret_cast<ib_uverbs_wc*>(completions), capacity));

@@ -9,6 +9,7 @@
 #include <infiniband/verbs.h>
 
 #include "kabi/uverbs.h"
+#include "provider/quarantine.h"
 
 namespace urxe::provider {
 
@@ -35,6 +36,7 @@ class Ioctl {
 
   // Returns 0 or an errno, which it leaves in errno too.
   int Execute(const ibv_context* context) {
+    if (IsClosed(context)) return RefuseClosed(context);
     header_.length = sizeof(header_) + header_.num_attrs * sizeof(ib_uverbs_attr);
     return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, &header_) != 0 ? errno : 0;
   }

@@ -127,7 +127,7 @@ int FreeDm(ibv_dm* dm) {
   const int error = Ioctl(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE)
                         .Handle(UVERBS_ATTR_FREE_DM_HANDLE, dm->handle)
                         .Execute(dm->context);
-  if (error == 0) delete dm;
+  if (error == 0) Retire(dm);
   return error;
 }
 

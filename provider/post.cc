@@ -5,6 +5,7 @@
 
 #include "provider/context.h"
 #include "provider/datagram.h"
+#include "provider/quarantine.h"
 #include "provider/srq.h"
 
 namespace urxe::provider {
@@ -165,6 +166,7 @@ int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
   return PostList(
       list, refused, [&](const ibv_send_wr& wr) { return TranslateSend(qp->qp_type, wr); },
       [&](const SendRequest* requests, uint32_t count, kabi::ListPart part) {
+        if (const int error = CheckAlive(*qp, Qp::Of(qp).cookie)) return kabi::Posted{error};
         return DataPath().post_send(Qp::Of(qp).cookie, requests, count, kabi::PostApi::kPostSend,
                                     part);
       });
@@ -173,6 +175,8 @@ int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
 int PostRecv(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** refused) {
   return PostList(list, refused, TranslateReceive,
                   [&](const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
+                    if (const int error = CheckAlive(*qp, Qp::Of(qp).cookie))
+                      return kabi::Posted{error};
                     return DataPath().post_receive(Qp::Of(qp).cookie, requests, count, part);
                   });
 }
@@ -180,6 +184,8 @@ int PostRecv(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** refused) {
 int PostSrqRecv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** refused) {
   return PostList(list, refused, TranslateReceive,
                   [&](const kabi::ReceiveRequest* requests, uint32_t count, kabi::ListPart part) {
+                    if (const int error = CheckAlive(*srq, Srq::Of(srq).cookie))
+                      return kabi::Posted{error};
                     return DataPath().post_srq_receive(Srq::Of(srq).cookie, requests, count, part);
                   });
 }
@@ -222,7 +228,12 @@ void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities) {
   ex.wr_set_inline_data = SetInline;
   ex.wr_set_inline_data_list = SetInlineList;
   ex.wr_start = [](ibv_qp_ex* started) { BuilderOf(started).Start(); };
-  ex.wr_complete = [](ibv_qp_ex* built) { return BuilderOf(built).Complete(Qp::Of(built).cookie); };
+  ex.wr_complete = [](ibv_qp_ex* built) {
+    const int error = CheckAlive(built->qp_base, Qp::Of(built).cookie);
+    if (error == 0) return BuilderOf(built).Complete(Qp::Of(built).cookie);
+    BuilderOf(built).Abort();
+    return error;
+  };
   ex.wr_abort = [](ibv_qp_ex* built) { BuilderOf(built).Abort(); };
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kabi/rxe.h"
 #include "provider/command.h"
 #include "provider/post.h"
 
@@ -39,6 +40,8 @@ ibv_ah_attr FromKernel(const ib_uverbs_qp_dest& dest) {
   std::ranges::copy(dest.dgid, path.grh.dgid.raw);
   return path;
 }
+
+static_assert(offsetof(ibv_qp, events_completed) == offsetof(kabi::QpHead, events_completed));
 
 template <typename Response>
 ibv_qp_cap CapacitiesIn(const Response& response) {
@@ -122,7 +125,10 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
                           .qp_type = attributes->qp_type,
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .cond = PTHREAD_COND_INITIALIZER};
-  if (has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) InstallBuilder(*qp, send_ops, attributes->cap);
+  if (has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+    InstallBuilder(*qp, send_ops,
+                   {.max_send_sge = response.driver.max_send_sge,
+                    .max_inline_data = response.driver.max_inline_data});
   return &qp.release()->verbs.ex.qp_base;
 }
 
@@ -227,7 +233,9 @@ int DestroyQp(ibv_qp* qp) {
   ib_uverbs_destroy_qp_resp reported{};
   if (const int error = DestroyHandle(qp->context, qp->handle, reported)) return error;
   AwaitAcknowledgements(*qp, [&] { return qp->events_completed == reported.events_reported; });
-  delete &Qp::Of(qp);
+  Qp::Of(qp).cookie = nullptr;
+  Qp::Of(qp).rings.Return();
+  Retire(&Qp::Of(qp));
   return 0;
 }
 

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 #include <infiniband/verbs.h>
 
 #include "kabi/urxe.h"
@@ -16,9 +18,12 @@ class RingLoan {
  public:
   RingLoan() = default;
   RingLoan(const RingLoan&) = delete;
-  ~RingLoan() {
-    if (memory_ != nullptr && lender_.release != nullptr)
-      lender_.release(pd_, lender_.allocator_context, memory_, type_);
+  ~RingLoan() { Return(); }
+
+  void Return() {
+    if (void* memory = std::exchange(memory_, nullptr);
+        memory != nullptr && lender_.release != nullptr)
+      lender_.release(pd_, lender_.allocator_context, memory, type_);
   }
 
   // `create` takes the memory and its command's flags, fills in `response` and returns an errno.

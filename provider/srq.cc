@@ -1,9 +1,12 @@
 #include "provider/srq.h"
 
+#include "kabi/rxe.h"
 #include "provider/command.h"
 
 namespace urxe::provider {
 namespace {
+
+static_assert(offsetof(ibv_srq, events_completed) == offsetof(kabi::SrqHead, events_completed));
 
 int DestroyHandle(const ibv_context* context, uint32_t handle, ib_uverbs_destroy_srq_resp& reported,
                   uint32_t flags = 0) {
@@ -100,7 +103,9 @@ int DestroySrq(ibv_srq* srq) {
   ib_uverbs_destroy_srq_resp reported{};
   if (const int error = DestroyHandle(srq->context, srq->handle, reported)) return error;
   AwaitAcknowledgements(*srq, [&] { return srq->events_completed == reported.events_reported; });
-  delete &Srq::Of(srq);
+  Srq::Of(srq).cookie = nullptr;
+  Srq::Of(srq).ring.Return();
+  Retire(&Srq::Of(srq));
   return 0;
 }
 

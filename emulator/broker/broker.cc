@@ -190,6 +190,8 @@ Result<fabric::Response> Broker::Execute(Member& member, const fabric::Request& 
       return OpenEvents(member.events).map(WithFd);
     case kRemoteQps:
       return cm_router_.OpenRemoteQps().map(WithFd);
+    case kQpDirectory:
+      return qp_directory_.Open("urxe-qps").map(WithFd);
     case kBacklogs:
       return backlogs_.Open("urxe-backlogs").map(WithFd);
     case kBind:
@@ -245,6 +247,7 @@ void Broker::OnMemberExit(const Member& member) {
     pending_sender_.Send(member.pending_acks.As<fabric::PendingAcks>());
   if (member.shm_peer != fabric::ShmPeer::kNone) rings_.Remove(member.shm_peer);
   cm_router_.Forget(*member.connection, member.ranges);
+  if (fabric::QpDirectory* directory = qp_directory_.Get()) directory->EraseRanges(member.ranges);
   if (!member.disconnects.Bytes().empty()) {
     auto& disconnects = member.disconnects.As<fabric::PendingDisconnects>();
     if (!member.ranges.empty())

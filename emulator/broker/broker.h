@@ -14,6 +14,7 @@
 #include "emulator/broker/socket_pool.h"
 #include "emulator/fabric/backlogs.h"
 #include "emulator/fabric/protocol.h"
+#include "emulator/fabric/qp_directory.h"
 #include "emulator/link/udp_receiver.h"
 #include "emulator/os/mapping.h"
 
@@ -61,6 +62,7 @@ class Broker {
   PendingSender pending_sender_{sender_};
   RingAllocator rings_;
   FabricMemory<fabric::Backlogs> backlogs_;
+  FabricMemory<fabric::QpDirectory> qp_directory_;
   std::list<Member> members_;
 };
 

@@ -46,7 +46,11 @@ void CmRouter::OnFrame(const link::Frame& frame) {
 
   if (message && message->IsRequest()) {
     Request request{fabric::Event::Of(route, bytes), *message, host_.now() + kGrace};
-    if (!Deliver(request)) waiting_.push_back(request);
+    const bool retried = std::ranges::count(rejected_services_, message->service_id) != 0;
+    if (Deliver(request)) return;
+    // A client that tries again after a rejection does not count on the wait.
+    request.event.late = retried ? 0 : 1;
+    waiting_.push_back(request);
   } else if (message && message->remote_id != wire::CommId{}) {
     if (const auto answer = cm::AnswerToUnknown(*message)) Answer(route, *answer);
   } else {
@@ -86,6 +90,7 @@ bool CmRouter::Deliver(Request& request) {
     }
     recipient = recipients_.emplace(requester, listener->owner).first;
     recipients_by_age_.push_back(requester);
+    std::erase(rejected_services_, request.message.service_id);
   } else if (request.message.kind == wire::CmKind::kReq) {
     // Linux would send an MRA even if the recipient is stopped.
     Answer(request.event.route,
@@ -112,6 +117,8 @@ void CmRouter::Reject(const Request& request) {
     BroadcastStale(stale);
   }
   Answer(request.event.route, cm::Rejection(message, reason));
+  if (rejected_services_.size() == kMostWaiting) rejected_services_.pop_front();
+  rejected_services_.push_back(message.service_id);
 }
 
 void CmRouter::Answer(const wire::Route& arrived_by, const wire::CmMessage& answer) const {

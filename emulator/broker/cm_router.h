@@ -58,6 +58,7 @@ class CmRouter final : public link::Listener {
   std::set<Member> members_;
   FabricMemory<fabric::RemoteQps> remote_qps_;
   std::deque<Request> waiting_;
+  std::deque<decltype(wire::CmMessage::service_id)> rejected_services_;  // And not served since.
   // The member that got each recent request. Retransmissions go there, even if the listener has
   // gone.
   std::map<wire::Requester, Member> recipients_;

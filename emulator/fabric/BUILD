@@ -5,6 +5,7 @@ component(
     copts = PER_PACKET,
     users = [
         "//emulator/broker",
+        "//emulator/check",
         "//emulator/net",
         "//emulator/process",
         "//emulator/registry",

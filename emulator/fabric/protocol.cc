@@ -36,7 +36,8 @@ Event Event::Of(const wire::Route& route, wire::Bytes cm_packet) {
 link::Frame Event::AsFrame() const {
   return {.route = route,
           .packet = wire::Bytes(packet).first(std::min<size_t>(size, packet.size())),
-          .listener = id};
+          .listener = id,
+          .late = late != 0};
 }
 
 BrokerAddress::BrokerAddress(const FabricId& place, std::string_view suffix) {

@@ -20,7 +20,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to what is shared. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 6;
+inline constexpr int kProtocolVersion = 7;
 
 // Within a network namespace and for a user, this names a fabric.
 struct FabricId {
@@ -39,6 +39,7 @@ struct Request {
     kPendingAcks,         // The memory of the member's PendingAcks.
     kPendingDisconnects,  // The memory of its PendingDisconnects. It then gets CM events.
     kRemoteQps,           // The memory of the fabric's RemoteQps.
+    kQpDirectory,         // The memory of the fabric's QpDirectory.
     kBacklogs,            // The memory of the fabric's Backlogs.
     kDirectory,           // The memory of the ShmDirectory. Its next range makes it a ShmPeer.
     kEvents,              // A socket on which Events arrive.
@@ -73,6 +74,7 @@ struct Event {
   uint32_t id;
   wire::Route route;
   uint16_t size;
+  uint16_t late;  // Nonzero for a request that has had to wait for its listener.
   std::array<std::byte, wire::kCmPacketSize> packet;
 };
 

@@ -34,6 +34,7 @@ component(
     alwayslink = True,
     files = [
         "emulator",
+        "library_calls",
         "memory_calls",
         "own_descriptors",
     ],

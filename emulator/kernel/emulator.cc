@@ -8,10 +8,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "emulator/check/checker.h"
 #include "emulator/journal/journal.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/entry.h"
 #include "emulator/kernel/file_table.h"
+#include "emulator/kernel/library_calls.h"
 #include "emulator/kernel/memory_calls.h"
 #include "emulator/kernel/nldev/netlink_file.h"
 #include "emulator/kernel/own_descriptors.h"
@@ -214,6 +216,7 @@ void AfterForkInChild() {
   kernel->process.Lock().AfterForkInChild();
   Enter([] {
     OwnProc::Files() = {};
+    if (check::Checker* checker = check::Checker::OfProcess()) checker->AfterForkInChild();
     verbs::MemoryRegion::AfterForkInChild();
     kernel->files.AfterForkInChild();
     kernel->process.AfterForkInChild();
@@ -222,6 +225,12 @@ void AfterForkInChild() {
 
 void AtExit(int status, void* /*argument*/) {
   if (status == 0) kernel->Run().refusals.NoteProgress();
+  if (check::Checker* checker = check::Checker::OfProcess()) {
+    Enter([&] {
+      const process::ProcessLock::Held held(kernel->process.Lock());
+      checker->holds.ReleaseAll();
+    });
+  }
 }
 
 const Emulator* Attach(const Preloaded& preloaded) {
@@ -231,6 +240,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       Ioctl,
                                       kNetlinkCalls,
                                       &kMemoryCalls,
+                                      LibraryCallsIfChecked,
                                       CopyIn,
                                       Duplicated,
                                       Closing,
@@ -252,6 +262,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
     preloaded.complain(state.error().cause.c_str());
     return nullptr;
   }
+  check::Checker::Start(directory.FindingLog());
   kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
   Entry::explain_internal_fault = [](const char* what) {
     kernel->process.CmDevice().Explain({}, fmt::format("internal fault (EIO): {}", what));

@@ -78,6 +78,19 @@ struct MemoryCalls {
   void* (*reallocate)(void* block, size_t size, void* (*real)(void*, size_t));
 };
 
+// What liburxe-check.so tells of the objects that libibverbs and librdmacm make by themselves. Each
+// is as in emulator/check/lifetimes.h or events.h.
+struct LibraryCalls {
+  enum class Object { kCmId, kCompletionChannel };
+  void (*created)(const void* object, Object kind);
+  bool (*check_alive)(const void* object, bool destroying);
+  void (*destroyed)(const void* object);
+  void (*busy)(const void* object);
+  void* (*event_taken)(void* event, size_t size, const void* id);
+  void* (*acknowledging)(void* event);
+  void* (*take_unacknowledged)(const void* id, const void* own_event);
+};
+
 struct Emulator {
   // Returns a descriptor or minus an errno.
   long (*open)(dev_t device, int flags);
@@ -87,6 +100,8 @@ struct Emulator {
   long (*ioctl)(int fd, unsigned long request, void* argument);
   NetlinkCalls netlink;
   const MemoryCalls* memory;
+  // Null unless the run is checked.
+  const LibraryCalls* (*library_calls)();
   // As memcpy. False if the program's pointer is bad.
   bool (*copy_in)(void* to, const void* from, size_t size);
   // These report what the real calls did or are about to do.

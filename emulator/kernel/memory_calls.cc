@@ -1,11 +1,14 @@
 // What each call of libc that takes pages away means for pinned ones.
 #include "emulator/kernel/memory_calls.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
+#include "emulator/check/checker.h"
 #include "emulator/kernel/entry.h"
 #include "emulator/memory/glibc_heap.h"
 #include "emulator/memory/mappings.h"
@@ -33,6 +36,12 @@ UserRange Beyond(UserRange range, size_t kept) {
   return kept < range.size ? range.Part(kept, range.size - kept) : UserRange{};
 }
 
+// Lets `urxe check` say where it was.
+void NoteRelease(UserRange pages) {
+  check::Checker* checker = check::Checker::OfProcess();
+  if (checker != nullptr && PageChange().HasPins(pages)) checker->released.OnUnmapping(pages);
+}
+
 // Every real call is made outside our locks, and outside the emulator: the hooks of UCX and Open
 // MPI may deregister memory, or take locks under which other threads register it.
 
@@ -42,7 +51,11 @@ template <typename Call>
 void* AroundCall(std::initializer_list<UserRange> lost, UserRange moving, size_t offset, Call call,
                  void* failure) {
   std::optional<memory::PendingChange> change;
-  Enter([&] { change.emplace(lost, moving); });
+  Enter([&] {
+    for (const UserRange pages : lost) NoteRelease(pages);
+    NoteRelease(moving);
+    change.emplace(lost, moving);
+  });
   void* result = call();
   Enter([&] {
     if (change) result == failure ? change->Undo() : change->Finish(AddressOf(result) - offset);
@@ -52,7 +65,10 @@ void* AroundCall(std::initializer_list<UserRange> lost, UserRange moving, size_t
 }
 
 void Unmapping(const void* start, size_t size) {
-  Enter([&] { PageChange().SetAsideForGood(PagesAt(start, size)); });
+  Enter([&] {
+    NoteRelease(PagesAt(start, size));
+    PageChange().SetAsideForGood(PagesAt(start, size));
+  });
 }
 
 // madvise fails at the first VMA that is locked, when it has done those before.
@@ -73,6 +89,7 @@ bool Advising(const void* start, size_t size, int advice) {
     return true;
   return !Enter([&] {
     UserRange pages = PagesAt(start, size);
+    NoteRelease(pages);
     PageChange change;
     if (!change.HasPins(pages)) return false;
     if (advice != kDontNeedLocked) pages = BeforeLocked(pages);
@@ -89,8 +106,10 @@ void Detaching(const void* start) {
     // The segment may have been split into several.
     const std::vector vmas = memory::VmasIn({AddressOf(start), SIZE_MAX - AddressOf(start)});
     for (const memory::Vma& vma : vmas) {
-      if (vma.path.starts_with("/SYSV") && vma.range.start - vma.offset == AddressOf(start))
+      if (vma.path.starts_with("/SYSV") && vma.range.start - vma.offset == AddressOf(start)) {
+        NoteRelease(vma.range);
         PageChange().SetAside(vma.range);
+      }
     }
   });
 }
@@ -116,7 +135,10 @@ void WatchTrimming(const memory::Heap& heap, bool earlier_too, Call call) {
     call();
   }
   if (const UserRange lost = heap.Trimmed(); lost.size != 0)
-    Enter([&] { PageChange().Lost(lost, newest); });
+    Enter([&] {
+      NoteRelease(lost);
+      PageChange().Lost(lost, newest);
+    });
 }
 
 template <typename Call>
@@ -125,10 +147,22 @@ void WatchTrimming(const memory::HeapBlock& block, Call call) {
   WatchTrimming(heap, heap.earlier != 0 && block.IsFirstInUse(), call);
 }
 
+// Under `urxe check`, a block of a heap that may be registered is not used again at once.
+bool NeedsQuarantine(const memory::HeapBlock& block) {
+  return check::Checker::OfProcess() != nullptr && !block.IsMapped() &&
+         Enter([&] { return PageChange().HasPins(block.Bytes().Pages()); });
+}
+
 void Free(void* pointer, void (*real)(void*)) {
   const memory::HeapBlock block(pointer);
+  if (NeedsQuarantine(block)) {
+    std::vector due = Enter([&] { return check::TheChecker().released.Quarantine(block.Bytes()); });
+    for (void* each : due) WatchTrimming(memory::HeapBlock(each), [&] { real(each); });
+    return Enter([&] { due = std::vector<void*>(); });
+  }
   if (!block.IsMapped()) return WatchTrimming(block, [&] { real(pointer); });
   Enter([&] {
+    NoteRelease(block.Pages());
     PageChange change;
     change.CopyAside(block.HeaderPage());  // glibc has yet to read it.
     change.SetAside(block.Pages());
@@ -138,6 +172,13 @@ void Free(void* pointer, void (*real)(void*)) {
 
 void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
   const memory::HeapBlock block(pointer);
+  if (NeedsQuarantine(block) && size > malloc_usable_size(pointer)) {
+    void* moved = real(nullptr, size);
+    if (moved == nullptr) return nullptr;
+    std::memcpy(moved, pointer, malloc_usable_size(pointer));
+    std::free(pointer);
+    return moved;
+  }
   const auto call = [&] { return real(pointer, size); };
   if (!block.IsMapped()) {
     void* result = nullptr;

@@ -16,6 +16,7 @@ struct Frame {
   bool damaged = false;  // Then its ICRC is wrong.
   // Set on a CM message that came by way of the broker.
   std::optional<uint32_t> listener;
+  bool late = false;  // It came before that listener did.
 };
 
 class Listener {

@@ -15,6 +15,7 @@ namespace urxe::memory {
 namespace {
 
 std::atomic<bool> installed;
+bool (*claim_fault)(uintptr_t address);
 struct sigaction program_segv;
 struct sigaction program_bus;
 
@@ -52,6 +53,9 @@ void PassToProgram(int signal, siginfo_t* info, void* context) {
 }
 
 void OnSignal(int signal, siginfo_t* info, void* context) {
+  if (claim_fault != nullptr && IsFault(info) &&
+      claim_fault(reinterpret_cast<uintptr_t>(info->si_addr)))
+    return;
   if (recovery_point != nullptr && IsFault(info)) siglongjmp(*recovery_point, 1);
   PassToProgram(signal, info, context);
 }
@@ -94,6 +98,8 @@ bool RunGuarded(void (*access)(void* context), void* context) {
   recovery_point = nullptr;
   return true;
 }
+
+void ClaimFaultsWith(bool (*claim)(uintptr_t address)) { claim_fault = claim; }
 
 void OnSignalMaskChanged() { thread_prepared = false; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 
 namespace urxe::memory {
 
@@ -13,6 +14,10 @@ template <typename Access>
 bool Guarded(Access access) {
   return RunGuarded([](void* context) { (*static_cast<Access*>(context))(); }, &access);
 }
+
+// Offers each fault of the program's to `claim` first. If that returns true, the access is
+// repeated.
+void ClaimFaultsWith(bool (*claim)(uintptr_t address));
 
 // The program has changed this thread's signal mask. Async-signal-safe.
 void OnSignalMaskChanged();

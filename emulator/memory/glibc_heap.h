@@ -27,6 +27,10 @@ class HeapBlock {
 
   // Whether it has a mapping of its own. Else it is in a heap.
   bool IsMapped() const { return (size_ & kMapped) != 0; }
+  // Of one that is not: at least all that was asked for, but for its last word.
+  UserRange Bytes() const {
+    return {header_ + 2 * sizeof(size_t), (size_ & ~kFlags) - 2 * sizeof(size_t)};
+  }
   Heap Home() const;
   // Whether all before it in a thread's heap is free. Freeing it may then delete that heap, and go
   // on to trim the earlier ones.

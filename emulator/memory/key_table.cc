@@ -60,15 +60,15 @@ void KeyTable::CompleteDeferred() {
 
 const Region* KeyTable::RegionOf(Key key) const {
   const Entry& entry = SlotOf(key);
-  return key != Key{} && entry.key == key && !entry.window ? &entry.region : nullptr;
+  return HasIndexOf(key) && IsRegion(entry, key) ? &entry.region : nullptr;
 }
 
 tl::expected<const KeyTable::Entry*, std::string> KeyTable::Find(Key key,
                                                                  const Accessor& accessor) const {
   const Entry& entry = SlotOf(key);
-  if (!HasIndexOf(key) || (entry.key != key && !entry.window))
+  if (!HasIndexOf(key) || (!entry.window && !IsRegion(entry, key)))
     return Deny("no MR has the key {:#x}", Value(key));
-  if (entry.key != key)
+  if (entry.window && entry.key != key)
     return Deny("the key {:#x} is not the current one of {}", Value(key), entry.Name());
   if (entry.region.domain != accessor.domain)
     return Deny("{} is in another PD than the QP", entry.Name());

@@ -13,7 +13,8 @@
 
 namespace urxe::memory {
 
-// A region's lkey is its rkey too. A window's lowest byte changes with each bind.
+// A region's lkey is its rkey too, except under `urxe check`. A window's lowest byte changes with
+// each bind.
 enum class Key : uint32_t {};
 
 constexpr uint32_t Value(Key key) { return static_cast<uint32_t>(key); }
@@ -66,6 +67,9 @@ class KeyTable {
   Key AddWindow(Domain domain, kabi::WindowType type);
   void Remove(Key key);
 
+  // Gives regions an lkey that differs in its lowest byte. Either key works for any access.
+  void SeparateLocalKeys() { local_bits_ = 0xb6; }
+  Key LocalKey(Key region) const { return Key{Value(region) ^ local_bits_}; }
   // Null unless the key is a region's.
   const Region* RegionOf(Key key) const;
   // These take the key of a region.
@@ -113,6 +117,9 @@ class KeyTable {
   bool HasIndexOf(Key key) const {
     return IndexOf(key) != 0 && IndexOf(SlotOf(key).key) == IndexOf(key);
   }
+  bool IsRegion(const Entry& entry, Key key) const {
+    return !entry.window && (entry.key == key || entry.key == LocalKey(key));
+  }
   Key Insert(const Entry& entry);
   void Retire(uint32_t index);
   bool IsRetired(uint32_t index) const {
@@ -127,6 +134,7 @@ class KeyTable {
 
   std::vector<Entry> slots_ = std::vector<Entry>(16);
   size_t used_ = 0;
+  uint32_t local_bits_ = 0;
   // The low bits of the indexes that have gone lately, and that a peer may still hold, in two
   // generations. The first key brings the memory, so that removing one cannot fail.
   static constexpr uint32_t kRetiredBits = 1 << 20;

@@ -1,5 +1,7 @@
 #include "emulator/memory/user_memory.h"
 
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,11 +16,18 @@
 namespace urxe::memory {
 namespace {
 
+void* (*copy)(void*, const void*, size_t) = std::memcpy;
+bool hidden;
+
 // To a race detector, a device's accesses are those of no thread.
 template <typename Access>
 bool Dma(UserRange range, Access access) {
   IgnoreRacesOn(reinterpret_cast<void*>(range.start), range.size);
   const UnseenByTsan unseen;
+  if (hidden) {
+    const UnreportedByValgrind unreported;
+    return range.start != 0 && Guarded(access);
+  }
   return range.start != 0 && Guarded(access);
 }
 
@@ -31,7 +40,7 @@ std::atomic_ref<T> AtomicAt(uintptr_t address) {
 template <typename Tail>
 void StoreWithTail(uintptr_t to, std::span<const std::byte> from) {
   const size_t body = from.size() - sizeof(Tail);
-  std::memcpy(reinterpret_cast<void*>(to), from.data(), body);
+  copy(reinterpret_cast<void*>(to), from.data(), body);
   Tail tail;
   std::memcpy(&tail, &from[body], sizeof(Tail));
   AtomicAt<Tail>(to + body).store(tail, std::memory_order_release);
@@ -69,7 +78,7 @@ int Sync(UserRange range, int flags) {
 bool Load(uintptr_t from, std::span<std::byte> to) {
   if (to.empty()) return true;
   return Dma({from, to.size()}, [&] {
-    std::memcpy(to.data(), reinterpret_cast<const void*>(from), to.size());
+    copy(to.data(), reinterpret_cast<const void*>(from), to.size());
     // Programs may send what they never initialised.
     MarkDefined(to.data(), to.size());
   });
@@ -115,6 +124,12 @@ bool FaultIn(UserRange range, bool writable) {
 bool IsMapped(UserRange range) { return range.size == 0 || Sync(range, MS_ASYNC) == 0; }
 
 bool HasLockedPages(UserRange range) { return Sync(range, MS_ASYNC | MS_INVALIDATE) == EBUSY; }
+
+void HideAccessesFromSanitizers() {
+  hidden = true;
+  // libc's own, which no sanitizer has replaced.
+  copy = reinterpret_cast<decltype(copy)>(dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "memcpy"));
+}
 
 Persisted Persist(UserRange range) {
   const int error = Sync(range, MS_SYNC);

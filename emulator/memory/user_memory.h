@@ -48,6 +48,9 @@ std::optional<uint64_t> FetchAdd(uintptr_t word, uint64_t add);
 bool IsMapped(UserRange range);
 bool HasLockedPages(UserRange range);
 
+// From now on, these accesses pass over what AddressSanitizer or valgrind forbids the program.
+void HideAccessesFromSanitizers();
+
 enum class Persisted { kYes, kNotMapped, kIoError };
 
 // Writes whatever part of the range is a shared file mapping back to its file, and waits.

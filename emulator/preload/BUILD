@@ -2,10 +2,13 @@ load("//bazel:rules.bzl", "guest_library")
 
 guest_library(
     name = "liburxe-preload.so",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["library_hooks.cc"],
+    ),
     # Fortification would define some of the functions that this library defines.
     copts = [
         "-U_FORTIFY_SOURCE",
@@ -22,4 +25,16 @@ guest_library(
         "//emulator/transport:counter",
         "//kabi",
     ],
+)
+
+guest_library(
+    name = "liburxe-check.so",
+    srcs = [
+        "hook.h",
+        "library_hooks.cc",
+    ],
+    copts = ["-fno-exceptions"],
+    exports = "exports.lds",
+    visibility = ["//tools:__pkg__"],
+    deps = ["//emulator/kernel:emulator_api"],
 )

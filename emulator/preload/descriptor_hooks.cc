@@ -117,7 +117,7 @@ URXE_HOOK(int, close, (int fd)) {
 }
 
 static constinit Next<long(long, ...)> real_syscall("syscall");
-static const ResolveEarly resolve_syscall(real_syscall);
+static const ResolveEarly kResolveSyscall(real_syscall);
 
 URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
   const kernel::Emulator* emulator = LoadedEmulator();

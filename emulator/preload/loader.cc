@@ -131,6 +131,12 @@ const kernel::Emulator* LoadEmulator() {
   return LoadedEmulator();
 }
 
+// For liburxe-check.so.
+URXE_EXPORT(const kernel::LibraryCalls*, urxe_library_calls, ()) {
+  const kernel::Emulator* loaded = LoadedEmulator();
+  return loaded != nullptr ? loaded->library_calls() : nullptr;
+}
+
 uint8_t MarkOf(int fd) {
   return fd >= 0 && fd < kernel::kMostDescriptors ? marks[fd].load(std::memory_order_relaxed) : 0;
 }

@@ -9,6 +9,7 @@ component(
         "//emulator/verbs",
     ],
     deps = [
+        "//emulator/check",
         "//emulator/cm",
         "//emulator/memory",
         "//emulator/net",

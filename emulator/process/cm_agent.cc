@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "emulator/check/checker.h"
 #include "emulator/cm/answers.h"
 #include "emulator/link/udp_socket.h"
 
@@ -50,7 +51,7 @@ Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
   if (!port) return Pass(port);
   binding = wanted;
   binding.port = port->value;
-  listeners_[binding.id] = &listener;
+  listeners_[binding.id] = {&listener, check::Here()};
   return {};
 }
 
@@ -152,10 +153,13 @@ void CmAgent::OnStale(CommId connection) {
   });
 }
 
-void CmAgent::OnRoutedPacket(const wire::Route& route, wire::Bytes packet, uint32_t listener) {
-  const std::optional<CmMessage> message = wire::ParseCm(packet);
+void CmAgent::OnRoutedPacket(const link::Frame& frame) {
+  const std::optional<CmMessage> message = wire::ParseCm(frame.packet);
   if (!message) return device_.Count(Counter::kMalformedPackets);
-  Deliver(route, *message, listener, engine_->Now());
+  const uint32_t listener = frame.listener.value_or(0);
+  if (const auto found = listeners_.find(listener); frame.late && found != listeners_.end())
+    check::OnLateListener(found->second.listened, message->service_id & UINT16_MAX);
+  Deliver(frame.route, *message, listener, engine_->Now());
 }
 
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
@@ -175,7 +179,7 @@ void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, u
 
   if (message.IsRequest()) {
     const auto found = listeners_.find(listener);
-    if (found != listeners_.end()) return found->second->OnRequest(route, message);
+    if (found != listeners_.end()) return found->second.listener->OnRequest(route, message);
     return Refuse(route, message, wire::RejectReason::kInvalidServiceId);
   }
   // Receive offload can bring us what is another process's to answer.

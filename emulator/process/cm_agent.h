@@ -102,7 +102,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
   void OnStale(wire::CommId connection) override;
-  void OnRoutedPacket(const wire::Route& route, wire::Bytes packet, uint32_t listener) override;
+  void OnRoutedPacket(const link::Frame& frame) override;
   void OnTimer(Time now) override;
   void Orphan() override { engine_ = nullptr; }
 
@@ -122,7 +122,11 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Mapping disconnects_;
   Mapping remote_qps_;
   cm::Manager manager_{*this};
-  std::unordered_map<uint32_t, Listener*> listeners_;
+  struct Bound {
+    Listener* listener;
+    check::StackId listened;
+  };
+  std::unordered_map<uint32_t, Bound> listeners_;
   std::unordered_map<wire::CommId, EventHandler*> handlers_;
   std::unordered_map<wire::CommId, uint32_t> disconnect_slots_;
   std::vector<uint32_t> free_disconnect_slots_;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "emulator/check/checker.h"
 #include "kabi/verbs.h"
 
 namespace urxe::process {
@@ -34,7 +35,9 @@ Device::Device(run::RunState& run, run::DeviceState& state)
       device_memory(state, "max_dm_size", &Profile::max_dm_size),
       run_(run),
       state_(state),
-      stripe_(getpid()) {}
+      stripe_(getpid()) {
+  if (check::Checker::OfProcess() != nullptr) keys.SeparateLocalKeys();
+}
 
 Result<> Device::Use(Capabilities wanted) {
   return GetProfile().Require(wanted).map([&] { Used().Note(wanted); });

@@ -4,6 +4,7 @@
 
 #include <exception>
 
+#include "emulator/check/checker.h"
 #include "emulator/os/thread.h"
 #include "emulator/wire/cm_message.h"
 
@@ -49,6 +50,12 @@ Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fa
   engine->port_ = std::make_unique<net::Port>(engine->Links(), engine->clock_, client, device.Run(),
                                               directory, std::move(*pending_acks));
   engine->qpns_.AddRange(engine->FirstRange(), std::move(*history));
+  if (check::Checker* checker = check::Checker::OfProcess()) {
+    auto qps = engine->Broker().AskForMemory<fabric::QpDirectory>(Ask::kQpDirectory);
+    if (!qps) return Pass(qps);
+    engine->qp_directory_ = std::move(*qps);
+    engine->holds_ = &checker->holds;
+  }
   engine->alarm_ = Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!engine->alarm_) return Cannot("create a timer");
   engine->thread_ = StartQuietThread("urxe-engine", [self = engine.get()] { self->Run(); });
@@ -132,6 +139,7 @@ void Engine::CatchUp() {
 }
 
 bool Engine::Poll() {
+  if (holds_ != nullptr) holds_->OnEmptyPoll();
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
   port_->Transmit();
   const bool found = Progress(/*polling=*/true);
@@ -186,7 +194,7 @@ void Engine::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   if (frame.damaged) return device_.Count(Counter::kIcrcErrors);
   if (frame.listener) {
-    if (management_ != nullptr) management_->OnRoutedPacket(route, frame.packet, *frame.listener);
+    if (management_ != nullptr) management_->OnRoutedPacket(frame);
     return;
   }
   const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
@@ -211,6 +219,7 @@ bool Engine::Progress(bool polling) {
   const bool late = received && !timers_.empty() && timers_.begin()->first < now_ - kLateness;
   for (int i = 0; late && i < kMostPasses && port_->Receive(now_, false);) ++i;
   port_->OnTimer(now_);
+  if (holds_ != nullptr && holds_->Deadline() <= now_) holds_->OnTimer(now_);
   while (!timers_.empty() && timers_.begin()->first <= now_) {
     Client& client = *clients_.at(timers_.extract(timers_.begin()).value().second);
     client.wake_at_ = kNever;
@@ -256,10 +265,10 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
     return Next::kStop;
   }
 
-  if (alarm_at_ <= now_) SetAlarm(Deadline());
-  EndVerb();
   const bool polled = lock_.WasPolled();
   on_standby_ = polled && now_ >= no_standby_until_;
+  if (alarm_at_ <= now_) SetAlarm(Deadline());
+  EndVerb();
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
   if (on_standby_) return Next::kStandby;
   if (!polled && busy_wait_.ShouldSpin(found)) return Next::kSpin;
@@ -267,7 +276,9 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
 }
 
 Time Engine::Deadline() const {
-  return std::min(timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline());
+  // While the program polls, an alarm for each post would cost more than all else.
+  const Time holds = holds_ != nullptr && !on_standby_ ? holds_->Deadline() : kNever;
+  return std::min({timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline(), holds});
 }
 
 // Setting it also silences an alarm that has rung.

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/check/holds.h"
+#include "emulator/fabric/qp_directory.h"
 #include "emulator/net/multicast_groups.h"
 #include "emulator/net/port.h"
 #include "emulator/net/qpn_allocator.h"
@@ -50,8 +52,7 @@ class Engine : private net::Port::Client {
   // QP 1, which also gets the broker's events.
   class Management : public Client {
    public:
-    virtual void OnRoutedPacket(const wire::Route& route, wire::Bytes packet,
-                                uint32_t listener) = 0;
+    virtual void OnRoutedPacket(const link::Frame& frame) = 0;
     virtual void OnStale(wire::CommId connection) = 0;
 
    protected:
@@ -69,6 +70,9 @@ class Engine : private net::Port::Client {
   net::Links& Links() { return *membership_.links; }
   net::MulticastGroups& Groups() { return groups_; }
   fabric::BrokerCalls& Broker() { return *membership_.broker; }
+  // Only in a checked run.
+  fabric::QpDirectory& QpDirectory() const { return qp_directory_.As<fabric::QpDirectory>(); }
+  bool IsOnStandby() const { return on_standby_; }
   uint32_t FirstRange() const { return membership_.first_range; }
 
   // It may wait for the broker, so the lock must be held for kSetUp.
@@ -131,6 +135,8 @@ class Engine : private net::Port::Client {
   std::unordered_map<wire::Qpn, Client*> clients_;
   std::set<std::pair<Time, wire::Qpn>> timers_;
   Management* management_ = nullptr;
+  check::Holds* holds_ = nullptr;
+  Mapping qp_directory_;
   Fd alarm_;
   Time alarm_at_ = kNever;
   Time now_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "emulator/check/reporting.h"
+
 namespace urxe::process {
 
 Result<std::shared_ptr<EventQueue>> EventQueue::Create() {
@@ -23,6 +25,7 @@ std::optional<EventQueue::Event> EventQueue::Pop() {
     events_.pop_front();
     --event->source->waiting;
     ++event->source->reported;
+    event->source->last_taken = last_taken = check::Here();
   }
   event_socket_.Show(events_.size());
   return event;

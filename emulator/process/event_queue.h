@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "emulator/check/finding_log.h"
 #include "emulator/process/event_socket.h"
 #include "kabi/verbs.h"
 
@@ -20,6 +21,7 @@ class EventQueue {
     uint64_t user_handle;
     uint32_t reported = 0;
     uint32_t waiting = 0;
+    check::StackId last_taken = check::StackId::kUnknown;
   };
 
   struct Event {
@@ -40,6 +42,10 @@ class EventQueue {
 
   void AfterForkInChild() { event_socket_.AfterForkInChild(); }
 
+  // For `urxe check`.
+  uint32_t armed_cqs = 0;
+  check::StackId last_taken = check::StackId::kUnknown;
+
  private:
   EventSocket event_socket_;
   std::deque<Event> events_;
@@ -59,7 +65,7 @@ class AsyncSource {
   void Raise(kabi::AsyncEvent event) {
     if (queue_) queue_->Push({&source_, static_cast<uint32_t>(event)});
   }
-  uint32_t Reported() const { return source_.reported; }
+  const EventQueue::Source& Counts() const { return source_; }
 
  private:
   std::shared_ptr<EventQueue> queue_;

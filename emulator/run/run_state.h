@@ -115,6 +115,8 @@ struct RunState {
 struct RunDirectory {
   std::string StateFile() const { return path + "/state"; }
   std::string CaptureState() const { return path + "/capture"; }
+  // It exists only in a checked run.
+  std::string FindingLog() const { return path + "/findings"; }
   std::string BrokerProgram() const { return path + "/lib/urxe-broker"; }
 
   // Returns the locked file, of zeros.

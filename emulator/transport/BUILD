@@ -13,6 +13,7 @@ component(
     name = "transport",
     copts = PER_PACKET,
     users = [
+        "//emulator/check",
         "//emulator/journal",
         "//emulator/net",
         "//emulator/transport/sim",

@@ -35,10 +35,10 @@ uint32_t Endpoint::PacketsFor(uint64_t length) const {
 }
 
 bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {
-  if (MemoryObserver* observer = diagnostics.CurrentObserver()) {
-    observer->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
-                       /*continues=*/payload.offset != 0},
-                      payload.bytes);
+  if (MemoryObserver* journal = diagnostics.CurrentObserver()) {
+    journal->OnStore({payload.operation, qpn, to, keys.IsOnDemand(key),
+                      /*continues=*/payload.offset != 0},
+                     payload.bytes);
   }
   return reorderer.Store(key, to, payload.bytes, payload.ends_message);
 }
@@ -55,7 +55,7 @@ memory::Granted Endpoint::Scatter(const memory::LocalBuffer& buffer, Payload pay
 
 void Endpoint::CompleteSend(const SendWqe& wqe) {
   // The slot first: whoever sees the completion may post at once.
-  send_queue.Pop();
+  PopSend();
   if (wqe.operation->Is(wire::Operation::kSend)) diagnostics.Count(Counter::kSendsCompleted);
   if (!Signals(wqe.flags)) {
     ++attributes.unreported_sends;
@@ -78,7 +78,7 @@ void Endpoint::FailSend(const SendWqe& wqe, const Failure& failure) {
       Name(failure.status), failure.cause);
   diagnostics.Explain(
       line, failure.peer_has_cause ? Diagnostics::Line::kConsequence : Diagnostics::Line::kCause);
-  send_queue.Pop();
+  PopSend();
   queues.CompleteSend(SendCompletion(wqe, failure.status), Report(attributes));
 }
 
@@ -109,7 +109,7 @@ void Endpoint::FlushWithError() {
   }
   for (uint32_t i = 0; i < sends; ++i) {
     const SendWqe wqe = send_queue.Peek();
-    send_queue.Pop();
+    PopSend();
     queues.CompleteSend(SendCompletion(wqe, WcStatus::kFlushed), Report(attributes));
   }
   ReceiveWqe wqe;

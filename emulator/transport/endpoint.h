@@ -10,6 +10,7 @@
 #include "emulator/transport/receive_queue.h"
 #include "emulator/transport/reorderer.h"
 #include "emulator/transport/send_queue.h"
+#include "emulator/transport/work_observer.h"
 #include "emulator/wire/address.h"
 
 namespace urxe::transport {
@@ -76,6 +77,7 @@ struct Endpoint {
   Attributes attributes;
   uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
   Reorderer reorderer{faults, keys};
+  WorkObserver* observer = nullptr;
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }
@@ -95,6 +97,10 @@ struct Endpoint {
   memory::Granted Scatter(const memory::LocalBuffer& buffer, Payload payload);
 
   // These take the oldest send WQE off its queue.
+  void PopSend() {
+    send_queue.Pop();
+    if (observer != nullptr) observer->OnSendGone();
+  }
   void CompleteSend(const SendWqe& wqe);
   void FailSend(const SendWqe& wqe, const Failure& failure);
 

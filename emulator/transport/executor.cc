@@ -141,6 +141,7 @@ Verdict<memory::Domain> Executor::TakeReceive(uint32_t xrc_srq) {
   if (!(shared != nullptr ? shared->Take(receive_) : qp_.receive_queue.Take(receive_)))
     return tl::unexpected(Fault{});
   taken_ = {shared != nullptr ? shared->Domain() : qp_.domain, xrc_srq};
+  if (qp_.observer != nullptr) qp_.observer->OnReceiveTaken(receive_, xrc_srq);
   if (!receive_.fits) {
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalQpOperationError,
                       "the receive has more or fewer SGEs than its queue allows");

@@ -144,6 +144,8 @@ wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t off
 
 tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
                                             wire::Packet& packet) {
+  if (qp.observer != nullptr)
+    qp.observer->OnSending(wqe, std::min<uint64_t>(wqe.length, offset + qp.attributes.Mtu()));
   const wire::MutableBytes buffer = qp.network.PacketBuffer();
   if (packet.opcode->Has(wire::kPayload)) {
     const size_t size = std::min<uint64_t>(wqe.length - offset, qp.attributes.Mtu());

@@ -34,7 +34,8 @@ bool Requester::Ready() {
 
 // Work that sends nothing waits for all before it to complete, and is then done at once.
 const Work* Requester::TakeNext() {
-  while (qp_.attributes.state == kabi::QpState::kRts && qp_.send_queue.Size() > flight_.Size()) {
+  while (qp_.attributes.state == kabi::QpState::kRts &&
+         qp_.send_queue.Released() > flight_.Size()) {
     Work work = Start(qp_.send_queue.Peek(flight_.Size()));
     if (work.failure || !work.wqe.operation->IsLocal()) return &flight_.Append(std::move(work));
     if (flight_.Size() != 0) break;

@@ -54,6 +54,12 @@ class SendQueue {
       : type_(type), ring_(ring), max_sge_(max_sge), max_inline_(max_inline) {}
 
   uint32_t Size() const { return size_; }
+  // How many of them the transport may start. That is all, unless `urxe check` holds some back.
+  uint32_t Released() const {
+    return std::min<uint64_t>(size_, released_ - std::min(released_, gone_));
+  }
+  uint64_t LastReleased() const { return released_; }
+  void ReleaseUpTo(uint64_t serial) { released_ = serial; }
   SendWqe Peek(uint32_t from_oldest = 0) const;
   void Pop() {
     ++gone_;
@@ -78,6 +84,7 @@ class SendQueue {
   kabi::QpType type_;
   Ring ring_;
   uint64_t gone_ = 0;
+  uint64_t released_ = UINT64_MAX;
   uint32_t size_ = 0;
   uint32_t max_sge_;
   uint32_t max_inline_;

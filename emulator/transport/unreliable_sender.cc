@@ -39,7 +39,7 @@ void UnreliableSender::Run(Time now) {
 
 bool UnreliableSender::MayGoOn() const {
   const QpState state = qp_.attributes.state;
-  return qp_.send_queue.Size() > sent_ &&
+  return qp_.send_queue.Released() > sent_ &&
          (state == QpState::kRts || (state == QpState::kSqd && offset_ != 0));
 }
 

@@ -18,6 +18,9 @@ class AddressHandle : public Object {
                 std::shared_ptr<ProtectionDomain> domain, const wire::Route& route);
   ~AddressHandle() override { device_.address_handles.Remove(number_); }
 
+  void OnDestroying() override {
+    check::TheChecker().OnDestroyingAh(device_.keys, number_, created);
+  }
   uint32_t Number() const { return number_; }
   // Empty for a QP of another PD.
   std::optional<wire::Route> RouteFor(memory::Domain domain) const;

@@ -51,14 +51,21 @@ CompletionQueue::CompletionQueue(DeviceRef owner, Parts parts,
       errors_(std::move(events), user_handle) {
   IgnoreRacesOn(&waiting_, sizeof(waiting_));
   owner_.process.FreeInChild(mutex_);
+  if (check::Checker* checker = check::Checker::OfProcess()) {
+    checks_ = std::make_unique<check::CqChecks>(
+        checker->poison, IsMapped() ? Capacity() : parts_.asked, !IsMapped());
+    if (parts_.ignores_overrun) checks_->IgnoreOverruns();
+  }
 }
 
 CompletionQueue::~CompletionQueue() {
   owner_.process.Forget(mutex_);
+  SetArmed(Armed::kNo);
   if (parts_.channel) parts_.channel->Forget(notifications_);
 }
 
 bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited) {
+  if (checks_) checks_->OnCompletion(origin.qpn, completion.wr_id, Waiting());
   if (overrun_ || !Enter(completion, origin)) origin.queue->Free(origin.slots);
   if (overrun_) return false;
   const bool urgent = solicited || completion.status != 0;
@@ -72,8 +79,15 @@ bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin,
   return true;
 }
 
+void CompletionQueue::SetArmed(Armed armed) {
+  if (parts_.channel)
+    parts_.channel->armed_cqs +=
+        static_cast<int>(armed != Armed::kNo) - static_cast<int>(armed_ != Armed::kNo);
+  armed_ = armed;
+}
+
 void CompletionQueue::Notify() {
-  armed_ = Armed::kNo;
+  SetArmed(Armed::kNo);
   unannounced_ = 0;
   event_due_ = kNever;
   if (parts_.channel) parts_.channel->Push({&notifications_});
@@ -163,7 +177,7 @@ void CompletionQueue::Forget(const QueueSlots& queue) {
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
-  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+  SetArmed(std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny));
   if (process::Engine* engine = owner_.process.RunningEngine())
     engine->SuspendStandby(owner_.process.Now());
 }
@@ -188,6 +202,7 @@ Result<> CompletionQueue::Resize(uint32_t entries, RingBacking& place) {
   ring_.MoveTo(storage->completions.Ring());
   origins_.MoveTo(storage->origins.Ring());
   parts_.storage = std::move(*storage);
+  if (checks_) checks_->Resize(IsMapped() ? Capacity() : entries);
   owner_.device.Used().Reach(&Profile::max_cqe, entries);
   listing.Update(Record());
   return {};

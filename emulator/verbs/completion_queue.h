@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 
+#include "emulator/check/queue_limits.h"
 #include "emulator/process/event_queue.h"
 #include "emulator/process/process.h"
 #include "emulator/verbs/domains.h"
@@ -45,6 +46,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     registry::RecordId context;
     uint64_t wc_fields;
     bool ignores_overrun;
+    uint32_t asked;
   };
 
   static Result<> CheckSize(uint32_t entries, const Profile& profile);
@@ -55,11 +57,15 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   ~CompletionQueue() override;
 
   uint32_t Capacity() const { return parts_.storage.capacity; }
+  // What the program is told. In a checked run, that is what the tightest device would grant.
+  uint32_t Announced() const { return checks_ ? checks_->Asked() : Capacity(); }
+  uint32_t Waiting() const { return ring_.Size(); }
+  // Null unless the run is checked.
+  check::CqChecks* Checks() const { return checks_.get(); }
   registry::CqRecord Record() const { return {parts_.context, Capacity()}; }
   mminfo Location() const { return parts_.storage.completions.Location(); }
-  ib_uverbs_destroy_cq_resp EventsReported() const {
-    return {notifications_.reported, errors_.Reported()};
-  }
+  const process::EventQueue::Source& Notifications() const { return notifications_; }
+  const process::EventQueue::Source& Events() const { return errors_.Counts(); }
 
   // False if the CQ has overrun, now or earlier.
   bool Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
@@ -84,6 +90,20 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   uint32_t Poll(std::span<Completion> completions) {
     if (waiting_.load(std::memory_order_relaxed) == 0) owner_.process.Poll();
     if (waiting_.load(std::memory_order_relaxed) == 0) return 0;
+    completions = Take(completions);
+    if (checks_) [[unlikely]] {
+      for (Completion& completion : completions) check::MarkUndefinedFields(completion);
+      if (check::TheChecker().poison.IsAvailable()) {
+        const process::ProcessLock::Held held(owner_.process.Lock());
+        checks_->OnPolled(Waiting());
+      }
+    }
+    return completions.size();
+  }
+
+ private:
+  template <typename Completion>
+  std::span<Completion> Take(std::span<Completion> completions) {
     const std::lock_guard lock(mutex_);
     completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
     for (Completion& completion : completions) {
@@ -92,16 +112,16 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     }
     FreeSlotsOfPolled();
     waiting_.store(ring_.Size(), std::memory_order_relaxed);
-    return completions.size();
+    return completions;
   }
 
- private:
   enum class Armed { kNo, kForSolicited, kForAny };
 
   // The stock provider takes from its ring under a lock of its own, so we cannot.
   bool IsMapped() const { return Location().size != 0; }
   // False if the completion is lost.
   bool Enter(const ib_uverbs_wc& completion, const Origin& origin);
+  void SetArmed(Armed armed);
   void Notify();
   template <typename Matches>
   void Disown(Matches matches, bool remove);
@@ -130,6 +150,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   uint32_t unannounced_ = 0;  // The completions that a held event is for.
   Time event_due_ = kNever;
   bool overrun_ = false;
+  std::unique_ptr<check::CqChecks> checks_;
 };
 
 }  // namespace urxe::verbs

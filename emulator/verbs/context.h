@@ -52,7 +52,8 @@ class Context final : private process::Process::User {
                                          std::shared_ptr<DeviceMemory> backing = nullptr);
   // What the MR is to become, and has yet to be admitted as.
   Result<memory::Region> PlanChange(const ib_uverbs_rereg_mr& request) const;
-  Result<uint32_t> Change(const ib_uverbs_rereg_mr& request, const memory::Region& region);
+  Result<const MemoryRegion*> Change(const ib_uverbs_rereg_mr& request,
+                                     const memory::Region& region);
   Result<Created<MemoryWindow>> AllocateWindow(uint32_t domain_handle, kabi::WindowType type);
   Result<uint32_t> AllocateDeviceMemory(uint64_t length, uint32_t log_alignment);
   Result<Created<MemoryRegion>> RegisterDeviceMemory(uint32_t domain_handle, uint32_t memory_handle,

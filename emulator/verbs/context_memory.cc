@@ -80,7 +80,8 @@ Result<memory::Region> Context::PlanChange(const ib_uverbs_rereg_mr& request) co
   return region;
 }
 
-Result<uint32_t> Context::Change(const ib_uverbs_rereg_mr& request, const memory::Region& region) {
+Result<const MemoryRegion*> Context::Change(const ib_uverbs_rereg_mr& request,
+                                            const memory::Region& region) {
   auto mr = objects_.Get<MemoryRegion>(request.mr_handle);
   if (!mr) return Pass(mr);
   if (auto idle = (*mr)->CheckIdle(); !idle) return Pass(idle);
@@ -91,7 +92,7 @@ Result<uint32_t> Context::Change(const ib_uverbs_rereg_mr& request, const memory
   if (auto pinnable = CheckPinning(region, (*mr)->PinnedBytes()); !pinnable) return Pass(pinnable);
   NoteUseOf(region);
   (*mr)->Change(region, std::move(*domain), GetProfile().quirks.rereg_changes_keys);
-  return (*mr)->Key();
+  return mr->get();
 }
 
 Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,

@@ -85,7 +85,7 @@ Result<Created<CompletionQueue>> Context::CreateCq(const ib_uverbs_ex_create_cq&
       owner_,
       CompletionQueue::Parts{std::move(*share), std::move(*storage), std::move(channel),
                              std::move(parent), listing_.Id(), fields,
-                             (request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0},
+                             (request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0, request.cqe},
       setting.async_events, request.user_handle);
   return WithRecord(created, created.object->Record());
 }
@@ -119,13 +119,13 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   Used().Reach(&Profile::max_srq_sge, max_sge);
   const registry::SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
                                    static_cast<uint8_t>(request.srq_type)};
-  return WithRecord(
-      AddObject<SharedReceiveQueue>(
-          owner_,
-          SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
-                                    std::move(cq), std::move(*memory), max_wr, max_sge},
-          setting.async_events, request.user_handle),
-      record);
+  return WithRecord(AddObject<SharedReceiveQueue>(
+                        owner_,
+                        SharedReceiveQueue::Parts{std::move(*share), std::move(domain),
+                                                  std::move(xrc), std::move(cq), std::move(*memory),
+                                                  max_wr, max_sge, request.max_wr},
+                        setting.async_events, request.user_handle),
+                    record);
 }
 
 Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& request) const {
@@ -177,7 +177,7 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
       owner_,
       QueuePair::Parts{std::move(*share), type, std::move(*relations), std::move(*send_memory),
                        std::move(*receive_memory), *capacities, request.sq_sig_all != 0});
-  if (auto attached = qp->Attach(**engine); !attached) return Pass(attached);
+  if (auto attached = qp->Attach(**engine, AskedFor(request)); !attached) return Pass(attached);
   NoteCreation(request, extension, Used());
   if (xrc) xrc->domain->receivers[qp->Number()] = qp;
   return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,

@@ -37,11 +37,16 @@ MemoryRegion::MemoryRegion(process::Device& device, process::Quota::Share share,
   region.domain = domain_->Identity();
   region.pin = pin_.Range().pin;
   key_ = keys_.Add(region);
+  if (check::Checker* checker = check::Checker::OfProcess())
+    checker->registrations.OnRegistered(keys_, key_);
   pinned_bytes_of_all += PinnedBytes();
 }
 
 MemoryRegion::~MemoryRegion() {
   pinned_bytes_of_all -= PinnedBytes();
+  // It may be going with its context.
+  if (check::Checker* checker = check::Checker::OfProcess())
+    checker->registrations.OnDeregistered(keys_, key_);
   keys_.Remove(key_);
 }
 
@@ -59,11 +64,14 @@ void MemoryRegion::Change(memory::Region region, std::shared_ptr<ProtectionDomai
   memory::Pin pin({region.PinnedPages(), region.pin});
   region.pin = pin.Range().pin;
   region.domain = (domain ? domain : domain_)->Identity();
+  check::Checker* checker = check::Checker::OfProcess();
   if (new_key) {
+    if (checker != nullptr) OnDestroying();
     keys_.Remove(std::exchange(key_, keys_.Add(region)));
   } else {
     keys_.Replace(key_, region);
   }
+  if (checker != nullptr) checker->registrations.OnRegistered(keys_, key_);
   if (domain) domain_ = std::move(domain);
   pinned_bytes_of_all += pin.Range().origin.size - PinnedBytes();
   pin_ = std::move(pin);

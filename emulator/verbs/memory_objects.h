@@ -36,9 +36,12 @@ class MemoryRegion : public Object {
                std::shared_ptr<DeviceMemory> backing);
   ~MemoryRegion() override;
 
-  uint32_t Key() const { return Value(key_); }
+  uint32_t Rkey() const { return Value(key_); }
+  uint32_t Lkey() const { return Value(keys_.LocalKey(key_)); }
   const memory::Region& Extent() const { return *keys_.RegionOf(key_); }
-  registry::MrRecord Record() const { return {domain_->Id(), Key(), Key(), Extent().memory.size}; }
+  registry::MrRecord Record() const {
+    return {domain_->Id(), Lkey(), Rkey(), Extent().memory.size};
+  }
   // 0 in a forked child, to which Linux charges none of its parent's.
   uint64_t PinnedBytes() const { return forks_ == forks ? pin_.Range().origin.size : 0; }
   // Linux counts them by process, and each time that a page is registered.
@@ -49,6 +52,7 @@ class MemoryRegion : public Object {
   }
   bool IsOfDeviceMemory() const { return backing_ != nullptr; }
   Result<> CheckIdle() const override;
+  void OnDestroying() override { check::TheChecker().OnDeregistering(keys_, key_); }
   // The region must have been admitted. It keeps its pages if it names their pin, and a null domain
   // leaves that as it is.
   void Change(memory::Region region, std::shared_ptr<ProtectionDomain> domain, bool new_key);

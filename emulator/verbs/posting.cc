@@ -80,8 +80,8 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, QueueSlots& slots, process::Device& device,
-                      uint32_t& pushed) {
+                      transport::ReceiveQueue& queue, QueueSlots& slots, check::Receives* checks,
+                      process::Device& device, uint32_t& pushed) {
   for (const kabi::ReceiveRequest& request : requests) {
     if (auto few = AtMost("num_sge", request.num_sge, queue.MaxSge()); !few) return few;
     if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
@@ -90,9 +90,13 @@ Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
         return Refuse(EINVAL, "the device takes no receive without an SGE");
       device.Used().Defy(&Quirks::needs_receive_sge);
     }
-    if (auto room = slots.CheckRoom(1, queue.Capacity(), queue.Size(), device); !room) return room;
+    if (auto room = slots.CheckRoom(1, queue.Capacity(), queue.Size(), device); !room) {
+      if (checks != nullptr) checks->OnRefused(request);
+      return room;
+    }
     slots.Take(1);
     queue.Push(request);
+    if (checks != nullptr) checks->OnPosted(request, slots.InUse());
     ++pushed;
   }
   return {};

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "emulator/check/receives.h"
 #include "emulator/transport/endpoint.h"
 #include "emulator/verbs/qp_creation.h"
 #include "emulator/verbs/queue_slots.h"
@@ -16,9 +17,9 @@ inline Result<> CheckNoFault(run::Verb verb, kabi::ListPart part, process::Devic
 Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
                    const transport::Endpoint& qp, const QpCapacities& capacities);
 
-// Pushes requests until one is refused, and counts them.
+// Pushes requests until one is refused, and counts them. `checks` may be null.
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
-                      transport::ReceiveQueue& queue, QueueSlots& slots, process::Device& device,
-                      uint32_t& pushed);
+                      transport::ReceiveQueue& queue, QueueSlots& slots, check::Receives* checks,
+                      process::Device& device, uint32_t& pushed);
 
 }  // namespace urxe::verbs

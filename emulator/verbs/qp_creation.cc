@@ -43,7 +43,8 @@ Result<> CheckFeatures(const ib_uverbs_ex_create_qp& request,
   return {};
 }
 
-// The sizes of a queue that the QP does not have mean nothing.
+}  // namespace
+
 QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
   const QpType type{request.qp_type};
   if (type == QpType::kXrcReceive) return {};
@@ -51,8 +52,6 @@ QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
   return {request.max_send_wr, receives ? request.max_recv_wr : 0, request.max_send_sge,
           receives ? request.max_recv_sge : 0, request.max_inline_data};
 }
-
-}  // namespace
 
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
                                    const kabi::CreateQpCommand& extension, const Profile& profile) {

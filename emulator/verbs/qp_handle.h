@@ -20,7 +20,7 @@ class QpHandle : public Object {
   ~QpHandle() override { qp_->Unsubscribe(events_); }
 
   QueuePair& Qp() const { return *qp_; }
-  uint32_t EventsReported() const { return events_.Reported(); }
+  const process::EventQueue::Source& Events() const { return events_.Counts(); }
   Result<> CheckIdle() const override { return qp_->CheckDetached(); }
 
  private:

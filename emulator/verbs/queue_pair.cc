@@ -39,6 +39,7 @@ QueuePair::QueuePair(DeviceRef owner, Parts parts)
                 .signal_all = parts_.signal_all} {}
 
 QueuePair::~QueuePair() {
+  if (checks_) checks_->ReleaseAll();
   SetResponderResources(0);
   if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
   if (engine_ == nullptr) {
@@ -51,13 +52,33 @@ QueuePair::~QueuePair() {
   engine_->EndVerb();
 }
 
-Result<> QueuePair::Attach(process::Engine& engine) {
+Result<> QueuePair::Attach(process::Engine& engine, const QpCapacities& asked) {
   auto qpn = engine.Add(*this);
   if (!qpn) return Pass(qpn);
   engine_ = &engine;
   endpoint_.qpn = *qpn;
   listing_ = owner_.process.List(owner_.device, Record());
+  if (check::Checker::OfProcess() != nullptr) StartChecks(asked);
   return {};
+}
+
+void QueuePair::StartChecks(const QpCapacities& asked) {
+  const QpCapacities& granted = Capacities();
+  // The stock provider would itself refuse what exceeds its announced sizes, and hide it from us.
+  const QpCapacities& most = Locations().sq_mi.size != 0 ? granted : asked;
+  const auto checks_of = [](const auto& queue) { return queue ? queue->Checks() : nullptr; };
+  checks_ = std::make_unique<check::QpChecks>(check::QpChecks::Parts{
+      .qp = endpoint_,
+      .directory = engine_->QpDirectory(),
+      .asked = {std::min(most.max_send_wr, granted.max_send_wr),
+                std::min(most.max_recv_wr, granted.max_recv_wr),
+                std::min(most.max_send_sge, granted.max_send_sge),
+                std::min(most.max_recv_sge, granted.max_recv_sge),
+                std::min(most.max_inline_data, granted.max_inline_data)},
+      .send_cq = checks_of(parts_.relations.send_cq),
+      .receive_cq = checks_of(parts_.relations.receive_cq),
+      .shared_receives = [=, this](uint32_t xrc_srq) { return checks_of(SrqFor(xrc_srq)); },
+      .run = [this] { Run(); }});
 }
 
 Result<> QueuePair::CheckOwned() const {
@@ -68,6 +89,7 @@ Result<> QueuePair::CheckOwned() const {
 
 Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   if (auto owned = CheckOwned(); !owned) return owned;
+  if (checks_) checks_->ReleaseAll();
   // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
   // flushed, and a NAK would meet the QP's next connection.
   if (transport_) engine_->CatchUp();
@@ -102,6 +124,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     attributes.notify_drained =
         (request.attr_mask & kabi::kQpSqdNotify) != 0 && request.en_sqd_async_notify != 0;
   }
+  if (checks_) checks_->OnModified(request, owner_.device.Port().Has(attributes.route.destination));
   listing_.Update(Record());
   Run();
   return {};
@@ -181,11 +204,11 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
   const transport::Attributes& attributes = endpoint_.attributes;
   return {
       .dest = path_,
-      .max_send_wr = Capacities().max_send_wr,
-      .max_recv_wr = Capacities().max_recv_wr,
-      .max_send_sge = Capacities().max_send_sge,
-      .max_recv_sge = Capacities().max_recv_sge,
-      .max_inline_data = Capacities().max_inline_data,
+      .max_send_wr = Announced().max_send_wr,
+      .max_recv_wr = Announced().max_recv_wr,
+      .max_send_sge = Announced().max_send_sge,
+      .max_recv_sge = Announced().max_recv_sge,
+      .max_inline_data = Announced().max_inline_data,
       .qkey = attributes.qkey,
       .rq_psn = transport_ ? transport_->ReceivePsn().Value() : 0,
       .sq_psn = transport_ ? transport_->SendPsn().Value() : 0,

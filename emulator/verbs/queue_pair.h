@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "emulator/check/qp_checks.h"
 #include "emulator/transport/endpoint.h"
 #include "emulator/transport/transport.h"
 #include "emulator/verbs/qp_creation.h"
@@ -44,10 +45,12 @@ class QueuePair final : public kabi::QpCookie,
   ~QueuePair();
 
   // Gives the QP its number, and must be the first call. The lock must be held for kSetUp.
-  Result<> Attach(process::Engine& engine);
+  Result<> Attach(process::Engine& engine, const QpCapacities& asked);
 
   wire::Qpn Number() const { return endpoint_.qpn; }
   const QpCapacities& Capacities() const { return parts_.capacities; }
+  // What the program is told. In a checked run, that is what the tightest device would grant.
+  const QpCapacities& Announced() const { return checks_ ? checks_->Asked() : Capacities(); }
   rxe_create_qp_resp Locations() const {
     return {parts_.receive_memory.Location(), parts_.send_memory.Location()};
   }
@@ -80,6 +83,8 @@ class QueuePair final : public kabi::QpCookie,
   Result<> CheckSendRoom(size_t requests);
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
+  void StartChecks(const QpCapacities& asked);
+  void CheckPosted(uint32_t count, std::span<const kabi::SendRequest> requests);
   Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
   void SetResponderResources(uint8_t count);
   void Apply(const ib_uverbs_modify_qp& request);
@@ -131,6 +136,7 @@ class QueuePair final : public kabi::QpCookie,
   registry::RecordTable::Entry listing_;
   std::shared_ptr<transport::Peer> peer_;
   std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
+  std::unique_ptr<check::QpChecks> checks_;          // Null unless the run is checked.
 };
 
 }  // namespace urxe::verbs

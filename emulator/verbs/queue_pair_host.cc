@@ -25,6 +25,9 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
   }
   if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
+  if (checks_ && !endpoint_.Failed() && !packet.opcode->IsResponse() &&
+      (!endpoint_.IsReliable() || packet.psn - transport_->ReceivePsn() >= 0))
+    checks_->OnRequest(packet);
   transport_->OnPacket(route, packet, now);
 }
 
@@ -45,6 +48,8 @@ void QueuePair::OnTimer(Time now) {
 void QueuePair::Orphan() {
   engine_ = nullptr;
   endpoint_.reorderer.Forget();
+  if (checks_) checks_->Orphan();
+  checks_.reset();
 }
 
 SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
@@ -55,11 +60,17 @@ SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
 }
 
 void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
+  if (checks_) checks_->OnSendCompleted(completion);
   Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
 }
 
 void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
   SharedReceiveQueue* srq = SrqFor(xrc_srq);
+  if (checks_) {
+    const CompletionQueue* cq =
+        srq != nullptr && srq->Cq() != nullptr ? srq->Cq() : parts_.relations.receive_cq.get();
+    checks_->OnReceiveCompleted(completion, cq != nullptr ? cq->Checks() : nullptr);
+  }
   if (const auto& cq = parts_.relations.receive_cq)
     return Complete(*cq, completion, srq != nullptr ? srq->Slots() : receive_slots_, 1, solicited);
   // An XRC SRQ can be destroyed in the middle of a message.

@@ -51,6 +51,10 @@ Result<> QueuePair::RingDoorbell() {
       // A refusal cannot say which request it means. Of a list, or beside another thread's, it
       // would take back some that the program holds for posted.
       if (offered == 1 && ProgramHasOneThread()) {
+        if (checks_) {
+          const transport::SendWqe wqe = endpoint_.send_queue.Peek(endpoint_.send_queue.Size());
+          checks_->OnSendRefused(wqe.operation, wqe.wr_id, wqe.sges);
+        }
         endpoint_.send_queue.RefuseOffered();
         return room;
       }
@@ -59,6 +63,7 @@ Result<> QueuePair::RingDoorbell() {
     }
     send_slots_.Take(offered);
     endpoint_.send_queue.Admit(offered);
+    if (checks_) CheckPosted(offered, {});
   }
   Run();
   return {};
@@ -89,26 +94,35 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
     });
     if (!verdict) break;
   }
-  if (!verdict && api == kabi::PostApi::kBuilder) return verdict;
-  for (const kabi::SendRequest& request : requests.first(acceptable)) {
-    if (!endpoint_.send_queue.Push(request))
-      return Refuse(EFAULT, "the inline data cannot be read");
+  if (!verdict && api == kabi::PostApi::kBuilder) acceptable = 0;
+  for (; pushed < acceptable && endpoint_.send_queue.Push(requests[pushed]); ++pushed)
     send_slots_.Take(1);
-    ++pushed;
+  if (checks_ && pushed > 0) CheckPosted(pushed, requests);
+  if (pushed < acceptable) return Refuse(EFAULT, "the inline data cannot be read");
+  if (checks_ && !verdict && verdict.error().error == ENOMEM) {
+    const kabi::SendRequest& refused = requests[pushed];
+    checks_->OnSendRefused(FindOperation(refused.opcode), refused.wr_id,
+                           {refused.sges, refused.sges != nullptr ? refused.num_sge : 0});
   }
   return verdict;
+}
+
+void QueuePair::CheckPosted(uint32_t count, std::span<const kabi::SendRequest> requests) {
+  checks_->OnSendsPosted({count, requests, send_slots_.InUse(), parts_.relations.send_cq->Waiting(),
+                          engine_->Now(), !engine_->IsOnStandby()});
 }
 
 kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
                                     kabi::ListPart part) {
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
-  const Result<> all = CheckNoFault(run::Verb::kPostRecv, part, owner_.device)
-                           .and_then([&] { return CheckCanReceive(); })
-                           .and_then([&] {
-                             return PushReceives(requests, endpoint_.receive_queue, receive_slots_,
-                                                 owner_.device, pushed);
-                           });
+  const Result<> all =
+      CheckNoFault(run::Verb::kPostRecv, part, owner_.device)
+          .and_then([&] { return CheckCanReceive(); })
+          .and_then([&] {
+            return PushReceives(requests, endpoint_.receive_queue, receive_slots_,
+                                checks_ ? &checks_->OwnReceives() : nullptr, owner_.device, pushed);
+          });
   if (pushed > 0 && endpoint_.Failed()) Run();
   if (all) return {0, pushed};
   owner_.device.Explain(Number(), run::Verb::kPostRecv, all.error());

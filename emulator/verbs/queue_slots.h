@@ -18,9 +18,8 @@ class QueueSlots {
     IgnoreRacesOn(&freed_, sizeof(freed_));
   }
 
-  bool HasRoom(size_t more, uint32_t size) const {
-    return taken_ - freed_.load(std::memory_order_relaxed) + more <= size;
-  }
+  uint64_t InUse() const { return taken_ - freed_.load(std::memory_order_relaxed); }
+  bool HasRoom(size_t more, uint32_t size) const { return InUse() + more <= size; }
   // As HasRoom, but follows the profile. `unfinished` requests have not completed yet.
   Result<> CheckRoom(size_t more, uint32_t size, uint32_t unfinished, process::Device& device) {
     const bool was_full = std::exchange(full_, true);

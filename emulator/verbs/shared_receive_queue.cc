@@ -20,7 +20,12 @@ SharedReceiveQueue::SharedReceiveQueue(DeviceRef owner, Parts parts,
       events_(std::move(events), user_handle),
       queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge,
              owner.device.GetProfile().quirks.needs_receive_sge),
-      number_(owner.device.shared_queues.Add(this)) {}
+      number_(owner.device.shared_queues.Add(this)) {
+  if (check::Checker::OfProcess() == nullptr) return;
+  checks_ = std::make_unique<check::Receives>(
+      check::Registrations::User{owner.device.keys, parts_.domain->Identity()}, wire::Qpn{},
+      check::QueueLimits::Asked{IsMapped() ? MaxWr() : parts_.asked_wr, parts_.max_sge});
+}
 
 SharedReceiveQueue::~SharedReceiveQueue() {
   if (parts_.cq) parts_.cq->Forget(slots_);
@@ -49,6 +54,7 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingBac
     queue_.MoveTo(memory->Ring().Holding(granted));
     parts_.max_wr = granted;
     parts_.memory = std::move(*memory);
+    if (checks_) checks_->Limits().Resize(IsMapped() ? granted : max_wr);
     owner_.device.Used().Reach(&Profile::max_srq_wr, max_wr);
   }
   limit_ = limit;
@@ -60,7 +66,7 @@ kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requ
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSrqRecv, part, owner_.device).and_then([&] {
-    return PushReceives(requests, queue_, slots_, owner_.device, pushed);
+    return PushReceives(requests, queue_, slots_, Checks(), owner_.device, pushed);
   });
   if (all) return {0, pushed};
   owner_.device.Explain({}, run::Verb::kPostSrqRecv, all.error());

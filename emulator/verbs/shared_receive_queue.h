@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "emulator/check/receives.h"
 #include "emulator/transport/host.h"
 #include "emulator/verbs/completion_queue.h"
 #include "emulator/verbs/domains.h"
@@ -25,6 +26,7 @@ class SharedReceiveQueue final : public Object,
     RingMemory memory;
     uint32_t max_wr;  // As granted.
     uint32_t max_sge;
+    uint32_t asked_wr;
   };
 
   static Result<> CheckSize(uint32_t max_wr, const Profile& profile);
@@ -40,9 +42,13 @@ class SharedReceiveQueue final : public Object,
   // Null unless it is of XRC.
   CompletionQueue* Cq() const { return parts_.cq.get(); }
   mminfo Location() const { return parts_.memory.Location(); }
-  uint32_t EventsReported() const { return events_.Reported(); }
+  const process::EventQueue::Source& Events() const { return events_.Counts(); }
+  // Null unless the run is checked.
+  check::Receives* Checks() const { return checks_.get(); }
 
-  ib_uverbs_query_srq_resp Query() const { return {MaxWr(), parts_.max_sge, limit_}; }
+  ib_uverbs_query_srq_resp Query() const {
+    return {checks_ ? checks_->Limits().Limits().requests : MaxWr(), parts_.max_sge, limit_};
+  }
   Result<> Modify(const ib_uverbs_modify_srq& request, RingBacking& place);
   // For our provider. Takes the process's lock itself.
   kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
@@ -52,6 +58,7 @@ class SharedReceiveQueue final : public Object,
   bool Take(transport::ReceiveWqe& wqe) override;
 
  private:
+  bool IsMapped() const { return Location().size != 0; }
   uint32_t MaxWr() const { return queue_.Capacity(); }
 
   DeviceRef owner_;
@@ -61,6 +68,7 @@ class SharedReceiveQueue final : public Object,
   QueueSlots slots_{"SRQ"};
   uint32_t number_;
   uint32_t limit_ = 0;  // 0 while it is not armed.
+  std::unique_ptr<check::Receives> checks_;
 };
 
 }  // namespace urxe::verbs

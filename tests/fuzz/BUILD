@@ -152,6 +152,11 @@ fuzz_test(
 )
 
 fuzz_test(
+    name = "suppressions",
+    deps = ["//tools/lib/check:suppressions"],
+)
+
+fuzz_test(
     name = "captures",
     deps = ["//tools/commands/decode"],
 )
@@ -168,6 +173,7 @@ test_suite(
         ":netlink",
         ":packets",
         ":rings",
+        ":suppressions",
         ":ucma",
         ":uverbs",
     ],

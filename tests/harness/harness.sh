@@ -10,6 +10,7 @@ source tools/dev/scripts/ports.sh
 
 case_seconds=${URXE_TEST_CASE_SECONDS:-120}
 patience_seconds=20
+subcommand=${URXE_TEST_SUBCOMMAND:-run} # That starts a pair.
 
 # Bazel's tree may be closed to other users, so the programs run from a copy.
 stage=$(mktemp -d /tmp/urxe-test.XXXXXX) || exit
@@ -49,6 +50,8 @@ run_case() {
   cd "$1"
   [[ ${2-} ]] || fail "check needs a function"
   "${@:2}"
+  # A case need not look at the status of each side.
+  [[ $subcommand == run ]] || expect_status 1 grep -rP -A 5 '^urxe check: (?!note)[a-z-]+: ' --include='*.log' -D skip .
 }
 
 end_case() {

@@ -33,7 +33,7 @@ use_two_hosts() {
   configure_link "$client_host" 2 "$1"
   eventually link_is_up "$server_host"
   eventually link_is_up "$client_host"
-  local run=(urxe run --provider "$provider" --netdev veth0 --)
+  local run=(urxe "$subcommand" --provider "$provider" --netdev veth0 --)
   server_run=(nsenter --net --target "$server_host" "${run[@]}")
   client_run=(nsenter --net --target "$client_host" "${run[@]}")
   server_address=192.0.2.1

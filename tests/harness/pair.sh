@@ -9,7 +9,7 @@ server_address=127.0.0.1
 # Puts both sides on a fabric that no other case uses, and sets `fabric` to its port.
 use_own_fabric() {
   fabric=$(free_port)
-  server_run=(urxe run --provider "${provider:-urxe}" --port "$fabric" --)
+  server_run=(urxe "$subcommand" --provider "${provider:-urxe}" --port "$fabric" --)
   client_run=("${server_run[@]}")
 }
 

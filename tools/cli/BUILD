@@ -19,6 +19,7 @@ cc_binary(
     deps = [
         ":cli",
         "//tools/commands/audit",
+        "//tools/commands/check",
         "//tools/commands/crashtest",
         "//tools/commands/ctl",
         "//tools/commands/doctor",

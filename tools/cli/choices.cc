@@ -1,5 +1,6 @@
 #include "tools/cli/choices.h"
 
+#include "emulator/check/kind.h"
 #include "tools/lib/launch/fault_spec.h"
 #include "tools/lib/profile/load.h"
 
@@ -16,6 +17,12 @@ Words ProfileNames() {
 Words WithCapabilities(Words words, std::string_view prefix) {
   for (const CapabilityInfo& info : kCapabilities)
     words.push_back(fmt::format("{}{}", prefix, info.name));
+  return words;
+}
+
+Words KindNames() {
+  Words words;
+  for (const check::KindInfo& info : check::kKinds) words.emplace_back(info.name);
   return words;
 }
 
@@ -37,6 +44,7 @@ Words Choices(std::string_view kind, std::string_view before) {
   if (kind == "PROFILE" || kind == "NAME|FILE") return before.empty() ? ProfileNames() : Words();
   if (kind == "NAME:PROFILE") return before.ends_with(':') ? ProfileNames() : Words();
   if (kind == "CAP[,CAP]") return WithCapabilities({}, "");
+  if (kind == "KIND") return KindNames();
   if (kind == "KEY=VALUE") return AssignmentWordsAfter(before);
   if (kind == "SPEC") return launch::FaultWordsAfter(before.substr(before.rfind(',') + 1));
   if (kind == "RUN,...[=REASON]" && before.find('=') == before.npos)

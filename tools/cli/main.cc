@@ -12,6 +12,7 @@
 #include "tools/cli/reference.h"
 #include "tools/cli/version.h"
 #include "tools/commands/audit/command.h"
+#include "tools/commands/check/command.h"
 #include "tools/commands/crashtest/command.h"
 #include "tools/commands/ctl/command.h"
 #include "tools/commands/doctor/doctor.h"
@@ -69,6 +70,8 @@ int Main(std::span<char*> arguments) {
   launch::EnvOptions env_options;
   CLI::App* env = app.add_subcommand("env", "Start a run for the caller, and print its variables");
   launch::AddEnvOptions(*env, env_options);
+  check::CommandOptions check_options;
+  const CLI::App* check = check::AddCommand(app, check_options);
   matrix::Options matrix_options;
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
@@ -151,12 +154,13 @@ int Main(std::span<char*> arguments) {
   launch::StepDownIfInit();
   if (*demo)
     return launch::Run({.isolate = true, .explain = true}, {launch::Installation::Here().Demo()});
-  if (!*run && !*matrix && !*audit && !*crashtest)
+  if (!*run && !*check && !*matrix && !*audit && !*crashtest)
     return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
   if (command.empty()) {
     return launch::Fail(fmt::format(
         "no command to run; give one after --, as in `{} -- ibv_devinfo`", Spelled(Chosen(app))));
   }
+  if (*check) return check::Run(check_options, command);
   if (*matrix) return matrix::Run(matrix_options, command);
   if (*audit) return audit::Run(audit_options, command);
   if (*crashtest) return crashtest::Run(crashtest_options, command);

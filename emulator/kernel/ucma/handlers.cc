@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "emulator/check/reporting.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/ucma/socket_address.h"
 #include "emulator/kernel/ucma/ucma_file.h"
@@ -182,6 +183,8 @@ Result<> UcmaFile::GetEvent(Call& call) {
   const std::optional<rdma_ucm_event_resp> event = channel_.Pop();
   taker_ = event ? gettid() : 0;
   taken_at_ = process_.Now();
+  if (event) taken_where_ = check::Here();
+  ++requests_for_events_;
   if (event) return call.Respond(address, *event);
   call.result = channel_.Ready().Blocks() ? kWouldBlock : -EAGAIN;
   return {};

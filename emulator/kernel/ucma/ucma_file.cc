@@ -9,6 +9,8 @@
 #include <chrono>
 #include <thread>
 
+#include "emulator/check/events.h"
+
 namespace urxe::kernel {
 namespace {
 
@@ -114,7 +116,11 @@ void UcmaFile::BeforeClose() {
     return !inherited_ && taker_ != 0 && taker_ != gettid() &&
            process_.Now() < taken_at_ + kGrace && channel_.Ready().Blocks();
   };
+  const uint64_t requests = requests_for_events_;
+  if (!expected_back()) return;
   while (expected_back()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  const process::ProcessLock::Held held(process_.Lock());
+  if (requests_for_events_ != requests) check::OnChannelClosedInUse(taken_where_);
 }
 
 std::optional<int> UcmaFile::AfterForkInChild() {

@@ -94,6 +94,8 @@ class UcmaFile : public File {
   // The thread that took the latest event, until it comes back for the next.
   pid_t taker_ = 0;
   Time taken_at_;
+  check::StackId taken_where_ = check::StackId::kUnknown;
+  std::atomic<uint64_t> requests_for_events_ = 0;
   bool inherited_ = false;
 };
 

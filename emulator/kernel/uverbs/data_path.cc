@@ -36,9 +36,20 @@ uint32_t PollCq(kabi::CqCookie* cq, Completion* completions, uint32_t capacity) 
   });
 }
 
+bool IsChecked() { return check::Checker::OfProcess() != nullptr; }
+
+uint16_t Here() {
+  return Enter([] { return static_cast<uint16_t>(check::Here()); });
+}
+
+void UsedAfterClose(uint16_t closed) {
+  Enter([&] { check::OnUsedAfterClose(check::StackId{closed}); });
+}
+
 }  // namespace
 
-const kabi::DataPath kDataPath{PostSend, PostReceive, PostSrqReceive, PollCq<ib_uverbs_wc>,
-                               PollCq<kabi::TimedCompletion>};
+const kabi::DataPath kDataPath{
+    PostSend,  PostReceive, PostSrqReceive, PollCq<ib_uverbs_wc>, PollCq<kabi::TimedCompletion>,
+    IsChecked, Here,        UsedAfterClose};
 
 }  // namespace urxe::kernel

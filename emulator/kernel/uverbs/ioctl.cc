@@ -351,8 +351,8 @@ struct MrQuery {
         .Objects()
         .Get<MemoryRegion>(in.Handle(UVERBS_ATTR_QUERY_MR_HANDLE))
         .and_then([&](const auto& mr) {
-          return Put(in, UVERBS_ATTR_QUERY_MR_RESP_LKEY, mr->Key(), UVERBS_ATTR_QUERY_MR_RESP_RKEY,
-                     mr->Key(), UVERBS_ATTR_QUERY_MR_RESP_LENGTH, mr->Extent().memory.size,
+          return Put(in, UVERBS_ATTR_QUERY_MR_RESP_LKEY, mr->Lkey(), UVERBS_ATTR_QUERY_MR_RESP_RKEY,
+                     mr->Rkey(), UVERBS_ATTR_QUERY_MR_RESP_LENGTH, mr->Extent().memory.size,
                      UVERBS_ATTR_QUERY_MR_RESP_IOVA, mr->Extent().Base());
         });
   }
@@ -386,7 +386,7 @@ struct DmRegistration {
         std::min<uint64_t>(in.Get(UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS), UINT32_MAX));
     if (!mr) return Pass(mr);
     return PutCreated(in, UVERBS_ATTR_REG_DM_MR_HANDLE, mr->handle, UVERBS_ATTR_REG_DM_MR_RESP_LKEY,
-                      mr->object->Key(), UVERBS_ATTR_REG_DM_MR_RESP_RKEY, mr->object->Key());
+                      mr->object->Lkey(), UVERBS_ATTR_REG_DM_MR_RESP_RKEY, mr->object->Rkey());
   }
 };
 

@@ -20,7 +20,7 @@ Result<ib_uverbs_reg_mr_resp> RegMr(Call& call, const ib_uverbs_reg_mr& request)
     return call.Context().Register(request.pd_handle, region);
   });
   if (!created) return Pass(created);
-  return ib_uverbs_reg_mr_resp{created->handle, created->object->Key(), created->object->Key()};
+  return ib_uverbs_reg_mr_resp{created->handle, created->object->Lkey(), created->object->Rkey()};
 }
 
 Result<ib_uverbs_rereg_mr_resp> ReregMr(Call& call, const ib_uverbs_rereg_mr& request) {
@@ -28,8 +28,8 @@ Result<ib_uverbs_rereg_mr_resp> ReregMr(Call& call, const ib_uverbs_rereg_mr& re
   if (!region) return Pass(region);
   return Admit(call, *region)
       .and_then([&] { return call.Context().Change(request, *region); })
-      .map([](uint32_t key) {
-        return ib_uverbs_rereg_mr_resp{key, key};
+      .map([](const verbs::MemoryRegion* mr) {
+        return ib_uverbs_rereg_mr_resp{mr->Lkey(), mr->Rkey()};
       });
 }
 

@@ -34,21 +34,33 @@ Result<verbs::QueueResources> Prepare(Call& call) {
 
 template <typename Cookie, typename Locations>
 Result<> Announce(const Call& call, const verbs::QueueResources& setting, Cookie* cookie,
-                  const Locations& locations) {
+                  const Locations& locations, const verbs::QpCapacities& room = {}) {
   return call.session.own_provider
-             ? call.RespondAsDriver(kabi::QueueResponse<Cookie>{cookie, setting.rings.used})
+             ? call.RespondAsDriver(kabi::QueueResponse<Cookie>{
+                   cookie, setting.rings.used, room.max_send_sge, room.max_inline_data})
              : call.RespondAsDriver(locations);
 }
 
 Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const verbs::QueueResources& setting,
                                             const verbs::Created<QpHandle>& created) {
   QueuePair& qp = created.object->Qp();
-  const verbs::QpCapacities& got = qp.Capacities();
-  return Announce<kabi::QpCookie>(call, setting, &qp, qp.Locations()).map([&] {
+  const verbs::QpCapacities& got = qp.Announced();
+  return Announce<kabi::QpCookie>(call, setting, &qp, qp.Locations(), qp.Capacities()).map([&] {
     return ib_uverbs_create_qp_resp{created.handle,     Value(qp.Number()), got.max_send_wr,
                                     got.max_recv_wr,    got.max_send_sge,   got.max_recv_sge,
                                     got.max_inline_data};
   });
+}
+
+// How many of a destroyed queue's events the provider is to wait for. `count_at` is where in the
+// program's object they are counted as acknowledged.
+template <typename Queue>
+uint32_t EventsToAwait(Call& call, const Queue& queue, const process::EventQueue::Source& events,
+                       size_t count_at) {
+  if (check::Checker::OfProcess() == nullptr) return events.reported;
+  const check::EventCount count{events.user_handle + count_at, events.reported, Name(Queue::kKind),
+                                events.last_taken, queue.created};
+  return call.Unlocked([&] { return check::CheckAcknowledged(count); });
 }
 
 template <typename T>
@@ -95,7 +107,7 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
   if (!created) return Pass(created);
   CompletionQueue& cq = *created->object;
   return Announce<kabi::CqCookie>(call, *setting, &cq, rxe_create_cq_resp{cq.Location()}).map([&] {
-    return ib_uverbs_ex_create_cq_resp{{created->handle, cq.Capacity()}};
+    return ib_uverbs_ex_create_cq_resp{{created->handle, cq.Announced()}};
   });
 }
 
@@ -106,7 +118,7 @@ Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq&
   return call.CheckDriverRoom(place.uverbs_fd ? sizeof(rxe_resize_cq_resp) : 0)
       .and_then([&] { return (*cq)->Resize(request.cqe, place); })
       .and_then([&] { return call.RespondAsDriver(rxe_resize_cq_resp{(*cq)->Location()}); })
-      .map([&] { return ib_uverbs_resize_cq_resp{(*cq)->Capacity()}; });
+      .map([&] { return ib_uverbs_resize_cq_resp{(*cq)->Announced()}; });
 }
 
 Result<> ModifyCq(Call& call, const ib_uverbs_ex_modify_cq& request) {
@@ -130,7 +142,12 @@ Result<ib_uverbs_destroy_cq_resp> DestroyCq(Call& call, const ib_uverbs_destroy_
   return call.Context()
       .Objects()
       .Remove<CompletionQueue>(request.cq_handle)
-      .map([](const auto& cq) { return cq->EventsReported(); });
+      .map([&](const auto& cq) {
+        using Head = kabi::ExtendedCqHead;
+        return ib_uverbs_destroy_cq_resp{
+            EventsToAwait(call, *cq, cq->Notifications(), offsetof(Head, comp_events_completed)),
+            EventsToAwait(call, *cq, cq->Events(), offsetof(Head, async_events_completed))};
+      });
 }
 
 Result<ib_uverbs_create_srq_resp> CreateSrq(Call& call, const ib_uverbs_create_srq& request) {
@@ -178,7 +195,10 @@ Result<ib_uverbs_destroy_srq_resp> DestroySrq(Call& call, const ib_uverbs_destro
   return call.Context()
       .Objects()
       .Remove<SharedReceiveQueue>(request.srq_handle)
-      .map([](const auto& srq) { return ib_uverbs_destroy_srq_resp{srq->EventsReported()}; });
+      .map([&](const auto& srq) {
+        return ib_uverbs_destroy_srq_resp{
+            EventsToAwait(call, *srq, srq->Events(), offsetof(kabi::SrqHead, events_completed))};
+      });
 }
 
 Result<ib_uverbs_create_qp_resp> CreateQp(Call& call, const ib_uverbs_create_qp& request) {
@@ -222,8 +242,9 @@ Result<ib_uverbs_query_qp_resp> QueryQp(Call& call, const ib_uverbs_query_qp& re
 }
 
 Result<ib_uverbs_destroy_qp_resp> DestroyQp(Call& call, const ib_uverbs_destroy_qp& request) {
-  return call.Context().Objects().Remove<QpHandle>(request.qp_handle).map([](const auto& qp) {
-    return ib_uverbs_destroy_qp_resp{qp->EventsReported()};
+  return call.Context().Objects().Remove<QpHandle>(request.qp_handle).map([&](const auto& qp) {
+    return ib_uverbs_destroy_qp_resp{
+        EventsToAwait(call, *qp, qp->Events(), offsetof(kabi::QpHead, events_completed))};
   });
 }
 

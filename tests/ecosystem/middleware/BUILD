@@ -12,10 +12,12 @@ cc_binary(
 
 program_test(
     name = "libfabric_test",
+    also_checked = True,
     tags = ["all"],
 )
 
 program_test(
     name = "ucx_test",
+    also_checked = True,
     data = [":all_reduce"],
 )

@@ -27,7 +27,7 @@ ucx_perftest_of() {
 }
 
 all_reduce() {
-  UCX_TLS=rc_v,ud_v urxe run --isolate --provider "$provider" -- counted.sh \
+  UCX_TLS=rc_v,ud_v urxe "$subcommand" --isolate --provider "$provider" -- counted.sh \
     mpirun -n 4 --mca pml ucx --mca pml_ucx_devices any --oversubscribe \
     "$stage/tests/ecosystem/middleware/all_reduce" >job.log 2>&1
   expect_equal "$(grep -c '^rank [0-3] of 4: all sums are right$' job.log)" 4

@@ -1,11 +1,18 @@
 load("//tests/harness:program_test.bzl", "program_test")
 
-program_test(name = "cm_programs_test")
+program_test(
+    name = "cm_programs_test",
+    also_checked = True,
+)
 
-program_test(name = "ibverbs_utils_test")
+program_test(
+    name = "ibverbs_utils_test",
+    also_checked = True,
+)
 
 program_test(
     name = "perftest_test",
+    also_checked = True,
     data = ["perftest.sh"],
 )
 

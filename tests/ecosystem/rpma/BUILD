@@ -36,6 +36,7 @@ filegroup(
 
 program_test(
     name = "librpma_1_2_test",
+    also_checked = True,
     data = [":cases"],
 )
 

@@ -9,4 +9,6 @@ falls_back() {
   expect_equal "$(counter client sent_atomic_writes)" 0
 }
 
+# The tools for races have nothing to add to the checker.
+[[ $subcommand == run ]] || tools=(memcheck asan)
 for tool in plain "${tools[@]}"; do check_each_provider falls_back "$tool"; done

@@ -1,6 +1,5 @@
 #include "tools/commands/audit/command.h"
 
-#include <poll.h>
 #include <sys/wait.h>
 
 #include <CLI/CLI.hpp>
@@ -16,21 +15,6 @@ namespace {
 
 constexpr int kNothingAudited = 1;
 
-// Passes signals on meanwhile, and returns the wait status.
-int Await(watch::WatchedRun& run, const watch::Signals& signals) {
-  while (true) {
-    if (const std::optional<int> status = run.Reap()) return *status;
-    pollfd signalled{signals.Descriptor(), POLLIN};
-    poll(&signalled, 1, -1);
-    while (const auto signal = signals.Next()) {
-      // What is typed at the terminal reaches the command by itself.
-      const bool typed = signal->ssi_code == SI_KERNEL &&
-                         (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT);
-      if (signal->ssi_signo != SIGCHLD && !typed) kill(run.Pid(), signal->ssi_signo);
-    }
-  }
-}
-
 // Returns the wait status to end with.
 Result<int> RunAndReport(const Options& options, const std::vector<std::string>& command) {
   auto json = watch::ReportFile::Create(options.json);
@@ -40,7 +24,7 @@ Result<int> RunAndReport(const Options& options, const std::vector<std::string>&
   if (!signals) return Pass(signals);
   auto run = watch::WatchedRun::Start(options.run, command, [&] { signals->GiveBack(); });
   if (!run) return Pass(run);
-  const int status = Await(*run, *signals);
+  const int status = run->Await(*signals);
   if (run->NeverExecuted()) return status;
 
   const watch::Findings findings = run->Gather();

@@ -5,6 +5,7 @@ component(
     users = ["//tools/cli"],
     deps = [
         "//bazel:json",
+        "//tools/lib/check",
         "//tools/lib/launch",
         "//tools/lib/profile",
         "//tools/lib/watch",

@@ -26,12 +26,14 @@ Result<int> RunAll(const Options& options, const std::vector<std::string>& comma
     return Refuse(EINVAL, "--timeout {} leaves no time; give more than 0 seconds", options.timeout);
   auto trials = Plan(options);
   if (!trials) return Pass(trials);
+  auto reader = check::Reader::Create(options.check);
+  if (!reader) return Pass(reader);
   watch::AdoptDescendants();
   auto signals = watch::Signals::Take({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   if (!signals) return Pass(signals);
 
   Progress progress(trials->size());
-  Runner runner(options, command, *signals, progress);
+  Runner runner(options, command, *signals, progress, *reader);
   Result<> carried_out;
   for (Trial& trial : *trials) {
     if (runner.Interruption()) break;
@@ -82,6 +84,9 @@ CLI::App* AddCommand(CLI::App& app, Options& options) {
                    "These runs must not pass; repeatable")
       ->type_name("RUN,...[=REASON]")
       ->allow_extra_args(false);
+  command->add_flag("--no-check", options.no_check,
+                    "Do not look for mistakes as `urxe check` does");
+  check::AddOptions(*command, options.check);
   command->add_option("--timeout", options.timeout, "The time limit of each run")
       ->type_name("SECONDS")
       ->capture_default_str();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/lib/check/reader.h"
 #include "tools/lib/launch/options.h"
 
 namespace urxe::matrix {
@@ -16,6 +17,8 @@ struct Options {
   std::string logs = "urxe-matrix";
   std::optional<std::string> junit;
   std::optional<std::string> json;
+  bool no_check = false;
+  check::Options check;
   launch::RunOptions run;  // What all runs share.
 };
 

@@ -42,6 +42,7 @@ std::string Counted(size_t count, std::string_view one, std::string_view many) {
 std::string Notes(const Trial& trial) {
   const bool idle = trial.outcome == Outcome::kPassed && !trial.findings.created_objects;
   return Joined({trial.Ending(), idle ? "only queried the device" : "",
+                 Counted(trial.verdict.mistakes.size(), "finding", "findings"),
                  Counted(trial.leftovers, "process left running", "processes left running"),
                  Expectation(trial)},
                 "; ");
@@ -137,6 +138,7 @@ std::string Json(const std::vector<Trial>& trials, const std::vector<std::string
         {"log", TextOrNull(trial.started ? trial.log : "")},
         {"output", Output(trial)},
     });
+    trial.verdict.AddTo(runs.back());
   }
   const ordered_json report{{"version", kJsonVersion},
                             {"command", watch::AsTexts(command)},

@@ -35,6 +35,8 @@ Result<bool> Runner::Run(Trial& trial) {
   const std::optional<int> status = AwaitCommand(*running, trial);
   // Now, because the death of one process brings errors to its peers.
   trial.findings = running->run.Gather();
+  if (const check::FindingLog* log = running->run.Log())
+    trial.verdict = reader_.Read(*log, /*over=*/status.has_value());
   if (status) trial.Judge(*status);
   const size_t ended = EndProcesses(*running);
   if (status) trial.leftovers = ended;
@@ -42,6 +44,7 @@ Result<bool> Runner::Run(Trial& trial) {
   int unread = 0;
   ioctl(*running->output, FIONREAD, &unread);
   for (size_t kept = 1; unread > 0 && kept > 0; unread -= kept) kept = KeepOutput(*running);
+  for (const check::Mistake& mistake : trial.verdict.mistakes) running->log.Append(mistake.Text());
   trial.output_tail = running->log.Tail();
   return running->log.Finish().map([&] { return !running->run.NeverExecuted(); });
 }
@@ -64,6 +67,7 @@ Result<Runner::Running> Runner::Start(const Trial& trial) {
   launch::RunOptions options = options_.run;
   options.loaded = trial.profile;
   options.isolate = true;
+  options.check = !options_.no_check;
   auto run = watch::WatchedRun::Start(options, command_, [&] {
     Detach(theirs);
     ours = Fd();

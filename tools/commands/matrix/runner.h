@@ -17,8 +17,12 @@ namespace urxe::matrix {
 class Runner {
  public:
   Runner(const Options& options, const std::vector<std::string>& command,
-         const watch::Signals& signals, Progress& progress)
-      : options_(options), command_(command), signals_(signals), progress_(progress) {}
+         const watch::Signals& signals, Progress& progress, check::Reader& reader)
+      : options_(options),
+        command_(command),
+        signals_(signals),
+        progress_(progress),
+        reader_(reader) {}
 
   // Fills in what became of it. Returns whether the command could be executed.
   Result<bool> Run(Trial& trial);
@@ -46,6 +50,7 @@ class Runner {
   const std::vector<std::string>& command_;
   const watch::Signals& signals_;
   Progress& progress_;
+  check::Reader& reader_;
   std::optional<int> interruption_;
 };
 

@@ -31,7 +31,7 @@ void Trial::Judge(int status) {
     const auto* crash = std::ranges::find(kCrashes, *exit_status - kShellSignalBase);
     if (crash != kCrashes.end()) signal = *crash;
   }
-  const bool passed = exit_status == 0 && findings.opened_device;
+  const bool passed = exit_status == 0 && findings.opened_device && !verdict.Failed();
   outcome = passed ? Outcome::kPassed : signal ? Outcome::kCrashed : Outcome::kFailed;
 }
 
@@ -46,6 +46,11 @@ std::string Trial::Ending() const {
 }
 
 std::string Trial::Cause() const {
+  if (!verdict.mistakes.empty()) {
+    const check::Mistake& first = verdict.mistakes.front();
+    return first.Headline() +
+           (first.places.empty() ? "" : " at " + watch::AsText(first.places[0].frames[0].Text()));
+  }
   const run::Refusals::Line& clue = findings.clue;
   if (!clue.text.empty())
     return watch::AsText(clue.text) + (clue.outlasted ? " [the program went on after this]" : "");

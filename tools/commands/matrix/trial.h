@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "emulator/profile/profile.h"
+#include "tools/lib/check/reader.h"
 #include "tools/lib/watch/findings.h"
 
 namespace urxe::matrix {
@@ -44,6 +45,7 @@ struct Trial {
   std::optional<int> signal;  // Of a crash.
   Seconds time{};
   watch::Findings findings;
+  check::Verdict verdict;
   size_t leftovers = 0;  // Processes that outlived the command.
   std::string output_tail;
 };

@@ -30,7 +30,7 @@ meet() {
 perftest() {
   local port client server
   port=$(free_port)
-  local run=("$installation/bin/urxe" run --port "$port" --link "$link" --provider "$provider")
+  local run=("$installation/bin/urxe" "$subcommand" --port "$port" --link "$link" --provider "$provider")
   local command=("$1" --size "$2" --iters "$3" --port "$port" --mtu 4096 --CPU-freq "${@:4}")
   client=("${run[@]}" -- "${command[@]}")
   server=("${run[@]}" "${faults[@]}" -- "${command[@]}")
@@ -71,9 +71,10 @@ start_up() {
 }
 
 # Each of these runs `COMMAND...` in another way.
-provider=urxe faults=() pinned=()
+provider=urxe subcommand=run faults=() pinned=()
 thousands() { "$@" | awk '{ print $1 * 1000 }'; }
 stock() { provider=rxe "$@"; }
+checked() { subcommand=check "$@" 2> >(grep -v "^urxe check: no findings" >&2); }
 linux() { provider=linux "$@"; }
 lossy() {
   local faults=(--fault drop=1%) # The server's faults strike both directions.

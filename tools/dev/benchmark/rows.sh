@@ -19,6 +19,7 @@ rows() {
   "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000 --qp-timeout 8
   "$1" "$both" 'WRITE, stock provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
   "$1" "$both" 'WRITE, one CPU' GB/s $write one_cpu bandwidth ib_write_bw 65536 10000
+  "$1" "$both" 'WRITE, checked' GB/s $write checked bandwidth ib_write_bw 65536 20000
   "$1" udp memcpy GB/s '' program copy
   "$1" "$both" 'WRITE, 1 GiB' GB/s "$write;memcpy" bandwidth ib_write_bw 1073741824 5
   "$1" udp "$ucx_rate" M/s '' ucx_rate
@@ -30,6 +31,7 @@ rows() {
   "$1" "$both" 'SEND, by events' µs "$send" latency ib_send_lat 2 3000 --events
   "$1" "$both" 'SEND, stock provider' µs "$send" stock latency ib_send_lat 2 300
   "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
+  "$1" "$both" 'SEND, checked' µs "$send" checked latency ib_send_lat 2 30000
   "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 300
   "$1" "$both" 'READ, round trip' µs "$send" latency ib_read_lat 2 10000
   "$1" "$both" 'ATOMIC_WRITE, round trip' µs "$send" isolated round_trips atomic-write

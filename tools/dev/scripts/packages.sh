@@ -6,7 +6,7 @@ build_packages=(
   ibverbs-providers libibverbs-dev libnl-route-3-dev
   libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
   libgmock-dev libgtest-dev librdmacm-dev
-  libpcap-dev nlohmann-json3-dev zlib1g-dev
+  libdw-dev libiberty-dev libpcap-dev nlohmann-json3-dev zlib1g-dev
   valgrind # for its headers
 )
 
@@ -39,6 +39,6 @@ guest_packages=(
 )
 
 # Installed in the base of the tests' container.
-container_packages=(ibverbs-providers ibverbs-utils libpcap0.8 rdmacm-utils)
+container_packages=(ibverbs-providers ibverbs-utils libdw1 libpcap0.8 rdmacm-utils)
 
 lint_packages=("${fuzz_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)

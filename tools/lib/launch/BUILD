@@ -21,6 +21,7 @@ component(
     users = [
         "//tools/cli",
         "//tools/commands/...",
+        "//tools/lib/check",
         "//tools/lib/watch",
     ],
     without = [
@@ -29,6 +30,7 @@ component(
     ],
     deps = [
         ":fault_spec",
+        "//emulator/check:log",
         "//emulator/fabric",
         "//emulator/kernel/sysfs",
         "//emulator/kernel:emulator_api",

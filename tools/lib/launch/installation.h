@@ -12,12 +12,15 @@ struct Installation {
   }
 
   static constexpr const char* kPreload = "liburxe-preload.so";
+  static constexpr const char* kCheckPreload = "liburxe-check.so";
   static constexpr const char* kProvider = "liburxe-provider.so";
 
   std::string Broker() const { return libraries / "urxe-broker"; }
   std::string Conform() const { return libraries / "urxe-conform"; }
   std::string Decoder() const { return libraries / "urxe-decode"; }
   std::string Demo() const { return libraries / "urxe-demo"; }
+  std::string Suppressions() const { return libraries / "suppressions.toml"; }
+  std::string Symbolizer() const { return libraries / "urxe-symbolize"; }
 
   std::filesystem::path libraries;
 };

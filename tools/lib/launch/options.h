@@ -37,6 +37,7 @@ struct RunOptions {
   // Without these, the outer run's.
   std::optional<std::string> pcap;
   std::optional<std::string> link;
+  std::optional<bool> check;
   bool isolate = false;
   bool explain = false;
   // The process that the run lasts for, if not the one that prepares it.

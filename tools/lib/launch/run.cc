@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "emulator/check/finding_log.h"
 #include "emulator/fabric/registry.h"
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/sysfs/sysfs.h"
@@ -66,8 +67,30 @@ Result<Fd> StartCapture(const RunOptions& options, const run::RunDirectory& dire
   return Fd();
 }
 
+// Returns whether the run is checked. A nested run shares the log of the one around it.
+Result<bool> StartChecking(const RunOptions& options, const run::RunDirectory& directory) {
+  const std::string path = directory.FindingLog();
+  if (const char* outer = std::getenv(kernel::kRunVariable); outer != nullptr && !options.check) {
+    const std::string shared = run::RunDirectory{outer}.FindingLog();
+    // The two directories may be on different file systems.
+    return access(shared.c_str(), R_OK | W_OK) == 0 && (::link(shared.c_str(), path.c_str()) == 0 ||
+                                                        symlink(shared.c_str(), path.c_str()) == 0);
+  }
+  if (!options.check.value_or(false)) return false;
+  const Fd log(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!log) return Cannot("create " + path);
+  if (auto sized = Resize(*log, sizeof(check::FindingLog)); !sized) return Pass(sized);
+  // Else a full disk would kill the program at its first finding.
+  if (errno = posix_fallocate(*log, 0, sizeof(check::FindingLog)); errno != 0)
+    return Cannot("write " + path);
+  const uint32_t id = Entropy()();
+  if (pwrite(*log, &id, sizeof(id), offsetof(check::FindingLog, id)) < 0)
+    return Cannot("write " + path);
+  return true;
+}
+
 void SetEnvironment(const RunOptions& options, const Installation& installation,
-                    const Workspace& workspace) {
+                    const Workspace& workspace, bool checked) {
   const std::string& directory = workspace.Directory().path;
   setenv(kernel::kRunVariable, directory.c_str(), 1);
   setenv("URXE_PORT", std::to_string(workspace.State().port.udp_port).c_str(), 1);
@@ -75,10 +98,13 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
   const bool listable = installation.libraries.string().find_first_of(" :") == std::string::npos;
   const std::filesystem::path libraries =
       listable ? installation.libraries : std::filesystem::path(directory) / "lib";
-  if (const char* preloads = std::getenv("LD_PRELOAD");
-      preloads == nullptr || std::strstr(preloads, Installation::kPreload) == nullptr) {
-    Prepend("LD_PRELOAD", libraries / Installation::kPreload, ':');
-  }
+  const auto preload = [&](const char* name) {
+    const char* preloads = std::getenv("LD_PRELOAD");
+    if (preloads == nullptr || std::strstr(preloads, name) == nullptr)
+      Prepend("LD_PRELOAD", libraries / name, ':');
+  };
+  if (checked) preload(Installation::kCheckPreload);
+  preload(Installation::kPreload);
   if (options.provider == "urxe") {
     setenv("RDMAV_DRIVERS", workspace.ProviderStem().c_str(), 1);
   } else {
@@ -89,6 +115,8 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
   // the engine's.
   Prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
   Prepend("VALGRIND_OPTS", "--fair-sched=try", ' ');
+  // Only valgrind knows what it has found in the memory that the checker marks.
+  if (checked) Prepend("VALGRIND_OPTS", "--error-exitcode=1", ' ');
   Prepend("VALGRIND_OPTS", "--suppressions=" + (libraries / "valgrind.supp").string(), ' ');
 }
 
@@ -123,7 +151,9 @@ Result<> Prepare(const RunOptions& options) {
   RegisterNestedRun(workspace->Directory());
   if (auto written = kernel::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
-  SetEnvironment(options, installation, *workspace);
+  const Result<bool> checked = StartChecking(options, workspace->Directory());
+  if (!checked) return Pass(checked);
+  SetEnvironment(options, installation, *workspace, *checked);
   // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
   const Result<Fd> published = workspace->Directory().OpenState().and_then([&](const Fd& state) {
     // A reader then learns the command's process id as its own namespace has it.

@@ -7,7 +7,10 @@ component(
         "report",
         "signals",
     ],
-    users = ["//tools/conform"],
+    users = [
+        "//tools/conform",
+        "//tools/lib/check",
+    ],
     deps = [
         "//bazel:pugixml",
         "//emulator/os",

@@ -1,5 +1,7 @@
 #include "tools/lib/watch/watched_run.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -85,6 +87,12 @@ Result<WatchedRun> WatchedRun::Start(const launch::RunOptions& options,
     run.directory_.path = directory;
     return run.directory_.MapState();
   });
+  if (state && options.check.value_or(false)) {
+    const Fd file(open(run.directory_.FindingLog().c_str(), O_RDONLY | O_CLOEXEC));
+    auto log = Mapping::View(*file, sizeof(check::FindingLog));
+    if (log) run.log_ = std::move(*log);
+    if (!log) state = Pass(log);
+  }
   Tell(run.child_, state ? kReady : kFailure);
   if (!state) {
     waitpid(run.pid_, nullptr, 0);
@@ -97,6 +105,21 @@ Result<WatchedRun> WatchedRun::Start(const launch::RunOptions& options,
 std::optional<int> WatchedRun::Reap() {
   if (const std::optional<int> status = ReapChildren(pid_); !status_) status_ = status;
   return status_;
+}
+
+int WatchedRun::Await(const Signals& signals, const std::function<void()>& tick) {
+  constexpr int kTickMilliseconds = 250;
+  while (true) {
+    if (const std::optional<int> status = Reap()) return *status;
+    pollfd signalled{signals.Descriptor(), POLLIN};
+    if (poll(&signalled, 1, tick ? kTickMilliseconds : -1) == 0) tick();
+    while (const auto signal = signals.Next()) {
+      // What is typed at the terminal reaches the command by itself.
+      const bool typed = signal->ssi_code == SI_KERNEL &&
+                         (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT);
+      if (signal->ssi_signo != SIGCHLD && !typed) kill(pid_, signal->ssi_signo);
+    }
+  }
 }
 
 bool WatchedRun::NeverExecuted() const {

@@ -1,0 +1,134 @@
+#include "emulator/check/qp_checks.h"
+
+#include <fmt/format.h>
+
+#include "emulator/check/checker.h"
+
+namespace urxe::check {
+namespace {
+
+std::string_view NameOrUnknown(const OperationInfo* operation) {
+  return operation != nullptr ? NameOf(*operation) : "a request";
+}
+
+uint64_t FirstAddress(std::span<const rxe_sge> sges) {
+  return sges.empty() ? 0 : sges.front().addr;
+}
+
+}  // namespace
+
+QpChecks::QpChecks(Parts parts)
+    : parts_(std::move(parts)),
+      send_limits_(QueueLimits::Queue::kSend,
+                   {Asked().max_send_wr, Asked().max_send_sge, Asked().max_inline_data}),
+      receives_({qp_.keys, qp_.domain}, qp_.qpn, {Asked().max_recv_wr, Asked().max_recv_sge}) {
+  qp_.observer = this;
+  qp_.send_queue.ReleaseUpTo(0);
+}
+
+QpChecks::~QpChecks() {
+  qp_.observer = nullptr;
+  Clear();
+}
+
+void QpChecks::Clear() {
+  TheChecker().holds.Forget(*this);
+  sends_.Clear();
+  send_limits_.OnReset();
+  receives_.Clear();
+  taken_.clear();
+  // Some of their completions will never be polled.
+  for (CqChecks* cq : {parts_.send_cq, parts_.receive_cq}) {
+    if (cq != nullptr) cq->LiftAll();
+  }
+}
+
+void QpChecks::OnSendsPosted(const Posted& posted) {
+  const transport::SendQueue& queue = qp_.send_queue;
+  const uint32_t first = queue.Size() - posted.count;
+  const StackId here = Here();
+  bool worth_holding = queue.Released() < first || qp_.type == kabi::QpType::kUd;
+  uint64_t serial = 0;
+  for (uint32_t i = 0; i < posted.count; ++i) {
+    const transport::SendWqe wqe = queue.Peek(first + i);
+    const Request request{NameOrUnknown(wqe.operation), qp_.qpn, wqe.wr_id, here};
+    const size_t inline_bytes =
+        wqe.operation != nullptr && wqe.operation->CarriesData() ? wqe.inline_data.size() : 0;
+    const std::span inlined = inline_bytes != 0 && !posted.requests.empty()
+                                  ? std::span(posted.requests[i].sges, posted.requests[i].num_sge)
+                                  : std::span<const rxe_sge>();
+    const bool signalled = qp_.Signals(wqe.flags);
+
+    sends_.OnPosted(wqe, request, inlined);
+    send_limits_.OnPosted({request, FirstAddress(inlined.empty() ? wqe.sges : inlined),
+                           wqe.sges.size(), inline_bytes, signalled},
+                          posted.slots - (posted.count - 1 - i));
+    if (signalled) parts_.send_cq->OnSignalledSend(request, posted.completions);
+    if (wqe.operation != nullptr) connection_.OnPosted(wqe, request, sends_.Reads());
+    if (const uint32_t ah = wqe.datagram.address_handle; ah != 0 && !qp_.network.RouteOf(ah))
+      TheChecker().OnUnknownAh(qp_.keys, ah, request);
+    worth_holding = worth_holding || !wqe.sges.empty();
+    serial = wqe.serial;
+  }
+  if (worth_holding) {
+    TheChecker().holds.Add(*this, serial, here, posted.now, posted.prompt);
+  } else {
+    qp_.send_queue.ReleaseUpTo(serial);
+  }
+}
+
+void QpChecks::OnSendRefused(const OperationInfo* operation, uint64_t wr_id,
+                             std::span<const rxe_sge> sges) {
+  send_limits_.OnRefused({{NameOrUnknown(operation), qp_.qpn, wr_id, Here()}, FirstAddress(sges)});
+}
+
+void QpChecks::Release(uint64_t serial) {
+  if (serial <= qp_.send_queue.LastReleased()) return;
+  qp_.send_queue.ReleaseUpTo(serial);
+  parts_.run();
+}
+
+void QpChecks::ReleaseAll() {
+  const transport::SendQueue& queue = qp_.send_queue;
+  if (queue.Released() < queue.Size()) Release(queue.Peek(queue.Size() - 1).serial);
+}
+
+void QpChecks::OnSendCompleted(const ib_uverbs_wc& completion) {
+  // A request that --fault fails is never sent.
+  const std::optional<Request>& request = sends_.LastSent();
+  if (kabi::WcStatus{completion.status} != kabi::WcStatus::kRnrRetryExceeded || !request) return;
+  Report(
+      Kind::kNoReceive, {request->Posted(), connection_.Connected()},
+      fmt::format("{} found no receive at qp {:#x}, and rnr_retry {} ran out ({})", request->name,
+                  Value(qp_.attributes.peer_qpn), qp_.attributes.rnr_retry, request->Label()));
+}
+
+void QpChecks::OnReceiveTaken(const transport::ReceiveWqe& wqe, uint32_t xrc_srq) {
+  Receives* shared = parts_.shared_receives(xrc_srq);
+  taken_.push_back((shared != nullptr ? *shared : receives_).Take(wqe));
+}
+
+void QpChecks::OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq) {
+  if (taken_.empty()) return receives_.OnFlushed(*cq);
+  if (cq != nullptr) taken_.front().OnCompleted(kabi::WcStatus{completion.status}, *cq);
+  taken_.pop_front();
+}
+
+void QpChecks::OnRequest(const wire::Packet& request) {
+  const bool atomic = request.opcode->Has(wire::kAtomicEth);
+  if (!atomic && !request.opcode->Has(wire::kReth)) return;
+  // On XRC it is the SRQ's PD that counts.
+  const bool xrc = qp_.type == kabi::QpType::kXrcReceive;
+  TheChecker().registrations.Check(
+      {qp_.keys, xrc ? std::nullopt : std::optional(qp_.domain)}, Registrations::Side::kRemote,
+      {request.address, atomic ? kAtomicSize : request.length, request.rkey},
+      {NameOf(urxe::InfoOf(*request.opcode)), qp_.attributes.peer_qpn, std::nullopt,
+       connection_.PeerPosted(request.rkey)});
+}
+
+void QpChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fabric) {
+  if (qp_.attributes.state == kabi::QpState::kReset) Clear();
+  connection_.OnModified(request, on_fabric);
+}
+
+}  // namespace urxe::check
