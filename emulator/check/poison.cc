@@ -1,5 +1,8 @@
 #include "emulator/check/poison.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include <fmt/format.h>
 #include <valgrind/memcheck.h>
 
@@ -21,6 +24,8 @@ extern "C" {
 
 namespace urxe::check {
 namespace {
+
+constexpr size_t kMostLifted = 1024;
 
 Poison* the_poison;
 
@@ -68,6 +73,8 @@ void Poison::Lift(memory::UserRange range) {
     if (AsanUnpoison != nullptr) AsanUnpoison(start, size);
     VALGRIND_MAKE_MEM_DEFINED(start, size);
     VALGRIND_DISCARD(buffer->second.valgrind_block);
+    if (lifted_.size() == kMostLifted) lifted_.pop_back();
+    lifted_.push_front(buffer->second);
     buffers_.erase(buffer);
   }
 }
@@ -81,15 +88,22 @@ bool Poison::IsForbidden(memory::UserRange range) {
   return VALGRIND_CHECK_MEM_IS_ADDRESSABLE(range.start, range.size) != 0;
 }
 
-void Poison::OnAsanReport(const char* /*text*/) {
-  const uintptr_t address = AsanReportAddress();
-  const std::lock_guard lock(the_poison->mutex_);
-  const auto found = the_poison->FirstIn({address, 1});
-  if (found == the_poison->buffers_.end()) return;
-  const Request& request = found->second.request;
-  Report(Kind::kBufferTouched, {{Role::kTouched, Here()}, request.Posted()},
+void Poison::OnAsanReport(const char* text) {
+  // The second is its word for poison that has been lifted while it prepared the report.
+  if (std::strstr(text, "use-after-poison") == nullptr &&
+      std::strstr(text, "unknown-crash") == nullptr)
+    return;
+  const memory::UserRange byte{AsanReportAddress(), 1};
+  Poison& poison = *the_poison;
+  const std::lock_guard lock(poison.mutex_);
+  const auto current = poison.FirstIn(byte);
+  const auto lifted = std::ranges::find_if(
+      poison.lifted_, [&](const Buffer& each) { return (each.range & byte).size != 0; });
+  if (current == poison.buffers_.end() && lifted == poison.lifted_.end()) return;
+  const Buffer& buffer = current != poison.buffers_.end() ? current->second : *lifted;
+  Report(Kind::kBufferTouched, {{Role::kTouched, Here()}, buffer.request.Posted()},
          fmt::format("the buffer of {} was touched before its completion ({}, byte {})",
-                     request.name, request.Label(), address - found->first));
+                     buffer.request.name, buffer.request.Label(), byte.start - buffer.range.start));
 }
 
 void MarkUndefinedFields(ib_uverbs_wc& completion) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
 
@@ -37,7 +38,8 @@ class Poison {
 
   bool available_;
   std::mutex mutex_;
-  Buffers buffers_;  // They do not overlap.
+  Buffers buffers_;            // They do not overlap.
+  std::deque<Buffer> lifted_;  // The latest first.
 };
 
 // Tells valgrind and MemorySanitizer which fields of a completion that has failed mean nothing.

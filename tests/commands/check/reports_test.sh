@@ -20,7 +20,7 @@ device had read it \(qp 0x[0-9a-f]+, wr_id 1, byte 0\)
   posted at      post \(fragments.c:[0-9]+\), wrong1 \(check.md:$posted\), main \(main.c:[0-9]+\)
   registered at  use_memory \(fragments.c:[0-9]+\), open_end .*
   Wait for its completion"
-  expect_match "$(tail -n 1 errors.log)" '^urxe check: 1 finding, [0-9]+ leaks$'
+  expect_match "$(tail -n 1 errors.log)" '^urxe check: 1 finding, 10 leaks$'
 }
 
 names_the_line_when_built_with() {
@@ -45,7 +45,7 @@ demangles() {
     'int main() { net::Link<ibv_context*>().Open(ibv_open_device(*ibv_get_device_list(nullptr))); }' >'a<b>.cc'
   c++ -g 'a<b>.cc' -o program -libverbs
   checked -- ./program
-  grep -F "created at  $2 (a<b>.cc:3), net::Link<ibv_context*>::Open (a<b>.cc:4), main (a<b>.cc:5)" errors.log
+  grep -F "created at $2 (a<b>.cc:3), net::Link<ibv_context*>::Open (a<b>.cc:4), main (a<b>.cc:5)" errors.log
 }
 
 counts_a_place_once_over_all_processes() {

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   ibv_srq_init_attr one{.attr = {.max_wr = 1, .max_sge = 1}};
   ibv_srq* srq = ibv_create_srq(pd, &one);
   for (const std::string_view step : std::span(argv, argc).subspan(1)) {
-    if (step == "probe") ibv_reg_mr(pd, &byte, 1, IBV_ACCESS_ON_DEMAND);
+    if (step == "probe") ibv_reg_mr(pd, &byte, 1, int{IBV_ACCESS_ON_DEMAND});
     if (step == "create") ibv_reg_mr(pd, &byte, 1, 0);
     if (step == "overrun") {
       ibv_recv_wr receive{};

@@ -497,7 +497,8 @@ TEST(SlotTest, AQueueHoldsJustWhatWasAskedFor) {
   On("--set rxe-wqe-sizing=false", [](const Pd& pd) {
     Options options = Modest(pd);
     options.capacity = {5, 6, 3, 2, 20};
-    auto [client, server] = ConnectedPair(options);
+    Pair pair = ConnectedPair(options);
+    Endpoint& client = pair.client;
     EXPECT_THAT(client.capacity(), FieldsAre(5, 6, 3, 2, 20));
     EXPECT_EQ(Cq(pd.device(), 5).get()->cqe, 5);
     options.srq = Srq(pd, 9);

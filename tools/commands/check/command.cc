@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -35,9 +36,12 @@ class Printer {
 
   void Finish(const Verdict& verdict, bool opened_device) {
     Show(verdict.mistakes);
-    for (const Mistake& leak : verdict.leaks) {
-      Print(fmt::format("urxe check: note: {}\n{}", leak.Headline(), leak.Places()));
-    }
+    // The reports have them all.
+    constexpr size_t kMostNotes = 20;
+    for (const Mistake& leak :
+         std::span(verdict.leaks).first(std::min(verdict.leaks.size(), kMostNotes)))
+      Print(fmt::format("urxe check: note: {}{}\n", leak.Headline(),
+                        leak.places.empty() ? "" : "; created at " + leak.places[0].Text()));
     for (const Mistake& mistake : verdict.mistakes) {
       if (shown_[mistake.Identity()] == mistake.count) continue;
       Print(fmt::format(

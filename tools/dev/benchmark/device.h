@@ -9,7 +9,7 @@
 namespace urxe::benchmark {
 
 // For the verbs that return their errno.
-void CheckVerb(int error, const char* call) {
+inline void CheckVerb(int error, const char* call) {
   errno = error;
   Check(error == 0, call);
 }

@@ -36,7 +36,7 @@ class UdEnd : OpenDevice {
     MoveTo(qp_, IBV_QPS_RTS, attributes, IBV_QP_SQ_PSN);
     ibv_ah_attr route = RouteToSelf();
     ah_ = ibv_create_ah(pd_, &route);
-    const ibv_mr* mr = ibv_reg_mr(pd_, buffer_.data(), buffer_.size(), IBV_ACCESS_LOCAL_WRITE);
+    const ibv_mr* mr = ibv_reg_mr(pd_, buffer_.data(), buffer_.size(), int{IBV_ACCESS_LOCAL_WRITE});
     Check(ah_ != nullptr && mr != nullptr, "ibv_create_ah or ibv_reg_mr");
     sge_ = {reinterpret_cast<uintptr_t>(buffer_.data()), sizeof(buffer_), mr->lkey};
   }

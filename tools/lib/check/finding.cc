@@ -42,17 +42,13 @@ std::string SourcePlace::Text() const {
   return watch::AsText(fmt::to_string(fmt::join(texts, ", ")));
 }
 
-std::string Mistake::Places() const {
+std::string Mistake::Text() const {
   size_t width = 0;
   for (const SourcePlace& place : places) width = std::max(width, Label(place).size());
-  std::string text;
+  std::string text = fmt::format("urxe check: {}\n", Headline());
   for (const SourcePlace& place : places)
     text += fmt::format("  {:{}}  {}\n", Label(place), width, place.Text());
-  return text;
-}
-
-std::string Mistake::Text() const {
-  return fmt::format("urxe check: {}\n{}  {}\n", Headline(), Places(), InfoOf(kind).advice);
+  return text + fmt::format("  {}\n", InfoOf(kind).advice);
 }
 
 std::string Mistake::Identity() const {

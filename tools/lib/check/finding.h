@@ -34,8 +34,6 @@ struct SourcePlace {
 struct Mistake {
   // Its first line, without "urxe check: ".
   std::string Headline() const;
-  // A line for each.
-  std::string Places() const;
   std::string Text() const;
   // The same for those that are to be counted together.
   std::string Identity() const;

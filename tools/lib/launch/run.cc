@@ -151,7 +151,7 @@ Result<> Prepare(const RunOptions& options) {
   RegisterNestedRun(workspace->Directory());
   if (auto written = kernel::WriteSysfs(workspace->Directory(), workspace->State()); !written)
     return written;
-  const Result<bool> checked = StartChecking(options, workspace->Directory());
+  Result<bool> checked = StartChecking(options, workspace->Directory());
   if (!checked) return Pass(checked);
   SetEnvironment(options, installation, *workspace, *checked);
   // Without it, only `rdma statistic` and `urxe ctl` would miss the run.

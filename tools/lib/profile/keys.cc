@@ -211,7 +211,7 @@ Key Choice(std::string_view section, std::string_view name, Enum Profile::*field
           .choices = names,
           .get =
               [=](const Profile& profile) {
-                return std::string(names.at(static_cast<size_t>(profile.*field)));
+                return std::string{names.at(static_cast<size_t>(profile.*field))};
               },
           .store = Surely([=](Profile& profile, const Value& value) {
             const auto chosen = std::ranges::find(names, std::get<std::string>(value));
