@@ -46,6 +46,9 @@ Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
   fabric::Binding wanted = binding;
   while (wanted.id == 0 || (binding.id == 0 && listeners_.contains(wanted.id)))
     wanted.id = ++last_binding_;
+  // A request may come before the answer does.
+  if (const auto known = listeners_.find(wanted.id); known != listeners_.end())
+    known->second.listened = check::Here();
   SyncBindings();
   auto port = lock_.Released([&] { return engine_->Broker().Ask({Kind::kBind, wanted}); });
   if (!port) return Pass(port);

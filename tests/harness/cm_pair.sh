@@ -6,7 +6,10 @@ cm_port=7471
 
 # Starts the server `COMMAND...`, and sets `server` to its process.
 serve() {
-  "${server_run[@]}" "$@" >>server.log 2>&1 &
+  local options=()
+  # `connect` does not wait for it to listen.
+  [[ $subcommand == run ]] || options=(--allow late-listener)
+  "${server_run[@]::${#server_run[@]}-1}" "${options[@]}" -- "$@" >>server.log 2>&1 &
   server=$!
 }
 

@@ -51,7 +51,7 @@ run_case() {
   [[ ${2-} ]] || fail "check needs a function"
   "${@:2}"
   # A case need not look at the status of each side.
-  [[ $subcommand == run ]] || expect_status 1 grep -rP -A 5 '^urxe check: (?!note)[a-z-]+: ' --include='*.log' -D skip .
+  [[ $subcommand == run ]] || expect_status 1 grep -rP -A 5 '^urxe check: (?!note)[a-z-]+: ' --include='*.log' --exclude=case.log .
 }
 
 end_case() {

@@ -34,7 +34,7 @@ gives_offsets_without_debug_information() {
   expect_status 1 checked --json report.json -- ./bare buffer-reused wrong
   grep -E '^  posted at +bare\+0x[0-9a-f]+, bare\+0x' errors.log
   local offset
-  offset=$(printf %x "$(jq '.findings[0].places[0].frames[1].offset' report.json)")
+  offset=$(printf %x "$(jq '.findings[0].places[0].frames[2].offset' report.json)")
   expect_match "$(addr2line -e "$fragments" "$offset")" "check.md:$(line_of buffer-reused 'post(')"
 }
 

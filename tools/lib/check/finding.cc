@@ -52,7 +52,10 @@ std::string Mistake::Text() const {
 }
 
 std::string Mistake::Identity() const {
-  std::string text = fmt::format("{} {} ", InfoOf(kind).name, set_aside_by);
+  // One call of librdmacm can make or destroy objects of several sorts.
+  const bool by_sort = kind == Kind::kLeak || kind == Kind::kBusyDestroy;
+  std::string text =
+      fmt::format("{} {} {} ", InfoOf(kind).name, set_aside_by, by_sort ? message : "");
   if (places.empty()) return text;
   for (const SourceFrame& frame : places.front().frames) text += frame.file + frame.Text();
   return text;
