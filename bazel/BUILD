@@ -45,3 +45,38 @@ cc_library(
         "TOML_MAX_NESTED_VALUES=8",
     ],
 )
+
+[
+    cc_library(
+        name = "xxh3_" + name.lower(),
+        srcs = [
+            "xxh3.cc",
+            "xxh3.h",
+        ],
+        copts = [
+            "-DURXE_XXH3=Xxh3" + name,
+            "-O3",
+            flag,
+            "-w",  # gcc 12 warns about its own intrinsics.
+        ],
+        tags = ["manual"],
+    )
+    for name, flag in [
+        ("Avx2", "-mavx2"),
+        ("Avx512", "-mavx512f"),
+    ]
+]
+
+cc_library(
+    name = "xxh3",
+    srcs = ["xxh3.cc"],
+    hdrs = ["xxh3.h"],
+    copts = ["-O3"],
+    deps = select({
+        ":x86_64": [
+            ":xxh3_avx2",
+            ":xxh3_avx512",
+        ],
+        "//conditions:default": [],
+    }),
+)

@@ -21,7 +21,7 @@ component(
     without = LOG,
     deps = [
         ":log",
-        "//bazel:deflate",
+        "//bazel:xxh3",
         "//emulator/fabric",
         "//emulator/transport",
     ],

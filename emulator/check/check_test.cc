@@ -37,7 +37,7 @@ TEST(SnapshotTest, FindsAChangeAtAnyByteBeforeItIsSent) {
     ASSERT_EQ(changes.size(), 1) << round;
     EXPECT_LE(changes[0].first, changed);
     EXPECT_GE(changes[0].last, changed);
-    EXPECT_LT(changes[0].last - changes[0].first, length <= 4096 ? 1 : 16384);
+    EXPECT_LT(changes[0].last - changes[0].first, length <= 4096 ? 1 : 32768);
   }
 }
 

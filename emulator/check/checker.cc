@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "emulator/check/sends.h"
+#include "emulator/os/fd.h"
 
 namespace urxe::check {
 
@@ -30,7 +31,7 @@ const Request* Checker::FirstNeeding(const Needed&... needed) {
 
 void Checker::OnDeregistering(const memory::KeyTable& device, memory::Key rkey) {
   const auto gone = registrations.OnDeregistered(device, rkey);
-  const Request* request = FirstNeeding(*gone);
+  const Request* request = gone->sends != 0 ? FirstNeeding(*gone) : nullptr;
   if (request == nullptr) return;
   Report(Kind::kDeregisteredInFlight,
          {{Role::kDeregistered, Here()}, request->Posted(), {Role::kRegistered, gone->registered}},

@@ -82,6 +82,8 @@ void ConnectionChecks::CheckFirstRequest(const Request& request) {
   }
   if (peer == nullptr || peer->stage == Stage::kDisconnected) return;
   if (peer->stage == Stage::kUnconnected) {
+    // It has been connected, and is being used again.
+    if (own_->has_received) return;
     return Report(Kind::kPeerNotReady,
                   {request.Posted(), {Role::kPeerCreated, StackOf(*peer, peer->created)}},
                   fmt::format("{} was posted before its peer, qp {:#x}, was in RTR ({})",
@@ -108,8 +110,10 @@ void ConnectionChecks::OnPosted(const transport::SendWqe& wqe, const Request& re
                                 uint32_t reads) {
   if (own_ == nullptr || wqe.operation->IsLocal() || qp_.Failed()) return;
   if (!std::exchange(has_posted_, true)) CheckFirstRequest(request);
-  own_->rkeys[(wqe.rkey >> 8) % own_->rkeys.size()].store(
-      uint64_t{wqe.rkey} << 32 | static_cast<uint16_t>(request.posted), std::memory_order_relaxed);
+  if (!wqe.operation->Is(wire::Operation::kSend))
+    own_->rkeys[(wqe.rkey >> 8) % own_->rkeys.size()].store(
+        uint64_t{wqe.rkey} << 32 | static_cast<uint16_t>(request.posted),
+        std::memory_order_relaxed);
 
   const uint32_t at_once = std::min<uint32_t>(reads, qp_.attributes.max_rd_atomic);
   const Entry* peer = wqe.operation->TakesResponderResource() ? Peer() : nullptr;

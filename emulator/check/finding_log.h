@@ -73,11 +73,12 @@ struct Finding {
 };
 
 struct FindingLog {
-  static constexpr uint32_t kStacks = 1 << 13;
+  static constexpr uint32_t kStacks = 1 << 15;
   using Findings = SharedSet<Finding, 1 << 11>;
 
   uint32_t id;  // Random.
   std::atomic<uint32_t> next_order;
+  std::atomic<uint32_t> lacks_stacks;
   std::atomic<int64_t> dropped;  // Findings for which there was no room.
   SharedSet<ModulePath, 1 << 9> modules;
   SharedSet<Stack, kStacks> stacks;

@@ -5,16 +5,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <utility>
+
+#include "emulator/os/fd.h"
 
 namespace urxe::check {
 namespace {
 
 using std::chrono::microseconds;
 
-// The first requests from each place wait long enough for a page fault, a line of output or a poll
-// whose result is ignored. The others wait so briefly that the program keeps its speed.
+// The first requests from each place wait long enough for a page fault, a line of output, a poll
+// whose result is ignored, or a completion that is taken for theirs. The others wait so briefly
+// that the program keeps its speed.
 struct Patience {
   Duration run_time;
   uint64_t empty_polls;
@@ -38,6 +42,8 @@ std::optional<Duration> Holds::Thread::RunTime() const {
 }
 
 bool Holds::Thread::IsAsleep() const {
+  const Fd stat(
+      open(("/proc/self/task/" + std::to_string(id) + "/stat").c_str(), O_RDONLY | O_CLOEXEC));
   std::array<char, 64> text{};
   std::ignore = pread(*stat, text.data(), text.size() - 1, 0);
   const std::string_view line = text.data();
@@ -59,20 +65,24 @@ Holds::Thread& Holds::AddCaller() {
   thread_number = ++last_thread_number;
   Thread& thread = threads_[thread_number];
   pthread_getcpuclockid(pthread_self(), &thread.clock);
-  thread.stat = Fd(open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC));
+  thread.id = gettid();
   return thread;
 }
 
-void Holds::Add(Queue& queue, uint64_t serial, StackId posted, Time now, bool prompt) {
+void Holds::Add(Queue& queue, uint64_t first, uint64_t last, StackId posted, Time now,
+                bool prompt) {
   Thread* known = Caller();
   Thread& thread = known != nullptr ? *known : AddCaller();
-  uint8_t& posts = posts_[static_cast<size_t>(posted)];
-  const Patience patience = posts < kPatientPosts ? kPatient : kBrief;
-  if (posts < kPatientPosts) ++posts;
-  thread.holds.push_back({&queue, serial, now, thread.polls + patience.empty_polls,
-                          patience.run_time, prompt ? thread.RunTime() : std::nullopt});
+  History& history = places_[static_cast<size_t>(posted)];
+  const bool patient = history.posts < kPatientPosts;
+  if (patient) ++history.posts;
+  // A program that polls or waits after this place is spared a system call and a wake-up.
+  const bool timed = prompt && (patient || history.released_by_timer);
+  thread.holds.push_back({&queue, first, last, posted, patient, now, thread.polls,
+                          timed ? thread.RunTime() : std::nullopt});
   thread.last_run_time.reset();
-  deadline_ = std::min(Deadline(), now + kShortestWait);
+  deadline_ = std::min(Deadline(),
+                       now + (patient || history.released_by_timer ? kShortestWait : kLongestWait));
   ++count_;
 }
 
@@ -83,26 +93,31 @@ void Holds::Forget(const Queue& queue) {
 }
 
 template <typename IsDue>
-void Holds::Release(Thread& thread, IsDue is_due) {
+void Holds::Release(Thread& thread, bool by_timer, IsDue is_due) {
   std::deque<Hold>& holds = thread.holds;
   while (!holds.empty() && is_due(holds.front())) {
     const Hold hold = holds.front();
     holds.pop_front();
     --count_;
+    places_[static_cast<size_t>(hold.posted)].released_by_timer = by_timer;
     // Those of one queue go in one batch.
     if (holds.empty() || holds.front().queue != hold.queue || !is_due(holds.front()))
-      hold.queue->Release(hold.serial);
+      hold.queue->Release(hold.last);
   }
 }
 
 void Holds::OnEmptyPoll() {
   Thread* thread = count_ != 0 ? Caller() : nullptr;
   if (thread == nullptr) return;
-  Release(*thread, [polls = ++thread->polls](const Hold& hold) { return hold.last_poll <= polls; });
+  Release(*thread, /*by_timer=*/false, [polls = ++thread->polls](Hold& hold) {
+    if (hold.patient && hold.queue->FollowsSignalled(hold.first)) hold.polls_before = polls;
+    return polls - hold.polls_before >= (hold.patient ? kPatient : kBrief).empty_polls;
+  });
 }
 
 void Holds::OnSleep() {
-  if (Thread* thread = Caller()) Release(*thread, [](const Hold&) { return true; });
+  if (Thread* thread = Caller())
+    Release(*thread, /*by_timer=*/false, [](const Hold&) { return true; });
 }
 
 void Holds::OnTimer(Time now) {
@@ -116,8 +131,9 @@ void Holds::OnTimer(Time now) {
     for (Hold& hold : thread.holds) {
       if (!hold.run_time_before) hold.run_time_before = run_time;
     }
-    Release(thread, [&](const Hold& hold) {
-      return idle || run_time >= hold.run_time_before.value_or(Duration()) + hold.patience;
+    Release(thread, /*by_timer=*/true, [&](const Hold& hold) {
+      return idle || run_time >= hold.run_time_before.value_or(Duration()) +
+                                     (hold.patient ? kPatient : kBrief).run_time;
     });
     if (thread.holds.empty()) continue;
     const Duration waited = now - thread.holds.front().since;
@@ -126,7 +142,8 @@ void Holds::OnTimer(Time now) {
 }
 
 void Holds::ReleaseAll() {
-  for (auto& [number, thread] : threads_) Release(thread, [](const Hold&) { return true; });
+  for (auto& [number, thread] : threads_)
+    Release(thread, /*by_timer=*/false, [](const Hold&) { return true; });
 }
 
 }  // namespace urxe::check

@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "emulator/check/finding_log.h"
-#include "emulator/os/fd.h"
 #include "emulator/os/time.h"
 
 namespace urxe::check {
@@ -25,13 +24,15 @@ class Holds {
    public:
     // Its requests up to that one may go.
     virtual void Release(uint64_t serial) = 0;
+    // Whether the completion of an earlier request is still to come.
+    virtual bool FollowsSignalled(uint64_t serial) const = 0;
 
    protected:
     ~Queue() = default;
   };
 
-  // Unless `prompt`, the time counts only from the next OnTimer, which saves a system call.
-  void Add(Queue& queue, uint64_t serial, StackId posted, Time now, bool prompt);
+  // The requests from `first` to `last`. `prompt` is whether OnTimer will come on time.
+  void Add(Queue& queue, uint64_t first, uint64_t last, StackId posted, Time now, bool prompt);
   void Forget(const Queue& queue);
 
   // These two are about the calling thread.
@@ -45,10 +46,12 @@ class Holds {
  private:
   struct Hold {
     Queue* queue;
-    uint64_t serial;
+    uint64_t first;
+    uint64_t last;
+    StackId posted;
+    bool patient;
     Time since;
-    uint64_t last_poll;
-    Duration patience;
+    uint64_t polls_before;
     std::optional<Duration> run_time_before;
   };
   struct Thread {
@@ -57,21 +60,26 @@ class Holds {
     bool IsAsleep() const;
 
     clockid_t clock;
-    Fd stat;
+    pid_t id;
     std::deque<Hold> holds;
     uint64_t polls = 0;
     std::optional<Duration> last_run_time;
   };
 
+  struct History {
+    uint8_t posts;           // Up to a limit.
+    bool released_by_timer;  // The last time.
+  };
+
   Thread* Caller();
   Thread& AddCaller();
   template <typename IsDue>
-  void Release(Thread& thread, IsDue is_due);
+  void Release(Thread& thread, bool by_timer, IsDue is_due);
 
   std::unordered_map<uint64_t, Thread> threads_;
   size_t count_ = 0;
   Time deadline_ = kNever;
-  std::array<uint8_t, FindingLog::kStacks + 1> posts_{};  // By place, up to a limit.
+  std::array<History, FindingLog::kStacks + 1> places_{};
 };
 
 }  // namespace urxe::check

@@ -71,7 +71,8 @@ void QpChecks::OnSendsPosted(const Posted& posted) {
     serial = wqe.serial;
   }
   if (worth_holding) {
-    TheChecker().holds.Add(*this, serial, here, posted.now, posted.prompt);
+    TheChecker().holds.Add(*this, serial + 1 - posted.count, serial, here, posted.now,
+                           posted.prompt);
   } else {
     qp_.send_queue.ReleaseUpTo(serial);
   }
@@ -103,9 +104,13 @@ void QpChecks::OnSendCompleted(const ib_uverbs_wc& completion) {
                   Value(qp_.attributes.peer_qpn), qp_.attributes.rnr_retry, request->Label()));
 }
 
-void QpChecks::OnReceiveTaken(const transport::ReceiveWqe& wqe, uint32_t xrc_srq) {
+Receives& QpChecks::ReceivesFor(uint32_t xrc_srq) {
   Receives* shared = parts_.shared_receives(xrc_srq);
-  taken_.push_back((shared != nullptr ? *shared : receives_).Take(wqe));
+  return shared != nullptr ? *shared : receives_;
+}
+
+void QpChecks::OnReceiveTaken(const transport::ReceiveWqe& wqe, uint32_t xrc_srq) {
+  taken_.push_back(ReceivesFor(xrc_srq).Take(wqe));
 }
 
 void QpChecks::OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq) {
@@ -114,16 +119,26 @@ void QpChecks::OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq) 
   taken_.pop_front();
 }
 
-void QpChecks::OnRequest(const wire::Packet& request) {
-  const bool atomic = request.opcode->Has(wire::kAtomicEth);
-  if (!atomic && !request.opcode->Has(wire::kReth)) return;
+void QpChecks::OnRequest(const wire::Packet& packet) {
+  const wire::Opcode& opcode = *packet.opcode;
+  if (opcode.operation == wire::Operation::kWrite && opcode.Has(wire::kImmediate))
+    ReceivesFor(packet.xrc_srq).OnWriteWithImmediate();
+  if (!opcode.Has(wire::kAtomicEth) && !opcode.Has(wire::kReth)) return;
+  const rxe_sge target{packet.address, opcode.Has(wire::kReth) ? packet.length : kAtomicSize,
+                       packet.rkey};
+  const Request request{NameOf(urxe::InfoOf(opcode)), qp_.attributes.peer_qpn, std::nullopt,
+                        connection_.PeerPosted(packet.rkey)};
+  Registrations& registrations = TheChecker().registrations;
+  if (const memory::Key key{packet.rkey}; qp_.keys.TypeOfWindow(key)) {
+    const auto bytes =
+        qp_.keys.Resolve(key, {qp_.domain, Value(qp_.qpn)}, 0, target.addr, target.length);
+    if (bytes && target.length != 0) registrations.CheckMemory(*bytes, StackId::kUnknown, request);
+    return;
+  }
   // On XRC it is the SRQ's PD that counts.
   const bool xrc = qp_.type == kabi::QpType::kXrcReceive;
-  TheChecker().registrations.Check(
-      {qp_.keys, xrc ? std::nullopt : std::optional(qp_.domain)}, Registrations::Side::kRemote,
-      {request.address, atomic ? kAtomicSize : request.length, request.rkey},
-      {NameOf(urxe::InfoOf(*request.opcode)), qp_.attributes.peer_qpn, std::nullopt,
-       connection_.PeerPosted(request.rkey)});
+  registrations.Check({qp_.keys, xrc ? std::nullopt : std::optional(qp_.domain)},
+                      Registrations::Side::kRemote, target, request);
 }
 
 void QpChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fabric) {

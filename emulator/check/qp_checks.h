@@ -49,7 +49,7 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
   // `cq` is null if it has gone with its SRQ.
   void OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq);
   // A new request from the peer.
-  void OnRequest(const wire::Packet& request);
+  void OnRequest(const wire::Packet& packet);
   void OnModified(const ib_uverbs_modify_qp& request, bool on_fabric);
 
   // Lets the transport have all that has been posted.
@@ -64,6 +64,10 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
   void OnSendGone() override { sends_.OnGone(); }
   void OnReceiveTaken(const transport::ReceiveWqe& wqe, uint32_t xrc_srq) override;
   void Release(uint64_t serial) override;
+  bool FollowsSignalled(uint64_t serial) const override {
+    return sends_.HasSignalledBefore(serial);
+  }
+  Receives& ReceivesFor(uint32_t xrc_srq);
   void Clear();
 
   Parts parts_;

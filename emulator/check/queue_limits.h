@@ -29,7 +29,7 @@ class QueueLimits {
 
   QueueLimits(Queue queue, Asked asked) : queue_(queue), asked_(asked) {}
 
-  const Asked& Limits() const { return asked_; }
+  const Asked& Sizes() const { return asked_; }
   void Resize(uint32_t requests) { asked_.requests = requests; }
 
   // `slots` are in use, with the request's own.

@@ -1,5 +1,7 @@
 #include "emulator/check/receives.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "emulator/check/checker.h"
@@ -16,15 +18,25 @@ Receive::Receive(const Request& request, std::vector<Segment> segments)
   for (const Segment& segment : segments_) {
     ++segment.registration->receives;
     segment.registration->last_receive = request;
-    TheChecker().poison.Add(segment.bytes.origin, request);
   }
 }
 
 Receive::~Receive() {
+  LiftPoison();
   for (const Segment& segment : segments_) {
-    Registration& mr = *segment.registration;
-    if (--mr.receives == 0) mr.needed.Withdraw();
-    if (poisoned_ && !mr.deregistered) TheChecker().poison.Lift(segment.bytes.origin);
+    if (--segment.registration->receives == 0) segment.registration->needed.Withdraw();
+  }
+}
+
+void Receive::Poison() {
+  poisoned_ = true;
+  for (const Segment& segment : segments_) TheChecker().poison.Add(segment.bytes.origin, request_);
+}
+
+void Receive::LiftPoison() {
+  if (!std::exchange(poisoned_, false)) return;
+  for (const Segment& segment : segments_) {
+    if (!segment.registration->deregistered) TheChecker().poison.Lift(segment.bytes.origin);
   }
 }
 
@@ -67,6 +79,11 @@ void Receives::OnPosted(const kabi::ReceiveRequest& request, uint64_t slots) {
   limits_.OnPosted(post, slots);
   posted_.emplace_back(post.request, TheChecker().registrations.Check(
                                          user_, {request.sges, request.num_sge}, post.request));
+  if (poisons_) posted_.back().Poison();
+}
+
+void Receives::OnWriteWithImmediate() {
+  if (std::exchange(poisons_, false)) std::ranges::for_each(posted_, &Receive::LiftPoison);
 }
 
 Receive Receives::Take(const transport::ReceiveWqe& wqe) {

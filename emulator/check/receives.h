@@ -18,6 +18,8 @@ class Receive {
   Receive& operator=(Receive&&) = delete;
   ~Receive();
 
+  void Poison();
+  void LiftPoison();
   // A message is about to land in it.
   void OnTaken();
   void OnCompleted(kabi::WcStatus status, CqChecks& cq);
@@ -25,7 +27,7 @@ class Receive {
  private:
   Request request_;
   std::vector<Segment> segments_;
-  bool poisoned_ = true;
+  bool poisoned_ = false;
 };
 
 // The receives in a receive queue or an SRQ. It sees the stock provider's only as they are taken.
@@ -40,6 +42,9 @@ class Receives {
   void OnRefused(const kabi::ReceiveRequest& request) { limits_.OnRefused(PostOf(request)); }
 
   Receive Take(const transport::ReceiveWqe& wqe);
+  // That takes a receive and leaves its buffer alone, so the program may well name one that is in
+  // use.
+  void OnWriteWithImmediate();
   void OnFlushed(CqChecks& cq);
   void Clear() { posted_.clear(); }
 
@@ -50,6 +55,7 @@ class Receives {
   wire::Qpn qpn_;
   QueueLimits limits_;
   std::deque<Receive> posted_;
+  bool poisons_ = true;
 };
 
 }  // namespace urxe::check

@@ -103,18 +103,21 @@ std::vector<Segment> Registrations::Check(const User& user, std::span<const rxe_
 
 void Registrations::CheckMemory(Segment& segment, const Request& request) {
   const Registration& mr = *segment.registration;
-  if (segment.released || mr.deregistered || segment.bytes.pin != mr.region.pin) return;
-  std::optional<Place> released = released_.WhereReleased(segment.bytes);
-  if (!released && mr.region.pin != memory::PinId::kNone &&
-      poison_.IsForbidden(segment.bytes.origin))
-    released = {Role::kFreed, StackId::kUnknown};
-  if (!released) return;
-  segment.released = true;
-  Report(Kind::kStaleRegistration,
-         {request.Posted(), *released, {Role::kRegistered, mr.registered}},
+  if (!segment.released && !mr.deregistered && segment.bytes.pin == mr.region.pin)
+    segment.released = !CheckMemory(segment.bytes, mr.registered, request);
+}
+
+bool Registrations::CheckMemory(const memory::DmaRange& bytes, StackId registered,
+                                const Request& request) {
+  if (bytes.pin == memory::PinId::kNone) return true;
+  std::optional<Place> released = released_.WhereReleased(bytes);
+  if (!released && poison_.IsForbidden(bytes.origin)) released = {Role::kFreed, StackId::kUnknown};
+  if (!released) return true;
+  Report(Kind::kStaleRegistration, {request.Posted(), *released, {Role::kRegistered, registered}},
          fmt::format("{} uses an MR whose memory has been {} ({}, address {:#x})", request.name,
                      kRoleNames[static_cast<size_t>(released->role)], request.Label(),
-                     segment.bytes.origin.start));
+                     bytes.origin.start));
+  return false;
 }
 
 }  // namespace urxe::check

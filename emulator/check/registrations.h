@@ -20,6 +20,7 @@ struct Registration {
   memory::Region region;
   StackId registered;
   std::optional<StackId> deregistered;
+  uint32_t sends = 0;  // In send queues.
   // The receives that are posted into it. They are no mistake if they are flushed or destroyed.
   uint32_t receives = 0;
   Request last_receive;
@@ -56,6 +57,8 @@ class Registrations {
                              const Request& request);
   // The program may have released the memory since.
   void CheckMemory(Segment& segment, const Request& request);
+  // False after a finding.
+  bool CheckMemory(const memory::DmaRange& bytes, StackId registered, const Request& request);
 
  private:
   std::shared_ptr<Registration> Find(const memory::KeyTable& device, memory::Key key) const;

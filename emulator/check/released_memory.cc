@@ -62,7 +62,6 @@ std::vector<void*> ReleasedMemory::Quarantine(memory::UserRange block) {
 }
 
 std::optional<Place> ReleasedMemory::WhereReleased(const memory::DmaRange& bytes) {
-  if (bytes.pin == memory::PinId::kNone) return std::nullopt;
   const std::optional<uintptr_t> lost = FirstLost(bytes);
   const std::lock_guard lock(mutex_);
   if (lost) {

@@ -19,7 +19,7 @@ class ReleasedMemory {
   // Returns the blocks that are to be given back now.
   std::vector<void*> Quarantine(memory::UserRange block);
 
-  // Empty if the program still has all those bytes. The place's stack may be unknown.
+  // Empty if the program still has all those pinned bytes. The place's stack may be unknown.
   std::optional<Place> WhereReleased(const memory::DmaRange& bytes);
   void AfterForkInChild();
 

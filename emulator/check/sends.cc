@@ -40,6 +40,7 @@ void Sends::OnPosted(const transport::SendWqe& wqe, const Request& request,
            .address_handle = wqe.datagram.address_handle,
            .segments = checker.registrations.Check({qp_.keys, qp_.domain}, wqe.sges, request)});
   if (send.takes_resource) ++reads_;
+  for (const Segment& segment : send.segments) ++segment.registration->sends;
   if (!known || qp_.Failed()) return;
 
   if (!wqe.operation->CarriesData()) {
@@ -82,6 +83,7 @@ void Sends::OnSending(const transport::SendWqe& wqe, uint64_t end) {
 void Sends::OnGone() {
   const Send& send = sends_.front();
   last_sent_ = send.started ? std::optional(send.request) : std::nullopt;
+  for (const Segment& segment : send.segments) --segment.registration->sends;
   if (send.signalled) cq_->OnSignalledSendGone();
   if (send.takes_resource && send.serial >= fence_) --reads_;
   for (const auto result : send.results) {
@@ -90,6 +92,14 @@ void Sends::OnGone() {
     TheChecker().pending_reads.Remove(result);
   }
   sends_.pop_front();
+}
+
+bool Sends::HasSignalledBefore(uint64_t serial) const {
+  for (const Send& send : sends_) {
+    if (send.serial >= serial) break;
+    if (send.signalled) return true;
+  }
+  return false;
 }
 
 void Sends::Clear() {
@@ -106,9 +116,9 @@ const Request* Sends::Needing(const Registration& registration) const {
 }
 
 const Request* Sends::Needing(const memory::KeyTable& device, uint32_t address_handle) const {
+  if (qp_.type != kabi::QpType::kUd || &qp_.keys != &device) return nullptr;
   for (const Send& send : sends_) {
-    if (!send.sent && send.address_handle == address_handle && &qp_.keys == &device)
-      return &send.request;
+    if (!send.sent && send.address_handle == address_handle) return &send.request;
   }
   return nullptr;
 }

@@ -40,6 +40,7 @@ class Sends {
   // has been sent, the program may know of that from its peer.
   const Request* Needing(const Registration& registration) const;
   const Request* Needing(const memory::KeyTable& device, uint32_t address_handle) const;
+  bool HasSignalledBefore(uint64_t serial) const;
   bool IsEmpty() const { return sends_.empty(); }
 
  private:

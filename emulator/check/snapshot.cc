@@ -1,17 +1,17 @@
 #include "emulator/check/snapshot.h"
 
-#include <libdeflate.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
+#include "bazel/xxh3.h"
+
 namespace urxe::check {
 namespace {
 
 constexpr uint64_t kSmallestBlock = 4096;
-constexpr uint64_t kMostBlocks = 1024;
+constexpr uint64_t kMostBlocks = 512;
 
 }  // namespace
 
@@ -24,23 +24,15 @@ Snapshot::Snapshot(const memory::LocalBuffer& buffer, uint64_t length)
   }
   checksums_.reserve(length / block_ + 1);
   for (uint64_t offset = 0; offset < length_; offset += block_) {
-    const std::optional<uint32_t> checksum = ChecksumAt(buffer, offset);
+    const std::optional<uint64_t> checksum = ChecksumAt(buffer, offset);
     if (!checksum) length_ = 0;
     checksums_.push_back(checksum.value_or(0));
   }
 }
 
-std::optional<uint32_t> Snapshot::ChecksumAt(const memory::LocalBuffer& buffer,
+std::optional<uint64_t> Snapshot::ChecksumAt(const memory::LocalBuffer& buffer,
                                              uint64_t offset) const {
-  std::array<std::byte, kSmallestBlock> room;
-  uint32_t checksum = 0;
-  for (const uint64_t end = std::min(length_, offset + block_); offset < end;
-       offset += room.size()) {
-    const std::span part = std::span(room).first(std::min<uint64_t>(room.size(), end - offset));
-    if (!buffer.Gather(offset, part)) return std::nullopt;
-    checksum = libdeflate_crc32(checksum, part.data(), part.size());
-  }
-  return checksum;
+  return buffer.Digest(offset, std::min(block_, length_ - offset), Xxh3);
 }
 
 std::optional<Snapshot::Change> Snapshot::Compare(const memory::LocalBuffer& buffer, uint64_t end) {
@@ -53,7 +45,7 @@ std::optional<Snapshot::Change> Snapshot::Compare(const memory::LocalBuffer& buf
       const uint64_t byte = std::ranges::mismatch(now, bytes_).in1 - now.begin();
       return Change{byte, byte};
     }
-    const uint32_t before = checksums_[first / block_];
+    const uint64_t before = checksums_[first / block_];
     if (ChecksumAt(buffer, first).value_or(before) != before)
       return Change{first, std::exchange(compared_, length_) - 1};
   }

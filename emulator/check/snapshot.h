@@ -27,13 +27,13 @@ class Snapshot {
   std::optional<Change> Compare(const memory::LocalBuffer& buffer, uint64_t end);
 
  private:
-  std::optional<uint32_t> ChecksumAt(const memory::LocalBuffer& buffer, uint64_t offset) const;
+  std::optional<uint64_t> ChecksumAt(const memory::LocalBuffer& buffer, uint64_t offset) const;
 
   uint64_t length_ = 0;
   uint64_t block_ = 0;
   uint64_t compared_ = 0;
   std::vector<std::byte> bytes_;
-  std::vector<uint32_t> checksums_;
+  std::vector<uint64_t> checksums_;
 };
 
 }  // namespace urxe::check

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "emulator/memory/mappings.h"
+#include "emulator/os/annotations.h"
 
 namespace urxe::check {
 namespace {
@@ -86,6 +87,7 @@ StackId Intern(FindingLog& log, std::span<const Caller> callers) {
                       caller.instruction - caller.load_address};
   }
   const auto index = log.stacks.Add(HashOf(&stack, sizeof(stack)), [&](Stack& to) { to = stack; });
+  if (!index) log.lacks_stacks = 1;
   return index && depth != 0 ? static_cast<StackId>(*index + 1) : StackId::kUnknown;
 }
 
@@ -95,6 +97,8 @@ StackId Intern(FindingLog& log, std::span<const Caller> callers) {
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   {
     const std::lock_guard lock(mutex_);
+    // A frame of variable size may have left anything in the old slots.
+    const UnreportedByValgrind unreported;
     // While the addresses match, so do the sizes of their frames, and the next slot can be read.
     const auto is_there = [](const auto& address) { return *address.first == address.second; };
     for (auto [known, end] = known_.equal_range(frame); known != end; ++known) {

@@ -81,7 +81,7 @@ struct MemoryCalls {
 // What liburxe-check.so tells of the objects that libibverbs and librdmacm make by themselves. Each
 // is as in emulator/check/lifetimes.h or events.h.
 struct LibraryCalls {
-  enum class Object { kCmId, kCompletionChannel };
+  enum class Object { kCmId, kEventChannel, kCompletionChannel };
   void (*created)(const void* object, Object kind);
   bool (*check_alive)(const void* object, bool destroying);
   void (*destroyed)(const void* object);

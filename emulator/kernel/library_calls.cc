@@ -1,5 +1,7 @@
 #include "emulator/kernel/library_calls.h"
 
+#include <array>
+
 #include "emulator/check/checker.h"
 #include "emulator/kernel/entry.h"
 
@@ -8,6 +10,8 @@ namespace {
 
 using check::Lifetimes;
 using check::TheChecker;
+
+constexpr std::array kNames = {"rdma_cm id", "event channel", "completion channel"};
 
 template <typename Call>
 auto WithLifetimes(const void* object, Call call) {
@@ -21,8 +25,7 @@ constexpr LibraryCalls kLibraryCalls{
     .created =
         [](const void* object, LibraryCalls::Object kind) {
           WithLifetimes(object, [&](Lifetimes& objects, uintptr_t handle) {
-            objects.OnCreated(
-                handle, kind == LibraryCalls::Object::kCmId ? "rdma_cm id" : "completion channel");
+            objects.OnCreated(handle, kNames[static_cast<size_t>(kind)]);
           });
         },
     .check_alive =

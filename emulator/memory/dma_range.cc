@@ -89,6 +89,14 @@ bool DmaRange::Store(std::span<const std::byte> from) const {
   });
 }
 
+std::optional<uint64_t> DmaRange::Digest(Hash hash) const {
+  if (const PageLock::Bypass bypass; bypass) {
+    if (const auto digest = memory::Digest(origin, hash)) return digest;
+  }
+  std::vector<std::byte> copy(origin.size);
+  return Load(copy) ? std::optional(hash(copy.data(), copy.size())) : std::nullopt;
+}
+
 bool DmaRange::CanStore() const {
   return Reach(*this, Direction::kStore, [](uintptr_t address, size_t, size_t size) {
     return FaultIn({address, size}, /*writable=*/true);

@@ -22,6 +22,7 @@ struct DmaRange {
   [[nodiscard]] bool Load(std::span<std::byte> to) const;
   [[nodiscard]] bool Store(std::span<const std::byte> from) const;
   bool CanStore() const;
+  std::optional<uint64_t> Digest(Hash hash) const;
   std::optional<uint64_t> CompareSwap(uint64_t compare, uint64_t swap) const;
   std::optional<uint64_t> FetchAdd(uint64_t add) const;
 

@@ -18,9 +18,19 @@ Granted LocalBuffer::CheckReadable() const {
 }
 
 Granted LocalBuffer::Gather(uint64_t offset, std::span<std::byte> to) const {
-  return Transfer(offset, to, 0, [](Key /*key*/, const DmaRange& from, std::span<std::byte> part) {
-    return from.Load(part);
+  return Transfer(offset, to.size(), 0, [&](Key /*key*/, const DmaRange& from, size_t done) {
+    return from.Load(to.subspan(done, from.origin.size));
   });
+}
+
+std::optional<uint64_t> LocalBuffer::Digest(uint64_t offset, size_t size, Hash hash) const {
+  uint64_t all = 0;
+  const Granted read = Transfer(offset, size, 0, [&](Key /*key*/, const DmaRange& part, size_t) {
+    const std::optional<uint64_t> digest = part.Digest(hash);
+    all = 31 * all + digest.value_or(0);
+    return digest.has_value();
+  });
+  return read ? std::optional(all) : std::nullopt;
 }
 
 Granted LocalBuffer::Scatter(uint64_t offset, std::span<const std::byte> from) const {

@@ -93,6 +93,14 @@ bool Store(uintptr_t to, std::span<const std::byte> from) {
   });
 }
 
+std::optional<uint64_t> Digest(UserRange range, Hash hash) {
+  uint64_t digest = 0;
+  if (!Dma(range, [&] { digest = hash(reinterpret_cast<const void*>(range.start), range.size); }))
+    return {};
+  MarkDefined(&digest, sizeof(digest));
+  return digest;
+}
+
 std::optional<uint64_t> CompareSwap(uintptr_t word, uint64_t compare, uint64_t swap) {
   return ChangeWord(word, [&](std::atomic_ref<uint64_t> atomic) {
     atomic.compare_exchange_strong(compare, swap);

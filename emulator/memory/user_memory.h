@@ -37,6 +37,9 @@ struct UserRange {
 // The last byte lands last, and an aligned last word in one store: programs spin on them.
 [[nodiscard]] bool Store(uintptr_t to, std::span<const std::byte> from);
 
+using Hash = uint64_t (*)(const void* bytes, size_t size);
+std::optional<uint64_t> Digest(UserRange range, Hash hash);
+
 // On aligned words. They return the value that was there.
 std::optional<uint64_t> CompareSwap(uintptr_t word, uint64_t compare, uint64_t swap);
 std::optional<uint64_t> FetchAdd(uintptr_t word, uint64_t add);

@@ -17,69 +17,95 @@ namespace {
 
 using kernel::LibraryCalls;
 
-// librdmacm calls its own functions, also on ids that it has not returned yet.
+using Object = LibraryCalls::Object;
+
 [[gnu::tls_model("initial-exec")]] thread_local int depth;
 
 const LibraryCalls* Checker() {
   return LibraryCallsOfRun != nullptr ? LibraryCallsOfRun() : nullptr;
 }
-const LibraryCalls* OuterChecker() { return depth == 0 ? Checker() : nullptr; }
 
-// The function that a hook hides. Its library may have been opened for one module alone, and is
-// then kept open.
-void* FindReal(const char* name, void* caller) {
-  void* found = dlsym(RTLD_NEXT, name);
+Dl_info ModuleOf(const void* code) {
   Dl_info module{};
-  dladdr(caller, &module);
-  for (const char* library :
-       {name[0] == 'i' ? "libibverbs.so.1" : "librdmacm.so.1", module.dli_fname}) {
-    if (void* handle = found == nullptr ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : nullptr)
-      found = dlsym(handle, name);
-  }
+  dladdr(code, &module);
+  return module;
+}
+
+// The function that a hook hides. Its library may have been opened for one module alone, or not yet
+// by a program that has found the hook with dlsym. It is then kept open.
+void* FindReal(const char* name, const void* caller) {
+  void* found = dlsym(RTLD_NEXT, name);
+  const auto look_in = [&](const char* library, int flags) {
+    void* handle = found == nullptr ? dlopen(library, RTLD_LAZY | flags) : nullptr;
+    void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
+    // Through the program's own handle, that is the hook again.
+    if (function != nullptr && function != dlsym(RTLD_DEFAULT, name)) found = function;
+  };
+  const char* usual = name[0] == 'i' ? "libibverbs.so.1" : "librdmacm.so.1";
+  look_in(usual, RTLD_NOLOAD);
+  look_in(ModuleOf(caller).dli_fname, RTLD_NOLOAD);
+  look_in(usual, 0);
   return found;
 }
 
+// One call of a hook.
 template <typename Function>
-Function* Real(const char* name, void* caller, std::atomic<void*>& known) {
-  if (known == nullptr) known = FindReal(name, caller);
-  return reinterpret_cast<Function*>(known.load());
-}
+class Call {
+ public:
+  Call(const char* name, const void* caller, std::atomic<void*>& known) : caller_(caller) {
+    if (known == nullptr) known = FindReal(name, caller);
+    real_ = known;
+  }
 
-#define URXE_REAL(name)                                \
-  [](void* caller) {                                   \
+  Function* Real() const { return reinterpret_cast<Function*>(real_); }
+  template <typename... Args>
+  int operator()(Args... args) const {
+    ++depth;
+    const int result = Real()(args...);
+    --depth;
+    return result;
+  }
+
+  // Null unless the program has made the call. librdmacm calls its own functions too, also on ids
+  // that it has not returned yet.
+  const LibraryCalls* Checker() const {
+    const bool own = depth != 0 || ModuleOf(caller_).dli_fbase == ModuleOf(real_).dli_fbase;
+    return own ? nullptr : preload::Checker();
+  }
+
+ private:
+  const void* caller_;
+  void* real_;
+};
+
+#define URXE_CALL(name)                                \
+  [](const void* caller) {                             \
     static std::atomic<void*> known;                   \
-    return Real<decltype(name)>(#name, caller, known); \
+    return Call<decltype(name)>(#name, caller, known); \
   }(__builtin_return_address(0))
-
-template <typename Function, typename... Args>
-int Nested(Function* real, Args... args) {
-  ++depth;
-  const int result = real(args...);
-  --depth;
-  return result;
-}
 
 int Invalid() {
   errno = EINVAL;
   return -1;
 }
 
-bool IsDead(const rdma_cm_id* id, bool destroying = false) {
-  const LibraryCalls* checker = OuterChecker();
-  return checker != nullptr && !checker->check_alive(id, destroying);
+bool IsDead(const LibraryCalls* checker, const void* object, bool destroying = false) {
+  return checker != nullptr && !checker->check_alive(object, destroying);
 }
 
-int Created(int result, rdma_cm_id* const* id) {
-  if (const LibraryCalls* checker = OuterChecker(); checker != nullptr && result == 0)
-    checker->created(*id, LibraryCalls::Object::kCmId);
+// The checker is known only after the call, which may load the emulator.
+template <typename Function, typename... Args>
+int Create(const Call<Function>& call, rdma_cm_id** id, Args... args) {
+  const int result = call(args...);
+  if (const LibraryCalls* checker = call.Checker(); checker != nullptr && result == 0)
+    checker->created(*id, Object::kCmId);
   return result;
 }
 
 // False if it must not be destroyed.
-bool Destroying(rdma_cm_id* id, int (*acknowledge)(rdma_cm_event*)) {
-  const LibraryCalls* checker = OuterChecker();
+bool Destroying(const LibraryCalls* checker, rdma_cm_id* id, int (*acknowledge)(rdma_cm_event*)) {
   if (checker == nullptr) return true;
-  if (IsDead(id, /*destroying=*/true)) return false;
+  if (IsDead(checker, id, /*destroying=*/true)) return false;
   while (void* event = checker->take_unacknowledged(id, id->event))
     acknowledge(static_cast<rdma_cm_event*>(event));
   // First, since another thread may soon get the same address.
@@ -94,7 +120,7 @@ rdma_cm_event* Lend(const LibraryCalls& checker, rdma_cm_event* event) {
                            reinterpret_cast<uintptr_t>(event);
   const bool has_data = offset < kLargestBlock;
   const bool request = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
-  if (request) checker.created(event->id, LibraryCalls::Object::kCmId);
+  if (request) checker.created(event->id, Object::kCmId);
   auto* lent = static_cast<rdma_cm_event*>(checker.event_taken(
       event, has_data ? offset + event->param.conn.private_data_len : sizeof(*event),
       request ? event->listen_id : event->id));
@@ -103,54 +129,59 @@ rdma_cm_event* Lend(const LibraryCalls& checker, rdma_cm_event* event) {
 }
 
 URXE_EXPORT(int, rdma_get_cm_event, (rdma_event_channel * channel, rdma_cm_event** event)) {
-  const int result = Nested(URXE_REAL(rdma_get_cm_event), channel, event);
-  if (const LibraryCalls* checker = OuterChecker(); checker != nullptr && result == 0)
+  const auto call = URXE_CALL(rdma_get_cm_event);
+  const int result = call(channel, event);
+  if (const LibraryCalls* checker = result == 0 ? call.Checker() : nullptr)
     *event = Lend(*checker, *event);
   return result;
 }
 
 URXE_EXPORT(int, rdma_ack_cm_event, (rdma_cm_event * event)) {
+  const auto call = URXE_CALL(rdma_ack_cm_event);
   const LibraryCalls* checker = Checker();
-  if (checker == nullptr || event == nullptr) return URXE_REAL(rdma_ack_cm_event)(event);
+  if (checker == nullptr || event == nullptr) return call(event);
   void* real = checker->acknowledging(event);
-  return real != nullptr ? URXE_REAL(rdma_ack_cm_event)(static_cast<rdma_cm_event*>(real)) : 0;
+  return real != nullptr ? call(static_cast<rdma_cm_event*>(real)) : 0;
 }
 
 URXE_EXPORT(int, rdma_create_id,
             (rdma_event_channel * channel, rdma_cm_id** id, void* context, rdma_port_space space)) {
-  return Created(Nested(URXE_REAL(rdma_create_id), channel, id, context, space), id);
+  return Create(URXE_CALL(rdma_create_id), id, channel, id, context, space);
 }
 
 URXE_EXPORT(int, rdma_create_ep,
             (rdma_cm_id * *id, rdma_addrinfo* address, ibv_pd* pd, ibv_qp_init_attr* attributes)) {
-  return Created(Nested(URXE_REAL(rdma_create_ep), id, address, pd, attributes), id);
+  return Create(URXE_CALL(rdma_create_ep), id, id, address, pd, attributes);
 }
 
 URXE_EXPORT(int, rdma_get_request, (rdma_cm_id * listener, rdma_cm_id** id)) {
-  if (IsDead(listener)) return Invalid();
-  return Created(Nested(URXE_REAL(rdma_get_request), listener, id), id);
+  const auto call = URXE_CALL(rdma_get_request);
+  return IsDead(call.Checker(), listener) ? Invalid() : Create(call, id, listener, id);
 }
 
 URXE_EXPORT(int, rdma_destroy_id, (rdma_cm_id * id)) {
-  if (!Destroying(id, URXE_REAL(rdma_ack_cm_event))) return Invalid();
-  return Nested(URXE_REAL(rdma_destroy_id), id);
+  const auto call = URXE_CALL(rdma_destroy_id);
+  return Destroying(call.Checker(), id, URXE_CALL(rdma_ack_cm_event).Real()) ? call(id) : Invalid();
 }
 
 URXE_EXPORT(void, rdma_destroy_ep, (rdma_cm_id * id)) {
-  if (!Destroying(id, URXE_REAL(rdma_ack_cm_event))) return;
+  const auto call = URXE_CALL(rdma_destroy_ep);
+  if (!Destroying(call.Checker(), id, URXE_CALL(rdma_ack_cm_event).Real())) return;
   ++depth;
-  URXE_REAL(rdma_destroy_ep)(id);
+  call.Real()(id);
   --depth;
 }
 
 URXE_EXPORT(void, rdma_destroy_qp, (rdma_cm_id * id)) {
-  if (!IsDead(id)) URXE_REAL(rdma_destroy_qp)(id);
+  const auto call = URXE_CALL(rdma_destroy_qp);
+  if (!IsDead(call.Checker(), id)) call.Real()(id);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define URXE_USES_ID(name, parameters, ...)                               \
-  URXE_EXPORT(int, name, parameters) {                                    \
-    return IsDead(id) ? Invalid() : Nested(URXE_REAL(name), __VA_ARGS__); \
+#define URXE_USES_ID(name, parameters, ...)                            \
+  URXE_EXPORT(int, name, parameters) {                                 \
+    const auto call = URXE_CALL(name);                                 \
+    return IsDead(call.Checker(), id) ? Invalid() : call(__VA_ARGS__); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -166,10 +197,27 @@ URXE_USES_ID(rdma_reject, (rdma_cm_id* id, const void* data, uint8_t size), id, 
 URXE_USES_ID(rdma_disconnect, (rdma_cm_id* id), id)
 // clang-format on
 
+URXE_EXPORT(rdma_event_channel*, rdma_create_event_channel, ()) {
+  const auto call = URXE_CALL(rdma_create_event_channel);
+  rdma_event_channel* channel = call.Real()();
+  if (const LibraryCalls* checker = call.Checker(); checker != nullptr && channel != nullptr)
+    checker->created(channel, Object::kEventChannel);
+  return channel;
+}
+
+URXE_EXPORT(void, rdma_destroy_event_channel, (rdma_event_channel * channel)) {
+  const auto call = URXE_CALL(rdma_destroy_event_channel);
+  if (const LibraryCalls* checker = call.Checker()) {
+    if (IsDead(checker, channel, /*destroying=*/true)) return;
+    checker->destroyed(channel);
+  }
+  call.Real()(channel);
+}
+
 URXE_EXPORT(ibv_comp_channel*, ibv_create_comp_channel, (ibv_context * context)) {
-  ibv_comp_channel* channel = URXE_REAL(ibv_create_comp_channel)(context);
+  ibv_comp_channel* channel = URXE_CALL(ibv_create_comp_channel).Real()(context);
   if (const LibraryCalls* checker = Checker(); checker != nullptr && channel != nullptr)
-    checker->created(channel, LibraryCalls::Object::kCompletionChannel);
+    checker->created(channel, Object::kCompletionChannel);
   return channel;
 }
 
@@ -179,7 +227,7 @@ URXE_EXPORT(int, ibv_destroy_comp_channel, (ibv_comp_channel * channel)) {
     // As libibverbs is about to decide.
     channel->refcnt != 0 ? checker->busy(channel) : checker->destroyed(channel);
   }
-  return URXE_REAL(ibv_destroy_comp_channel)(channel);
+  return URXE_CALL(ibv_destroy_comp_channel)(channel);
 }
 
 }  // namespace

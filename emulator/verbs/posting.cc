@@ -82,6 +82,7 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
                       transport::ReceiveQueue& queue, QueueSlots& slots, check::Receives* checks,
                       process::Device& device, uint32_t& pushed) {
+  const uint32_t size = checks != nullptr ? checks->Limits().Sizes().requests : queue.Capacity();
   for (const kabi::ReceiveRequest& request : requests) {
     if (auto few = AtMost("num_sge", request.num_sge, queue.MaxSge()); !few) return few;
     if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
@@ -90,7 +91,7 @@ Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,
         return Refuse(EINVAL, "the device takes no receive without an SGE");
       device.Used().Defy(&Quirks::needs_receive_sge);
     }
-    if (auto room = slots.CheckRoom(1, queue.Capacity(), queue.Size(), device); !room) {
+    if (auto room = slots.CheckRoom(1, size, queue.Size(), device); !room) {
       if (checks != nullptr) checks->OnRefused(request);
       return room;
     }

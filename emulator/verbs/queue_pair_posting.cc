@@ -32,7 +32,7 @@ Result<> QueuePair::CheckCanReceive() const {
 }
 
 Result<> QueuePair::CheckSendRoom(size_t requests) {
-  return send_slots_.CheckRoom(requests, Capacities().max_send_wr, endpoint_.send_queue.Size(),
+  return send_slots_.CheckRoom(requests, Announced().max_send_wr, endpoint_.send_queue.Size(),
                                owner_.device);
 }
 

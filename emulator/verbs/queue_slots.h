@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "emulator/check/checker.h"
 #include "emulator/os/annotations.h"
 #include "emulator/process/device.h"
 
@@ -26,7 +27,8 @@ class QueueSlots {
     if (unfinished + more > size)
       return Refuse(ENOMEM, "the {} is full: it holds {} requests", name_, size);
     if (!HasRoom(more, size)) {
-      if (device.GetProfile().quirks.slots_freed_at_poll) {
+      if (device.GetProfile().quirks.slots_freed_at_poll ||
+          check::Checker::OfProcess() != nullptr) {
         return Refuse(ENOMEM,
                       "the {} is full: it holds {} requests, and each keeps its slot until its "
                       "completion, or a later one, has been polled",

@@ -47,7 +47,7 @@ class SharedReceiveQueue final : public Object,
   check::Receives* Checks() const { return checks_.get(); }
 
   ib_uverbs_query_srq_resp Query() const {
-    return {checks_ ? checks_->Limits().Limits().requests : MaxWr(), parts_.max_sge, limit_};
+    return {checks_ ? checks_->Limits().Sizes().requests : MaxWr(), parts_.max_sge, limit_};
   }
   Result<> Modify(const ib_uverbs_modify_srq& request, RingBacking& place);
   // For our provider. Takes the process's lock itself.

@@ -52,15 +52,18 @@ Result<ib_uverbs_create_qp_resp> AnnounceQp(const Call& call, const verbs::Queue
   });
 }
 
-// How many of a destroyed queue's events the provider is to wait for. `count_at` is where in the
-// program's object they are counted as acknowledged.
+// `count_at` is where in the program's object its events are counted as acknowledged.
 template <typename Queue>
-uint32_t EventsToAwait(Call& call, const Queue& queue, const process::EventQueue::Source& events,
-                       size_t count_at) {
-  if (check::Checker::OfProcess() == nullptr) return events.reported;
-  const check::EventCount count{events.user_handle + count_at, events.reported, Name(Queue::kKind),
-                                events.last_taken, queue.created};
-  return call.Unlocked([&] { return check::CheckAcknowledged(count); });
+check::EventCount CountOf(const Queue& queue, const process::EventQueue::Source& events,
+                          size_t count_at) {
+  return {events.user_handle + count_at, events.reported, Name(Queue::kKind), events.last_taken,
+          queue.created};
+}
+
+// How many events the provider is to wait for. Their queue must be gone, so that no more are taken.
+uint32_t ToAwait(Call& call, const check::EventCount& events) {
+  if (check::Checker::OfProcess() == nullptr) return events.taken;
+  return call.Unlocked([&] { return check::CheckAcknowledged(events); });
 }
 
 template <typename T>
@@ -139,15 +142,14 @@ Result<> ReqNotifyCq(Call& call, const ib_uverbs_req_notify_cq& request) {
 }
 
 Result<ib_uverbs_destroy_cq_resp> DestroyCq(Call& call, const ib_uverbs_destroy_cq& request) {
-  return call.Context()
-      .Objects()
-      .Remove<CompletionQueue>(request.cq_handle)
-      .map([&](const auto& cq) {
-        using Head = kabi::ExtendedCqHead;
-        return ib_uverbs_destroy_cq_resp{
-            EventsToAwait(call, *cq, cq->Notifications(), offsetof(Head, comp_events_completed)),
-            EventsToAwait(call, *cq, cq->Events(), offsetof(Head, async_events_completed))};
-      });
+  auto cq = call.Context().Objects().Remove<CompletionQueue>(request.cq_handle);
+  if (!cq) return Pass(cq);
+  using Head = kabi::ExtendedCqHead;
+  const auto completions =
+      CountOf(**cq, (*cq)->Notifications(), offsetof(Head, comp_events_completed));
+  const auto errors = CountOf(**cq, (*cq)->Events(), offsetof(Head, async_events_completed));
+  cq->reset();
+  return ib_uverbs_destroy_cq_resp{ToAwait(call, completions), ToAwait(call, errors)};
 }
 
 Result<ib_uverbs_create_srq_resp> CreateSrq(Call& call, const ib_uverbs_create_srq& request) {
@@ -192,13 +194,11 @@ Result<ib_uverbs_query_srq_resp> QuerySrq(Call& call, const ib_uverbs_query_srq&
 }
 
 Result<ib_uverbs_destroy_srq_resp> DestroySrq(Call& call, const ib_uverbs_destroy_srq& request) {
-  return call.Context()
-      .Objects()
-      .Remove<SharedReceiveQueue>(request.srq_handle)
-      .map([&](const auto& srq) {
-        return ib_uverbs_destroy_srq_resp{
-            EventsToAwait(call, *srq, srq->Events(), offsetof(kabi::SrqHead, events_completed))};
-      });
+  auto srq = call.Context().Objects().Remove<SharedReceiveQueue>(request.srq_handle);
+  if (!srq) return Pass(srq);
+  const auto events = CountOf(**srq, (*srq)->Events(), offsetof(kabi::SrqHead, events_completed));
+  srq->reset();
+  return ib_uverbs_destroy_srq_resp{ToAwait(call, events)};
 }
 
 Result<ib_uverbs_create_qp_resp> CreateQp(Call& call, const ib_uverbs_create_qp& request) {
@@ -242,10 +242,11 @@ Result<ib_uverbs_query_qp_resp> QueryQp(Call& call, const ib_uverbs_query_qp& re
 }
 
 Result<ib_uverbs_destroy_qp_resp> DestroyQp(Call& call, const ib_uverbs_destroy_qp& request) {
-  return call.Context().Objects().Remove<QpHandle>(request.qp_handle).map([&](const auto& qp) {
-    return ib_uverbs_destroy_qp_resp{
-        EventsToAwait(call, *qp, qp->Events(), offsetof(kabi::QpHead, events_completed))};
-  });
+  auto qp = call.Context().Objects().Remove<QpHandle>(request.qp_handle);
+  if (!qp) return Pass(qp);
+  const auto events = CountOf(**qp, (*qp)->Events(), offsetof(kabi::QpHead, events_completed));
+  qp->reset();
+  return ib_uverbs_destroy_qp_resp{ToAwait(call, events)};
 }
 
 Result<ib_uverbs_post_send_resp> PostSend(Call& call, const ib_uverbs_post_send& request) {

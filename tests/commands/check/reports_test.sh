@@ -142,7 +142,34 @@ a_plain_run_reads_a_queued_buffer_late() {
   urxe run --isolate -- ./program
 }
 
+back_pressure_is_no_finding_on() {
+  checked --profile "$1" -- "$fragments" send-queue-overrun/back-pressure-is-right right
+}
+
+# The hooks must not get in the way of a program that looks functions up.
+works_through_dlsym() {
+  cat >program.c <<'PROGRAM'
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <rdma/rdma_cma.h>
+#define CALL(library, name) ((typeof(name)*)dlsym(library, #name))
+int main() {
+  struct rdma_cm_id* id;
+  struct sockaddr_in to = {AF_INET, 1, {0x0100007f}};
+  if (CALL(RTLD_DEFAULT, rdma_create_id)(0, &id, 0, RDMA_PS_TCP)) return 1;
+  void* library = dlopen("librdmacm.so.1", RTLD_LAZY);
+  if (CALL(library, rdma_resolve_addr)(id, 0, (struct sockaddr*)&to, 1000)) return 2;
+  return CALL(library, rdma_ack_cm_event)(id->event);
+}
+PROGRAM
+  cc program.c -o program
+  checked -- ./program
+}
+
 check names_the_line
+check back_pressure_is_no_finding_on connectx-5
+check back_pressure_is_no_finding_on rxe-6.2
+check works_through_dlsym
 check names_the_line_when_built_with -O2
 check names_the_line_when_built_with -O1 -no-pie -gdwarf-4
 check gives_offsets_without_debug_information

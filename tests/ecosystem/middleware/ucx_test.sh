@@ -2,6 +2,9 @@
 # UCX, alone and beneath Open MPI. It may use no transport but the device's.
 source tests/harness/harness.sh
 
+# A side whose last message finds its peer gone would wait for minutes.
+export UCX_UD_LINGER_TIMEOUT=5s UCX_WARN_UNUSED_ENV_VARS=n
+
 # UCX's own I/O demo reads and writes blocks of SIZE bytes over TRANSPORTS, and checks each. The
 # sides meet through rdma_cm.
 io_demo_over() {

@@ -25,6 +25,11 @@ using nlohmann::ordered_json;
 constexpr int kFound = 1;
 constexpr int kJsonVersion = 1;
 
+std::string Ending(int status) {
+  return WIFSIGNALED(status) ? watch::SignalName(WTERMSIG(status))
+                             : fmt::format("exit status {}", WEXITSTATUS(status));
+}
+
 // Prints each finding once: while the command still runs, since it may never end.
 class Printer {
  public:
@@ -34,7 +39,7 @@ class Printer {
     }
   }
 
-  void Finish(const Verdict& verdict, bool opened_device) {
+  void Finish(const Verdict& verdict, int status, bool opened_device) {
     Show(verdict.mistakes);
     // The reports have them all.
     constexpr size_t kMostNotes = 20;
@@ -49,10 +54,11 @@ class Printer {
           mistake.places.empty() ? "" : " at " + watch::AsText(mistake.places[0].frames[0].Text()),
           mistake.count));
     }
-    Print(fmt::format("urxe check: {}\n",
+    Print(fmt::format("urxe check: {}{}\n",
                       opened_device || verdict.Failed()
                           ? verdict.Summary()
-                          : "the command never opened the device, so nothing was checked"));
+                          : "the command never opened the device, so nothing was checked",
+                      status != 0 ? "; the command ended with " + Ending(status) : ""));
   }
 
  private:
@@ -82,9 +88,7 @@ std::string Junit(const Verdict& verdict, const std::vector<std::string>& comman
   watch::JunitCase whole{.classname = program, .name = "command"};
   if (status != 0 || verdict.dropped != 0) {
     whole.verdict = "failure";
-    whole.message = WIFSIGNALED(status) ? watch::SignalName(WTERMSIG(status))
-                    : status != 0       ? fmt::format("exit status {}", WEXITSTATUS(status))
-                                        : verdict.Summary();
+    whole.message = status != 0 ? Ending(status) : verdict.Summary();
   }
   for (const Mistake& leak : verdict.leaks) whole.output += leak.Text();
   suite.cases.push_back(whole);
@@ -129,7 +133,7 @@ Result<int> RunAndReport(const CommandOptions& options, const std::vector<std::s
   if (run->NeverExecuted()) return status;
   const Verdict verdict = reader->Read(*run->Log(), /*over=*/true);
   const bool opened_device = run->Gather().opened_device;
-  printer.Finish(verdict, opened_device);
+  printer.Finish(verdict, status, opened_device);
   // A shell ends its script at Ctrl-C only if the command dies of it.
   const bool interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   return json->Write(Json(verdict, command, status, opened_device))

@@ -74,7 +74,7 @@ start_up() {
 provider=urxe subcommand=run faults=() pinned=()
 thousands() { "$@" | awk '{ print $1 * 1000 }'; }
 stock() { provider=rxe "$@"; }
-checked() { subcommand=check "$@" 2> >(grep -v "^urxe check: no findings" >&2); }
+checked() { subcommand=check "$@" 2> >(grep -v "^urxe check: no" >&2); }
 linux() { provider=linux "$@"; }
 lossy() {
   local faults=(--fault drop=1%) # The server's faults strike both directions.

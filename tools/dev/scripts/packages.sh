@@ -6,7 +6,7 @@ build_packages=(
   ibverbs-providers libibverbs-dev libnl-route-3-dev
   libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
   libgmock-dev libgtest-dev librdmacm-dev
-  libdw-dev libiberty-dev libpcap-dev nlohmann-json3-dev zlib1g-dev
+  libdw-dev libiberty-dev libpcap-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
   valgrind # for its headers
 )
 

@@ -122,6 +122,8 @@ std::string Verdict::Summary() const {
   if (dropped != 0) text += fmt::format(", and {} more for which there was no room", dropped);
   if (!set_aside.empty()) text += fmt::format(", {} set aside", set_aside.size());
   if (!leaks.empty()) text += ", " + counted(leaks.size(), "leak");
+  if (lacks_places)
+    text += fmt::format("; places beyond the first {} are not known", FindingLog::kStacks);
   return text;
 }
 
@@ -179,7 +181,8 @@ Verdict Reader::Read(const FindingLog& log, bool over) {
   }
   symbols_.Resolve(addresses);
 
-  Verdict verdict{.dropped = static_cast<uint64_t>(std::max<int64_t>(log.dropped, 0))};
+  Verdict verdict{.dropped = static_cast<uint64_t>(std::max<int64_t>(log.dropped, 0)),
+                  .lacks_places = log.lacks_stacks != 0};
   // An optimiser may make several calls of one line.
   std::map<std::string, size_t> known;
   for (const auto& [finding, count] : findings) {

@@ -33,6 +33,7 @@ struct Verdict {
   std::vector<Mistake> leaks;
   std::vector<Mistake> set_aside;
   uint64_t dropped = 0;
+  bool lacks_places = false;
 };
 
 class Reader {
