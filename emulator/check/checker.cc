@@ -15,8 +15,8 @@ void Checker::Start(const std::string& log_path) {
   if (!file) return;
   auto pages = Mapping::Shared(*file, 0, sizeof(FindingLog));
   if (!pages) throw std::system_error(pages.error().error, std::generic_category());
-  static const Mapping* const kLog = new Mapping(std::move(*pages));
-  StartReporting(kLog->As<FindingLog>());
+  static const Mapping* const log = new Mapping(std::move(*pages));
+  StartReporting(log->As<FindingLog>());
   of_process = new Checker;
 }
 

@@ -7,15 +7,15 @@
 namespace urxe::check {
 
 std::string_view NameOf(const OperationInfo& operation) {
-  static const auto* const kNames = [] {
-    auto* names = new std::vector<std::string>;
+  static const auto* const names = [] {
+    auto* made = new std::vector<std::string>;
     for (const OperationInfo& each : kOperations) {
       const std::string_view name = each.name.substr(each.name.starts_with("RDMA_") ? 5 : 0);
-      names->push_back(fmt::format("{} {}", name.starts_with('A') ? "an" : "a", name));
+      made->push_back(fmt::format("{} {}", name.starts_with('A') ? "an" : "a", name));
     }
-    return names;
+    return made;
   }();
-  return (*kNames)[&operation - kOperations.data()];
+  return (*names)[&operation - kOperations.data()];
 }
 
 Sends::~Sends() {

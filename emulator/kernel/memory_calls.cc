@@ -22,14 +22,14 @@ namespace {
 using memory::PageChange;
 using memory::UserRange;
 
-uintptr_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+uintptr_t StartOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 // Empty if the kernel will refuse the range, and so take nothing.
 UserRange PagesAt(const void* start, size_t size) {
   constexpr uintptr_t kAddressSpace = uintptr_t{1} << 57;
   const bool valid =
-      AddressOf(start) % PageSize() == 0 && std::max(AddressOf(start), size) < kAddressSpace;
-  return valid ? UserRange{AddressOf(start), size}.Pages() : UserRange{};
+      StartOf(start) % PageSize() == 0 && std::max(StartOf(start), size) < kAddressSpace;
+  return valid ? UserRange{StartOf(start), size}.Pages() : UserRange{};
 }
 
 UserRange Beyond(UserRange range, size_t kept) {
@@ -58,7 +58,7 @@ void* AroundCall(std::initializer_list<UserRange> lost, UserRange moving, size_t
   });
   void* result = call();
   Enter([&] {
-    if (change) result == failure ? change->Undo() : change->Finish(AddressOf(result) - offset);
+    if (change) result == failure ? change->Undo() : change->Finish(StartOf(result) - offset);
     change.reset();
   });
   return result;
@@ -104,9 +104,9 @@ bool Advising(const void* start, size_t size, int advice) {
 void Detaching(const void* start) {
   Enter([&] {
     // The segment may have been split into several.
-    const std::vector vmas = memory::VmasIn({AddressOf(start), SIZE_MAX - AddressOf(start)});
+    const std::vector vmas = memory::VmasIn({StartOf(start), SIZE_MAX - StartOf(start)});
     for (const memory::Vma& vma : vmas) {
-      if (vma.path.starts_with("/SYSV") && vma.range.start - vma.offset == AddressOf(start)) {
+      if (vma.path.starts_with("/SYSV") && vma.range.start - vma.offset == StartOf(start)) {
         NoteRelease(vma.range);
         PageChange().SetAside(vma.range);
       }
@@ -194,7 +194,7 @@ void* Reallocate(void* pointer, size_t size, void* (*real)(void*, size_t)) {
         memory::VmasIn(old).size() > 1)
       change.CopyAside(old);
   });
-  return AroundCall({Beyond(old, kept.size)}, kept, AddressOf(pointer) - old.start, call, nullptr);
+  return AroundCall({Beyond(old, kept.size)}, kept, StartOf(pointer) - old.start, call, nullptr);
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ std::mutex mutex;
 // Never destroyed.
 Heap& TheHeap() {
   alignas(Heap) static std::array<std::byte, sizeof(Heap)> room;
-  static Heap* const kHeap = new (room.data()) Heap;
-  return *kHeap;
+  static Heap* const heap = new (room.data()) Heap;
+  return *heap;
 }
 
 void* Take(size_t size) {

@@ -37,7 +37,7 @@ class Program {
           .Register(pd_,
                     {.memory = {Address(), sizeof(words)}, .iova = Address(), .access = kAccess})
           .value()
-          .object->Key();
+          .object->Lkey();
     });
   }
 

@@ -25,7 +25,8 @@ exports_only_names_of_libc() {
   exported_names preloaded.so >ours
   exported_names "$(ldd preloaded.so | awk '/libc\.so/ { print $3 }')" >libc
   grep -qx open ours
-  expect_equal "$(comm -23 ours libc)" ''
+  # The one other is for the library that `urxe check` adds.
+  expect_equal "$(comm -23 ours libc)" urxe_library_calls
 }
 
 # `COMMAND...` must move data through the provider that was asked for, and say nothing else.

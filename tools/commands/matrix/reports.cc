@@ -84,7 +84,7 @@ const char* Verdict(const Trial& trial) {
 watch::JunitCase AsTestCase(const Trial& trial, const std::string& program) {
   const std::string message =
       fmt::format("{}: {}", Name(trial.outcome),
-                  Joined({Notes(trial), trial.Failed() ? trial.Cause() : ""}, "; "));
+                  Joined({Notes(trial), trial.Failed() ? Joined(trial.Causes(), "; ") : ""}, "; "));
   return {.classname = program,
           .name = trial.name,
           .seconds = trial.time.count(),
@@ -113,7 +113,7 @@ std::string Table(const std::vector<Trial>& trials) {
   for (const Trial& trial : trials) {
     table += row(AsText(trial.name), Name(trial.outcome),
                  trial.started ? fmt::format("{:.2f} s", trial.time.count()) : "", Notes(trial));
-    if (trial.Failed()) table += fmt::format("    {}\n", trial.Cause());
+    if (trial.Failed()) table += fmt::format("    {}\n", Joined(trial.Causes(), "\n    "));
   }
   return fmt::format("{}\n{}.\nThe output of each run is in {}/.\n", table, Summary(trials),
                      AsText(std::filesystem::path(trials.front().log).parent_path().native()));

@@ -45,12 +45,18 @@ std::string Trial::Ending() const {
   return started ? "interrupted" : "not started";
 }
 
-std::string Trial::Cause() const {
-  if (!verdict.mistakes.empty()) {
-    const check::Mistake& first = verdict.mistakes.front();
-    return first.Headline() +
-           (first.places.empty() ? "" : " at " + watch::AsText(first.places[0].frames[0].Text()));
-  }
+std::vector<std::string> Trial::Causes() const {
+  std::vector<std::string> causes;
+  if (exit_status != 0 || verdict.mistakes.empty()) causes.push_back(Clue());
+  if (verdict.mistakes.empty()) return causes;
+  const check::Mistake& first = verdict.mistakes.front();
+  causes.push_back(
+      first.Headline() +
+      (first.places.empty() ? "" : " at " + watch::AsText(first.places[0].frames[0].Text())));
+  return causes;
+}
+
+std::string Trial::Clue() const {
   const run::Refusals::Line& clue = findings.clue;
   if (!clue.text.empty())
     return watch::AsText(clue.text) + (clue.outlasted ? " [the program went on after this]" : "");

@@ -32,7 +32,9 @@ struct Trial {
   // As in "exit status 1", "SIGSEGV" or "stopped at the time limit". Empty after a pass.
   std::string Ending() const;
   // What the device had to do with a failure.
-  std::string Cause() const;
+  std::string Clue() const;
+  // That, unless the command succeeded, and the first finding.
+  std::vector<std::string> Causes() const;
 
   std::string name;
   Profile profile;

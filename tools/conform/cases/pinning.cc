@@ -12,7 +12,7 @@
 namespace urxe::conform {
 namespace {
 
-constexpr size_t kSize = 4 * kPage;
+constexpr size_t kPinnedSize = 4 * kPage;
 constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 
 void MapZerosAt(void* start, size_t size) {
@@ -24,7 +24,7 @@ void MapZerosAt(void* start, size_t size) {
 class PinningTest : public testing::Test {
  protected:
   // Registers the bytes at the server, and fills them.
-  Slice Pin(void* start, size_t size = kSize) {
+  Slice Pin(void* start, size_t size = kPinnedSize) {
     mr_.reset(
         CheckCreated(RegisterMemory(pair_.server.pd().get(), start, size, kAccess), "ibv_reg_mr"));
     const Slice pinned = SliceOf(mr_.get(), AddressOf(start));
@@ -62,7 +62,7 @@ class PinningTest : public testing::Test {
   }
 
   Pair pair_ = ConnectedPair();
-  const Mapping memory_{kSize};
+  const Mapping memory_{kPinnedSize};
   Owned<ibv_mr> mr_;
 };
 
@@ -96,15 +96,16 @@ CASE_F(PinningTest, OutlastsMremapOverIt, "Linux: ib_umem_get",
 CASE_F(PinningTest, FollowsPagesThatMove, "Linux: ib_umem_get",
        "After mremap a peer's WRITE shows at the pages' new address, and not at the old one.") {
   const Slice pinned = Pin(memory_.data());
-  const Mapping elsewhere(kSize);
-  ASSERT_EQ(mremap(pinned.data, kSize, kSize, MREMAP_MAYMOVE | MREMAP_FIXED, elsewhere.data()),
+  const Mapping elsewhere(kPinnedSize);
+  ASSERT_EQ(mremap(pinned.data, kPinnedSize, kPinnedSize, MREMAP_MAYMOVE | MREMAP_FIXED,
+                   elsewhere.data()),
             elsewhere.data());
-  MapZerosAt(pinned.data, kSize);
+  MapZerosAt(pinned.data, kPinnedSize);
 
   ExpectHeld(pinned);
 
   EXPECT_TRUE(pinned.IsZero());
-  Slice{.data = elsewhere.data(), .size = kSize}.Fill(3);
+  Slice{.data = elsewhere.data(), .size = kPinnedSize}.Fill(3);
   EXPECT_TRUE(Shows(pinned, 3));
 }
 
@@ -118,12 +119,12 @@ CASE_F(PinningTest, OutlastsFree, "Linux: ib_umem_get",
   const Mapping successor(kAlwaysMapped + kPage);
 
   ExpectHeld(pinned);
-  EXPECT_TRUE((Slice{.data = successor.data(), .size = 2 * kSize}.IsZero()));
+  EXPECT_TRUE((Slice{.data = successor.data(), .size = 2 * kPinnedSize}.IsZero()));
 }
 
 CASE_F(PinningTest, OutlastsShmdt, "Linux: ib_umem_get",
        "An MR keeps a segment's pages, which its other attachments go on sharing.") {
-  const int id = shmget(IPC_PRIVATE, kSize, 0600);
+  const int id = shmget(IPC_PRIVATE, kPinnedSize, 0600);
   if (id < 0) Skip("the host has no System V shared memory");
   void* first = shmat(id, nullptr, 0);
   void* second = shmat(id, nullptr, 0);
@@ -133,7 +134,7 @@ CASE_F(PinningTest, OutlastsShmdt, "Linux: ib_umem_get",
   ASSERT_EQ(shmdt(first), 0);
 
   ExpectHeld(pinned);
-  Slice{.data = static_cast<uint8_t*>(second), .size = kSize}.Fill(3);
+  Slice{.data = static_cast<uint8_t*>(second), .size = kPinnedSize}.Fill(3);
   EXPECT_TRUE(Shows(pinned, 3));
   shmdt(second);
 }
@@ -141,15 +142,15 @@ CASE_F(PinningTest, OutlastsShmdt, "Linux: ib_umem_get",
 CASE_F(PinningTest, IgnoresProtection, "Linux: ib_umem_get",
        "mprotect does not stop the device, in private memory or in shared.") {
   const Fd file(memfd_create("conform", MFD_CLOEXEC));
-  ASSERT_EQ(ftruncate(file.get(), kSize), 0);
-  const Mapping shared(file, kSize);
+  ASSERT_EQ(ftruncate(file.get(), kPinnedSize), 0);
+  const Mapping shared(file, kPinnedSize);
   for (const Mapping* memory : {&memory_, &shared}) {
     for (const int protection : {PROT_READ, PROT_NONE}) {
       const Slice pinned = Pin(memory->data());
       memory->Protect(protection);
       ExpectHeld(pinned);
       memory->Protect(PROT_READ | PROT_WRITE);
-      const std::vector<uint8_t> seen(pinned.data, pinned.data + kSize);
+      const std::vector<uint8_t> seen(pinned.data, pinned.data + kPinnedSize);
       pinned.Fill(2);
       EXPECT_TRUE(std::equal(seen.begin(), seen.end(), pinned.data));
     }
@@ -159,10 +160,10 @@ CASE_F(PinningTest, IgnoresProtection, "Linux: ib_umem_get",
 CASE_F(PinningTest, AStaleLkeySendsTheOldBytes, "Linux: ib_umem_get",
        "A registration that a cache has kept past munmap sends what was there before.") {
   const Slice pinned = Pin(memory_.data());
-  const Region target = pair_.client.Register(kSize);
-  const Region expected = pair_.client.Register(kSize);
+  const Region target = pair_.client.Register(kPinnedSize);
+  const Region expected = pair_.client.Register(kPinnedSize);
   expected.Fill();
-  MapZerosAt(pinned.data, kSize);
+  MapZerosAt(pinned.data, kPinnedSize);
 
   pair_.server.Write(pinned, target);
 
