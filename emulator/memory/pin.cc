@@ -14,7 +14,7 @@ constexpr int kNeighbourhoodBits = 26;
 
 std::atomic<bool> unused_flag;
 std::atomic<bool>* any_pin = &unused_flag;
-std::atomic<uint32_t> newest;
+std::atomic<uint32_t> newest_pin;
 std::array<std::atomic<bool>, 4096> neighbourhoods;
 
 void NoteNeighbourhoods(UserRange range) {
@@ -31,7 +31,7 @@ Pin::Pin(const DmaRange& range) {
   const PageLock lock;
   PinTable& table = lock.Table();
   PinId pin = PinId::kNone;
-  while (pin == PinId::kNone || table.Has(pin)) pin = PinId{++newest};
+  while (pin == PinId::kNone || table.Has(pin)) pin = PinId{++newest_pin};
   const UserRange pages = range.origin.Pages();
   if (range.pin == PinId::kNone) {
     table.Add(pin, pages);
@@ -60,7 +60,7 @@ void Pin::Signal(std::atomic<bool>& flag) {
   IgnoreRacesOn(&flag, sizeof(flag));
 }
 
-PinId Pin::Newest() { return PinId{newest.load(std::memory_order_relaxed)}; }
+PinId Pin::Newest() { return PinId{newest_pin.load(std::memory_order_relaxed)}; }
 
 bool Pin::MayBeNear(uintptr_t address) {
   return neighbourhoods[(address >> kNeighbourhoodBits) % neighbourhoods.size()].load(

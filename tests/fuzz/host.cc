@@ -90,7 +90,7 @@ std::vector<int> OpenDescriptors() {
   for (int block = 0; block < kMost; block += kUnmarked.size()) {
     if (std::memcmp(&marks[block], &kUnmarked, kUnmarked.size()) == 0) continue;
     for (int fd = block; fd < block + std::ssize(kUnmarked); ++fd) {
-      if (marks[fd] != 0) open.push_back(fd);
+      if (marks[fd] != 0 && marks[fd] != kernel::kOwnMark) open.push_back(fd);
     }
   }
   return open;
@@ -117,8 +117,8 @@ wire::Address Parsed(const char* text) {
 void StartHost() {
   EnterOwnNetwork();
   arena::Map();
-  RestartBroker();
   Attach();
+  RestartBroker();
   std::atexit(CountTraffic);
 }
 
