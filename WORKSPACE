@@ -36,6 +36,11 @@ pkg_config(
 )
 
 pkg_config(
+    name = "mpich",
+    modules = ["mpich"],
+)
+
+pkg_config(
     name = "mpi",
     modules = ["ompi-c"],
 )

@@ -5,6 +5,7 @@ package(default_visibility = ["//tests:__subpackages__"])
 exports_files([
     "check-odp.patch",
     "copy.c",
+    "failover.cc",
     "log_append.c",
 ])
 
@@ -32,5 +33,14 @@ cc_binary(
     srcs = [
         "log.h",
         "log_check.c",
+    ],
+)
+
+cc_binary(
+    name = "failover",
+    srcs = ["failover.cc"],
+    deps = [
+        "@ibverbs",
+        "@rdmacm",
     ],
 )

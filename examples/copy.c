@@ -52,6 +52,9 @@ static struct ibv_qp* connect_to_self(struct ibv_pd* pd, struct ibv_cq* cq) {
                              .retry_cnt = 7};
   require(ibv_query_gid(pd->context, kPort, kGidIndex, &attr.ah_attr.grh.dgid) == 0,
           "ibv_query_gid");
+  struct ibv_port_attr port;
+  require(ibv_query_port(pd->context, kPort, &port) == 0, "ibv_query_port");
+  attr.ah_attr.dlid = port.lid;
   move(qp, &attr, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
   move(qp, &attr, IBV_QPS_RTR,
        IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |

@@ -212,6 +212,7 @@ inline constexpr uint8_t kPortDown = 1;
 inline constexpr uint8_t kPortActive = 4;
 inline constexpr uint8_t kPhysicalDisabled = 3;
 inline constexpr uint8_t kPhysicalLinkUp = 5;
+inline constexpr uint8_t kLinkLayerInfiniBand = 1;
 inline constexpr uint8_t kLinkLayerEthernet = 2;
 inline constexpr uint32_t kPortCmSupported = 1 << 16;
 inline constexpr uint32_t kPortIpBasedGids = 1 << 26;

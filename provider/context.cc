@@ -70,6 +70,7 @@ void* NewContext(ibv_device* device, int fd) {
       {{63, 65, 67, 69, 75}, QueryRtValues},
       {{64, 66, 68, 70, 76}, QuerySrq},
       {{66, 68, 70, 72, 80}, RegDmMr},
+      {{67, 69, 71, 73, 81}, RegDmaBufMr},
       {{68, 70, 72, 74, 82}, RegMr},
       {{69, 72, 74, 76, 84}, ReqNotifyCq},
       {{70, 73, 75, 77, 85}, ReregMr},

@@ -32,6 +32,8 @@ ibv_ah* CreateAh(ibv_pd* pd, ibv_ah_attr* attributes) {
                               .attr = {.grh = {.sgid_index = route.sgid_index,
                                                .hop_limit = route.hop_limit,
                                                .traffic_class = route.traffic_class},
+                                       .dlid = attributes->dlid,
+                                       .sl = attributes->sl,
                                        .is_global = attributes->is_global,
                                        .port_num = attributes->port_num}};
   std::ranges::copy(route.dgid.raw, request.attr.grh.dgid);

@@ -157,4 +157,22 @@ ibv_mr* RegDmMr(ibv_pd* pd, ibv_dm* dm, uint64_t offset, size_t length, unsigned
   return error == 0 ? &region.release()->mr : nullptr;
 }
 
+ibv_mr* RegDmaBufMr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova, int fd, int access) {
+  auto region = Allocate<VerbsMr>();
+  if (!region) return nullptr;
+  region->mr = {.context = pd->context, .pd = pd, .length = length};
+  region->access = access;
+  const int error = Ioctl(UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR)
+                        .Handle(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, pd->handle)
+                        .In(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, offset)
+                        .In(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, length)
+                        .In(UVERBS_ATTR_REG_DMABUF_MR_IOVA, iova)
+                        .In(UVERBS_ATTR_REG_DMABUF_MR_FD, static_cast<uint32_t>(fd))
+                        .In(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, static_cast<uint32_t>(access))
+                        .Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, region->mr.lkey)
+                        .Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, region->mr.rkey)
+                        .Create(pd->context, UVERBS_ATTR_REG_DMABUF_MR_HANDLE, region->mr.handle);
+  return error == 0 ? &region.release()->mr : nullptr;
+}
+
 }  // namespace urxe::provider

@@ -23,5 +23,6 @@ int FreeDm(ibv_dm* dm);
 ibv_dm* ImportDm(ibv_context* context, uint32_t handle);
 void UnimportDm(ibv_dm* dm);
 ibv_mr* RegDmMr(ibv_pd* pd, ibv_dm* dm, uint64_t offset, size_t length, unsigned access);
+ibv_mr* RegDmaBufMr(ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova, int fd, int access);
 
 }  // namespace urxe::provider

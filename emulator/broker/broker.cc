@@ -100,7 +100,8 @@ Broker::Broker(uint16_t port, Fd listener, Registry registry, SocketPool pool,
       sender_(pool_.Socket(0), port),
       receiver_(std::move(receiver)),
       cm_router_({Now, [this](const link::Frame& frame) { sender_.Queue(frame); },
-                  std::bind_front(&Broker::SendEventTo, this)}) {}
+                  std::bind_front(&Broker::SendEventTo, this),
+                  [this](uint32_t range) { return BacklogOf(range) != 0; }}) {}
 
 void Broker::Serve(Fd first_member) {
   AddMember(std::move(first_member));
@@ -228,11 +229,14 @@ void Broker::SendRing(const Member& writer, fabric::ShmPeer reader) {
   SendEvent(writer.events, {kRingTo, static_cast<uint32_t>(reader)}, **ring);
 }
 
+uint32_t Broker::BacklogOf(uint32_t range) const {
+  return pool_.Has(range) ? link::BacklogOf(pool_.Socket(range)).value_or(link::Backlog{}).used : 0;
+}
+
 void Broker::Measure(uint32_t range) {
   if (backlogs_.Get() == nullptr || range >= link::kRanges) return;
   fabric::Backlogs::Entry& entry = backlogs_.Get()->ranges[range];
-  entry.bytes =
-      pool_.Has(range) ? link::BacklogOf(pool_.Socket(range)).value_or(link::Backlog{}).used : 0;
+  entry.bytes = BacklogOf(range);
   ++entry.measurements;
 }
 

@@ -47,6 +47,7 @@ class Broker {
   void HandleRequest(Member& member);
   Result<fabric::Response> Execute(Member& member, const fabric::Request& request);
   void SendRing(const Member& writer, fabric::ShmPeer reader);
+  uint32_t BacklogOf(uint32_t range) const;
   void Measure(uint32_t range);
   void SendEventTo(CmRouter::Member member, const fabric::Event& event) const;
   void OnMemberExit(const Member& member);

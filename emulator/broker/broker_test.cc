@@ -64,16 +64,18 @@ TEST_F(BrokerTest, TalliesARunWhoseCountOfDevicesIsOverwritten) {
   ASSERT_TRUE(Resize(*file, sizeof(run::RunState)));
   const Mapping state = Mapping::Shared(*file, 0, sizeof(run::RunState)).value();
   auto& run = state.As<run::RunState>();
-  run.devices[0].counters.Add(transport::Counter::kSentPackets, 0);
-  run.device_count = UINT32_MAX;
+  run.first_host.devices[0].ports[0].counters.Add(transport::Counter::kSentPackets, 0);
+  run.host_count = 1;
+  run.first_host.devices[0].profile.phys_port_cnt = UINT8_MAX;
+  run.first_host.device_count = UINT32_MAX;
   const Fd published = fabric::Publish(place_, Kind::kRun, *file).value();
 
   const fabric::Response counters =
       fabric::RegistryQuery::Open(place_).value().Ask({Kind::kCounters}).value();
 
-  run::DeviceTotals tally{};
+  run::PortTotals tally{};
   ASSERT_EQ(pread(*counters.fd, &tally, sizeof(tally), 0), sizeof(tally));
-  EXPECT_EQ(tally.totals, run.devices[0].counters.All());
+  EXPECT_EQ(tally.totals, run.first_host.devices[0].ports[0].counters.All());
 }
 
 }  // namespace

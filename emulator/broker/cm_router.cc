@@ -3,6 +3,7 @@
 #include <array>
 
 #include "emulator/cm/answers.h"
+#include "emulator/link/udp_socket.h"
 #include "emulator/wire/echo.h"
 
 namespace urxe::broker {
@@ -34,11 +35,15 @@ void CmRouter::Forget(Member member, std::span<const uint32_t> ranges) {
 void CmRouter::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
   const wire::Bytes bytes = frame.packet;
-  // An echo that comes here is for a QP that nobody has. One from another host is forged, but the
-  // answer is no longer than the echo, so it amplifies nothing.
-  if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged)
-    return host_.send(
-        {{route.destination, route.source}, echo->Answer(wire::Echo::State::kAbsent, 0).Encode()});
+  // An echo that comes here is for a QP that nobody has, or asks whether its process is still to
+  // read. One from outside is forged, but the answer is no longer, so it amplifies nothing.
+  if (const auto echo = wire::Echo::Parse(bytes); echo && !echo->is_answer && !frame.damaged) {
+    using enum wire::Echo::State;
+    const bool for_broker = echo->via == wire::Echo::kViaBroker && echo->destination != echo->via;
+    if (for_broker && !host_.has_backlog(link::RangeOf(echo->destination))) return;
+    return host_.send({{route.destination, route.source},
+                       echo->Answer(for_broker ? kBusy : kAbsent, 0).Encode()});
+  }
   if (frame.damaged || bytes.size() < wire::kBthSize ||
       wire::DestinationOf(bytes) != wire::kManagementQpn)
     return;

@@ -23,6 +23,8 @@ class CmRouter final : public link::Listener {
     Time (*now)();
     std::function<void(const link::Frame&)> send;
     std::function<void(Member, const fabric::Event&)> send_event;
+    // Whether packets wait in the socket of a range.
+    std::function<bool(uint32_t range)> has_backlog;
   };
 
   explicit CmRouter(Host host) : host_(std::move(host)) {}

@@ -27,13 +27,17 @@ void SendPublished(int connection, uint32_t number, int file) {
     fabric::SendRefusal(connection, Cannot("pass on a descriptor").value());
 }
 
-void AddRun(const Mapping& run, std::map<run::DeviceName, run::Totals>& counters) {
-  if (run.Bytes().empty()) return;
-  // Any of the run's programs can overwrite the count.
-  const auto& state = run.As<run::RunState>();
-  const size_t count = std::min(size_t{state.device_count}, state.devices.size());
-  for (const run::DeviceState& device : std::span(state.devices).first(count))
-    run::Accumulate(counters[device.name], device.counters.All());
+void AddRun(const Mapping& pages, std::map<run::PortName, run::Totals>& counters) {
+  // Any of the run's programs can overwrite the counts.
+  const run::HostState* host =
+      run::RunState::IsIn(pages) ? pages.As<run::RunState>().Here() : nullptr;
+  if (host == nullptr) return;
+  const size_t count = std::min(size_t{host->device_count}, host->devices.size());
+  for (const run::DeviceState& device : std::span(host->devices).first(count)) {
+    for (uint8_t i = 0; i < std::min<size_t>(device.profile.phys_port_cnt, device.ports.size());
+         ++i)
+      run::Accumulate(counters[{device.name, i + 1U}], device.ports[i].counters.All());
+  }
 }
 
 }  // namespace
@@ -70,7 +74,7 @@ bool Registry::HandleRequest(Client& client) {
       AddTable(client, std::move(*file));
       return true;
     case kRun:
-      client.run = fabric::MapPublished(**file, sizeof(run::RunState)).value_or(Mapping());
+      client.run = run::MapState(**file).value_or(Mapping());
       client.run_file = std::move(*file);
       return true;
     case kNextRecordTable:
@@ -114,12 +118,12 @@ void Registry::SendRun(int connection, uint32_t first) const {
 }
 
 void Registry::SendCounters(int connection) const {
-  CountersByDevice counters = of_ended_runs_;
+  CountersByPort counters = of_ended_runs_;
   for (const auto& [key, client] : clients_) AddRun(client.run, counters);
   const Fd file(memfd_create("urxe-counters", 0));
   bool written = static_cast<bool>(file);
   for (const auto& [name, totals] : counters) {
-    const run::DeviceTotals tally{name, totals};
+    const run::PortTotals tally{name, totals};
     written = written && write(*file, &tally, sizeof(tally)) == sizeof(tally);
   }
   if (!written || !fabric::SendResponse(connection, 0, *file))

@@ -29,7 +29,7 @@ class Registry {
     Mapping run;
   };
 
-  using CountersByDevice = std::map<run::DeviceName, run::Totals>;
+  using CountersByPort = std::map<run::PortName, run::Totals>;
 
   Registry(Fd listener, Fd events) : listener_(std::move(listener)), events_(std::move(events)) {}
 
@@ -45,7 +45,7 @@ class Registry {
   Fd events_;
   std::map<int, Client> clients_;  // By connection.
   std::map<uint32_t, const Client*> tables_;
-  CountersByDevice of_ended_runs_;
+  CountersByPort of_ended_runs_;
 };
 
 }  // namespace urxe::broker

@@ -13,10 +13,9 @@ StackId StackOf(const fabric::QpDirectory::Entry& entry, uint16_t stack) {
 
 }  // namespace
 
-ConnectionChecks::ConnectionChecks(fabric::QpDirectory& directory, const transport::Endpoint& qp)
-    : directory_(directory),
-      qp_(qp),
-      own_(qp.type != kabi::QpType::kUd ? directory.Insert(qp.qpn) : nullptr) {
+ConnectionChecks::ConnectionChecks(fabric::QpDirectory& directory, const transport::Endpoint& qp,
+                                   run::QpId id)
+    : directory_(directory), qp_(qp), own_(id != run::QpId{} ? directory.Insert(id) : nullptr) {
   if (own_ == nullptr) return;
   own_->log = LogId();
   own_->created = static_cast<uint16_t>(Here());
@@ -25,14 +24,12 @@ ConnectionChecks::ConnectionChecks(fabric::QpDirectory& directory, const transpo
 }
 
 ConnectionChecks::~ConnectionChecks() {
-  if (own_ != nullptr) own_->qpn = {};
+  if (own_ != nullptr) own_->id = {};
 }
 
-ConnectionChecks::Entry* ConnectionChecks::Peer() {
-  return on_fabric_ ? directory_.Find(qp_.attributes.peer_qpn) : nullptr;
-}
+ConnectionChecks::Entry* ConnectionChecks::Peer() { return directory_.Find(peer_); }
 
-void ConnectionChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fabric) {
+void ConnectionChecks::OnModified(const ib_uverbs_modify_qp& request, run::QpId peer_id) {
   if (own_ == nullptr) return;
   const transport::Attributes& attributes = qp_.attributes;
   if ((request.attr_mask & kabi::kQpSqPsn) != 0) first_psn_ = request.sq_psn & wire::kMask24;
@@ -42,7 +39,7 @@ void ConnectionChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fa
       own_->stage = Stage::kUnconnected;
       break;
     case kabi::QpState::kRtr:
-      on_fabric_ = on_fabric;
+      peer_ = peer_id;
       has_posted_ = false;
       connected_ = Here();
       own_->path_mtu = attributes.path_mtu;
@@ -51,7 +48,7 @@ void ConnectionChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fa
       own_->connected = static_cast<uint16_t>(connected_);
       own_->has_received = false;
       own_->stage = Stage::kConnected;
-      if (Entry* peer = Peer()) peer->named_by = qp_.qpn;
+      if (Entry* peer = Peer()) peer->named_by = own_->id.load();
       break;
     case kabi::QpState::kReset:
     case kabi::QpState::kError:
@@ -78,7 +75,7 @@ void ConnectionChecks::CheckFirstRequest(const Request& request) {
       caller->peer == qp_.qpn && (peer == nullptr || peer->stage != Stage::kConnected)) {
     return Disagree(request, *caller,
                     fmt::format("has dest_qp_num {:#x}, but it is qp {:#x} that is connected to it",
-                                Value(named), Value(caller->qpn.load())));
+                                Value(named), Value(run::QpnOf(caller->id))));
   }
   if (peer == nullptr || peer->stage == Stage::kDisconnected) return;
   if (peer->stage == Stage::kUnconnected) {

@@ -10,12 +10,13 @@ namespace urxe::check {
 // that, either end may be half-way through connecting again.
 class ConnectionChecks {
  public:
-  ConnectionChecks(fabric::QpDirectory& directory, const transport::Endpoint& qp);
+  // With an id of 0 it judges nothing.
+  ConnectionChecks(fabric::QpDirectory& directory, const transport::Endpoint& qp, run::QpId id);
   ConnectionChecks(const ConnectionChecks&) = delete;
   ~ConnectionChecks();
 
-  // `on_fabric` is whether the route ends on this host.
-  void OnModified(const ib_uverbs_modify_qp& request, bool on_fabric);
+  // `peer_id` is 0 unless the route ends at urxe.
+  void OnModified(const ib_uverbs_modify_qp& request, run::QpId peer_id);
   // `reads` are the READs and atomics that can be under way together with it.
   void OnPosted(const transport::SendWqe& wqe, const Request& request, uint32_t reads);
   // In a forked child.
@@ -35,7 +36,7 @@ class ConnectionChecks {
   fabric::QpDirectory& directory_;
   const transport::Endpoint& qp_;
   Entry* own_;
-  bool on_fabric_ = false;
+  run::QpId peer_{};
   bool has_posted_ = false;
   uint32_t first_psn_ = 0;
   StackId connected_ = StackId::kUnknown;

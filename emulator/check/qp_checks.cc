@@ -141,9 +141,9 @@ void QpChecks::OnRequest(const wire::Packet& packet) {
                       Registrations::Side::kRemote, target, request);
 }
 
-void QpChecks::OnModified(const ib_uverbs_modify_qp& request, bool on_fabric) {
+void QpChecks::OnModified(const ib_uverbs_modify_qp& request, run::QpId peer) {
   if (qp_.attributes.state == kabi::QpState::kReset) Clear();
-  connection_.OnModified(request, on_fabric);
+  connection_.OnModified(request, peer);
 }
 
 }  // namespace urxe::check

@@ -16,6 +16,7 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
  public:
   struct Parts {
     transport::Endpoint& qp;
+    run::QpId id;  // As ConnectionChecks takes it.
     fabric::QpDirectory& directory;
     ib_uverbs_qp_cap asked;
     CqChecks* send_cq;  // Null if it has none.
@@ -50,7 +51,7 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
   void OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq);
   // A new request from the peer.
   void OnRequest(const wire::Packet& packet);
-  void OnModified(const ib_uverbs_modify_qp& request, bool on_fabric);
+  void OnModified(const ib_uverbs_modify_qp& request, run::QpId peer);
 
   // Lets the transport have all that has been posted.
   void ReleaseAll();
@@ -76,7 +77,7 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
   Sends sends_{qp_, parts_.send_cq};
   Receives receives_;
   std::deque<Receive> taken_;
-  ConnectionChecks connection_{parts_.directory, qp_};
+  ConnectionChecks connection_{parts_.directory, qp_, parts_.id};
 };
 
 }  // namespace urxe::check

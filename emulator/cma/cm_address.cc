@@ -42,6 +42,26 @@ tl::unexpected<Refusal> NoInfiniBandAddresses() {
   return Refuse(EOPNOTSUPP, "the device has IP addresses only, and none of AF_IB");
 }
 
+run::PortState* PortWith(const wire::Address& ip, run::HostState& host) {
+  for (run::DeviceState& device : host.Devices()) {
+    for (run::PortState& port : device.Ports()) {
+      if (device.ServesCm() && port.GidIndex(ip)) return &port;
+    }
+  }
+  // Another device stands in on loopback for one that has no CM, but not for one that is gone.
+  run::PortState* owner = host.PortAt(ip);
+  return owner != nullptr && (!ip.IsLoopback() || host.devices[owner->node].removed) ? owner
+                                                                                     : nullptr;
+}
+
+run::PortState* PortTowards(const CmAddress& destination, run::HostState& host) {
+  if (run::PortState* own = PortWith(destination.ip, host)) return own;
+  if (destination.ip.IsLoopback() || host.netdev.data() != run::HostState::kEveryInterface)
+    return nullptr;
+  const auto hop = HopTo(destination);
+  return hop ? PortWith(hop->source, host) : nullptr;
+}
+
 Result<> CheckLocal(const CmAddress& address, const run::PortState& port) {
   if (auto formed = CheckForm(address, EADDRNOTAVAIL); !formed) return formed;
   if (address.ip.IsUnspecified() || address.ip.IsLoopback() || IsOfPort(address, port)) return {};
@@ -51,12 +71,15 @@ Result<> CheckLocal(const CmAddress& address, const run::PortState& port) {
   return NotThisInterface(on_host ? ENODEV : EADDRNOTAVAIL, "is no address of", address.ip, port);
 }
 
-Result<CmRoute> FindRoute(const CmAddress& destination, const run::PortState& port,
-                          bool has_device) {
+Result<CmRoute> FindRoute(const CmAddress& destination, run::RunState& run,
+                          const run::PortState& port, bool has_device) {
   if (auto formed = CheckForm(destination, ENETUNREACH); !formed) return Pass(formed);
   const wire::Address& ip = destination.ip;
-  if (ip.IsLoopback()) return CmRoute{ip.IsV4() ? wire::Address::LoopbackV4() : ip};
+  if (ip.IsLoopback() && !ip.IsV4()) return CmRoute{ip};
+  if (ip.IsLoopback()) return CmRoute{port.loopback ? port.Address() : wire::Address::LoopbackV4()};
   if (IsOfPort(destination, port)) return CmRoute{ip};
+  // Each of a cluster's NICs reaches all others.
+  if (run.cluster && run.Find(ip)) return CmRoute{port.Address()};
   if (ip.IsMulticast()) {
     // A group is on the device's interface, wherever the host would route it.
     for (const wire::Address& gid : port.gids) {

@@ -1,4 +1,4 @@
-// How the IP addresses of rdma_cm relate to a device's port.
+// How the IP addresses of rdma_cm relate to a host's ports.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,12 @@ struct CmAddress {
 
 tl::unexpected<Refusal> NoInfiniBandAddresses();
 
+// The port that has the address. Of several, the first whose device serves rdma_cm. Null if none
+// has it, or for a loopback address if none of those does.
+run::PortState* PortWith(const wire::Address& ip, run::HostState& host);
+// The port that a packet to the address would leave by, or null.
+run::PortState* PortTowards(const CmAddress& destination, run::HostState& host);
+
 // Whether an id may be bound to it.
 Result<> CheckLocal(const CmAddress& address, const run::PortState& port);
 
@@ -27,8 +33,8 @@ struct CmRoute {
 };
 
 // ENODEV if it is not through this port. An id that has its device looks at no other interface.
-Result<CmRoute> FindRoute(const CmAddress& destination, const run::PortState& port,
-                          bool has_device);
+Result<CmRoute> FindRoute(const CmAddress& destination, run::RunState& run,
+                          const run::PortState& port, bool has_device);
 
 // The default of RDMA_OPTION_ID_AFONLY.
 bool IsFamilyOnlyByDefault(const wire::Address& ip);

@@ -82,6 +82,12 @@ Result<CmMessage> CmAttributes::MakeRequest(const rdma_ucm_conn_param& parameter
   request->path_mtu = path_mtu;
   request->local_gid = route.source;
   request->remote_gid = route.destination;
+  if (port->infiniband) {
+    request->local_lid = port->lid;
+    request->remote_lid = run::infiniband::LidAt(device.Run(), route.destination);
+    request->local_gid = run::infiniband::GidAt(route.source, device.GetProfile());
+    request->remote_gid = run::infiniband::GidAt(route.destination, device.GetProfile());
+  }
   request->flow_label = flow_label;
   request->traffic_class = route.traffic_class;
   request->hop_limit = kCmHopLimit;
@@ -133,7 +139,7 @@ ib_uverbs_qp_attr CmAttributes::ForInit(uint32_t access) const {
           .qp_state = static_cast<uint32_t>(kabi::QpState::kInit),
           .qkey = datagram ? kabi::kCmQkey : 0,
           .qp_access_flags = access,
-          .port_num = run::PortState::kNumber};
+          .port_num = port->number};
 }
 
 // librdmacm adds no flag of its own, so without these no FLUSH would get through.
@@ -151,7 +157,7 @@ ib_uverbs_qp_attr CmAttributes::ForRtr(const process::Device& device) const {
                                .path_mtu = path_mtu,
                                .rq_psn = receive_psn,
                                .dest_qp_num = Value(peer_qpn),
-                               .ah_attr = AddressVector(route, flow_label, device)};
+                               .ah_attr = AddressVector(route, flow_label, *port, device)};
   if (qp_type == QpType::kRc || qp_type == QpType::kXrcReceive) {
     attributes.qp_attr_mask |= kabi::kQpMaxDestRdAtomic | kabi::kQpMinRnrTimer;
     attributes.max_dest_rd_atomic = responder_resources;
@@ -178,15 +184,25 @@ ib_uverbs_qp_attr CmAttributes::ForRts() const {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const process::Device& device) {
+                                const run::PortState& port, const process::Device& device) {
+  if (port.infiniband && !route.destination.IsMulticast())
+    return {.dlid = run::infiniband::LidAt(device.Run(), route.destination),
+            .port_num = port.number};
+  if (port.infiniband) {
+    const wire::Address mgid = run::infiniband::MgidOf(route.destination);
+    ib_uverbs_ah_attr vector{
+        .dlid = run::infiniband::MlidOf(mgid), .is_global = 1, .port_num = port.number};
+    vector.grh.hop_limit = 1;
+    std::ranges::copy(mgid.bytes, vector.grh.dgid);
+    return vector;
+  }
   ib_uverbs_ah_attr vector{
       .grh = {.flow_label = flow_label,
-              .sgid_index =
-                  run::GidIndexOf(device.Port(), device.GetProfile(), route.source).value_or(0),
+              .sgid_index = run::GidIndexOf(port, device.GetProfile(), route.source).value_or(0),
               .hop_limit = kCmHopLimit,
               .traffic_class = route.traffic_class},
       .is_global = 1,
-      .port_num = run::PortState::kNumber};
+      .port_num = port.number};
   std::ranges::copy(route.destination.bytes, vector.grh.dgid);
   return vector;
 }

@@ -38,6 +38,7 @@ struct CmAttributes {
   ib_uverbs_qp_attr ForRts() const;
 
   kabi::QpType qp_type = kabi::QpType::kRc;
+  run::PortState* port;
   wire::Route route;
   uint32_t flow_label = 0;
   uint8_t path_mtu = 0;
@@ -60,7 +61,7 @@ constexpr uint32_t FlowLabel(uint16_t source_port, uint16_t destination_port) {
 }
 
 ib_uverbs_ah_attr AddressVector(const wire::Route& route, uint32_t flow_label,
-                                const process::Device& device);
+                                const run::PortState& port, const process::Device& device);
 
 // Copies the program's private data into a message. EINVAL if too long.
 Result<> PutPrivateData(wire::Bytes data, wire::CmMessage& message);

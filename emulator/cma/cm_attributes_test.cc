@@ -47,7 +47,10 @@ void ExpectSame(CmMessage ours, const Recorded& linux_sent) {
 // One end, with the GUID that the recording has.
 class End : public cm::Host {
  public:
-  explicit End(uint64_t guid) { run_->devices[0].guid = guid; }
+  explicit End(uint64_t guid) {
+    device_.State().guid = guid;
+    terms.port = &device_.Port(1);
+  }
 
   const process::Device& Own() const { return device_; }
   const CmMessage& Last() const { return last_; }
@@ -63,7 +66,8 @@ class End : public cm::Host {
   void ReleaseRemoteQp(wire::CommId /*id*/) override {}
 
   std::unique_ptr<run::RunState> run_ = std::make_unique<run::RunState>();
-  process::Device device_{*run_, run_->devices[0]};
+  process::Ledger ledger_{""};
+  process::Device device_{*run_, run_->first_host, run_->first_host.devices[0], ledger_};
   CmMessage last_;
 };
 
@@ -83,7 +87,8 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
   const Time now;
 
   End client(0x0000c0fffe000202);
-  client.terms = {.route = route,
+  client.terms = {.port = client.terms.port,
+                  .route = route,
                   .flow_label = FlowLabel(kSourcePort, kPort),
                   .path_mtu = 3,
                   .receive_psn = 0xeabec2};
@@ -101,7 +106,7 @@ TEST(CmWireTest, AConnectionOfRpingIsTheSameAsOnLinux) {
   ExpectSame(client.Last(), recorded[0]);
 
   End server(0x0000c0fffe000203);
-  server.terms = {.route = route.Reversed(), .receive_psn = 0xe0c53b};
+  server.terms = {.port = server.terms.port, .route = route.Reversed(), .receive_psn = 0xe0c53b};
   cm::Connection passive(server, linux_reply.local_id, route.Reversed(), linux_request);
   rdma_ucm_conn_param asked = server.terms.TakeRequest(linux_request);
   asked.private_data_len = 0;

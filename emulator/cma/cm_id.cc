@@ -56,6 +56,15 @@ void CmId::Join(CmChannel& channel, uint32_t handle) {
   handle_ = handle;
 }
 
+void CmId::MoveTo(run::PortState* port) {
+  if (port == nullptr) port = &process_.CmDevice().Port(1);
+  process::Device* device = process_.DeviceBehind(port->node);
+  // It is listed under its device.
+  if (std::exchange(device_, device) != device) listing_ = {};
+  attributes_.port = port;
+  failures_before_ = device_->Failures();
+}
+
 void CmId::OnEventTaken(kabi::CmEvent event) {
   ++events_reported_;
   if (event == kabi::CmEvent::kConnectRequest) ++backlog_room_;
@@ -88,7 +97,8 @@ void CmId::Enter(State state) {
   state_ = state;
   const registry::CmIdRecord record{.source = EndAt(path_.source),
                                     .destination = EndAt(path_.DestinationOrWildcard()),
-                                    .qp_number = qpn_,
+                                    .qp_number = qpn_ & wire::kMask24,
+                                    .port = path_.has_device ? Port().number : 0U,
                                     .port_space = binding_.port_space,
                                     .qp_type = static_cast<uint8_t>(attributes_.qp_type),
                                     .state = kListedAs.at(static_cast<size_t>(state) - 1)};
@@ -122,9 +132,11 @@ Result<> CmId::RequireDevice() const {
 Result<> CmId::CheckDeviceServes() const {
   if (GetDevice().GetProfile().quirks.no_connection_manager)
     return Refuse(ENODEV, "the device has no connection manager");
+  if (GetDevice().State().removed) return Refuse(ENODEV, "the device has been removed");
   GetDevice().Used().Defy(&Quirks::no_connection_manager);
   if (binding_.port_space != RDMA_PS_IPOIB) return {};
-  return Refuse(EINVAL, "RDMA_PS_IPOIB is not for RoCE devices");
+  return Refuse(EINVAL, "RDMA_PS_IPOIB is {}",
+                Port().infiniband ? "not emulated" : "not for RoCE devices");
 }
 
 Result<> CmId::Claim(fabric::Binding binding) {
@@ -161,8 +173,9 @@ Result<> CmId::SetAckTimeout(uint8_t timeout) {
 
 Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
   if (auto ready = Require(State::kIdle); !ready) return ready;
-  if (auto local = CheckLocal(address, GetDevice().Port()); !local) return local;
-  const bool has_device = ChoosesDevice(address.ip, GetDevice().Port());
+  MoveTo(PortWith(claimed_on, GetDevice().Host()));
+  if (auto local = CheckLocal(address, Port()); !local) return local;
+  const bool has_device = ChoosesDevice(address.ip, Port());
   if (has_device) {
     if (auto usable = CheckDeviceServes(); !usable) return usable;
   }
@@ -173,13 +186,13 @@ Result<> CmId::Bind(const CmAddress& address, const wire::Address& claimed_on) {
   fabric::Binding wanted = binding_;
   wanted.address = claimed_on;
   wanted.port = address.port;
-  wanted.on_device = ChoosesDevice(claimed_on, GetDevice().Port());
+  wanted.on_device = ChoosesDevice(claimed_on, Port());
   if (!family_chosen_) wanted.family_only = IsFamilyOnlyByDefault(address.ip);
   if (auto claimed = Claim(wanted); !claimed) return claimed;
 
   path_.source = {address.ip, binding_.port, address.scope};
   path_.has_device = has_device;
-  if (has_device) attributes_.route.source = GidFor(address.ip, GetDevice().Port());
+  if (has_device) attributes_.route.source = GidFor(address.ip, Port());
   Enter(State::kBound);
   return {};
 }
@@ -218,17 +231,28 @@ Result<> CmId::ResolveAddress(const std::optional<CmAddress>& source, CmAddress 
         destination.ip.IsV4() ? wire::Address::LoopbackV4() : wire::Address::LoopbackV6();
   }
 
-  auto route = FindRoute(destination, GetDevice().Port(), path_.has_device);
+  run::PortState* port = path_.has_device ? &Port() : PortTowards(destination, GetDevice().Host());
+  MoveTo(port);
+  auto route = FindRoute(destination, GetDevice().Run(), Port(), path_.has_device);
   if (state_ == State::kIdle) {
     // Claiming the port on its future address saves a second call to the broker.
     const CmAddress wildcard{WildcardLike(destination.ip), 0, destination.scope};
     if (auto bound = Bind(wildcard, route ? route->source : wildcard.ip); !bound) return bound;
+    MoveTo(port);
   }
   if (!route && route.error().error != ENODEV) return Pass(route);
   if (const auto usable = route.and_then([&](const CmRoute&) { return CheckDeviceServes(); });
       !usable) {
     // The kernel, too, looks for the device only after the call has returned.
     FailQuery(usable.error());
+    return {};
+  }
+  if (const auto peer = GetDevice().Run().Find(destination.ip);
+      peer && !Port().SharesIpPartition(peer->port)) {
+    FailQuery(
+        {ETIMEDOUT,
+         fmt::format("{} is in another partition: its P_Key 0 is {:#06x}, and ours {:#06x}",
+                     destination.ip.Text(), peer->port.pkeys[0].load(), Port().pkeys[0].load())});
     return {};
   }
   const Time now = process_.Now();
@@ -242,7 +266,7 @@ void CmId::OnTimer(Time now) {
   if (!hop || link::ResolveNeighbour(*hop)) return FinishQuery();
   if (now >= query_.deadline) {
     return FailQuery({ETIMEDOUT, fmt::format("no host answers for {} on {}", hop->neighbour.Text(),
-                                             GetDevice().Port().netdev.data())});
+                                             Port().netdev.data())});
   }
   const auto gap = std::clamp<Time::duration>((now - query_.began) / 2, kShortestGap, kLongestGap);
   agent_.lock()->WakeAt(*this, std::min(now + gap, query_.deadline));
@@ -250,7 +274,7 @@ void CmId::OnTimer(Time now) {
 }
 
 void CmId::FinishQuery() {
-  const run::PortState& port = GetDevice().Port();
+  const run::PortState& port = Port();
   const CmAddress& destination = query_.destination;
   const wire::Address& routed = query_.route.source;
   const wire::Address bound = path_.source.value_or(CmAddress{}).ip;
@@ -264,7 +288,9 @@ void CmId::FinishQuery() {
   path_ = {CmAddress{from, binding_.port,
                      from.IsLinkLocal() ? static_cast<uint32_t>(port.netdev_index) : 0},
            destination, true};
-  attributes_.route.destination = GidFor(destination.ip, port);
+  attributes_.route.destination = PortWith(destination.ip, GetDevice().Host()) != nullptr
+                                      ? destination.ip
+                                      : GidFor(destination.ip, port);
   attributes_.route.source =
       destination.ip.IsLoopback() || from.IsLoopback() ? GidFor(routed, port) : from;
   Enter(State::kAddressResolved);
@@ -280,7 +306,7 @@ void CmId::FailQuery(const Refusal& refusal) {
 Result<> CmId::ResolveRoute() {
   if (auto ready = Require(State::kAddressResolved); !ready) return ready;
   attributes_.route.traffic_class = type_of_service_;
-  attributes_.path_mtu = GetDevice().Port().ActiveMtu(GetDevice().GetProfile());
+  attributes_.path_mtu = Port().ActiveMtu(GetDevice().GetProfile());
   attributes_.flow_label = FlowLabel(binding_.port, path_.destination.value_or(CmAddress{}).port);
   path_.resolved = true;
   Enter(State::kRouteResolved);

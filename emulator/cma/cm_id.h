@@ -40,7 +40,7 @@ class CmId final : private process::CmAgent::Listener,
       : process_(process),
         user_handle_(user_handle),
         binding_{.port_space = port_space},
-        attributes_{.qp_type = qp_type} {}
+        attributes_{.qp_type = qp_type, .port = &device_->Port(1)} {}
   CmId(const CmId&) = delete;
   ~CmId();
 
@@ -57,6 +57,9 @@ class CmId final : private process::CmAgent::Listener,
   uint32_t EventsReported() const { return events_reported_; }
 
   uint16_t PortSpace() const { return binding_.port_space; }
+  // Until the path has a device, the one that stands in.
+  process::Device& GetDevice() const { return *device_; }
+  run::PortState& Port() const { return *attributes_.port; }
   const Path& Where() const { return path_; }
   const CmAttributes& Attributes() const { return attributes_; }
 
@@ -107,7 +110,8 @@ class CmId final : private process::CmAgent::Listener,
     Time deadline;
   };
 
-  process::Device& GetDevice() const { return process_.CmDevice(); }
+  // Null is the port that stands in.
+  void MoveTo(run::PortState* port);
   bool IsDatagram() const { return attributes_.qp_type == kabi::QpType::kUd; }
   // Comes last in a change, since it also tells `rdma resource`.
   void Enter(State state);
@@ -136,6 +140,7 @@ class CmId final : private process::CmAgent::Listener,
   void OnTimer(Time now) override;
 
   process::Process& process_;
+  process::Device* device_ = &process_.CmDevice();
   std::weak_ptr<process::CmAgent> agent_;  // Gone in a forked child.
   CmChannel* channel_ = nullptr;
   uint32_t handle_ = 0;

@@ -5,6 +5,7 @@
 
 #include "emulator/cma/cm_channel.h"
 #include "emulator/cma/cm_id.h"
+#include "emulator/run/infiniband.h"
 #include "kabi/verbs.h"
 
 namespace urxe::cma {
@@ -17,18 +18,20 @@ using wire::RejectReason;
 using Stage = cm::Connection::State;
 
 // Without a reason, there was no answer.
-std::string Meaning(std::optional<RejectReason> reason, const run::PortState& port) {
+std::string Meaning(std::optional<RejectReason> reason, const run::HostState& host) {
   if (!reason) {
     return fmt::format(
         "no answer; the peer must be running, on UDP port {}, with a --netdev that has its address",
-        port.udp_port);
+        host.udp_port);
   }
   switch (*reason) {
     case RejectReason::kInvalidServiceId:
-      return fmt::format("nobody listens there in the fabric on UDP port {}", port.udp_port);
+      return fmt::format("nobody listens there in the fabric on UDP port {}", host.udp_port);
     case RejectReason::kConsumer:
       return "the peer rejected it, destroyed its id, ended, or listens on another address or IP "
              "version";
+    case RejectReason::kInvalidGid:
+      return "the address is not that of the listener's device, or its link layer is another";
     case RejectReason::kStaleConnection:
       return "the peer's host still has a connection to this QP";
     case RejectReason::kTimeout:
@@ -40,15 +43,18 @@ std::string Meaning(std::optional<RejectReason> reason, const run::PortState& po
 
 // Why a request cannot be served, if there is a reason.
 std::optional<RejectReason> Objection(const wire::Route& route, const CmMessage& request,
-                                      const wire::IpHeader& header, const process::Device& device) {
-  const run::PortState& port = device.Port();
+                                      const wire::IpHeader& header, const run::PortState& port,
+                                      const process::Device& device) {
   if (request.kind == CmKind::kReq &&
       (request.path_mtu < kabi::kMtu256 || request.path_mtu > device.GetProfile().max_mtu))
     return RejectReason::kInvalidMtu;
-  if (!port.GidIndex(route.source)) return RejectReason::kInvalidGid;
+  const bool has_lids =
+      request.local_lid != run::infiniband::kPermissiveLid && request.local_lid != 0;
+  if (!port.GidIndex(route.source) || (request.kind == CmKind::kReq && has_lids != port.infiniband))
+    return RejectReason::kInvalidGid;
   // The requester can put anything into the header, and another host must not reach a loopback
   // listener.
-  if (header.destination.IsLoopback() && !port.GidIndex(route.destination))
+  if (header.destination.IsLoopback() && !device.Host().Has(route.destination))
     return RejectReason::kInvalidServiceId;
   return std::nullopt;
 }
@@ -85,25 +91,30 @@ Result<> CmId::Connect(const rdma_ucm_conn_param& parameters, const rdma_ucm_ece
 void CmId::OnRequest(const wire::Route& route, const CmMessage& request) {
   const auto agent = agent_.lock();
   const std::optional<wire::IpHeader> header = wire::IpHeader::In(request);
-  if (state_ != State::kListening || !header ||
-      GetDevice().GetProfile().quirks.no_connection_manager)
+  // A listener with no device of its own serves them all.
+  run::PortState* port = path_.has_device ? nullptr : PortWith(route.source, GetDevice().Host());
+  if (port == nullptr) port = &Port();
+  const process::Device& device = *process_.DeviceBehind(port->node);
+  if (state_ != State::kListening || !header || !device.State().ServesCm())
     return agent->Refuse(route, request, RejectReason::kInvalidServiceId);
   if (!attributes_.Serves(request)) return agent->Refuse(route, request, RejectReason::kConsumer);
-  if (const auto objection = Objection(route, request, *header, GetDevice()))
+  if (const auto objection = Objection(route, request, *header, *port, device))
     return agent->Refuse(route, request, *objection);
   if (backlog_room_ == 0) return agent->Defer(route, request);
 
   auto id = std::make_unique<CmId>(process_, binding_.port_space, attributes_.qp_type, 0);
   const auto connection = agent->Admit(*id, route, request);
   if (!connection) return;
-  const auto scope = static_cast<uint32_t>(
-      header->destination.IsLinkLocal() ? GetDevice().Port().netdev_index : 0);
+  const auto scope =
+      static_cast<uint32_t>(header->destination.IsLinkLocal() ? port->netdev_index : 0);
   id->agent_ = agent_;
+  id->MoveTo(port);
   id->exchange_ = *connection;
   // A SIDR_REQ describes no path.
   id->path_ = {CmAddress{header->destination, binding_.port, scope},
                CmAddress{header->source, header->source_port, scope}, true, !IsDatagram()};
   id->attributes_ = {.qp_type = attributes_.qp_type,
+                     .port = port,
                      .route = route,
                      .receive_psn = agent->RandomPsn(),
                      .chosen_ack_timeout = attributes_.chosen_ack_timeout};
@@ -212,7 +223,7 @@ void CmId::ExplainFailure(std::string_view event, std::optional<RejectReason> re
   const CmAddress peer = path_.destination.value_or(CmAddress{});
   GetDevice().Explain(
       {}, fmt::format("the connection with {} port {} failed ({}): {}", peer.ip.Text(), peer.port,
-                      event, Meaning(reason, GetDevice().Port())));
+                      event, Meaning(reason, GetDevice().Host())));
 }
 
 void CmId::OnEvent(cm::Event event, const CmMessage* message) {

@@ -35,7 +35,8 @@ void CmId::OnAnswer(const CmMessage& reply) {
   }
   parameters.qp_num = Value(reply.qpn);
   parameters.qkey = reply.qkey;
-  parameters.ah_attr = AddressVector(attributes_.route, attributes_.flow_label, GetDevice());
+  parameters.ah_attr =
+      AddressVector(attributes_.route, attributes_.flow_label, Port(), GetDevice());
   Raise(CmEvent::kEstablished, 0, parameters);
 }
 
@@ -46,13 +47,12 @@ Result<rdma_ucm_ud_param> CmId::RouteToGroup(const wire::Address& group) const {
   if (auto found = RequireDevice(); !found) return Pass(found);
   if (!IsDatagram()) return Refuse(EINVAL, "only an id for UD can join a group");
   if (group.IsUnspecified()) return Refuse(EINVAL, "the wildcard is no group");
-  const run::PortState& port = GetDevice().Port();
-  if (port.loopback && !group.IsV4())
+  if (Port().loopback && !Port().infiniband && !group.IsV4())
     return Refuse(EOPNOTSUPP, "loopback carries no IPv6 groups; name an interface with --netdev");
   return rdma_ucm_ud_param{
       .qp_num = wire::kMask24,
       .qkey = kabi::kCmQkey,
-      .ah_attr = AddressVector({attributes_.route.source, group}, 0, GetDevice())};
+      .ah_attr = AddressVector({attributes_.route.source, group}, 0, Port(), GetDevice())};
 }
 
 }  // namespace urxe::cma

@@ -14,5 +14,6 @@ component(
     deps = [
         "//emulator/link",
         "//emulator/os",
+        "//emulator/run",
     ],
 )

@@ -20,11 +20,11 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to what is shared. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 7;
+inline constexpr int kProtocolVersion = 8;
 
 // Within a network namespace and for a user, this names a fabric.
 struct FabricId {
-  std::string netdev;
+  std::string netdev;  // Or "*" for all.
   uint16_t port;
 };
 

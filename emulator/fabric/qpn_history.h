@@ -17,6 +17,7 @@ class QpnHistory {
 
   void Begin(wire::Qpn qpn) { ended_at_[IndexOf(qpn)] = kInUse; }
   void End(wire::Qpn qpn) { ended_at_[IndexOf(qpn)] = ++clock_; }
+  bool IsInUse(wire::Qpn qpn) const { return ended_at_[IndexOf(qpn)] == kInUse; }
   // How many QPs of the range have ended since.
   uint32_t AgeOf(wire::Qpn qpn) const {
     const uint32_t end = ended_at_[IndexOf(qpn)];

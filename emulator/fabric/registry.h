@@ -12,14 +12,14 @@
 namespace urxe::fabric {
 
 // Raised with every change to the messages, to a record table or to the state of a run.
-inline constexpr int kRegistryVersion = 3;
+inline constexpr int kRegistryVersion = 4;
 
 struct RegistryMessage {
   enum class Kind : uint32_t {
     kRecordTable,      // Comes with a process's record table.
     kRun,              // Comes with the state of a run.
     kNextRecordTable,  // Asks for the first table from `number` on, and for its number.
-    kCounters,         // Asks for a file with the counters of each device.
+    kCounters,         // Asks for a file with the counters of each port.
     kNextRun,          // As kNextRecordTable, for the state of a run.
   };
 

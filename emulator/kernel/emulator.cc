@@ -33,11 +33,12 @@ namespace urxe::kernel {
 namespace {
 
 struct Kernel {
-  Kernel(run::RunDirectory run_directory, Mapping run_state, Mark* marks)
+  Kernel(run::RunDirectory run_directory, Mapping run_state, run::HostState& here, Mark* marks)
       : directory(std::move(run_directory)),
         state(std::move(run_state)),
-        fabric(Run(), directory.BrokerProgram()),
-        process(directory, Run(), fabric),
+        host(here),
+        fabric(Run(), host, directory.BrokerProgram()),
+        process(directory, Run(), host, fabric),
         files(marks),
         own(marks) {}
 
@@ -45,6 +46,7 @@ struct Kernel {
 
   run::RunDirectory directory;
   Mapping state;
+  run::HostState& host;
   net::SocketFabric fabric;
   process::Process process;
   FileTable files;
@@ -81,7 +83,8 @@ long OpenNetlink(int type) {
   if (plain != SOCK_RAW && plain != SOCK_DGRAM) return -ESOCKTNOSUPPORT;
   return Enter(Negated, [&] {
     return OpenWaitable(type, [](process::EventSocket event_socket) {
-      return std::make_shared<NetlinkFile>(kernel->process, kernel->Run(), std::move(event_socket));
+      return std::make_shared<NetlinkFile>(kernel->process, kernel->Run(), kernel->host,
+                                           std::move(event_socket));
     });
   });
 }
@@ -117,7 +120,7 @@ long Open(dev_t number, int flags) {
   return Enter(Negated, [&]() -> long {
     if (number == makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)) return OpenCm(flags);
     process::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
-    if (device == nullptr) return -ENOENT;
+    if (device == nullptr || device->State().removed) return -ENOENT;
     auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
     Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
     return AsResult(kernel->files.Add(std::move(memory), std::move(file)));
@@ -184,7 +187,7 @@ dev_t DeviceNumber(int fd) {
 }
 
 void Render(const char* path) {
-  Enter([&] { RenderCounter(kernel->directory, kernel->Run(), path); });
+  Enter([&] { RenderCounter(kernel->directory, kernel->host, path); });
 }
 
 bool BeforeFork() {
@@ -262,8 +265,13 @@ const Emulator* Attach(const Preloaded& preloaded) {
     preloaded.complain(state.error().cause.c_str());
     return nullptr;
   }
+  run::HostState* host = state->As<run::RunState>().Here();
+  if (host == nullptr) {
+    preloaded.complain("this process has left the network of its host in the cluster");
+    return nullptr;
+  }
   check::Checker::Start(directory.FindingLog());
-  kernel = new Kernel(std::move(directory), std::move(*state), preloaded.marks);
+  kernel = new Kernel(std::move(directory), std::move(*state), *host, preloaded.marks);
   Entry::explain_internal_fault = [](const char* what) {
     kernel->process.CmDevice().Explain({}, fmt::format("internal fault (EIO): {}", what));
   };

@@ -13,6 +13,9 @@
 
 namespace urxe::kernel {
 
+// That of our devices, which no machine is likely to have.
+inline constexpr const char* kPciDomain = "00e0:";
+
 // Names the run's directory. It has sys/ and dev/ as the program sees them, and lib/.
 inline constexpr const char* kRunVariable = "URXE_RUN";
 // This file is in that directory if the run has --explain.

@@ -17,6 +17,16 @@ struct Frame {
   // Set on a CM message that came by way of the broker.
   std::optional<uint32_t> listener;
   bool late = false;  // It came before that listener did.
+  int interface = 0;  // Where it arrived, if that is known.
+};
+
+// An IP multicast group on one interface.
+struct Group {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
+  auto operator<=>(const Group&) const = default;
+
+  wire::Address address;
+  int interface;
 };
 
 class Listener {

@@ -58,17 +58,17 @@ Result<Fd> JoinMulticast(const wire::Address& group, int interface, uint16_t por
 
 }  // namespace
 
-Result<> GroupSockets::Join(const wire::Address& group) {
+Result<> GroupSockets::Join(const Group& group) {
   if (!epoll_) epoll_ = Fd(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll_) return Cannot("watch multicast groups");
-  auto socket = JoinMulticast(group, interface_, port_);
+  auto socket = JoinMulticast(group.address, group.interface, port_);
   if (!socket) return Pass(socket);
   if (!Watch(*socket)) return Cannot("watch the group");
   sockets_[group] = std::move(*socket);
   return {};
 }
 
-void GroupSockets::Leave(const wire::Address& group) {
+void GroupSockets::Leave(const Group& group) {
   epoll_ctl(*epoll_, EPOLL_CTL_DEL, *sockets_.extract(group).mapped(), nullptr);
 }
 

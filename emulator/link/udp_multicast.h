@@ -13,10 +13,10 @@ namespace urxe::link {
 // A socket for each IP multicast group that a process is in.
 class GroupSockets {
  public:
-  GroupSockets(int interface, uint16_t port) : interface_(interface), port_(port) {}
+  explicit GroupSockets(uint16_t port) : port_(port) {}
 
-  Result<> Join(const wire::Address& group);
-  void Leave(const wire::Address& group);
+  Result<> Join(const Group& group);
+  void Leave(const Group& group);
 
   // Readable while any group has packets; -1 until there has been a group.
   int Descriptor() const { return *epoll_; }
@@ -28,10 +28,9 @@ class GroupSockets {
  private:
   bool Watch(const Fd& socket) const;
 
-  int interface_;
   uint16_t port_;
   Fd epoll_;
-  std::map<wire::Address, Fd> sockets_;
+  std::map<Group, Fd> sockets_;
 };
 
 }  // namespace urxe::link

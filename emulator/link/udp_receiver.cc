@@ -48,6 +48,7 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
   size_t segment_size = received.msg_len;
   uint8_t traffic_class = 0;
   uint8_t hop_limit = 0;
+  int interface = 0;
   for (cmsghdr* option = CMSG_FIRSTHDR(&received.msg_hdr); option != nullptr;
        option = CMSG_NXTHDR(&received.msg_hdr, option)) {
     const auto is = [&](int level, int type) {
@@ -62,11 +63,13 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
     } else if (is(IPPROTO_IP, IP_TTL) || is(IPPROTO_IPV6, IPV6_HOPLIMIT)) {
       hop_limit = ValueOf<int>(option);
     } else if (is(IPPROTO_IP, IP_PKTINFO)) {
-      const in_addr destination = ValueOf<in_pktinfo>(option).ipi_addr;
-      envelope.destination = wire::Address::FromV4(&destination);
+      const auto arrival = ValueOf<in_pktinfo>(option);
+      envelope.destination = wire::Address::FromV4(&arrival.ipi_addr);
+      interface = arrival.ipi_ifindex;
     } else if (is(IPPROTO_IPV6, IPV6_PKTINFO)) {
-      const in6_addr destination = ValueOf<in6_pktinfo>(option).ipi6_addr;
-      envelope.destination = wire::Address::FromV6(&destination);
+      const auto arrival = ValueOf<in6_pktinfo>(option);
+      envelope.destination = wire::Address::FromV6(&arrival.ipi6_addr);
+      interface = static_cast<int>(arrival.ipi6_ifindex);
     }
   }
 
@@ -79,7 +82,8 @@ void Deliver(const Message& message, mmsghdr& received, uint16_t port, Listener&
     } else {
       listener.OnFrame({.route = route,
                         .packet = datagram.first(datagram.size() - wire::kIcrcSize),
-                        .damaged = !wire::IcrcMatches(envelope, datagram)});
+                        .damaged = !wire::IcrcMatches(envelope, datagram),
+                        .interface = interface});
     }
     rest = rest.subspan(datagram.size());
     ++envelope.identification;

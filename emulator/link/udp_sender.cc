@@ -95,7 +95,7 @@ UdpSender::UdpSender(const int& socket, uint16_t port)
 void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc,
                       bool damaged) {
   size += wire::kIcrcSize;
-  Batch packet{route, wire::DestinationOf(Buffer()), flush_icrc, damaged, used_, size, size, 1};
+  Batch packet{route, ReaderOf(Buffer()), flush_icrc, damaged, used_, size, size, 1};
   if (!batches_.empty() && Extends(batches_.back(), packet)) {
     batches_.back().size += size;
     ++batches_.back().segments;

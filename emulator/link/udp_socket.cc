@@ -15,6 +15,12 @@ namespace {
 // The kernel grants at most net.core.rmem_max and wmem_max, and then doubles it.
 constexpr int kWantedBuffer = 4 << 20;
 
+// The opcodes of XRC. Those of its responses have no XRCETH.
+constexpr uint8_t kFirstXrc = 0xa0;
+constexpr uint8_t kFirstXrcResponse = 0xad;
+constexpr uint8_t kLastXrcResponse = 0xb2;
+constexpr uint8_t kLastXrc = 0xbf;
+
 bool Set(const Fd& socket, int level, int option, int value) {
   return setsockopt(*socket, level, option, &value, sizeof(value)) == 0;
 }
@@ -36,7 +42,8 @@ Result<Fd> Bind(const std::string& netdev, uint16_t port, bool shared) {
     socket = Fd(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   }
   if (!socket) return Cannot("open a UDP socket");
-  if (setsockopt(*socket, SOL_SOCKET, SO_BINDTODEVICE, netdev.data(), netdev.size()) != 0) {
+  if (netdev != "*" &&
+      setsockopt(*socket, SOL_SOCKET, SO_BINDTODEVICE, netdev.data(), netdev.size()) != 0) {
     return Cannot("bind a socket to its interface, which needs Linux 5.7");
   }
   if (shared && !Set(socket, SOL_SOCKET, SO_REUSEPORT, 1)) return Cannot("share a UDP port");
@@ -47,6 +54,20 @@ Result<Fd> Bind(const std::string& netdev, uint16_t port, bool shared) {
 bool SteerByQpn(const Fd& socket) {
   // The program sees the UDP payload. The QPN is the low three bytes of its second word.
   auto program = std::to_array<sock_filter>({
+      BPF_STMT(BPF_LD | BPF_B | BPF_ABS, 0),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, kFirstXrc, 0, 10),
+      BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kLastXrc, 9, 0),
+      BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, kLastXrcResponse, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, kFirstXrcResponse, 7, 0),
+      // For an XRC request.
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, wire::kBthSize),
+      BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wire::kSharedSrqMask),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire::kSharedSrqBits, 0, 4),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, wire::kBthSize),
+      BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wire::kMask24),
+      BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, kRangeBits),
+      BPF_STMT(BPF_RET | BPF_A, 0),
+      // For all else.
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4),
       BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wire::kMask24),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, Value(wire::kManagementQpn), 2, 0),
@@ -70,8 +91,18 @@ bool SteerByQpn(const Fd& socket) {
 
 }  // namespace
 
+wire::Qpn ReaderOf(wire::Bytes packet) {
+  const uint8_t opcode = wire::LoadBig<1>(packet.data());
+  if (opcode >= kFirstXrc && opcode <= kLastXrc && packet.size() >= wire::kBthSize + 4 &&
+      (opcode < kFirstXrcResponse || opcode > kLastXrcResponse)) {
+    const uint32_t srq = wire::LoadBig<3>(&packet[wire::kBthSize + 1]);
+    if (wire::IsSharedSrq(srq)) return wire::Qpn{srq};
+  }
+  return wire::DestinationOf(packet);
+}
+
 uint32_t RangeOf(wire::Bytes packet) {
-  const wire::Qpn qpn = wire::DestinationOf(packet);
+  const wire::Qpn qpn = ReaderOf(packet);
   if (qpn != wire::kManagementQpn) return RangeOf(qpn);
   if (packet.size() < wire::kCmPacketSize) return 0;
   const auto kind = static_cast<wire::CmKind>(wire::LoadBig<2>(&packet[wire::kCmKindOffset]));

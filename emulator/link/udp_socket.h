@@ -24,6 +24,9 @@ inline constexpr int kCommIdBits = 32 - (24 - kRangeBits);
 
 constexpr uint32_t RangeOf(wire::CommId id) { return static_cast<uint32_t>(id) >> kCommIdBits; }
 
+// The number by which a packet is steered: its QP's, or else that of its shared SRQ.
+wire::Qpn ReaderOf(wire::Bytes packet);
+
 // The range whose socket the kernel gives this packet to. It has at least a base header.
 uint32_t RangeOf(wire::Bytes packet);
 
@@ -32,6 +35,7 @@ uint32_t RangeOf(wire::Bytes packet);
 Result<uint16_t> FindPortFree(const std::string& netdev, uint16_t port);
 
 // Adds the group's next socket. It serves every address of the interface, IPv4 and IPv6.
+// "*" stands for all interfaces.
 Result<Fd> JoinSocketGroup(const std::string& netdev, uint16_t port);
 
 size_t ReceiveBufferOf(int socket);

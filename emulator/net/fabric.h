@@ -74,8 +74,8 @@ class Links : public Backlogs {
   virtual uint32_t Overflows(uint32_t peer_range) const = 0;
 
   virtual void AddRange(fabric::Response range) = 0;
-  virtual Result<> JoinGroup(const wire::Address& group) = 0;
-  virtual void LeaveGroup(const wire::Address& group) = 0;
+  virtual Result<> JoinGroup(const link::Group& group) = 0;
+  virtual void LeaveGroup(const link::Group& group) = 0;
 };
 
 // A process's access to the broker, the links and the clock. SocketFabric is the real one, and unit

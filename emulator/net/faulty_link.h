@@ -17,13 +17,14 @@ class FaultyLink {
  public:
   using Deliver = link::FaultQueue::Deliver;
 
-  FaultyLink(run::RunState& run, const run::RunDirectory& directory, Clock clock, Deliver to_link,
-             Deliver to_device);
+  FaultyLink(run::RunState& run, const run::HostState& host, const run::RunDirectory& directory,
+             Clock clock, Deliver to_link, Deliver to_device);
   FaultyLink(const FaultyLink&) = delete;
 
   // True unless the run has packet faults, an outage or a capture.
   bool IsBypassed() const {
-    return !run_.faults.AreOnPackets() && !run_.outages.Any() && !capture_;
+    return !run_.faults.AreOnPackets() && !run_.outages.any.load(std::memory_order_relaxed) &&
+           !capture_;
   }
 
   void Send(const link::Frame& frame, wire::Qpn source);
@@ -37,9 +38,11 @@ class FaultyLink {
   link::FaultQueue& Outward() { return outward_; }
 
  private:
-  bool IsCut() const { return run_.outages.unplugged || run_.outages.IsCutOff(pid_); }
+  bool IsCut(const wire::Route& route) const;
+  link::Impairment ImpairmentFor(const link::Frame& frame, wire::Qpn source) const;
 
   run::RunState& run_;
+  const run::HostState& host_;
   Clock clock_;
   pid_t pid_;
   std::optional<link::Capture> capture_;

@@ -132,10 +132,10 @@ class MemoryFabric::MemoryLinks final : public Links {
   uint32_t Overflows(uint32_t /*peer_range*/) const override { return 0; }
 
   void AddRange(fabric::Response /*range*/) override {}
-  Result<> JoinGroup(const wire::Address& /*group*/) override {
+  Result<> JoinGroup(const link::Group& /*group*/) override {
     return Refuse(EOPNOTSUPP, "a fabric in memory has no groups");
   }
-  void LeaveGroup(const wire::Address& /*group*/) override {}
+  void LeaveGroup(const link::Group& /*group*/) override {}
 
  private:
   static constexpr uint32_t kRoom = 1 << 20;
@@ -148,10 +148,16 @@ class MemoryFabric::MemoryLinks final : public Links {
 
 std::unique_ptr<run::RunState> MemoryFabric::MakeRun() {
   auto run = std::make_unique<run::RunState>();
-  run->port = {
-      .netdev_mtu = 65536, .up = true, .loopback = true, .gids = {wire::Address::LoopbackV4()}};
-  run->device_count = 1;
-  run->devices[0].profile = FullProfile();
+  run->host_count = 1;
+  run::HostState& host = run->first_host;
+  host.device_count = 1;
+  host.devices[0].profile = FullProfile();
+  run::PortState& port = host.devices[0].ports[0];
+  port.number = 1;
+  port.netdev_mtu = 65536;
+  port.up = port.loopback = true;
+  port.gids = {wire::Address::LoopbackV4()};
+  port.pkeys[0] = wire::kDefaultPkey;
   return run;
 }
 
@@ -159,7 +165,7 @@ void MemoryFabric::Skip(Duration time) { skipped = skipped.load() + time; }
 
 MemoryFabric::MemoryFabric()
     : router_({Now, std::bind_front(&MemoryFabric::Route, this),
-               std::bind_front(&MemoryFabric::SendEvent, this)}) {
+               std::bind_front(&MemoryFabric::SendEvent, this), [](uint32_t) { return false; }}) {
   skipped = Duration();
 }
 

@@ -4,8 +4,7 @@
 
 namespace urxe::net {
 
-Result<> MulticastGroups::Attach(const wire::Address& group, wire::Qpn qpn,
-                                 const Profile& profile) {
+Result<> MulticastGroups::Attach(const link::Group& group, run::QpId qp, const Profile& profile) {
   if (Members(group).size() >= profile.max_mcast_qp_attach)
     return Refuse(ENOMEM, "the group has reached max_mcast_qp_attach {}",
                   profile.max_mcast_qp_attach);
@@ -14,20 +13,20 @@ Result<> MulticastGroups::Attach(const wire::Address& group, wire::Qpn qpn,
       return Refuse(ENOMEM, "the process has reached max_mcast_grp {}", profile.max_mcast_grp);
     if (auto joined = links_.JoinGroup(group); !joined) return joined;
   }
-  groups_[group].push_back(qpn);
+  groups_[group].push_back(qp);
   return {};
 }
 
-void MulticastGroups::Detach(const wire::Address& group, wire::Qpn qpn) {
-  std::erase(groups_.at(group), qpn);
+void MulticastGroups::Detach(const link::Group& group, run::QpId qp) {
+  std::erase(groups_.at(group), qp);
   if (!groups_.at(group).empty()) return;
   links_.LeaveGroup(group);
   groups_.erase(group);
 }
 
-std::span<const wire::Qpn> MulticastGroups::Members(const wire::Address& group) const {
+std::span<const run::QpId> MulticastGroups::Members(const link::Group& group) const {
   const auto found = groups_.find(group);
-  return found == groups_.end() ? std::span<const wire::Qpn>() : found->second;
+  return found == groups_.end() ? std::span<const run::QpId>() : found->second;
 }
 
 }  // namespace urxe::net

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "emulator/net/fabric.h"
-#include "emulator/profile/profile.h"
+#include "emulator/run/host_state.h"
 
 namespace urxe::net {
 
@@ -15,15 +15,15 @@ class MulticastGroups {
   explicit MulticastGroups(Links& links) : links_(links) {}
 
   // The QP must not be attached yet.
-  Result<> Attach(const wire::Address& group, wire::Qpn qpn, const Profile& profile);
+  Result<> Attach(const link::Group& group, run::QpId qp, const Profile& profile);
   // The QP must be attached.
-  void Detach(const wire::Address& group, wire::Qpn qpn);
-  std::span<const wire::Qpn> Members(const wire::Address& group) const;
+  void Detach(const link::Group& group, run::QpId qp);
+  std::span<const run::QpId> Members(const link::Group& group) const;
   size_t Count() const { return groups_.size(); }
 
  private:
   Links& links_;
-  std::map<wire::Address, std::vector<wire::Qpn>> groups_;
+  std::map<link::Group, std::vector<run::QpId>> groups_;
 };
 
 }  // namespace urxe::net

@@ -10,7 +10,7 @@
 
 namespace urxe::net {
 
-// A process's end of a network interface. QPs queue packets here, and the engine moves them in
+// A process's end of its host's network. QPs queue packets here, and the engine moves them in
 // batches. Between them and the links lie the run's faults, its capture and its counters.
 //
 // Every call needs the process's lock, and none of them waits.
@@ -26,25 +26,25 @@ class Port final : private Links::Listener {
    protected:
     ~Client() = default;
   };
-  // A QP, and the device that counts its packets.
+  // A QP, and the port that counts its packets.
   struct Sender {
-    run::DeviceState& device;
+    run::PortState& port;
     wire::Qpn qpn;
   };
 
   // `pending_acks` holds a fabric::PendingAcks.
-  Port(Links& links, Clock clock, Client& client, run::RunState& run,
+  Port(Links& links, Clock clock, Client& client, run::RunState& run, run::HostState& host,
        const run::RunDirectory& directory, Mapping pending_acks);
 
   // Room for a packet. Send queues what was written there.
   wire::MutableBytes Buffer(const Sender& sender, const wire::Route& route, wire::Qpn destination) {
-    CountFor(sender.device);
+    CountFor(sender.port);
     return tx_queue_.Buffer(route, destination);
   }
   void Send(const Sender& sender, const wire::Route& route, size_t size,
             wire::FlushIcrc flush_icrc) {
     tx_queue_.Send(route, size, flush_icrc, sender.qpn);
-    ++sent_;
+    OnSent(size);
   }
   // As transport::Network::Reply.
   void Reply(const Sender& sender, const wire::Route& route, const wire::Packet& reply,
@@ -53,6 +53,8 @@ class Port final : private Links::Listener {
   void Transmit(Urgency urgency = Urgency::kNow);
   // Sends the queued packets and then the echo, which bypasses faults, capture and counters.
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
+  // As transport::Network::HasBacklog, for the echo that is about to be sent again.
+  bool HasBacklog(const wire::Route& route, const wire::Echo& echo);
 
   // As those of Links.
   bool Receive(Time now, bool polling) { return links_.Receive(*this, now, polling); }
@@ -75,27 +77,33 @@ class Port final : private Links::Listener {
   void OnStale(wire::CommId connection) override { client_.OnStale(connection); }
   void OnBrokerKilled() override { client_.OnBrokerKilled(); }
 
-  // The links count for no particular device, so the previous device's packets are sent first.
-  void CountFor(run::DeviceState& device) {
-    if (&device == counting_) return;
+  // The links count for no particular port, so the previous port's packets are sent first.
+  void CountFor(run::PortState& port) {
+    if (&port == counting_) return;
     Transmit();
-    counting_ = &device;
+    counting_ = &port;
+  }
+  void OnSent(size_t size) {
+    ++sent_;
+    sent_bytes_ += size;
   }
   void Count(transport::Counter counter, uint64_t amount);
 
   Links& links_;
   Client& client_;
-  const run::PortState& state_;
+  run::RunState& run_;
+  run::HostState& host_;
   Mapping pending_acks_;
   FaultyLink faulty_link_;
   TxQueue tx_queue_;
   Pacer pacer_{links_, [this] { Transmit(); }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
-  run::DeviceState* counting_;
+  run::PortState* counting_;
   size_t stripe_ = getpid();
   // Added up for each batch. An atomic addition for each packet would wait until its bytes have
   // reached a ring.
   uint64_t sent_ = 0;
+  uint64_t sent_bytes_ = 0;
 };
 
 }  // namespace urxe::net

@@ -12,7 +12,23 @@ void QpnAllocator::AddRange(uint32_t range, Mapping history) {
   ranges_.push_back(range);
 }
 
-wire::Qpn QpnAllocator::Take(const std::function<bool(wire::Qpn)>& is_taken) {
+QpnAllocator::Number QpnAllocator::Take(run::QpnSpace space, const Suits& suits) {
+  Serial& last = last_taken_[space];
+  auto use = in_use_.upper_bound(last);
+  if (use == in_use_.end() || !suits(use->second.qpn))
+    use = in_use_.emplace_hint(in_use_.end(), ++last_serial_, Use{Fresh(suits)});
+  ++use->second.spaces;
+  return {use->second.qpn, last = use->first};
+}
+
+void QpnAllocator::Retire(Serial serial) {
+  const auto use = in_use_.find(serial);
+  if (use == in_use_.end() || --use->second.spaces != 0) return;
+  HistoryOf(use->second.qpn).End(use->second.qpn);
+  in_use_.erase(use);
+}
+
+wire::Qpn QpnAllocator::Fresh(const Suits& suits) {
   // The oldest of this many is almost never among the half that was used most recently.
   constexpr int kCandidates = 24;
   std::minstd_rand bits(random_());
@@ -21,7 +37,7 @@ wire::Qpn QpnAllocator::Take(const std::function<bool(wire::Qpn)>& is_taken) {
     const uint32_t range = ranges_[bits() % ranges_.size()];
     const auto qpn =
         static_cast<wire::Qpn>(range << link::kRangeBits | bits() % link::kQpnsPerRange);
-    if (qpn == wire::kMulticastQpn || is_taken(qpn)) continue;
+    if (qpn == wire::kMulticastQpn || HistoryOf(qpn).IsInUse(qpn) || !suits(qpn)) continue;
     oldest = std::max(oldest, {HistoryOf(qpn).AgeOf(qpn), qpn});
     ++seen;
   }

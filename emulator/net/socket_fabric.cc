@@ -29,12 +29,12 @@ Result<Fabric::Membership> SocketFabric::Join() {
   }
   auto range = broker->Ask({kRange});
   if (!range) return Pass(range);
-  auto receiver = link::UdpReceiver::Create(run_.port.udp_port);
+  auto receiver = link::UdpReceiver::Create(host_.udp_port);
   if (!receiver) return Pass(receiver);
 
   const uint32_t first_range = range->value;
   auto links = std::make_unique<SocketLinks>(
-      run_.port, *broker,
+      host_, *broker,
       SocketLinks::Parts{std::move(events->fd), std::move(*backlogs), std::move(directory),
                          std::move(*range), std::move(*receiver)});
   return Membership{std::move(broker), std::move(links), first_range};

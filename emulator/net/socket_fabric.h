@@ -10,8 +10,8 @@ namespace urxe::net {
 // The fabric of UDP sockets and rings that a broker keeps.
 class SocketFabric final : public Fabric {
  public:
-  SocketFabric(const run::RunState& run, std::string broker_program)
-      : run_(run), broker_program_(std::move(broker_program)) {}
+  SocketFabric(const run::RunState& run, run::HostState& host, std::string broker_program)
+      : run_(run), host_(host), broker_program_(std::move(broker_program)) {}
 
   Clock GetClock() const override;
   Result<Membership> Join() override;
@@ -20,9 +20,10 @@ class SocketFabric final : public Fabric {
   void Close() override;
 
  private:
-  fabric::FabricId Id() const { return {run_.port.netdev.data(), run_.port.udp_port}; }
+  fabric::FabricId Id() const { return {host_.netdev.data(), host_.udp_port}; }
 
   const run::RunState& run_;
+  run::HostState& host_;
   std::string broker_program_;
 };
 

@@ -42,15 +42,15 @@ class RingsFirst final : public link::Listener {
 
 }  // namespace
 
-SocketLinks::SocketLinks(const run::PortState& port, fabric::BrokerClient& broker, Parts parts)
-    : port_(port),
+SocketLinks::SocketLinks(run::HostState& host, fabric::BrokerClient& broker, Parts parts)
+    : host_(host),
       broker_(broker),
       events_(std::move(parts.events)),
       backlogs_(std::move(parts.backlogs)),
       udp_(*parts.range.fd, broker.Port()),
       receiver_(std::move(parts.receiver)),
       socket_capacity_(link::ReceiveBufferOf(*parts.range.fd)),
-      groups_(port.netdev_index, broker.Port()) {
+      groups_(broker.Port()) {
   if (parts.directory) rings_.emplace(broker, std::move(*parts.directory), udp_);
   AddRange(std::move(parts.range));
 }
@@ -63,7 +63,8 @@ void SocketLinks::AddRange(fabric::Response range) {
 
 link::RingWriter* SocketLinks::RingTo(uint32_t range, const wire::Route& route) {
   // A packet that the network would not deliver goes by UDP, and fails there.
-  const bool local = rings_ && port_.up && port_.Has(route.destination) && port_.Has(route.source);
+  const run::PortState* port = rings_ ? host_.PortAt(route.source) : nullptr;
+  const bool local = port != nullptr && port->up && host_.Has(route.destination);
   return local ? rings_->To(range, route) : nullptr;
 }
 

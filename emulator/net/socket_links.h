@@ -24,7 +24,7 @@ class SocketLinks final : public Links {
     fabric::Response range;
     link::UdpReceiver receiver;
   };
-  SocketLinks(const run::PortState& port, fabric::BrokerClient& broker, Parts parts);
+  SocketLinks(run::HostState& host, fabric::BrokerClient& broker, Parts parts);
   SocketLinks(const SocketLinks&) = delete;
 
   wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) override;
@@ -49,8 +49,8 @@ class SocketLinks final : public Links {
   uint32_t Overflows(uint32_t peer_range) const override;
 
   void AddRange(fabric::Response range) override;
-  Result<> JoinGroup(const wire::Address& group) override { return groups_.Join(group); }
-  void LeaveGroup(const wire::Address& group) override { groups_.Leave(group); }
+  Result<> JoinGroup(const link::Group& group) override { return groups_.Join(group); }
+  void LeaveGroup(const link::Group& group) override { groups_.Leave(group); }
 
  private:
   link::RingWriter* RingTo(uint32_t range, const wire::Route& route);
@@ -64,7 +64,7 @@ class SocketLinks final : public Links {
   Time PendingSince(uint32_t range) const;
   bool ReadSockets(link::Listener& listener);
 
-  const run::PortState& port_;
+  run::HostState& host_;
   fabric::BrokerClient& broker_;
   Fd events_;
   Mapping backlogs_;

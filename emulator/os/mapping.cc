@@ -1,5 +1,6 @@
 #include "emulator/os/mapping.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -19,8 +20,8 @@ Result<Mapping> Mapping::Shared(int fd, off_t offset, size_t size) {
   return Map(PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset, size);
 }
 
-Result<Mapping> Mapping::View(int fd, size_t size) {
-  return Map(PROT_READ, MAP_SHARED, fd, 0, size);
+Result<Mapping> Mapping::View(int fd, size_t size, off_t offset) {
+  return Map(PROT_READ, MAP_SHARED, fd, offset, size);
 }
 
 Result<Mapping> Mapping::Map(int access, int flags, int fd, off_t offset, size_t size) {
@@ -47,6 +48,11 @@ Result<> Resize(int fd, off_t size) {
   // Unlike ftruncate, this cannot shrink a file that a forked process has grown meanwhile.
   if (pwrite(fd, "", 1, size - 1) != 1) return Cannot("allocate shared memory");
   return {};
+}
+
+Result<> Reserve(int fd, size_t offset, size_t size) {
+  errno = posix_fallocate(fd, static_cast<off_t>(offset), static_cast<off_t>(size));
+  return errno == 0 ? Result<>() : Cannot("make room for a run's files");
 }
 
 }  // namespace urxe

@@ -16,7 +16,7 @@ class Mapping {
   static Result<Mapping> Private(size_t size);
   static Result<Mapping> Shared(int fd, off_t offset, size_t size);
   // A shared mapping that is read-only.
-  static Result<Mapping> View(int fd, size_t size);
+  static Result<Mapping> View(int fd, size_t size, off_t offset = 0);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
@@ -40,5 +40,7 @@ class Mapping {
 
 // Gives a file in memory its size. Unlike ftruncate, it never raises SIGXFSZ.
 Result<> Resize(int fd, off_t size);
+// Takes the room for a part of a file now. Later, a full disk would give whoever maps it SIGBUS.
+Result<> Reserve(int fd, size_t offset, size_t size);
 
 }  // namespace urxe

@@ -22,7 +22,7 @@ guest_library(
     deps = [
         "//emulator/os:annotations",
         "//emulator/kernel:emulator_api",
-        "//emulator/transport:counter",
+        "//emulator/run:counter_files",
         "//kabi",
     ],
 )

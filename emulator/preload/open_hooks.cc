@@ -117,13 +117,13 @@ URXE_ALIAS(glob64, glob);
 URXE_HOOK(char*, realpath, (const char* path, char* resolved), "GLIBC_2.3") {
   char* result =
       WithRealPath(path, [&](const char* real) { return next_realpath(real, resolved); });
-  if (result != nullptr && IsRdmaPath(path)) Restore(result);
+  if (result != nullptr && MayLeadIntoRun(path)) Restore(result);
   return result;
 }
 
 URXE_HOOK(char*, __realpath_chk, (const char* path, char* resolved, size_t size)) {
-  return IsRdmaPath(path) && size >= PATH_MAX ? Hookrealpath(path, resolved)
-                                              : next___realpath_chk(path, resolved, size);
+  return MayLeadIntoRun(path) && size >= PATH_MAX ? Hookrealpath(path, resolved)
+                                                  : next___realpath_chk(path, resolved, size);
 }
 
 URXE_EXPORT(char*, canonicalize_file_name, (const char* path)) {

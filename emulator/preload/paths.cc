@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "emulator/preload/loader.h"
-#include "emulator/transport/counter.h"
+#include "emulator/run/counter_files.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
 
@@ -30,8 +30,24 @@ const char* After(const char* prefix, const char* path) {
 bool HasCounterName(const char* path) {
   const char* slash = std::strrchr(path, '/');
   const std::string_view name = slash != nullptr ? slash + 1 : path;
-  return std::ranges::count(transport::kCounterNames, name) > 0 ||
+  const auto lists = [&](std::span<const run::CounterFile> files) {
+    return std::ranges::count(files, name, &run::CounterFile::name) > 0;
+  };
+  return lists(run::counter_files::kStandard) ||
+         std::ranges::any_of(run::counter_files::kOfDrivers, lists) ||
          std::ranges::count(transport::kCmMessageNames, name) > 0;
+}
+
+// The list of all functions, and whatever is of our PCI domain.
+bool IsPciPath(const char* path) {
+  const char* listed = After("/sys/bus/pci/devices", path);
+  if (listed != nullptr && listed[std::strspn(listed, "/")] == '\0') return true;
+  return std::ranges::any_of(
+      std::array{"/sys/bus/pci/devices/", "/sys/devices/pci", "/sys/class/pci_bus/"},
+      [&](const char* folder) {
+        const char* rest = After(folder, path);
+        return rest != nullptr && After(kernel::kPciDomain, rest) != nullptr;
+      });
 }
 
 // Where the path really leads, or an empty one.
@@ -65,8 +81,13 @@ bool IsRdmaPath(const char* path) {
   // The first also covers infiniband_verbs, infiniband_mad and the like.
   const bool rdma = After("/sys/class/infiniband", path) != nullptr ||
                     After("/dev/infiniband", path) != nullptr ||
-                    After("/sys/class/misc/rdma_cm", path) != nullptr;
+                    After("/sys/class/misc/rdma_cm", path) != nullptr || IsPciPath(path);
   return rdma && RunDirectory() != nullptr;
+}
+
+bool MayLeadIntoRun(const char* path) {
+  return IsRdmaPath(path) || (path != nullptr && After("/sys/class/net/", path) != nullptr &&
+                              RunDirectory() != nullptr);
 }
 
 dev_t DeviceNumberOf(const char* path) {

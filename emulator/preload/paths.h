@@ -10,6 +10,9 @@ namespace urxe::preload {
 
 bool IsRdmaPath(const char* path);
 
+// That also holds for the network interfaces of a cluster, which are links.
+bool MayLeadIntoRun(const char* path);
+
 // The character device that an RDMA path poses as, or 0.
 dev_t DeviceNumberOf(const char* path);
 

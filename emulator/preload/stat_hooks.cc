@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+#include <cstring>
+
 #include "emulator/preload/hook.h"
 #include "emulator/preload/loader.h"
 #include "emulator/preload/paths.h"
@@ -37,6 +40,25 @@ int Stat(int fd, const char* path, Status* status, RealStat real_stat) {
     PoseAs(device, status);
   }
   return 0;
+}
+
+// Not inlined, so that other paths do not pay for the buffer's stack.
+template <typename Read>
+[[gnu::noinline]] ssize_t ReadLinkInRun(const char* path, char* target, size_t size, Read&& read) {
+  PathBuffer whole{};
+  if (WithRealPath(
+          path, [&](const char* real) { return read(real, whole.data(), whole.size() - 1); }) < 0)
+    return -1;
+  Restore(whole.data());
+  const size_t length = std::min(std::strlen(whole.data()), size);
+  std::memcpy(target, whole.data(), length);
+  return static_cast<ssize_t>(length);
+}
+
+template <typename Read>
+ssize_t ReadLink(const char* path, char* target, size_t size, Read&& read) {
+  return MayLeadIntoRun(path) && size != 0 ? ReadLinkInRun(path, target, size, read)
+                                           : read(path, target, size);
 }
 
 }  // namespace
@@ -98,12 +120,13 @@ URXE_HOOK(int, faccessat, (int fd, const char* path, int mode, int flags)) {
 }
 
 URXE_HOOK(ssize_t, readlink, (const char* path, char* target, size_t size)) {
-  return WithRealPath(path, [&](const char* real) { return next_readlink(real, target, size); });
+  return ReadLink(path, target, size, next_readlink);
 }
 
 URXE_HOOK(ssize_t, readlinkat, (int fd, const char* path, char* target, size_t size)) {
-  return WithRealPath(path,
-                      [&](const char* real) { return next_readlinkat(fd, real, target, size); });
+  return ReadLink(path, target, size, [&](const char* real, char* into, size_t room) {
+    return next_readlinkat(fd, real, into, room);
+  });
 }
 
 // `ls -l` asks these.

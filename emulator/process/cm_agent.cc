@@ -39,7 +39,7 @@ CmAgent::CmAgent(ProcessLock& lock, Engine& engine, Device& device, Mapping disc
 
 // What is still unanswered stays in the pending disconnects, for the broker to repeat.
 CmAgent::~CmAgent() {
-  if (engine_ != nullptr) engine_->Remove(wire::kManagementQpn);
+  if (engine_ != nullptr) engine_->Remove(*this);
 }
 
 Result<> CmAgent::Bind(fabric::Binding& binding, Listener& listener) {
@@ -136,7 +136,7 @@ void CmAgent::Forget(CommId id) {
 
 void CmAgent::WakeAt(TimerHandler& waiter, Time deadline) {
   waiters_[&waiter] = deadline;
-  engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+  engine_->WakeAt(*this, deadline);
   engine_->EndVerb();
 }
 
@@ -147,7 +147,7 @@ void CmAgent::EndCall() {
   engine_->EndVerb();
 }
 
-void CmAgent::SetTimer() { engine_->WakeAt(*this, wire::kManagementQpn, manager_.Deadline()); }
+void CmAgent::SetTimer() { engine_->WakeAt(*this, manager_.Deadline()); }
 
 void CmAgent::OnStale(CommId connection) {
   With<cm::Connection>(connection, [](cm::Connection& stale, Time now) {
@@ -158,7 +158,7 @@ void CmAgent::OnStale(CommId connection) {
 
 void CmAgent::OnRoutedPacket(const link::Frame& frame) {
   const std::optional<CmMessage> message = wire::ParseCm(frame.packet);
-  if (!message) return device_.Count(Counter::kMalformedPackets);
+  if (!message) return device_.Count(Use(frame.route.destination), Counter::kMalformedPackets);
   const uint32_t listener = frame.listener.value_or(0);
   if (const auto found = listeners_.find(listener); frame.late && found != listeners_.end())
     check::OnLateListener(found->second.listened, message->service_id & UINT16_MAX);
@@ -167,7 +167,7 @@ void CmAgent::OnRoutedPacket(const link::Frame& frame) {
 
 void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   const std::optional<CmMessage> message = wire::ParseCm(packet);
-  if (!message) return device_.Count(Counter::kMalformedPackets);
+  if (!message) return device_.Count(Use(route.destination), Counter::kMalformedPackets);
   // A request comes through the broker. Receive offload can bring one here, and its sender will
   // repeat it.
   if (!message->IsRequest()) Deliver(route, *message, 0, now);
@@ -175,7 +175,8 @@ void CmAgent::OnPacket(const wire::Route& route, const wire::Packet& packet, Tim
 
 void CmAgent::Deliver(const wire::Route& arrived_by, const CmMessage& message, uint32_t listener,
                       Time now) {
-  device_.Count(Counter::kReceivedPackets);
+  device_.Count(Use(arrived_by.destination), Counter::kReceivedPackets);
+  device_.Count(*port_, Counter::kReceivedBytes, wire::kCmPacketSize);
   Count(CmTraffic::kReceived, message.kind);
   const wire::Route route = arrived_by.Reversed();
   if (manager_.OnMessage(route, message, now)) return SetTimer();
@@ -197,14 +198,14 @@ void CmAgent::OnTimer(Time now) {
       waiter->OnTimer(now);
     } else {
       waiters_[waiter] = deadline;
-      engine_->WakeAt(*this, wire::kManagementQpn, deadline);
+      engine_->WakeAt(*this, deadline);
     }
   }
   SetTimer();
 }
 
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
-  const net::Port::Sender sender{device_.State(), wire::kManagementQpn};
+  const net::Port::Sender sender{Use(route.source), wire::kManagementQpn};
   const wire::MutableBytes buffer = engine_->Port().Buffer(sender, route, wire::kManagementQpn);
   engine_->Port().Send(sender, route,
                        wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
@@ -212,12 +213,17 @@ void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
   Count(CmTraffic::kSent, message.kind);
 }
 
+run::PortState& CmAgent::Use(const wire::Address& address) {
+  if (run::PortState* port = device_.Host().PortAt(address)) port_ = port;
+  return *port_;
+}
+
 void CmAgent::Count(cm::Repeat repeat, wire::CmKind kind) {
   Count(repeat == cm::Repeat::kSent ? CmTraffic::kRetried : CmTraffic::kDuplicate, kind);
 }
 
 void CmAgent::Count(CmTraffic traffic, wire::CmKind kind) {
-  device_.Count(transport::CmCounter(traffic, static_cast<uint16_t>(kind)));
+  device_.Count(*port_, transport::CmCounter(traffic, static_cast<uint16_t>(kind)));
 }
 
 void CmAgent::Report(CommId id, cm::Event event, const CmMessage* message) {

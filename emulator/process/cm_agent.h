@@ -97,6 +97,8 @@ class CmAgent final : private Engine::Management, private cm::Host {
   Result<wire::CommId> NewId();
   void Deliver(const wire::Route& arrived_by, const wire::CmMessage& message, uint32_t listener,
                Time now);
+  // Has what follows counted on the port with that address.
+  run::PortState& Use(const wire::Address& address);
   void EndCall();
   void SetTimer();
 
@@ -118,6 +120,7 @@ class CmAgent final : private Engine::Management, private cm::Host {
   ProcessLock& lock_;
   Engine* engine_;
   Device& device_;
+  run::PortState* port_ = &device_.Port(1);
   std::vector<fabric::Request> unsent_;
   Mapping disconnects_;
   Mapping remote_qps_;

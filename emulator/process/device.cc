@@ -7,33 +7,23 @@
 #include <cstring>
 
 #include "emulator/check/checker.h"
+#include "emulator/run/infiniband.h"
 #include "kabi/verbs.h"
 
 namespace urxe::process {
 
-Result<Quota::Share> Quota::Take(uint32_t amount) {
-  const uint32_t limit = device_.profile.*limit_;
-  if (uint64_t{used_} + amount > limit)
-    return Refuse(ENOMEM, "the process has reached {} {}", name_, limit);
-  // Keys and numbers have 24 bits, and a free one must stay easy to find.
-  constexpr uint32_t kMostObjects = 1 << 22;
-  if (limit_ != &Profile::max_dm_size && used_ == kMostObjects)
-    return Refuse(ENOMEM, "whatever {} says, urxe holds no more than {}", name_, kMostObjects);
-  used_ += amount;
-  device_.usage.Reach(limit_, used_);
-  return Share(this, {amount});
-}
-
-Device::Device(run::RunState& run, run::DeviceState& state)
-    : domains(state, "max_pd", &Profile::max_pd),
-      regions(state, "max_mr", &Profile::max_mr),
-      completion_queues(state, "max_cq", &Profile::max_cq),
-      queue_pairs(state, "max_qp", &Profile::max_qp),
-      receive_queues(state, "max_srq", &Profile::max_srq),
-      windows(state, "max_mw", &Profile::max_mw),
-      destinations(state, "max_ah", &Profile::max_ah),
-      device_memory(state, "max_dm_size", &Profile::max_dm_size),
+Device::Device(run::RunState& run, run::HostState& host, run::DeviceState& state, Ledger& ledger)
+    : domains(ledger, state, 0, "max_pd", &Profile::max_pd),
+      regions(ledger, state, 1, "max_mr", &Profile::max_mr),
+      completion_queues(ledger, state, 2, "max_cq", &Profile::max_cq),
+      queue_pairs(ledger, state, 3, "max_qp", &Profile::max_qp),
+      receive_queues(ledger, state, 4, "max_srq", &Profile::max_srq),
+      windows(ledger, state, 5, "max_mw", &Profile::max_mw),
+      destinations(ledger, state, 6, "max_ah", &Profile::max_ah),
+      device_memory(ledger, state, 7, "max_dm_size", &Profile::max_dm_size),
+      responder_resources(ledger, state, 8, "max_res_rd_atom", &Profile::max_res_rd_atom),
       run_(run),
+      host_(host),
       state_(state),
       stripe_(getpid()) {
   if (check::Checker::OfProcess() != nullptr) keys.SeparateLocalKeys();
@@ -83,7 +73,7 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
                .max_srq_sge = profile.max_srq_sge,
                .max_pkeys = profile.max_pkeys,
                .local_ca_ack_delay = 15,
-               .phys_port_cnt = 1},
+               .phys_port_cnt = profile.phys_port_cnt},
       .odp_caps = {paging, {profile.paging.rc, profile.paging.uc, profile.paging.ud}},
       .timestamp_mask = timestamps ? UINT64_MAX : 0,
       .hca_core_clock = profile.hca_core_clock,
@@ -94,34 +84,42 @@ ib_uverbs_ex_query_device_resp Device::Describe(const Profile& actual) const {
   };
 }
 
-Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t port) const {
-  if (auto valid = CheckPortNumber(port); !valid) return Pass(valid);
+Result<ib_uverbs_query_port_resp> Device::QueryPort(uint8_t number) const {
+  if (auto valid = state_.CheckPort(number); !valid) return Pass(valid);
+  const run::PortState& port = Port(number);
+  const auto total = [&](transport::Counter counter) {
+    return static_cast<uint32_t>(port.counters.Total(counter));
+  };
+  constexpr uint8_t kFourLanes = 3;
+  constexpr uint8_t kSubnetTimeout = 18;
   // As the kernel does, for the lanes that are faster than NDR.
   constexpr uint16_t kFastestInAByte = 128;
   return ib_uverbs_query_port_resp{
       .port_cap_flags = GetProfile().PortCapFlags(),
       .max_msg_sz = GetProfile().max_msg_sz,
-      .qkey_viol_cntr =
-          static_cast<uint32_t>(state_.counters.Total(transport::Counter::kQkeyViolations)),
+      .bad_pkey_cntr = total(transport::Counter::kPkeyViolations),
+      .qkey_viol_cntr = total(transport::Counter::kQkeyViolations),
       .gid_tbl_len = GetProfile().gid_tbl_len,
       .pkey_tbl_len = GetProfile().pkey_tbl_len,
-      .lid = GetProfile().lid,
-      .state = Port().State(),
+      .lid = port.lid,
+      .sm_lid = port.infiniband ? run::infiniband::kSubnetManagerLid : uint16_t{0},
+      .state = port.State(),
       .max_mtu = GetProfile().max_mtu,
-      .active_mtu = Port().ActiveMtu(GetProfile()),
-      .max_vl_num = 1,
+      .active_mtu = port.ActiveMtu(GetProfile()),
+      .max_vl_num = port.infiniband ? kFourLanes : uint8_t{1},
+      .subnet_timeout = port.infiniband ? kSubnetTimeout : uint8_t{0},
       .active_width = GetProfile().active_width,
       .active_speed =
           static_cast<uint8_t>(std::min<uint16_t>(GetProfile().active_speed, kFastestInAByte)),
-      .phys_state = Port().PhysicalState(),
-      .link_layer = kabi::kLinkLayerEthernet,
-      .flags = kabi::kPortGrhRequired,
+      .phys_state = port.PhysicalState(),
+      .link_layer = port.infiniband ? kabi::kLinkLayerInfiniBand : kabi::kLinkLayerEthernet,
+      .flags = port.infiniband ? uint8_t{0} : kabi::kPortGrhRequired,
   };
 }
 
 std::string Device::Line(std::optional<wire::Qpn> qp, std::string_view text) const {
-  return fmt::format("{}{}: {}", state_.name.data(), qp ? fmt::format(" qp {:#x}", Value(*qp)) : "",
-                     text);
+  return fmt::format("{}{}{}: {}", run_.cluster ? fmt::format("{} ", host_.name.data()) : "",
+                     state_.name.data(), qp ? fmt::format(" qp {:#x}", Value(*qp)) : "", text);
 }
 
 void Device::Remark(std::optional<wire::Qpn> qp, std::string_view text) const {
@@ -140,12 +138,6 @@ void Device::Explain(std::optional<wire::Qpn> qp, run::Verb verb, const Refusal&
   const char* name = strerrorname_np(refusal.error);
   Explain(qp, fmt::format("{} refused ({}): {}", InfoOf(verb).name, name != nullptr ? name : "?",
                           refusal.cause));
-}
-
-Result<> CheckPortNumber(uint32_t port) {
-  if (port != run::PortState::kNumber)
-    return Refuse(EINVAL, "there is no port {}; the only one is 1", port);
-  return {};
 }
 
 }  // namespace urxe::process

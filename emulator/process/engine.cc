@@ -1,5 +1,6 @@
 #include "emulator/process/engine.h"
 
+#include <fcntl.h>
 #include <sys/timerfd.h>
 
 #include <exception>
@@ -48,10 +49,12 @@ Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fa
   auto engine = std::make_unique<Engine>(lock, fabric.GetClock(), device, std::move(*joined));
   net::Port::Client& client = *engine;
   engine->port_ = std::make_unique<net::Port>(engine->Links(), engine->clock_, client, device.Run(),
-                                              directory, std::move(*pending_acks));
+                                              device.Host(), directory, std::move(*pending_acks));
   engine->qpns_.AddRange(engine->FirstRange(), std::move(*history));
   if (check::Checker* checker = check::Checker::OfProcess()) {
-    auto qps = engine->Broker().AskForMemory<fabric::QpDirectory>(Ask::kQpDirectory);
+    const Fd of_cluster(open(directory.QpDirectory().c_str(), O_RDWR | O_CLOEXEC));
+    auto qps = of_cluster ? Mapping::Shared(*of_cluster, 0, sizeof(fabric::QpDirectory))
+                          : engine->Broker().AskForMemory<fabric::QpDirectory>(Ask::kQpDirectory);
     if (!qps) return Pass(qps);
     engine->qp_directory_ = std::move(*qps);
     engine->holds_ = &checker->holds;
@@ -84,36 +87,61 @@ Result<> Engine::BorrowRange() {
   return {};
 }
 
-Result<wire::Qpn> Engine::Add(Client& client) {
-  if (qpns_.IsCrowded(clients_.size() + 1)) {
-    if (auto borrowed = BorrowRange(); !borrowed) return Pass(borrowed);
+Result<> Engine::Number(Client& client, run::QpnSpace space, bool shared_srq,
+                        const IsTaken& is_taken) {
+  if (qpns_.IsCrowded()) {
+    if (auto borrowed = BorrowRange(); !borrowed) return borrowed;
   }
-  const wire::Qpn qpn = qpns_.Take([&](wire::Qpn each) { return clients_.contains(each); });
-  clients_.emplace(qpn, &client);
-  device_.Injected().OnQpCreated(qpn);
-  return qpn;
+  const auto [qpn, serial] = qpns_.Take(space, [&](wire::Qpn each) {
+    return wire::IsSharedSrq(Value(each)) == shared_srq &&
+           !clients_.contains(run::IdOf(space, each)) &&
+           !(is_taken && is_taken(run::IdOf(space, each)));
+  });
+  client.serial_ = serial;
+  AddAs(client, run::IdOf(space, qpn));
+  return {};
+}
+
+Result<> Engine::Add(Client& client, run::QpnSpace space, const IsTaken& is_taken) {
+  return Number(client, space, /*shared_srq=*/false, is_taken).map([&] {
+    device_.Injected().OnQpCreated(run::QpnOf(client.id_));
+  });
+}
+
+Result<> Engine::AddSrq(Client& client, run::QpnSpace space) {
+  // Half of the numbers that one range has for them.
+  constexpr size_t kMostSharedSrqs = link::kQpnsPerRange / (wire::kSharedSrqMask + 1) / 2;
+  if (shared_srqs_ == kMostSharedSrqs)
+    return Refuse(ENOMEM, "a process has at most {} SRQs in XRC domains with a file", shared_srqs_);
+  return Number(client, space, /*shared_srq=*/true, nullptr).map([&] { ++shared_srqs_; });
+}
+
+bool Engine::AddAs(Client& client, run::QpId id) {
+  if (!clients_.emplace(id, &client).second) return false;
+  client.id_ = id;
+  return true;
 }
 
 void Engine::AddManagement(Management& client) {
-  clients_[wire::kManagementQpn] = management_ = &client;
+  AddAs(client, run::IdOf({}, wire::kManagementQpn));
+  management_ = &client;
 }
 
 void Engine::Rewatch() { SetAlarm(kAtOnce); }
 
-void Engine::Remove(wire::Qpn qpn) {
-  if (qpn == wire::kManagementQpn) {
-    management_ = nullptr;
-  } else {
-    qpns_.Retire(qpn);
-  }
-  timers_.erase({clients_.extract(qpn).mapped()->wake_at_, qpn});
+void Engine::Remove(Client& client) {
+  if (clients_.erase(client.id_) == 0) return;
+  if (&client == management_) management_ = nullptr;
+  if (wire::IsSharedSrq(Value(run::QpnOf(client.id_)))) --shared_srqs_;
+  qpns_.Retire(client.serial_);
+  timers_.erase({client.wake_at_, client.id_});
 }
 
 // Deadlines move later with every ACK. That costs nothing here: the client is woken early.
-void Engine::WakeAt(Client& client, wire::Qpn qpn, Time deadline) {
+void Engine::WakeAt(Client& client, Time deadline) {
   if (deadline >= client.wake_at_) return;
-  timers_.insert({deadline, qpn});
-  timers_.erase({client.wake_at_, qpn});
+  timers_.insert({deadline, client.id_});
+  timers_.erase({client.wake_at_, client.id_});
   client.wake_at_ = deadline;
 }
 
@@ -160,16 +188,34 @@ void Engine::SuspendStandby(Time now) {
 }
 
 void Engine::AbandonInChild() {
-  for (const auto& [qpn, client] : clients_) client->Orphan();
+  for (const auto& [id, client] : clients_) client->Orphan();
   port_.reset();
   membership_.links.reset();
   membership_.broker.reset();
   alarm_ = Fd();
 }
 
+run::PortState* Engine::PortAt(const wire::Address& address) {
+  if (latest_port_->GidIndex(address)) return latest_port_;
+  run::PortState* port = device_.Host().PortAt(address);
+  if (port != nullptr) latest_port_ = port;
+  return port;
+}
+
+Engine::Client* Engine::ClientFor(const run::PortState* port, wire::Qpn qpn, wire::Qpn reader) {
+  if (qpn == wire::kManagementQpn) return management_;
+  if (port == nullptr) return nullptr;
+  auto found = clients_.find(run::IdOf(port->space, reader));
+  if (reader != qpn) {
+    if (found != clients_.end()) return found->second->Receiver(qpn);
+    found = clients_.find(run::IdOf(port->space, qpn));
+  }
+  return found != clients_.end() ? found->second : nullptr;
+}
+
 void Engine::OnEcho(const wire::Route& route, const wire::Echo& echo) {
-  const auto found = clients_.find(echo.destination);
-  Client* client = found != clients_.end() ? found->second : nullptr;
+  Client* client =
+      ClientFor(PortAt(route.destination), echo.destination, echo.via.value_or(echo.destination));
   if (!echo.is_answer) {
     port_->SendEcho(
         {route.destination, route.source},
@@ -192,24 +238,26 @@ void Engine::OnBrokerKilled() {
 
 void Engine::OnFrame(const link::Frame& frame) {
   const wire::Route& route = frame.route;
-  if (frame.damaged) return device_.Count(Counter::kIcrcErrors);
+  run::PortState* port = PortAt(route.destination);
+  run::PortState& counting = port != nullptr ? *port : *latest_port_;
+  if (frame.damaged) return device_.Count(counting, Counter::kIcrcErrors);
   if (frame.listener) {
     if (management_ != nullptr) management_->OnRoutedPacket(frame);
     return;
   }
   const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
-  if (!packet) return device_.Count(Counter::kMalformedPackets);
+  if (!packet) return device_.Count(counting, Counter::kMalformedPackets);
   if (route.destination.IsMulticast()) {
-    for (const wire::Qpn member : groups_.Members(route.destination)) {
+    for (const run::QpId member : groups_.Members({route.destination, frame.interface})) {
       if (packet->destination == wire::kMulticastQpn)
         clients_.at(member)->OnPacket(route, *packet, now_);
     }
     return;
   }
-  const auto client = clients_.find(packet->destination);
-  if (client == clients_.end()) return device_.Count(Counter::kStrayPackets);
+  Client* client = ClientFor(port, packet->destination, link::ReaderOf(frame.packet));
+  if (client == nullptr) return device_.Count(counting, Counter::kStrayPackets);
   if (IsOneSided(*packet->opcode)) SuspendStandby(now_);
-  client->second->OnPacket(route, *packet, now_);
+  client->OnPacket(route, *packet, now_);
 }
 
 bool Engine::Progress(bool polling) {

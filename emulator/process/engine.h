@@ -40,12 +40,18 @@ class Engine : private net::Port::Client {
     virtual void OnTimer(Time now) = 0;
     // Called in a forked child: the engine stays with the parent.
     virtual void Orphan() = 0;
+    // A shared SRQ names the QP that a request for it belongs to, or null.
+    virtual Client* Receiver(wire::Qpn /*qpn*/) { return nullptr; }
+
+    run::QpId Id() const { return id_; }
 
    protected:
     ~Client() = default;
 
    private:
     friend Engine;
+    run::QpId id_{};
+    net::QpnAllocator::Serial serial_ = 0;
     Time wake_at_ = kNever;
   };
 
@@ -59,7 +65,7 @@ class Engine : private net::Port::Client {
     ~Management() = default;
   };
 
-  // Waits for the broker, and needs the lock free. Packets for no QP are counted on `device`.
+  // Waits for the broker, and needs the lock free. `device` is any of the host's.
   static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, net::Fabric& fabric,
                                                Device& device, const run::RunDirectory& directory);
   Engine(ProcessLock& lock, net::Clock clock, Device& device, net::Fabric::Membership membership);
@@ -75,15 +81,20 @@ class Engine : private net::Port::Client {
   bool IsOnStandby() const { return on_standby_; }
   uint32_t FirstRange() const { return membership_.first_range; }
 
-  // It may wait for the broker, so the lock must be held for kSetUp.
-  Result<wire::Qpn> Add(Client& client);
+  using IsTaken = std::function<bool(run::QpId)>;
+  // These two give the client its number. They may wait for the broker, so the lock must be held
+  // for kSetUp.
+  Result<> Add(Client& client, run::QpnSpace space, const IsTaken& is_taken = nullptr);
+  Result<> AddSrq(Client& client, run::QpnSpace space);
+  // False if the number is taken.
+  bool AddAs(Client& client, run::QpId id);
   void AddManagement(Management& client);
-  void Remove(wire::Qpn qpn);
+  void Remove(Client& client);
   // The links have a new descriptor for the thread to watch.
   void Rewatch();
   // Whether the thread has yet to act on Rewatch.
   bool WatchesOldDescriptors() const { return alarm_at_ == kAtOnce; }
-  void WakeAt(Client& client, wire::Qpn qpn, Time deadline);
+  void WakeAt(Client& client, Time deadline);
 
   // `done` runs under the lock.
   void Persist(memory::DmaRange range, Persister::Done done);
@@ -116,6 +127,11 @@ class Engine : private net::Port::Client {
   void OnBrokerKilled() override;
 
   Result<> BorrowRange();
+  Result<> Number(Client& client, run::QpnSpace space, bool shared_srq, const IsTaken& is_taken);
+  // Null if the host has none with the address.
+  run::PortState* PortAt(const wire::Address& address);
+  // `reader` is the number that the packet was steered by.
+  Client* ClientFor(const run::PortState* port, wire::Qpn qpn, wire::Qpn reader);
 
   void Run();
   enum class Next { kSpin, kSleep, kStandby, kStop };
@@ -132,8 +148,10 @@ class Engine : private net::Port::Client {
   std::unique_ptr<net::Port> port_;
   net::MulticastGroups groups_{Links()};
   net::QpnAllocator qpns_;
-  std::unordered_map<wire::Qpn, Client*> clients_;
-  std::set<std::pair<Time, wire::Qpn>> timers_;
+  std::unordered_map<run::QpId, Client*> clients_;
+  std::set<std::pair<Time, run::QpId>> timers_;
+  run::PortState* latest_port_ = &device_.Port(1);
+  size_t shared_srqs_ = 0;
   Management* management_ = nullptr;
   check::Holds* holds_ = nullptr;
   Mapping qp_directory_;

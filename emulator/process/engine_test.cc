@@ -30,7 +30,7 @@ constexpr uint32_t kAccess = kabi::kAccessLocalWrite | kabi::kAccessRemoteWrite 
 // One program: a process with a context, an MR and a CM channel.
 class Program {
  public:
-  Program(run::RunState& run, net::Fabric& fabric) : process_({}, run, fabric) {
+  Program(run::RunState& run, net::Fabric& fabric) : process_({}, run, run.first_host, fabric) {
     key_ = Command([&] {
       pd_ = context_.AllocateDomain().value();
       return context_

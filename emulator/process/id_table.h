@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "emulator/wire/packet.h"
+
 namespace urxe::process {
 
 // Gives objects 24-bit numbers from 1. A number is not soon used again, so a stale one finds
@@ -13,8 +15,12 @@ class IdTable {
   uint32_t Add(T* object) {
     do {
       last_ = last_ % kHighest + 1;
-    } while (!objects_.emplace(last_, object).second);
+    } while (wire::IsSharedSrq(last_) || !objects_.emplace(last_, object).second);
     return last_;
+  }
+  // The number must be one that Add does not give.
+  uint32_t AddAs(T* object, uint32_t number) {
+    return objects_.emplace(number, object).first->first;
   }
   void Remove(uint32_t number) { objects_.erase(number); }
 

@@ -19,10 +19,10 @@ PortWatch::~PortWatch() {
   thread_.join();
 }
 
-void PortWatch::Add(std::weak_ptr<EventQueue> queue) {
+void PortWatch::Add(uint32_t node, std::weak_ptr<EventQueue> queue) {
   Deliver();
-  std::erase_if(queues_, [](const auto& known) { return known.expired(); });
-  queues_.push_back(std::move(queue));
+  std::erase_if(queues_, [](const auto& known) { return known.second.expired(); });
+  queues_.emplace_back(node, std::move(queue));
   if (thread_.joinable()) return;
   try {
     thread_ = StartQuietThread("urxe-port", [this] { Run(); });
@@ -54,8 +54,9 @@ void PortWatch::Run() {
 
 void PortWatch::Deliver() {
   while (const std::optional<run::PortEvent> event = events_.Next(delivered_)) {
-    for (const std::weak_ptr<EventQueue>& known : queues_) {
-      if (const auto queue = known.lock()) queue->Push({&port_, static_cast<uint32_t>(*event)});
+    for (const auto& [node, known] : queues_) {
+      if (const auto queue = known.lock(); queue && node == event->node)
+        queue->Push({&ports_.at(event->port - 1), static_cast<uint32_t>(event->type)});
     }
   }
 }

@@ -8,24 +8,28 @@
 
 #include "emulator/process/event_queue.h"
 #include "emulator/process/process_lock.h"
+#include "emulator/profile/profile.h"
 #include "emulator/run/port_events.h"
 
 namespace urxe::process {
 
-// A thread that sleeps until the port changes, and then tells the process's contexts.
+// A thread that sleeps until a port changes, and then tells the contexts of its device.
 //
 // Every method needs the process's lock, and the destructor needs it free.
 class PortWatch {
  public:
-  // `port` outlives the queues.
-  PortWatch(ProcessLock& lock, run::PortEvents& events, EventQueue::Source& port,
+  // By their numbers, from 1.
+  using Ports = std::array<EventQueue::Source, Profile::kMostPorts>;
+
+  // `ports` outlives the queues.
+  PortWatch(ProcessLock& lock, run::PortEvents& events, Ports& ports,
             std::function<void()> on_waking)
-      : lock_(lock), events_(events), port_(port), on_waking_(std::move(on_waking)) {}
+      : lock_(lock), events_(events), ports_(ports), on_waking_(std::move(on_waking)) {}
   PortWatch(const PortWatch&) = delete;
   ~PortWatch();
 
-  // It gets the events from now on.
-  void Add(std::weak_ptr<EventQueue> queue);
+  // It gets the events of that device from now on.
+  void Add(uint32_t node, std::weak_ptr<EventQueue> queue);
 
   // The thread, and the events of the queues so far, stay with the parent.
   void AfterForkInChild();
@@ -36,9 +40,9 @@ class PortWatch {
 
   ProcessLock& lock_;
   run::PortEvents& events_;
-  EventQueue::Source& port_;
+  Ports& ports_;
   std::function<void()> on_waking_;
-  std::vector<std::weak_ptr<EventQueue>> queues_;
+  std::vector<std::pair<uint32_t, std::weak_ptr<EventQueue>>> queues_;
   uint32_t delivered_ = 0;
   bool stopping_ = false;
   std::thread thread_;

@@ -7,13 +7,15 @@
 
 namespace urxe::process {
 
-Process::Process(run::RunDirectory directory, run::RunState& run, net::Fabric& fabric)
+Process::Process(run::RunDirectory directory, run::RunState& run, run::HostState& host,
+                 net::Fabric& fabric)
     : fabric_(fabric),
       clock_(fabric.GetClock()),
       directory_(std::move(directory)),
-      port_events_(run.port_events),
-      record_table_(run, [&fabric](int file) { return fabric.Publish(file); }) {
-  for (run::DeviceState& state : run.Devices()) devices_.emplace_back(run, state);
+      port_events_(host.port_events),
+      record_table_(run, host, [&fabric](int file) { return fabric.Publish(file); }),
+      ledger_(directory_.Ledger()) {
+  for (run::DeviceState& state : host.Devices()) devices_.emplace_back(run, host, state, ledger_);
 }
 
 Device* Process::DeviceBehind(uint32_t node) {
@@ -22,9 +24,8 @@ Device* Process::DeviceBehind(uint32_t node) {
 }
 
 Device& Process::CmDevice() {
-  const auto usable = std::ranges::find_if(devices_, [](const Device& device) {
-    return !device.GetProfile().quirks.no_connection_manager;
-  });
+  const auto usable = std::ranges::find_if(
+      devices_, [](const Device& device) { return device.State().ServesCm(); });
   return usable == devices_.end() ? devices_.front() : *usable;
 }
 
@@ -55,6 +56,8 @@ void Process::SyncBindings() {
 
 void Process::Opened(User& user) {
   fabric_.Open();
+  // Now, while the process has the rights. If it fails, so does the first object.
+  ledger_.Open();
   users_.insert(&user);
 }
 
@@ -66,15 +69,16 @@ std::unique_ptr<Engine> Process::Closed(User& user) {
   return std::move(engine_);
 }
 
-std::shared_ptr<PortWatch> Process::WatchPort(std::weak_ptr<EventQueue> queue) {
+std::shared_ptr<PortWatch> Process::WatchPorts(const Device& device,
+                                               std::weak_ptr<EventQueue> queue) {
   std::shared_ptr<PortWatch> watch = port_watch_.lock();
   if (!watch) {
-    port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_source_, [this] {
+    port_watch_ = watch = std::make_shared<PortWatch>(lock_, port_events_, port_sources_, [this] {
       for (User* user : users_) user->CheckDevice();
       SyncBindings();
     });
   }
-  watch->Add(std::move(queue));
+  watch->Add(device.Node(), std::move(queue));
   return watch;
 }
 
@@ -104,6 +108,7 @@ void Process::Renumber(const std::function<void()>& change) {
 void Process::AfterForkInChild() {
   for (std::mutex* lock : side_locks_) std::construct_at(lock);
   record_table_.AfterForkInChild();
+  ledger_.AfterForkInChild();
   if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
   if (!engine_) return;
   engine_->AbandonInChild();

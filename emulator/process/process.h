@@ -24,7 +24,7 @@ class Process {
   // A context, or a CM channel.
   class User {
    public:
-    // A device may have had a fatal error.
+    // A device may have had a fatal error, or another process may have changed a shared QP.
     virtual void CheckDevice() = 0;
 
    protected:
@@ -32,7 +32,8 @@ class Process {
   };
 
   // `run` and `fabric` outlive it.
-  Process(run::RunDirectory directory, run::RunState& run, net::Fabric& fabric);
+  Process(run::RunDirectory directory, run::RunState& run, run::HostState& host,
+          net::Fabric& fabric);
 
   Time Now() const { return clock_(); }
   ProcessLock& Lock() { return lock_; }
@@ -47,8 +48,9 @@ class Process {
   Result<std::shared_ptr<CmAgent>> StartCmAgent();
   // As CmAgent::SyncBindings.
   void SyncBindings();
-  // All devices have the same addresses, so rdma_cm takes the first that it can use, if any.
+  // The first that rdma_cm can use, if any. It stands in for an id that has no device yet.
   Device& CmDevice();
+  Ledger& GetLedger() { return ledger_; }
   HandlePool& CmHandles() { return cm_handles_; }
   void Opened(User& user);
   // Destroy the result after the lock is released.
@@ -60,8 +62,10 @@ class Process {
     return record_table_.Add(device.Node(), record);
   }
 
-  // The queue gets the port's events while the result lives. Destroy that with the lock free.
-  [[nodiscard]] std::shared_ptr<PortWatch> WatchPort(std::weak_ptr<EventQueue> queue);
+  // The queue gets the events of the device's ports while the result lives. Destroy that with the
+  // lock free.
+  [[nodiscard]] std::shared_ptr<PortWatch> WatchPorts(const Device& device,
+                                                      std::weak_ptr<EventQueue> queue);
 
   // Makes progress for a thread that found its CQ empty. Takes the lock itself.
   void Poll();
@@ -84,9 +88,10 @@ class Process {
   net::Clock clock_;
   run::RunDirectory directory_;
   run::PortEvents& port_events_;
-  EventQueue::Source port_source_{run::PortState::kNumber};
+  PortWatch::Ports port_sources_{{{1}, {2}}};
   std::weak_ptr<PortWatch> port_watch_;
   registry::RecordTable record_table_;
+  Ledger ledger_;
   std::deque<Device> devices_;
   std::unique_ptr<Engine> engine_;
   std::shared_ptr<CmAgent> cm_agent_;

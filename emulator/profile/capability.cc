@@ -7,8 +7,8 @@ namespace urxe {
 using enum Capability;
 using kabi::QpType;
 
-static_assert(kCapabilities.back().capability == kModifyCq &&
-              kCapabilities.size() == static_cast<size_t>(kModifyCq) + 1);
+static_assert(kCapabilities.back().capability == kDmaBuf &&
+              kCapabilities.size() == static_cast<size_t>(kDmaBuf) + 1);
 
 Capabilities Capabilities::Without(Capabilities removed) const {
   Capabilities left = *this - removed;

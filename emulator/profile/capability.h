@@ -43,6 +43,7 @@ enum class Capability : uint8_t {
   kQueryQp,
   kSqd,
   kModifyCq,
+  kDmaBuf,
 };
 
 struct CapabilityInfo {
@@ -87,6 +88,7 @@ inline constexpr auto kCapabilities = std::to_array<CapabilityInfo>({
     {Capability::kQueryQp,         "query-qp",         "ibv_query_qp"},
     {Capability::kSqd,             "sqd",              "the SQD state"},
     {Capability::kModifyCq,        "modify-cq",        "ibv_modify_cq"},
+    {Capability::kDmaBuf,          "dmabuf",           "ibv_reg_dmabuf_mr"},
 });
 // clang-format on
 

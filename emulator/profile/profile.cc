@@ -78,7 +78,8 @@ uint64_t Profile::DeviceCapFlags() const {
 }
 
 uint32_t Profile::PortCapFlags() const {
-  return kabi::kPortIpBasedGids | (quirks.no_connection_manager ? 0 : kabi::kPortCmSupported);
+  return (IsInfiniBand() ? 0 : kabi::kPortIpBasedGids) |
+         (quirks.no_connection_manager ? 0 : kabi::kPortCmSupported);
 }
 
 std::string Profile::FirmwareText() const {
@@ -127,6 +128,8 @@ Profile FullProfile() {
       .num_comp_vectors = 4,
       .max_mtu = kabi::kMtu4096,
       .queue_rounding = QueueRounding::kNone,
+      .phys_port_cnt = 1,
+      .subnet_prefix = 0xfe80'0000'0000'0000,
       .link_mtu = UINT16_MAX,
       .active_speed = 32,  // 4X EDR is 100 Gb/s. Programs want some figure.
       .active_width = 2,

@@ -104,12 +104,20 @@ enum class GidLayout : uint8_t {
   kPaired,  // Two, as on ConnectX: RoCE v1 at the even index, and v2 after it.
 };
 
-// Plain data: the processes of a run share it in memory. Limits count per process, and those of a
+enum class LinkLayer : uint8_t { kEthernet, kInfiniBand };
+
+// The driver whose names hw_counters has.
+enum class HwCounters : uint8_t { kUrxe, kRxe, kMlx5, kMlx4, kIrdma, kEfa, kHns, kMana, kNone };
+
+// Plain data: the processes of a run share it in memory. Limits count for the host, and those of a
 // capability that the device lacks mean nothing.
 struct Profile {
   static constexpr uint32_t kMostGids = 64;
+  static constexpr uint32_t kMostPkeys = 1024;  // Each is a file in sysfs.
+  static constexpr uint32_t kMostPorts = 2;
 
   bool Has(Capabilities wanted) const { return capabilities.Has(wanted); }
+  bool IsInfiniBand() const { return link_layer == LinkLayer::kInfiniBand; }
   // EOPNOTSUPP unless it has them all.
   Result<> Require(Capabilities wanted) const;
   // The same for the access flags of an MR, with the errno that the quirks give.
@@ -129,8 +137,8 @@ struct Profile {
   uint32_t vendor_id;
   uint32_t vendor_part_id;
   uint32_t hw_ver;
-  uint64_t fw_ver;  // Three parts of 16 bits.
-  uint16_t lid;
+  uint64_t fw_ver;          // Three parts of 16 bits.
+  uint16_t lid;             // On Ethernet, where it means nothing.
   uint32_t hca_core_clock;  // In kHz. Completion timestamps count its ticks.
 
   uint32_t max_pd;
@@ -163,11 +171,15 @@ struct Profile {
 
   QueueRounding queue_rounding;
 
+  uint8_t phys_port_cnt;
+  LinkLayer link_layer;
+  uint64_t subnet_prefix;
+  HwCounters hw_counters;
   uint16_t link_mtu;      // The longest IP packet, if the interface's MTU is not lower.
   uint16_t active_speed;  // These two are as ibv_port_attr has them: one bit each.
   uint8_t active_width;
   uint16_t max_pkeys;
-  uint16_t pkey_tbl_len;  // Only the first entry is in use.
+  uint16_t pkey_tbl_len;  // On Ethernet, only the first entry is in use.
 
   GidLayout gid_layout;
   uint32_t gid_tbl_len;  // From 1 to kMostGids.

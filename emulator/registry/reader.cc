@@ -13,16 +13,13 @@ namespace {
 
 using Kind = fabric::RegistryMessage::Kind;
 
-bool StandsFor(const run::RunState& run, const run::DeviceState& device,
-               const run::DeviceName& name) {
-  const std::span devices = run.Devices();
+bool StandsFor(const run::HostState& host, const run::DeviceState& device, const run::Name& name) {
+  const std::span devices = host.Devices();
   const auto named = std::ranges::find(devices, name, &run::DeviceState::name);
   return &device == (named != devices.end() ? &*named : &devices.front());
 }
 
-fabric::FabricId PlaceOf(const run::RunState& run) {
-  return {run.port.netdev.data(), run.port.udp_port};
-}
+fabric::FabricId PlaceOf(const run::HostState& host) { return {host.netdev.data(), host.udp_port}; }
 
 // `kind` asks for the next published file.
 Result<> VisitPublished(const fabric::FabricId& place, Kind kind, size_t least_size,
@@ -47,7 +44,7 @@ std::vector<RecordSlot::Content> ReadTable(const Mapping& pages) {
   std::vector<RecordSlot::Content> contents(std::min(mapped, size_t{header.last_used} + 1));
   for (RecordId id = 1; id < contents.size(); ++id) {
     const auto content = header.Slots()[id].Read();
-    if (content && content->node < run::RunState::kMostDevices &&
+    if (content && content->node < run::DeviceState::kMostPerHost &&
         content->record.index() < std::variant_size_v<Record>) {
       contents[id] = *content;
     }
@@ -72,17 +69,19 @@ Result<std::vector<LiveRun>> RunsOn(const fabric::FabricId& place) {
   return VisitPublished(
              place, Kind::kNextRun, sizeof(run::RunState),
              [&](fabric::Response run, Mapping state) {
+               if (!run::RunState::IsIn(state) || state.As<run::RunState>().Here() == nullptr)
+                 return;
                runs.push_back({fcntl(*run.fd, F_GETOWN), std::move(run.fd), std::move(state)});
              })
       .map([&] { return std::move(runs); });
 }
 
-Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& device,
+Result<> VisitDeviceRecords(const run::HostState& host, const run::DeviceState& device,
                             const std::function<void(const DeviceRecords&)>& visit) {
-  return VisitProcesses(PlaceOf(run), [&](const ProcessRecords& owner) {
-    std::array<bool, run::RunState::kMostDevices> wanted{};
+  return VisitProcesses(PlaceOf(host), [&](const ProcessRecords& owner) {
+    std::array<bool, run::DeviceState::kMostPerHost> wanted{};
     for (size_t node = 0; node < wanted.size(); ++node)
-      wanted[node] = StandsFor(run, device, owner.header.devices[node]);
+      wanted[node] = StandsFor(host, device, owner.header.devices[node]);
     DeviceRecords owned{owner.pid, owner.table};
     for (const auto& [node, record] : owner.contents)
       owned.records.push_back(wanted[node] ? record : Record());
@@ -90,20 +89,23 @@ Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& de
   });
 }
 
-Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device) {
-  auto answer = fabric::RegistryQuery::Open(PlaceOf(run)).and_then([](fabric::RegistryQuery query) {
-    return query.Ask({Kind::kCounters});
-  });
+Result<run::Totals> FabricTotals(const run::HostState& host, const run::DeviceState& device,
+                                 uint32_t port) {
+  auto answer =
+      fabric::RegistryQuery::Open(PlaceOf(host)).and_then([](fabric::RegistryQuery query) {
+        return query.Ask({Kind::kCounters});
+      });
   if (!answer) return Pass(answer);
   run::Totals totals{};
-  run::DeviceTotals tally{};
+  run::PortTotals tally{};
   for (off_t at = 0; pread(*answer->fd, &tally, sizeof(tally), at) == sizeof(tally);
        at += sizeof(tally)) {
-    if (StandsFor(run, device, tally.device)) run::Accumulate(totals, tally.totals);
+    if (tally.port.number == port && StandsFor(host, device, tally.port.device))
+      run::Accumulate(totals, tally.totals);
   }
   // Every run has counted the same link.
   constexpr auto kLinkDowned = static_cast<size_t>(transport::Counter::kLinkDowned);
-  totals[kLinkDowned] = device.counters.All()[kLinkDowned];
+  totals[kLinkDowned] = device.ports.at(port - 1).counters.All()[kLinkDowned];
   return totals;
 }
 

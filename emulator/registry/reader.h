@@ -29,6 +29,8 @@ Result<> VisitProcesses(const fabric::FabricId& place,
 
 struct LiveRun {
   run::RunState& State() const { return state.As<run::RunState>(); }
+  // The one whose fabric this is.
+  run::HostState& Host() const { return *State().Here(); }
 
   pid_t pid;  // Of its command; 0 if that has ended, or is not to be seen from here.
   Fd file;
@@ -47,10 +49,11 @@ struct DeviceRecords {
   std::vector<Record> records;  // By RecordId. Those of other devices look free.
 };
 
-Result<> VisitDeviceRecords(const run::RunState& run, const run::DeviceState& device,
+Result<> VisitDeviceRecords(const run::HostState& host, const run::DeviceState& device,
                             const std::function<void(const DeviceRecords&)>& visit);
 
 // Since the fabric was founded.
-Result<run::Totals> FabricTotals(const run::RunState& run, const run::DeviceState& device);
+Result<run::Totals> FabricTotals(const run::HostState& host, const run::DeviceState& device,
+                                 uint32_t port);
 
 }  // namespace urxe::registry

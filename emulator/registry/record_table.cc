@@ -51,7 +51,7 @@ Result<RecordTable::Storage> RecordTable::Open() const {
   if (auto grown = storage.Grow(); !grown) return Pass(grown);
   storage.Header().run = run_.id;
   storage.Header().pid = getpid();
-  for (const run::DeviceState& device : run_.Devices())
+  for (const run::DeviceState& device : host_.Devices())
     storage.Header().devices[device.node] = device.name;
   // A reader then learns our process id as its own namespace has it.
   fcntl(*storage.file, F_SETOWN, getpid());

@@ -42,8 +42,9 @@ class RecordTable {
   };
 
   // `publish` hands the table's file to the broker, until its result is closed.
-  RecordTable(const run::RunState& run, std::function<Result<Fd>(int file)> publish)
-      : run_(run), publish_(std::move(publish)) {}
+  RecordTable(const run::RunState& run, const run::HostState& host,
+              std::function<Result<Fd>(int file)> publish)
+      : run_(run), host_(host), publish_(std::move(publish)) {}
   RecordTable(const RecordTable&) = delete;
 
   // `node` is that of the object's device.
@@ -72,6 +73,7 @@ class RecordTable {
   void Remove(RecordId id);
 
   const run::RunState& run_;
+  const run::HostState& host_;
   std::function<Result<Fd>(int file)> publish_;
   std::optional<Storage> storage_;
   size_t entries_ = 0;

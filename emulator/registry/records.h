@@ -82,7 +82,8 @@ struct CmIdRecord {
 
   End source;
   End destination;
-  uint32_t qp_number;  // 0 for none.
+  uint32_t qp_number : 24;  // 0 for none.
+  uint32_t port : 8;        // 0 until it has a device.
   uint16_t port_space;
   uint8_t qp_type;
   State state;
@@ -117,9 +118,9 @@ struct RecordTableHeader {
 
   RecordSlot* Slots() { return reinterpret_cast<RecordSlot*>(this + 1); }
 
-  uint64_t run;                                                      // Its id.
-  pid_t pid;                                                         // As the process knows itself.
-  std::array<run::DeviceName, run::RunState::kMostDevices> devices;  // By node.
+  uint64_t run;                                                   // Its id.
+  pid_t pid;                                                      // As the process knows itself.
+  std::array<run::Name, run::DeviceState::kMostPerHost> devices;  // By node.
   alignas(64) std::atomic<RecordId> last_used;
 };
 

@@ -7,11 +7,20 @@ component(
         "//tests/fuzz",
         "//tools/...",
     ],
+    without = ["counter_files"],
     deps = [
+        ":counter_files",
         "//emulator/link:frames",
         "//emulator/os",
         "//emulator/profile",
-        "//emulator/transport:counter",
         "//emulator/wire",
     ],
+)
+
+# Apart, for the preloaded library.
+component(
+    name = "counter_files",
+    files = ["counter_files"],
+    users = ["//emulator/preload"],
+    deps = ["//emulator/transport:counter"],
 )

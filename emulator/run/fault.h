@@ -11,6 +11,15 @@
 
 namespace urxe::run {
 
+// Of a device or a host.
+using Name = std::array<char, 64>;
+
+// Where a call is made, or where a packet starts or ends. Both are null outside the run.
+struct Site {
+  const Name* host = nullptr;
+  const Name* device = nullptr;
+};
+
 enum class FaultType : uint8_t {
   // These five act on packets.
   kDrop,
@@ -51,6 +60,14 @@ struct Fault {
            Is(FaultType::kOrdering);
   }
 
+  // Whether it strikes at `here`, or on the way between that and `there`.
+  bool Covers(Site here, Site there) const {
+    const auto is = [](const run::Name& wanted, const run::Name* actual) {
+      return wanted.front() == '\0' || (actual != nullptr && *actual == wanted);
+    };
+    return is(host, here.host) && is(device, here.device) && is(peer, there.host);
+  }
+
   FaultType type;
   Verb verb = Verb::kUnnamed;  // Only for FaultType::kVerb.
   int64_t outcome = 0;         // An errno, a status, or a delay in nanoseconds.
@@ -61,6 +78,11 @@ struct Fault {
   PacketKinds kinds = PacketKinds().set();
   wire::Qpn qpn{};
   uint64_t nth_qp = 0;  // In the order that the run creates them.
+
+  // Empty ones stand for any.
+  run::Name host{};
+  run::Name device{};
+  run::Name peer{};  // A host.
 
   std::array<char, 128> text{};  // As it was written.
 };

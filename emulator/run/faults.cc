@@ -59,12 +59,13 @@ std::vector<Faults::Score> Faults::Scores() const {
   return scores;
 }
 
-link::Impairment Faults::ImpairmentFor(wire::Bytes packet, wire::Qpn source) {
+link::Impairment Faults::ImpairmentFor(wire::Bytes packet, wire::Qpn source, Site from, Site to) {
   const size_t kind = KindOf(packet);
   link::Impairment impairment;
   for (Slot& slot : InForce()) {
     const Fault& fault = slot.fault;
     if (!fault.IsOnPackets() || !fault.kinds[kind]) continue;
+    if (!fault.Covers(from, to) && !fault.Covers(to, from)) continue;
     const std::optional<wire::Qpn> qp = QpOf(fault);
     if (qp && (*qp == wire::Qpn{} || (*qp != source && *qp != wire::DestinationOf(packet))))
       continue;
@@ -82,10 +83,11 @@ std::span<Faults::Slot> Faults::InForce() {
   return std::span(bank.slots).first(bank.count);
 }
 
-std::optional<int> Faults::StrikeCall(FaultType type, Verb verb) {
+std::optional<int> Faults::StrikeCall(Site site, FaultType type, Verb verb) {
   std::optional<int> outcome;
   for (Slot& slot : InForce()) {
-    if (slot.fault.Is(type) && slot.fault.verb == verb && Draw(slot, 0) && !outcome)
+    if (slot.fault.Is(type) && slot.fault.verb == verb && slot.fault.Covers(site, {}) &&
+        Draw(slot, 0) && !outcome)
       outcome = slot.fault.outcome;
   }
   return outcome;

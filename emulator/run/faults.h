@@ -32,12 +32,12 @@ class Faults {
   bool AreOnPackets() const { return Has(kOnPackets); }
 
   // Counts one call or work request, and returns the outcome that it is to have instead of its own.
-  std::optional<int> Strike(FaultType type, Verb verb = Verb::kUnnamed) {
-    return Has(kOnCalls) ? StrikeCall(type, verb) : std::nullopt;
+  std::optional<int> Strike(Site site, FaultType type, Verb verb = Verb::kUnnamed) {
+    return Has(kOnCalls) ? StrikeCall(site, type, verb) : std::nullopt;
   }
 
   // Counts one packet. `source` is the QP that sent it, if that is known.
-  link::Impairment ImpairmentFor(wire::Bytes packet, wire::Qpn source);
+  link::Impairment ImpairmentFor(wire::Bytes packet, wire::Qpn source, Site from, Site to);
   void OnQpCreated(wire::Qpn qpn);
   // A packet between two processes of the run meets the faults only as it leaves.
   link::SentFrames& Sent() { return sent_; }
@@ -59,7 +59,7 @@ class Faults {
 
   bool Has(Scope scope) const { return (scope_.load(std::memory_order_relaxed) & scope) != 0; }
   std::span<Slot> InForce();
-  std::optional<int> StrikeCall(FaultType type, Verb verb);
+  std::optional<int> StrikeCall(Site site, FaultType type, Verb verb);
   // Counts a match. If the fault strikes, returns random bits for its details.
   std::optional<uint64_t> Draw(Slot& slot, size_t kind);
   std::optional<wire::Qpn> QpOf(const Fault& fault) const;

@@ -4,17 +4,19 @@
 #include <cstdint>
 #include <optional>
 
-#include "emulator/run/run_state.h"
+#include "emulator/run/infiniband.h"
 
 namespace urxe::run {
 
 struct Gid {
   wire::Address address;  // Zero in an empty entry.
-  bool version_1;         // Only in name: what is sent from it is RoCE v2 too.
+  bool version_1;         // On Ethernet only in name: what is sent from it is RoCE v2 too.
 };
 
 // The index is below gid_tbl_len.
 inline Gid GidAt(const PortState& port, const Profile& profile, uint32_t index) {
+  if (port.infiniband)
+    return {index == 0 ? infiniband::GidAt(port.Address(), profile) : wire::Address{}, true};
   const bool paired = profile.gid_layout == GidLayout::kPaired;
   const uint32_t own = paired ? index / 2 : index;
   return {own < port.gids.size() ? port.gids[own] : wire::Address{}, paired && index % 2 == 0};

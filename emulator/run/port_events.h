@@ -7,10 +7,22 @@
 
 namespace urxe::run {
 
-// As enum ibv_event_type.
-enum class PortEvent : uint8_t { kActive = 9, kError = 10, kGidChange = 18 };
+struct alignas(4) PortEvent {
+  // As enum ibv_event_type.
+  enum class Type : uint16_t {
+    kActive = 9,
+    kError = 10,
+    kLidChange = 11,
+    kPkeyChange = 12,
+    kGidChange = 18,
+  };
 
-// The port's latest events, in memory that a run's processes share. It has one writer.
+  Type type;
+  uint8_t node;  // Of the device.
+  uint8_t port;
+};
+
+// The latest events of a host's ports, in memory that a run's processes share. It has one writer.
 class PortEvents {
  public:
   void Announce(PortEvent event);
@@ -31,7 +43,7 @@ class PortEvents {
 
   std::atomic<uint32_t> epoch_;
   std::atomic<uint32_t> count_;
-  std::array<std::atomic<PortEvent>, 256> latest_;
+  std::array<std::atomic<PortEvent>, 1024> latest_;
 };
 
 }  // namespace urxe::run

@@ -6,55 +6,46 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <functional>
-
-#include "kabi/verbs.h"
 
 namespace urxe::run {
 
-void Accumulate(Totals& sum, const Totals& more) {
-  std::ranges::transform(sum, more, sum.begin(), std::plus());
+bool RunState::IsIn(const Mapping& pages) {
+  return pages.Bytes().size() >= sizeof(RunState) && pages.As<RunState>().host_count != 0 &&
+         pages.Bytes().size() == SizeFor(pages.As<RunState>().host_count);
 }
 
-uint64_t Counters::Total(transport::Counter counter) const {
-  uint64_t total = 0;
-  for (const Stripe& stripe : stripes_) total += stripe.values[static_cast<size_t>(counter)];
-  return total;
+HostState* RunState::Here() {
+  if (!cluster) return &first_host;
+  struct stat network {};
+  if (stat("/proc/self/ns/net", &network) != 0) return nullptr;
+  const auto host = std::ranges::find(Hosts(), network.st_ino, &HostState::network);
+  return host != Hosts().end() ? &*host : nullptr;
 }
 
-Totals Counters::All() const {
-  Totals totals{};
-  for (size_t i = 0; i < totals.size(); ++i) totals[i] = Total(static_cast<transport::Counter>(i));
-  return totals;
+std::optional<Attachment> RunState::Find(const wire::Address& address) {
+  for (HostState& host : Hosts()) {
+    if (PortState* port = host.PortAt(address))
+      return Attachment{host, host.devices[port->node], *port};
+  }
+  return std::nullopt;
 }
 
-uint8_t PortState::State() const { return up ? kabi::kPortActive : kabi::kPortDown; }
-
-uint8_t PortState::PhysicalState() const {
-  constexpr uint8_t kPolling = 2;
-  if (awaits_carrier) return kPolling;
-  return up ? kabi::kPhysicalLinkUp : kabi::kPhysicalDisabled;
+std::optional<QpnSpace> RunState::SpaceAt(const HostState& from, const wire::Address& address) {
+  if (const std::optional<Attachment> found = Find(address)) return found->port.space;
+  // Another run on loopback may have more devices, and numbers them as we do.
+  if (from.Has(address)) return QpnSpace{address.bytes.back()};
+  return std::nullopt;
 }
 
-uint8_t PortState::ActiveMtu(const Profile& profile) const {
-  // IPv6, UDP, BTH, XRCETH, RETH, immediate data and ICRC.
-  constexpr uint32_t kOverhead = 40 + 8 + 12 + 4 + 16 + 4 + 4;
-  const uint32_t longest = std::min<uint32_t>(netdev_mtu, profile.link_mtu);
-  uint8_t mtu = profile.max_mtu;
-  while (mtu > kabi::kMtu256 && (128U << mtu) + kOverhead > longest) --mtu;
-  return mtu;
-}
-
-std::optional<uint8_t> PortState::GidIndex(const wire::Address& address) const {
-  const auto* gid = std::ranges::find(gids, address);
-  if (gid == gids.end() || address.IsUnspecified()) return std::nullopt;
-  return gid - gids.begin();
-}
-
-Result<Fd> RunDirectory::CreateState() const {
+Result<Fd> RunDirectory::CreateState(uint32_t hosts) const {
   Fd file(open(StateFile().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file || flock(*file, LOCK_SH) != 0) return Cannot("create " + StateFile());
-  if (auto sized = Resize(*file, sizeof(RunState)); !sized) return Pass(sized);
+  if (auto sized = Resize(*file, static_cast<off_t>(RunState::SizeFor(hosts))); !sized)
+    return Pass(sized);
+  // Each host takes its own, for as many devices as it has.
+  if (auto reserved = Reserve(*file, 0, sizeof(RunState) - sizeof(HostState)); !reserved)
+    return Pass(reserved);
+  if (pwrite(*file, &hosts, sizeof(hosts), 0) < 0) return Cannot("write " + StateFile());
   return file;
 }
 
@@ -65,16 +56,19 @@ Result<Fd> RunDirectory::OpenState() const {
 }
 
 Result<Mapping> RunDirectory::MapState() const {
-  auto opened = OpenState();
-  if (!opened) return Pass(opened);
-  const Fd& file = *opened;
+  auto file = OpenState();
+  if (!file) return Pass(file);
+  if (flock(**file, LOCK_SH | LOCK_NB) != 0) return Cannot("open " + StateFile());
+  return run::MapState(**file);
+}
+
+Result<Mapping> MapState(int file) {
   struct stat status {};
-  if (flock(*file, LOCK_SH | LOCK_NB) != 0 || fstat(*file, &status) != 0) {
-    return Cannot("open " + StateFile());
-  }
-  if (status.st_size != sizeof(RunState))
+  if (fstat(file, &status) != 0) return Cannot("read a run's state");
+  auto pages = Mapping::Shared(file, 0, status.st_size);
+  if (status.st_size == 0 || (pages && !RunState::IsIn(*pages)))
     return Refuse(EPROTO, "another version of urxe started this run");
-  return Mapping::Shared(*file, 0, sizeof(RunState));
+  return pages;
 }
 
 }  // namespace urxe::run

@@ -1,126 +1,80 @@
-// What the processes of one `urxe run` share. It is a file in the run's directory that all map.
+// What the processes of one `urxe run` or `urxe cluster` share. It is a file in the run's directory
+// that all map.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 
 #include "emulator/os/fd.h"
 #include "emulator/os/mapping.h"
-#include "emulator/profile/usage.h"
 #include "emulator/run/faults.h"
+#include "emulator/run/host_state.h"
 #include "emulator/run/outages.h"
-#include "emulator/run/port_events.h"
 #include "emulator/run/refusals.h"
-#include "emulator/transport/counter.h"
-#include "emulator/wire/address.h"
 
 namespace urxe::run {
 
-using DeviceName = std::array<char, 64>;
+// A port, with its device and its host.
+struct Attachment {
+  Site Names() const { return {&host.name, &device.name}; }
+  bool IsCut() const { return port.unplugged || host.dead; }
 
-// Indexed by transport::Counter.
-using Totals = std::array<uint64_t, transport::kCounters>;
-
-void Accumulate(Totals& sum, const Totals& more);
-
-struct DeviceTotals {
-  DeviceName device;
-  Totals totals;
-};
-
-// They outlive the processes that counted.
-class Counters {
- public:
-  // Processes mostly count on different stripes, and so on different cache lines.
-  void Add(transport::Counter counter, size_t stripe, uint64_t amount = 1) {
-    stripes_[stripe % stripes_.size()].values[static_cast<size_t>(counter)].fetch_add(
-        amount, std::memory_order_relaxed);
-  }
-  uint64_t Total(transport::Counter counter) const;
-  Totals All() const;
-
- private:
-  struct alignas(64) Stripe {
-    std::array<std::atomic<uint64_t>, transport::kCounters> values;
-  };
-  std::array<Stripe, 16> stripes_;
-};
-
-struct DeviceState {
-  DeviceName name;
-  uint32_t node;  // The N of /dev/infiniband/uverbsN, and the device's index in netlink.
-  uint64_t guid;
-  std::atomic<uint32_t> failures;  // The fatal errors that it has had.
-  Profile profile;
-  Usage usage;
-  Counters counters;
-};
-
-// Every device of a run has this one port. The janitor, a process that stays behind to clean up
-// after the run, keeps it in step with the network interface.
-struct PortState {
-  static constexpr uint8_t kNumber = 1;
-
-  // The largest path MTU whose packets fit the interface and the profile's link.
-  uint8_t ActiveMtu(const Profile& profile) const;
-
-  // As ibv_port_attr has them.
-  uint8_t State() const;
-  uint8_t PhysicalState() const;
-
-  // The first index that has the address.
-  std::optional<uint8_t> GidIndex(const wire::Address& address) const;
-  // Whether packets to the address stay on this host.
-  bool Has(const wire::Address& address) const {
-    return (loopback && address.IsLoopback()) || GidIndex(address);
-  }
-
-  std::array<char, 16> netdev;
-  int netdev_index;
-  uint32_t netdev_mtu;
-  bool up;
-  bool awaits_carrier;
-  bool loopback;
-  uint16_t udp_port;
-  // Unused ones are zero. Aligned, so that one load or store takes an entry whole.
-  alignas(sizeof(wire::Address)) std::array<wire::Address, 32> gids;
+  HostState& host;
+  DeviceState& device;
+  PortState& port;
 };
 
 struct RunState {
-  static constexpr size_t kMostDevices = 32;
+  static constexpr size_t SizeFor(size_t hosts) {
+    return sizeof(RunState) + (hosts - 1) * sizeof(HostState);
+  }
+  // Whether the pages hold one, whole.
+  static bool IsIn(const Mapping& pages);
 
-  std::span<DeviceState> Devices() { return std::span(devices).first(device_count); }
-  std::span<const DeviceState> Devices() const { return std::span(devices).first(device_count); }
+  std::span<HostState> Hosts() { return {&first_host, host_count}; }
+  std::span<const HostState> Hosts() const { return {&first_host, host_count}; }
+  // The host whose network the caller is in. Null if that is none of the cluster's.
+  HostState* Here();
 
-  uint64_t id;  // Random.
+  // The first port that has the address.
+  std::optional<Attachment> Find(const wire::Address& address);
+  // Whether the address is that of urxe: on the host's fabric, or in its cluster.
+  bool Reaches(const HostState& from, const wire::Address& address) {
+    return from.Has(address) || (cluster && Find(address));
+  }
+  // Of the NIC with that address, if urxe has it.
+  std::optional<QpnSpace> SpaceAt(const HostState& from, const wire::Address& address);
+
+  uint32_t host_count;  // It must come first.
+  uint64_t id;          // Random.
   bool explain;
   bool stock_provider;
   bool shm_link;
+  bool cluster;
   uint64_t memlock_limit;  // The one that the run has inherited.
-  PortState port;
-  PortEvents port_events;
   Refusals refusals;
   Outages outages;
   Faults faults;
-  uint32_t device_count;
-  std::array<DeviceState, kMostDevices> devices;
+  HostState first_host;  // The others follow.
 };
 
-// The run's directory. It stays for as long as anyone holds a shared lock on the state file.
+// The run's directory. It stays for as long as anyone holds a shared lock on the state file. In a
+// cluster each host has a directory within it, with links to the files that all share.
 struct RunDirectory {
   std::string StateFile() const { return path + "/state"; }
   std::string CaptureState() const { return path + "/capture"; }
   // It exists only in a checked run.
   std::string FindingLog() const { return path + "/findings"; }
+  // Only in a checked cluster, where it takes the place of each broker's.
+  std::string QpDirectory() const { return path + "/qps"; }
+  // The host's own.
+  std::string Ledger() const { return path + "/ledger"; }
   std::string BrokerProgram() const { return path + "/lib/urxe-broker"; }
 
-  // Returns the locked file, of zeros.
-  Result<Fd> CreateState() const;
+  // Returns the locked file, of zeros but for the number of hosts.
+  Result<Fd> CreateState(uint32_t hosts) const;
   // Without a lock.
   Result<Fd> OpenState() const;
   // The mapping keeps a lock of its own.
@@ -128,5 +82,8 @@ struct RunDirectory {
 
   std::string path;
 };
+
+// Maps the state that is in the file.
+Result<Mapping> MapState(int file);
 
 }  // namespace urxe::run

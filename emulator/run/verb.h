@@ -11,7 +11,8 @@ namespace urxe::run {
 // clang-format off
 enum class Verb : uint8_t {
   kUnnamed, kOpenDevice, kQueryDevice, kQueryPort, kAllocPd, kDeallocPd, kRegMr, kReregMr, kDeregMr,
-  kAdviseMr, kAllocMw, kDeallocMw, kAllocDm, kRegDmMr, kFreeDm, kCreateAh, kDestroyAh, kOpenXrcd,
+  kAdviseMr, kAllocMw, kDeallocMw, kAllocDm, kRegDmMr, kRegDmaBufMr, kFreeDm, kCreateAh,
+  kDestroyAh, kOpenXrcd,
   kCloseXrcd, kCreateCompChannel, kCreateCq, kResizeCq, kModifyCq, kReqNotifyCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq, kCreateQp, kOpenQp, kModifyQp, kQueryQp,
   kDestroyQp, kAttachMcast, kDetachMcast, kPostSend, kPostRecv, kPostSrqRecv, kCreateId, kBindAddr,
@@ -57,6 +58,7 @@ inline constexpr auto kVerbs = [] {
       {kDeallocMw,          "ibv_dealloc_mw",           kInjectable | kOutlivesDevice},
       {kAllocDm,            "ibv_alloc_dm",             kInjectable},
       {kRegDmMr,            "ibv_reg_dm_mr",            kInjectable},
+      {kRegDmaBufMr,        "ibv_reg_dmabuf_mr",        kInjectable},
       {kFreeDm,             "ibv_free_dm",              kInjectable | kOutlivesDevice},
       {kCreateAh,           "ibv_create_ah",            kInjectable},
       {kDestroyAh,          "ibv_destroy_ah",           kInjectable | kOutlivesDevice},

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "emulator/transport/request.h"
+
 namespace urxe::transport {
 
 using kabi::WcStatus;
@@ -30,7 +32,10 @@ void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (sequence >= flight_.Unsent()) return;
 
   if (acknowledge && positive) return OnAck(sequence, now);
-  if (!AcknowledgeBefore(sequence, now)) return GoBack(now);
+  if (!AcknowledgeBefore(sequence, now)) {
+    if (!gone_back_) qp_.diagnostics.Count(Counter::kImpliedNaks);
+    return GoBack(now);
+  }
   if (acknowledge) return OnNak(response.syndrome, now);
   OnAnswer(response, now);
 }
@@ -61,8 +66,10 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
         qp_.diagnostics.Count(Counter::kSequenceNaksReceived);
         return GoBack(now);
       case wire::Nak::kInvalidRequest:
+        qp_.diagnostics.Count(Counter::kInvalidRequestNaksReceived);
         return refused(WcStatus::kRemoteInvalidRequest, "found the request invalid");
       case wire::Nak::kAccess:
+        qp_.diagnostics.Count(Counter::kAccessNaksReceived);
         return refused(WcStatus::kRemoteAccessError, "denied the access");
       case wire::Nak::kOperation:
         return refused(WcStatus::kRemoteOperationError, "could not carry it out");
@@ -154,10 +161,13 @@ void Completer::Inquire(Time now) {
     timer_.ConfirmSilence();
     return SendOldestAgain();
   }
+  const wire::Echo echo{.destination = qp_.attributes.peer_qpn,
+                        .source = qp_.qpn,
+                        .token = timer_.Try(),
+                        .via = SharedSrqOf(qp_, flight_.Oldest()->wqe)};
   // A firewall or a port that is down stops echoes too.
-  if (timer_.IsOverdue()) echoes_missed_ = qp_.network.HasBacklog() ? 0 : echoes_missed_ + 1;
-  qp_.network.SendEcho(
-      {.destination = qp_.attributes.peer_qpn, .source = qp_.qpn, .token = timer_.Try()});
+  if (timer_.IsOverdue()) echoes_missed_ = qp_.network.HasBacklog(echo) ? 0 : echoes_missed_ + 1;
+  qp_.network.SendEcho(echo);
   if (echoes_missed_ >= kMostEchoesMissed) OnSilence(now);
 }
 
@@ -203,6 +213,7 @@ void Completer::OnTimer(Time now) {
     case RetryTimer::Due::kInquiry:
       return Inquire(now);
     case RetryTimer::Due::kRetry:
+      qp_.diagnostics.Count(Counter::kTimeouts);
       qp_.diagnostics.Count(Counter::kRetries);
       return SendOldestAgain();
     case RetryTimer::Due::kGivingUp:

@@ -32,10 +32,27 @@ enum class Counter {
   kQkeyViolations,
   kOutOfBuffer,
   kSharedMemoryPackets,
+  // These are only under the names of other drivers.
+  kSentBytes,
+  kReceivedBytes,
+  kPkeyViolations,
+  kWritesReceived,
+  kReadsReceived,
+  kAtomicsReceived,
+  kTimeouts,
+  kImpliedNaks,
+  kAccessNaksSent,
+  kAccessNaksReceived,
+  kInvalidRequestNaksReceived,
+  kSendsFailed,
+  kSendsFlushed,
+  kReceivesFailed,
+  kReceivesFlushed,
+  kReceivesTooShort,
   kFirstOfCm,  // See CmCounter.
 };
 
-// The files of hw_counters, in the order above. Those of Linux's rxe come first.
+// Our own names, in the order above. Those of Linux's rxe come first.
 inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "sent_pkts",           "rcvd_pkts",
     "duplicate_request",   "out_of_seq_request",
@@ -51,7 +68,7 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "out_of_buffer",       "sent_shm_pkts",
 });
 
-static_assert(kCounterNames.size() == static_cast<size_t>(Counter::kFirstOfCm));
+static_assert(kCounterNames.size() == static_cast<size_t>(Counter::kSentBytes));
 
 // The connection manager has a folder for each of these, with a file for each kind of message.
 enum class CmTraffic { kSent, kRetried, kReceived, kDuplicate };
@@ -66,12 +83,12 @@ inline constexpr auto kCmMessageNames = std::to_array<std::string_view>(
 
 // `attribute` must be that of one of those messages.
 constexpr Counter CmCounter(CmTraffic traffic, uint16_t attribute) {
-  return static_cast<Counter>(kCounterNames.size() +
+  return static_cast<Counter>(static_cast<size_t>(Counter::kFirstOfCm) +
                               static_cast<size_t>(traffic) * kCmMessageNames.size() +
                               (attribute - kFirstCmAttribute));
 }
 
 inline constexpr size_t kCounters =
-    kCounterNames.size() + kCmTrafficNames.size() * kCmMessageNames.size();
+    static_cast<size_t>(Counter::kFirstOfCm) + kCmTrafficNames.size() * kCmMessageNames.size();
 
 }  // namespace urxe::transport

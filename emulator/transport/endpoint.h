@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -22,7 +23,7 @@ struct Attributes {
   uint32_t qkey = 0;
   wire::Route route;
   wire::Qpn peer_qpn{};
-  bool peer_on_fabric = false;  // The peer is urxe, on this host.
+  bool peer_on_fabric = false;  // The peer is urxe, on this host or in its cluster.
   uint8_t path_mtu = 0;
   uint8_t active_mtu = 0;  // The port's, if known.
   uint8_t timeout = 0;
@@ -78,6 +79,8 @@ struct Endpoint {
   uint64_t last_checked = 0;  // The serial of a send WQE. One that has to wait is checked again.
   Reorderer reorderer{faults, keys};
   WorkObserver* observer = nullptr;
+  // Where the responders of several processes take turns: the MSN, above the expected PSN.
+  std::atomic<uint64_t>* progress = nullptr;
 
   bool Failed() const { return attributes.state == kabi::QpState::kError; }
   bool IsReliable() const { return type != kabi::QpType::kUc && type != kabi::QpType::kUd; }

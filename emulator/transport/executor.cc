@@ -109,19 +109,22 @@ Verdict<> Executor::Place(const wire::Packet& request) {
 Verdict<> Executor::PlaceDatagram(const wire::Route& route, const wire::Packet& request) {
   auto receive = TakeReceive(0);
   if (!receive) return Pass(receive);
-  const wire::Grh grh = wire::GrhOf(route, request);
+  constexpr size_t kGrhSize = sizeof(wire::Grh);
+  const Origin origin = qp_.network.OriginOf(route, request);
   message_ = {.operation = Operation::kSend,
-              .placed = grh.size() + request.payload.size(),
-              .network = route.source.IsV4() ? kabi::kWcOverIpv4 : kabi::kWcOverIpv6};
+              .placed = kGrhSize + request.payload.size(),
+              .has_grh = origin.grh.has_value(),
+              .service_level = origin.service_level,
+              .source_lid = origin.lid};
   // A receive that is too short stays untouched, and the message's last byte lands last.
   if (message_->placed > memory::TotalLength(receive_.sges)) {
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("its {} bytes and the 40 of the GRH exceed the receive's {}",
                                   request.payload.size(), memory::TotalLength(receive_.sges)));
   }
+  const wire::Bytes grh = origin.grh ? wire::Bytes(*origin.grh) : wire::Bytes();
   return Scatter(*receive, {Operation::kSend, 0, grh, /*ends_message=*/false}).and_then([&] {
-    return Scatter(*receive,
-                   {Operation::kSend, grh.size(), request.payload, /*ends_message=*/true});
+    return Scatter(*receive, {Operation::kSend, kGrhSize, request.payload, /*ends_message=*/true});
   });
 }
 
@@ -201,6 +204,7 @@ Verdict<> Executor::PlaceWrite(const Message& message, const wire::Packet& reque
 void Executor::Finish(const wire::Packet& last) {
   const wire::Opcode& opcode = *last.opcode;
   const Message message = std::exchange(message_, std::nullopt).value_or(Message{});
+  if (opcode.operation == Operation::kWrite) qp_.diagnostics.Count(Counter::kWritesReceived);
   if (!TakesReceive(opcode)) return;
 
   const bool datagram = opcode.Has(wire::kDeth);
@@ -211,8 +215,9 @@ void Executor::Finish(const wire::Packet& last) {
                                           : kabi::WcOpcode::kReceiveWriteWithImm),
       .byte_len = static_cast<uint32_t>(message.placed),
       .src_qp = Value(datagram ? last.source : qp_.attributes.peer_qpn),
-      .wc_flags = datagram ? kabi::kWcGrh : 0,
-      .sl = message.network};
+      .wc_flags = message.has_grh ? kabi::kWcGrh : 0,
+      .slid = message.source_lid,
+      .sl = message.service_level};
   if (opcode.Has(wire::kImmediate)) {
     completion.wc_flags |= kabi::kWcWithImm;
     completion.ex.imm_data = htobe32(last.immediate);

@@ -70,7 +70,9 @@ class Executor {
     uint64_t address = 0;  // Of a WRITE.
     uint32_t rkey = 0;
     uint32_t length = 0;
-    uint8_t network = 0;  // Of a datagram.
+    bool has_grh = false;  // Of a datagram.
+    uint8_t service_level = 0;
+    uint16_t source_lid = 0;
   };
 
   Verdict<> CheckPayloadSize(const wire::Packet& request) const;

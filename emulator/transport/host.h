@@ -12,6 +12,7 @@
 #include "emulator/transport/memory_observer.h"
 #include "emulator/transport/receive_queue.h"
 #include "emulator/wire/echo.h"
+#include "emulator/wire/grh.h"
 #include "emulator/wire/icrc.h"
 #include "emulator/wire/packet.h"
 #include "kabi/uverbs.h"
@@ -36,6 +37,13 @@ struct Destination {
   wire::Qpn qpn;
 };
 
+// What a UD receive says about its sender.
+struct Origin {
+  std::optional<wire::Grh> grh;
+  uint16_t lid = 0;
+  uint8_t service_level = 0;
+};
+
 // The packets of one QP.
 class Network {
  public:
@@ -54,11 +62,16 @@ class Network {
   virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;
   // Empty unless the QP's PD has that address handle.
   virtual std::optional<wire::Route> RouteOf(uint32_t address_handle) = 0;
+  // As on RoCE, unless overridden. There Linux gives the IP version in place of the service level.
+  virtual Origin OriginOf(const wire::Route& route, const wire::Packet& packet) {
+    return {wire::GrhOf(route, packet), 0,
+            route.source.IsV4() ? kabi::kWcOverIpv4 : kabi::kWcOverIpv6};
+  }
 
   // These three are for a peer on the same fabric. An echo follows all that has been sent.
   virtual void SendEcho(const wire::Echo& echo) = 0;
-  // Whether packets to or from the peer's process are waiting to be read.
-  virtual bool HasBacklog() = 0;
+  // Whether packets to or from the process that the echo is for are waiting to be read.
+  virtual bool HasBacklog(const wire::Echo& echo) = 0;
   // This process's count of overflows. See wire::Echo.
   virtual uint32_t Overflows() = 0;
 

@@ -25,4 +25,10 @@ wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t off
 tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
                                             wire::Packet& packet);
 
+// The number of the request's SRQ, if that decides which process gets it.
+inline std::optional<wire::Qpn> SharedSrqOf(const Endpoint& qp, const SendWqe& wqe) {
+  if (qp.type != kabi::QpType::kXrcSend || !wire::IsSharedSrq(wqe.xrc_srq)) return std::nullopt;
+  return wire::Qpn{wqe.xrc_srq & wire::kMask24};
+}
+
 }  // namespace urxe::transport

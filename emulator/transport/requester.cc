@@ -23,6 +23,10 @@ bool Requester::Ready() {
     if (work == nullptr) return false;
   }
   if (work->failure) return false;
+  // Requests for two processes would overtake each other.
+  if (flight_.Unanswered() < work->first &&
+      SharedSrqOf(qp_, work->wqe) != SharedSrqOf(qp_, flight_.Oldest()->wqe))
+    return false;
   const bool fenced = (work->wqe.flags & kabi::kSendFence) != 0 && flight_.Next() == work->first;
   if (fenced && flight_.CreditsTaken() > 0) return false;
   // Where writes are reordered, a fence waits for those too.

@@ -37,6 +37,13 @@ void Responder::OnRequest(const wire::Packet& request, Time now) {
       Reply(*fatal_nak_, Network::Urgency::kNow);
     return;
   }
+  if (qp_.progress != nullptr && Expected() != expected_) {
+    // It is this process's turn again.
+    expected_ = Expected();
+    msn_ = *qp_.progress >> 32;
+    established_ = established_ || msn_ != 0;
+    nak_sent_ = false;
+  }
   if (!std::exchange(established_, true) && qp_.attributes.state == kabi::QpState::kRtr) {
     qp_.queues.Raise(kabi::AsyncEvent::kCommunicationEstablished);
   }
@@ -81,9 +88,11 @@ Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
   if (auto admitted = executor_.Admit(request); !admitted) return admitted;
   switch (request.opcode->operation) {
     case Operation::kRead:
+      qp_.diagnostics.Count(Counter::kReadsReceived);
       return executor_.IsUnorderedRead(request) ? ReadUnordered(request) : StartRead(request, now);
     case Operation::kCompareSwap:
     case Operation::kFetchAdd:
+      qp_.diagnostics.Count(Counter::kAtomicsReceived);
       return Atomic(request);
     case Operation::kAtomicWrite:
       return executor_.AtomicWrite(request).map([this] { FinishEmpty(); });
@@ -237,6 +246,7 @@ void Responder::Repeat(const wire::Packet& duplicate, Time now) {
 void Responder::Consume(uint32_t packets, bool ends_message) {
   expected_ = expected_ + packets;
   if (ends_message) msn_ = (msn_ + 1) & wire::kMask24;
+  if (qp_.progress != nullptr) *qp_.progress = uint64_t{msn_} << 32 | expected_.Value();
 }
 
 wire::Packet Responder::Response(Operation operation, wire::Psn psn,
@@ -291,6 +301,7 @@ void Responder::Refuse(const OperationInfo& operation, wire::Psn psn, const Faul
       fault.receive_status ? fmt::format(", {} here", Name(*fault.receive_status)) : "";
   qp_.diagnostics.Explain(fmt::format("{} refused ({}{}): {}", operation.name,
                                       Name(RequesterSees(*fault.nak)), here, fault.cause));
+  if (fault.nak == Nak::kAccess) qp_.diagnostics.Count(Counter::kAccessNaksSent);
   fatal_nak_ = SendNak(psn, AckKind::kNak, static_cast<uint8_t>(*fault.nak));
   qp_.attributes.state = kabi::QpState::kError;
   if (!fault.receive_status) qp_.queues.Raise(EventFor(*fault.nak));

@@ -27,7 +27,9 @@ class Responder {
     return read_ ? std::min(read_->resume_at, stalled_until_) : stalled_until_;
   }
   bool Busy() const { return read_ || persisting_key_ || stalled_until_ != kNever; }
-  wire::Psn Expected() const { return expected_; }
+  wire::Psn Expected() const {
+    return qp_.progress != nullptr ? wire::Psn(*qp_.progress) : expected_;
+  }
 
  private:
   // What is left of a READ's response.

@@ -80,8 +80,9 @@ tl::expected<Destination, Failure> UnreliableSender::DestinationOf(const SendWqe
     return Destination{qp_.attributes.route, qp_.attributes.peer_qpn};
   const std::optional<wire::Route> route = qp_.network.RouteOf(wqe.datagram.address_handle);
   if (!route) {
-    return tl::unexpected(Failure{kabi::WcStatus::kLocalQpOperationError,
-                                  "its AH has been destroyed, or is in another PD than the QP"});
+    return tl::unexpected(
+        Failure{kabi::WcStatus::kLocalQpOperationError,
+                "its AH has been destroyed, or is in another PD than the QP, or of another port"});
   }
   return Destination{*route, wqe.datagram.qpn};
 }

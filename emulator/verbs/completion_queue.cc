@@ -121,12 +121,17 @@ bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin
                ? kabi::Ticks(NanosecondsOf<std::chrono::steady_clock>(), profile.hca_core_clock)
                : 0,
            wants(kabi::kWcWallClock) ? NanosecondsOf<std::chrono::system_clock>() : 0};
-  if (profile.quirks.junk_in_undefined_fields) SpoilUndefinedFields(entry, parts_.wc_fields);
+  if (IsMapped()) Spoil(entry, kabi::kWcStandardFields);
   origins_.Vacant<Origin>() = origin;
   origins_.Push();
   ring_.Push();
   waiting_.store(ring_.Size(), std::memory_order_relaxed);
   return true;
+}
+
+void CompletionQueue::Spoil(kabi::TimedCompletion& entry, uint64_t wc_fields) const {
+  if (owner_.device.GetProfile().quirks.junk_in_undefined_fields)
+    SpoilUndefinedFields(entry, wc_fields);
 }
 
 template <typename Matches>

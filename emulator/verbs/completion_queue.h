@@ -107,8 +107,16 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     const std::lock_guard lock(mutex_);
     completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
     for (Completion& completion : completions) {
-      completion = ring_.Peek<Completion>();
+      auto entry = ring_.Peek<kabi::TimedCompletion>();
       ring_.Pop();
+      // ibv_poll_cq fills in all of its struct, whatever wc_flags asked for. UCX counts on that.
+      if constexpr (std::is_same_v<Completion, ib_uverbs_wc>) {
+        Spoil(entry, kabi::kWcStandardFields);
+        completion = entry.completion;
+      } else {
+        Spoil(entry, parts_.wc_fields);
+        completion = entry;
+      }
     }
     FreeSlotsOfPolled();
     waiting_.store(ring_.Size(), std::memory_order_relaxed);
@@ -121,6 +129,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   bool IsMapped() const { return Location().size != 0; }
   // False if the completion is lost.
   bool Enter(const ib_uverbs_wc& completion, const Origin& origin);
+  void Spoil(kabi::TimedCompletion& entry, uint64_t wc_fields) const;
   void SetArmed(Armed armed);
   void Notify();
   template <typename Matches>

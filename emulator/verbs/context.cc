@@ -2,9 +2,6 @@
 
 #include "emulator/verbs/context.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 namespace urxe::verbs {
 
 Context::Context(DeviceRef owner, bool stock_provider)
@@ -12,7 +9,7 @@ Context::Context(DeviceRef owner, bool stock_provider)
   // The rxe provider has no way to ask for these.
   if (stock_provider)
     profile_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
-                    Capability::kModifyCq);
+                    Capability::kModifyCq | Capability::kDmaBuf);
   const process::ProcessLock::Held held(owner_.process.Lock());
   listing_ = owner_.process.List(owner_.device, registry::ContextRecord{});
   owner_.process.Opened(*this);
@@ -29,8 +26,14 @@ Context::~Context() {
 }
 
 void Context::CheckDevice() {
+  for (const auto& [serial, known] : owner_.device.xrc_domains) {
+    if (const auto domain = known.lock()) domain->Refresh();
+  }
   if (!IsDead() || std::exchange(death_reported_, true)) return;
-  owner_.device.Explain({}, "the device has failed (DEVICE_FATAL): `urxe ctl fatal` says so");
+  owner_.device.Explain(
+      {}, owner_.device.State().removed
+              ? "the device has been removed (DEVICE_FATAL): `urxe ctl remove` says so"
+              : "the device has failed (DEVICE_FATAL): `urxe ctl fatal` says so");
   if (device_events_) device_events_->Raise(kabi::AsyncEvent::kDeviceFatal);
   for (const uint32_t handle : objects_.HandlesOf(ObjectKind::kQp)) {
     (*objects_.Get<QpHandle>(handle))
@@ -73,43 +76,24 @@ Result<uint32_t> Context::AllocateParentDomain(const kabi::AllocParentDomain& re
 
 Result<uint32_t> Context::OpenXrcDomain(int fd, int open_flags) {
   if (auto able = Use(Capability::kXrc); !able) return Pass(able);
-  if (fd == -1) return AddObject<XrcdHandle>(std::make_shared<XrcDomain>()).handle;
-  struct stat status {};
-  if (fstat(fd, &status) != 0) return Cannot("use the domain's file");
-  auto& known = owner_.device.xrc_domains;
-  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<XrcDomain>& named = known[{status.st_dev, status.st_ino}];
-
-  std::shared_ptr<XrcDomain> domain = named.lock();
-  if (domain && (open_flags & O_EXCL) != 0)
-    return Refuse(EINVAL, "the file has a domain already, and O_EXCL is set");
-  if (!domain) {
-    if ((open_flags & O_CREAT) == 0) {
-      return Refuse(EAGAIN,
-                    "the file has no domain in this process, and O_CREAT is not set; processes do "
-                    "not share domains");
-    }
-    domain = std::make_shared<XrcDomain>();
-    domain->file = Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    if (!domain->file) return Cannot("keep the domain's file");
-    named = domain;
-  }
-  return AddObject<XrcdHandle>(std::move(domain)).handle;
+  return XrcDomain::Open(owner_, fd, open_flags).map([&](std::shared_ptr<XrcDomain> domain) {
+    return AddObject<XrcdHandle>(std::move(domain)).handle;
+  });
 }
 
 Result<Created<AddressHandle>> Context::CreateAh(uint32_t domain_handle,
-                                                 const ib_uverbs_qp_dest& path) {
+                                                 const ib_uverbs_qp_dest& vector) {
   if (auto able = Use(Capability::kUd); !able) return Pass(able);
-  auto route = RouteOf(path, owner_.device);
-  if (!route) return Pass(route);
+  auto path = PathOf(vector, owner_.device);
+  if (!path) return Pass(path);
   // For a single peer the kernel takes the route's limit instead, and so do we.
-  if (route->destination.IsMulticast()) route->hop_limit = path.hop_limit;
+  if (path->route.destination.IsMulticast()) path->route.hop_limit = vector.hop_limit;
   auto domain = objects_.Get<ProtectionDomain>(domain_handle);
   if (!domain) return Pass(domain);
   auto share = owner_.device.destinations.Take();
   if (!share) return Pass(share);
-  Used().Reach(&Profile::gid_tbl_len, path.sgid_index + 1);
-  return WithRecord(AddObject<AddressHandle>(owner_.device, std::move(*share), *domain, *route),
+  Used().Reach(&Profile::gid_tbl_len, vector.is_global != 0 ? vector.sgid_index + 1 : 1);
+  return WithRecord(AddObject<AddressHandle>(owner_.device, std::move(*share), *domain, *path),
                     registry::PdUserRecord{(*domain)->Id()});
 }
 

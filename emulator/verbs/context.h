@@ -34,7 +34,7 @@ class Context final : private process::Process::User {
   const Profile& GetProfile() const { return profile_; }
   HandleTable& Objects() { return objects_; }
   void SendPortEventsTo(const std::shared_ptr<process::EventQueue>& queue) {
-    port_watch_ = owner_.process.WatchPort(queue);
+    port_watch_ = owner_.process.WatchPorts(owner_.device, queue);
     if (!device_events_) device_events_.emplace(queue, 0);
   }
   // The device has had a fatal error since this was opened.
@@ -45,7 +45,7 @@ class Context final : private process::Process::User {
   Result<uint32_t> AllocateParentDomain(const kabi::AllocParentDomain& request);
   // A negative `fd` asks for a domain that nobody else can open.
   Result<uint32_t> OpenXrcDomain(int fd, int open_flags);
-  Result<Created<AddressHandle>> CreateAh(uint32_t domain_handle, const ib_uverbs_qp_dest& path);
+  Result<Created<AddressHandle>> CreateAh(uint32_t domain_handle, const ib_uverbs_qp_dest& vector);
 
   // These are in context_memory.cc. The region must have been admitted.
   Result<Created<MemoryRegion>> Register(uint32_t domain_handle, const memory::Region& region,
@@ -59,6 +59,8 @@ class Context final : private process::Process::User {
   Result<Created<MemoryRegion>> RegisterDeviceMemory(uint32_t domain_handle, uint32_t memory_handle,
                                                      uint64_t offset, uint64_t length,
                                                      uint32_t access);
+  Result<Created<MemoryRegion>> RegisterDmaBuf(uint32_t domain_handle, int fd, uint64_t offset,
+                                               uint64_t length, uint64_t iova, uint32_t access);
   // The memory that ibv_advise_mr names.
   Result<std::vector<memory::UserRange>> Advised(uint32_t domain_handle,
                                                  std::span<const ib_uverbs_sge> sges,

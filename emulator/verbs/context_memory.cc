@@ -1,6 +1,7 @@
 // A context's regions, windows and device memory.
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <bit>
 
@@ -8,6 +9,7 @@
 
 #include "emulator/journal/journal.h"
 #include "emulator/os/privilege.h"
+#include "emulator/profile/names.h"
 #include "emulator/verbs/checks.h"
 #include "emulator/verbs/context.h"
 
@@ -66,7 +68,8 @@ Result<memory::Region> Context::PlanChange(const ib_uverbs_rereg_mr& request) co
   }
   auto mr = objects_.Get<MemoryRegion>(request.mr_handle);
   if (!mr) return Pass(mr);
-  if ((*mr)->IsOfDeviceMemory()) return Refuse(EINVAL, "the MR is of device memory");
+  if ((*mr)->IsOfDeviceMemory())
+    return Refuse(EINVAL, "the MR is of device memory, or of a dma-buf");
   memory::Region region = (*mr)->Extent();
   if ((request.flags & kabi::kReregAccess) != 0) region.access = request.access_flags;
   // Pages that were pinned only for reading are pinned again.
@@ -137,6 +140,38 @@ Result<Created<MemoryRegion>> Context::RegisterDeviceMemory(uint32_t domain_hand
   if (!part)
     return Refuse(EINVAL, "{} bytes at offset {} are no part of the device memory", length, offset);
   return Register(domain_handle, {.memory = *part, .access = access}, std::move(*backing));
+}
+
+Result<Created<MemoryRegion>> Context::RegisterDmaBuf(uint32_t domain_handle, int fd,
+                                                      uint64_t offset, uint64_t length,
+                                                      uint64_t iova, uint32_t access) {
+  if (auto able = Use(Capability::kDmaBuf); !able) return Pass(able);
+  constexpr uint32_t kTaken = kabi::kAccessLocalWrite | kabi::kAccessRemoteRead |
+                              kabi::kAccessRemoteWrite | kabi::kAccessRemoteAtomic |
+                              memory::kRelaxedAccess;
+  if (const uint32_t others = access & ~kTaken)
+    return Refuse(EINVAL, "a dma-buf does not take {}", AccessNames(others));
+  if (auto allowed = memory::CheckAccess(access, GetProfile()); !allowed) return Pass(allowed);
+  const uint64_t in_page = offset % PageSize();
+  if (iova % PageSize() != in_page || iova + length < iova) {
+    return Refuse(EINVAL, "iova {:#x} and offset {:#x} differ in their offset within a page", iova,
+                  offset);
+  }
+  struct stat file {};
+  if (fstat(fd, &file) != 0) return Cannot("use the dma-buf's descriptor");
+  const auto size = static_cast<uint64_t>(file.st_size);
+  if (length == 0 || offset > size || length > size - offset)
+    return Refuse(EINVAL, "{} bytes at offset {} are no part of its {}", length, offset, size);
+  if (auto fits = AtMost("length", length, GetProfile().max_mr_size); !fits) return Pass(fits);
+
+  memory::Region region{.iova = iova, .access = access};
+  const auto start = static_cast<off_t>(offset - in_page);
+  auto pages = region.IsWritable() ? Mapping::Shared(fd, start, in_page + length)
+                                   : Mapping::View(fd, in_page + length, start);
+  if (!pages) return Refuse(EINVAL, "the descriptor is no dma-buf: {}", pages.error().cause);
+  auto backing = std::make_shared<DeviceMemory>(nullptr, std::move(*pages));
+  region.memory = backing->Part(in_page, length).value_or(memory::UserRange{});
+  return Register(domain_handle, region, std::move(backing));
 }
 
 Result<std::vector<memory::UserRange>> Context::Advised(uint32_t domain_handle,

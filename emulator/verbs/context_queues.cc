@@ -115,17 +115,21 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   auto memory =
       RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, max_sge), setting.rings);
   if (!memory) return Pass(memory);
+  Result<std::unique_ptr<XrcEntrance>> entrance;
+  if (xrc && xrc->domain->IsShared()) entrance = XrcEntrance::Open(owner_, *xrc->domain);
+  if (!entrance) return Pass(entrance);
   Used().Reach(&Profile::max_srq_wr, request.max_wr);
   Used().Reach(&Profile::max_srq_sge, max_sge);
   const registry::SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
                                    static_cast<uint8_t>(request.srq_type)};
-  return WithRecord(AddObject<SharedReceiveQueue>(
-                        owner_,
-                        SharedReceiveQueue::Parts{std::move(*share), std::move(domain),
-                                                  std::move(xrc), std::move(cq), std::move(*memory),
-                                                  max_wr, max_sge, request.max_wr},
-                        setting.async_events, request.user_handle),
-                    record);
+  return WithRecord(
+      AddObject<SharedReceiveQueue>(
+          owner_,
+          SharedReceiveQueue::Parts{std::move(*share), std::move(domain), std::move(xrc),
+                                    std::move(cq), std::move(*memory), max_wr, max_sge,
+                                    request.max_wr, std::move(*entrance)},
+          setting.async_events, request.user_handle),
+      record);
 }
 
 Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& request) const {
@@ -179,7 +183,7 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
                        std::move(*receive_memory), *capacities, request.sq_sig_all != 0});
   if (auto attached = qp->Attach(**engine, AskedFor(request)); !attached) return Pass(attached);
   NoteCreation(request, extension, Used());
-  if (xrc) xrc->domain->receivers[qp->Number()] = qp;
+  if (auto added = xrc ? xrc->domain->Add(qp) : Result<>(); !added) return Pass(added);
   return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,
                              request.user_handle);
 }
@@ -190,13 +194,10 @@ Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request,
   if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
   if (QpType{request.qp_type} != QpType::kXrcReceive)
     return Refuse(EINVAL, "only an XRC receive QP can be opened");
-  const auto found = xrc->domain->receivers.find(wire::Qpn{request.qpn});
-  if (found == xrc->domain->receivers.end()) {
-    return Refuse(EINVAL,
-                  "the domain has no QP {:#x} in this process; processes do not share domains",
-                  request.qpn);
-  }
-  return AddObject<QpHandle>(found->second.lock(), std::move(xrc), setting.async_events,
+  if (auto engine = owner_.process.StartEngine(owner_.device); !engine) return Pass(engine);
+  std::shared_ptr<QueuePair> qp = xrc->domain->Find(wire::Qpn{request.qpn});
+  if (!qp) return Refuse(EINVAL, "the domain has no QP {:#x}", request.qpn);
+  return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,
                              request.user_handle);
 }
 

@@ -1,15 +1,12 @@
-// The objects that other objects belong to.
+// Protection domains and their kin.
 #pragma once
 
 #include <memory>
-#include <unordered_map>
 
 #include "emulator/process/device.h"
 #include "emulator/verbs/handle_table.h"
 
 namespace urxe::verbs {
-
-class QueuePair;
 
 // A promise that its objects are used by one thread at a time. We have no use for it.
 class ThreadDomain : public Object {
@@ -36,23 +33,6 @@ class ProtectionDomain : public Object {
   process::Quota::Share share_;
   std::shared_ptr<ProtectionDomain> base_;
   std::shared_ptr<ThreadDomain> threads_;
-};
-
-// Its receive QPs can reach its SRQs.
-struct XrcDomain {
-  Fd file;  // Keeps the inode that names the domain from being reused.
-
-  std::unordered_map<wire::Qpn, std::weak_ptr<QueuePair>> receivers;
-};
-
-// One ibv_open_xrcd.
-class XrcdHandle : public Object {
- public:
-  static constexpr ObjectKind kKind = ObjectKind::kXrcDomain;
-
-  explicit XrcdHandle(std::shared_ptr<XrcDomain> opened) : domain(std::move(opened)) {}
-
-  const std::shared_ptr<XrcDomain> domain;
 };
 
 }  // namespace urxe::verbs

@@ -10,6 +10,7 @@
 
 namespace urxe::verbs {
 
+// Memory that is not the program's: the device's own, or a dma-buf.
 class DeviceMemory : public Object {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kDm;

@@ -1,8 +1,23 @@
 #include "emulator/verbs/qp_network.h"
 
+#include <algorithm>
+
+#include "emulator/run/infiniband.h"
 #include "emulator/verbs/address_handle.h"
 
 namespace urxe::verbs {
+namespace {
+
+using transport::Counter;
+
+// Two limited members of a partition cannot talk to each other.
+bool PkeysMatch(uint16_t one, uint16_t other) {
+  constexpr uint16_t kFullMember = 0x8000;
+  return (one & ~kFullMember) != 0 && ((one ^ other) & ~kFullMember) == 0 &&
+         ((one | other) & kFullMember) != 0;
+}
+
+}  // namespace
 
 bool QpNetwork::Carries(const wire::Route& route, size_t packet_size) const {
   constexpr size_t kOverIpv4 = 20 + 8;
@@ -12,22 +27,83 @@ bool QpNetwork::Carries(const wire::Route& route, size_t packet_size) const {
          (packet_size + kOverIpv4 <= mtu && route.destination.IsV4());
 }
 
+bool QpNetwork::HasPeerLid(const wire::Address& peer) const {
+  return !port->infiniband || !device_.Run().outages.any.load(std::memory_order_relaxed) ||
+         peer.IsMulticast() || run::infiniband::LidAt(device_.Run(), peer) == peer_lid;
+}
+
+bool QpNetwork::Admits(const wire::Route& route, const wire::Packet& packet) {
+  if (!Carries(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
+    device_.Explain(qp_.qpn, fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
+                                         packet.payload.size(), qp_.profile.link_mtu));
+    return false;
+  }
+  const wire::Route& own = qp_.attributes.route;
+  const bool addressed = qp_.type == kabi::QpType::kUd
+                             ? port->GidIndex(route.destination) ||
+                                   (route.destination.IsMulticast() && !port->unplugged)
+                             : route.source == own.destination && route.destination == own.source &&
+                                   HasPeerLid(route.source);
+  if (!addressed || (port->infiniband && !run::infiniband::LocalRoute::In(route.traffic_class))) {
+    device_.Count(*port, Counter::kStrayPackets);
+    return false;
+  }
+  if (PkeysMatch(packet.pkey, Pkey())) return true;
+  device_.Count(*port, Counter::kStrayPackets);
+  device_.Count(*port, Counter::kPkeyViolations);
+  device_.Explain(qp_.qpn, fmt::format("a packet was dropped: its P_Key is {:#x}, and the QP's is "
+                                       "{:#x}",
+                                       packet.pkey, Pkey()));
+  return false;
+}
+
+link::Group QpNetwork::GroupOf(const wire::Address& gid) const {
+  return {port->infiniband ? run::infiniband::CarrierOf(gid) : gid, port->netdev_index};
+}
+
 wire::MutableBytes QpNetwork::PacketBuffer() {
-  return Engine().Port().Buffer(Sender(), qp_.attributes.route, qp_.attributes.peer_qpn);
+  // An XRC request may be for another process than that of the peer QP.
+  const wire::Qpn reader =
+      qp_.type == kabi::QpType::kXrcSend ? wire::Qpn{} : qp_.attributes.peer_qpn;
+  const wire::MutableBytes buffer = Engine().Port().Buffer(Sender(), qp_.attributes.route, reader);
+  buffer_ = buffer.data();
+  return buffer;
 }
 
 void QpNetwork::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
-  if (!Carries(route, size)) return device_.Count(transport::Counter::kSendErrors);
+  if (!Carries(route, size)) return device_.Count(*port, Counter::kSendErrors);
+  if (!HasPeerLid(route.destination)) return;
+  wire::StoreBig<2>(buffer_ + wire::kPkeyOffset, Pkey());
   Engine().Port().Send(Sender(), route, size, flush_icrc);
 }
 
 void QpNetwork::Reply(const wire::Packet& reply, Urgency urgency) {
-  Engine().Port().Reply(Sender(), qp_.attributes.route, reply, urgency);
+  wire::Packet keyed = reply;
+  keyed.pkey = Pkey();
+  Engine().Port().Reply(Sender(), qp_.attributes.route, keyed, urgency);
 }
 
 std::optional<wire::Route> QpNetwork::RouteOf(uint32_t address_handle) {
   const AddressHandle* found = device_.address_handles.Find(address_handle);
-  return found != nullptr ? found->RouteFor(qp_.domain) : std::nullopt;
+  const Path* path = found != nullptr ? found->PathFor(qp_.domain) : nullptr;
+  if (path == nullptr || path->port != port->number) return std::nullopt;
+  peer_lid = path->lid;
+  return path->route;
+}
+
+transport::Origin QpNetwork::OriginOf(const wire::Route& route, const wire::Packet& packet) {
+  namespace infiniband = run::infiniband;
+  const auto header = infiniband::LocalRoute::In(route.traffic_class);
+  if (!port->infiniband || !header) return Network::OriginOf(route, packet);
+  transport::Origin origin{std::nullopt, infiniband::LidAt(device_.Run(), route.source),
+                           header->service_level};
+  if (!header->global) return origin;
+  const auto group = std::ranges::find(multicast_gids, route.destination, infiniband::CarrierOf);
+  origin.grh = wire::InfiniBandGrh(
+      infiniband::GidAt(route.source, qp_.profile),
+      group != multicast_gids.end() ? *group : infiniband::GidAt(port->Address(), qp_.profile),
+      packet);
+  return origin;
 }
 
 }  // namespace urxe::verbs

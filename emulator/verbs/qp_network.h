@@ -1,22 +1,36 @@
 #pragma once
 
+#include <vector>
+
 #include "emulator/process/process.h"
 #include "emulator/transport/endpoint.h"
 
 namespace urxe::verbs {
 
-// Joins a QP's transport to the process's port. Every call needs the process's lock.
+// Joins a QP's transport to its port. Every call needs the process's lock.
 class QpNetwork final : public transport::Network {
  public:
   QpNetwork(process::Process& process, process::Device& device, const transport::Endpoint& qp)
-      : process_(process), device_(device), qp_(qp) {}
+      : port(&device.Port(1)), process_(process), device_(device), qp_(qp) {}
 
-  // The profile's link may be narrower than the interface, and then loses what is too long for it.
-  bool Carries(const wire::Route& route, size_t packet_size) const;
+  // Whether the packet gets through the port to the QP. If not, it says why.
+  bool Admits(const wire::Route& route, const wire::Packet& packet);
+  // The IP group that carries the packets of a multicast GID.
+  link::Group GroupOf(const wire::Address& gid) const;
+
+  run::PortState* port;
+  uint16_t pkey_index = 0;
+  uint16_t peer_lid = 0;  // On UD, that of the latest send.
+  std::vector<wire::Address> multicast_gids;
 
  private:
   process::Engine& Engine() const { return *process_.RunningEngine(); }
-  net::Port::Sender Sender() const { return {device_.State(), qp_.qpn}; }
+  net::Port::Sender Sender() const { return {*port, qp_.qpn}; }
+  uint16_t Pkey() const { return port->pkeys[pkey_index].load(std::memory_order_relaxed); }
+  // The profile's link may be narrower than the interface, and then loses what is too long for it.
+  bool Carries(const wire::Route& route, size_t packet_size) const;
+  // False once the peer has got another LID.
+  bool HasPeerLid(const wire::Address& peer) const;
 
   wire::MutableBytes PacketBuffer() override;
   void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
@@ -26,17 +40,19 @@ class QpNetwork final : public transport::Network {
     return Engine().Port().Pace(destination, payload_size, now);
   }
   std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
+  transport::Origin OriginOf(const wire::Route& route, const wire::Packet& packet) override;
   void SendEcho(const wire::Echo& echo) override {
     Engine().Port().SendEcho(qp_.attributes.route, echo);
   }
-  bool HasBacklog() override {
-    return Engine().Links().HasBacklog(link::RangeOf(qp_.attributes.peer_qpn));
+  bool HasBacklog(const wire::Echo& echo) override {
+    return Engine().Port().HasBacklog(qp_.attributes.route, echo);
   }
   uint32_t Overflows() override { return Engine().Overflows(qp_.attributes.peer_qpn); }
 
   process::Process& process_;
   process::Device& device_;
   const transport::Endpoint& qp_;
+  std::byte* buffer_ = nullptr;
 };
 
 }  // namespace urxe::verbs

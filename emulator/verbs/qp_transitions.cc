@@ -8,8 +8,8 @@
 
 #include "emulator/os/privilege.h"
 #include "emulator/profile/names.h"
-#include "emulator/verbs/address_handle.h"
 #include "emulator/verbs/checks.h"
+#include "emulator/verbs/path.h"
 #include "emulator/wire/packet.h"
 
 namespace urxe::verbs {
@@ -86,15 +86,19 @@ Result<> CheckTransition(QpType type, QpState from, QpState to, uint32_t mask) {
   return {};
 }
 
-Result<> CheckPath(const ib_uverbs_qp_dest& path, const process::Device& device) {
-  const auto destination = wire::Address::FromV6(path.dgid);
-  if (destination.IsMulticast())
+Result<> CheckPath(const ib_uverbs_qp_dest& vector, const run::PortState& port,
+                   process::Device& device) {
+  const auto destination = wire::Address::FromV6(vector.dgid);
+  if (destination.IsMulticast() && (vector.is_global != 0 || !port.infiniband))
     return Refuse(EINVAL, "dgid {} is no single peer's address", destination.Text());
-  return RouteOf(path, device).map([](const wire::Route&) {});
+  if (auto path = PathOf(vector, device); !path) return Pass(path);
+  if (vector.port_num == port.number) return {};
+  return Refuse(EINVAL, "ah_attr.port_num is {}, but the QP is on port {}", vector.port_num,
+                port.number);
 }
 
-Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state,
-                     const process::Device& device) {
+Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state, const run::PortState& port,
+                     process::Device& device) {
   const Profile& profile = device.GetProfile();
   const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
   if (has(kabi::kQpAltPath) || (has(kabi::kQpPathMigState) && request.path_mig_state != 0)) {
@@ -113,7 +117,7 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state,
     return Refuse(EINVAL, "path_mtu {} is no enum ibv_mtu up to the port's max_mtu",
                   request.path_mtu);
   }
-  if (const uint8_t active = device.Port().ActiveMtu(profile);
+  if (const uint8_t active = port.ActiveMtu(profile);
       has(kabi::kQpPathMtu) && request.path_mtu > active && profile.quirks.path_mtu_within_active) {
     return Refuse(EINVAL, "a path MTU of {} exceeds the port's active MTU of {}",
                   128U << request.path_mtu, 128U << active);
@@ -124,8 +128,10 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state,
   }
   const Result<> fine;
   return All({
-      has(kabi::kQpPort) ? process::CheckPortNumber(request.port_num) : fine,
-      has(kabi::kQpPkeyIndex) ? AtMost("pkey_index", request.pkey_index, 0) : fine,
+      has(kabi::kQpPort) ? device.State().CheckPort(request.port_num) : fine,
+      has(kabi::kQpPkeyIndex)
+          ? AtMost("pkey_index", request.pkey_index, port.infiniband ? profile.pkey_tbl_len - 1 : 0)
+          : fine,
       has(kabi::kQpTimeout) ? AtMost("timeout", request.timeout, 31) : fine,
       has(kabi::kQpMaxRdAtomic)
           ? AtMost("max_rd_atomic", request.max_rd_atomic, profile.max_qp_init_rd_atom)
@@ -133,7 +139,7 @@ Result<> CheckValues(const ib_uverbs_modify_qp& request, QpState state,
       has(kabi::kQpMaxDestRdAtomic)
           ? AtMost("max_dest_rd_atomic", request.max_dest_rd_atomic, profile.max_qp_rd_atom)
           : fine,
-      has(kabi::kQpAv) ? CheckPath(request.dest, device) : fine,
+      has(kabi::kQpAv) ? CheckPath(request.dest, port, device) : fine,
   });
 }
 
@@ -146,7 +152,7 @@ uint32_t HeededAttributes(uint32_t mask, QpType type) {
 }
 
 Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType type, QpState state,
-                                  const process::Device& device) {
+                                  const run::PortState& port, process::Device& device) {
   if (const uint32_t unknown = request.attr_mask & ~kabi::kQpStandardAttributes) {
     return Refuse(EOPNOTSUPP, "the device lacks the attribute {}", QpAttributeNames(unknown));
   }
@@ -155,7 +161,7 @@ Result<QpState> CheckModification(const ib_uverbs_modify_qp& request, QpType typ
   auto allowed =
       All({CheckTransition(type, state, next, request.attr_mask),
            next == QpState::kSqd ? device.GetProfile().Require(Capability::kSqd) : Result<>(),
-           CheckValues(request, state, device)});
+           CheckValues(request, state, port, device)});
   if (!allowed) return Pass(allowed);
   return next;
 }
@@ -164,7 +170,8 @@ void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage) {
   const auto has = [&](uint32_t attribute) { return (request.attr_mask & attribute) != 0; };
   if (has(kabi::kQpState) && QpState{request.qp_state} == QpState::kSqd)
     usage.Note(Capability::kSqd);
-  if (has(kabi::kQpAv)) usage.Reach(&Profile::gid_tbl_len, request.dest.sgid_index + 1);
+  if (has(kabi::kQpAv) && request.dest.is_global != 0)
+    usage.Reach(&Profile::gid_tbl_len, request.dest.sgid_index + 1);
   if (has(kabi::kQpPathMtu)) usage.Reach(&Profile::max_mtu, request.path_mtu);
   if (has(kabi::kQpMaxRdAtomic)) usage.Reach(&Profile::max_qp_init_rd_atom, request.max_rd_atomic);
   if (has(kabi::kQpMaxDestRdAtomic))

@@ -10,7 +10,8 @@ uint32_t HeededAttributes(uint32_t mask, kabi::QpType type);
 
 // Returns the state that the QP goes to.
 Result<kabi::QpState> CheckModification(const ib_uverbs_modify_qp& request, kabi::QpType type,
-                                        kabi::QpState state, const process::Device& device);
+                                        kabi::QpState state, const run::PortState& port,
+                                        process::Device& device);
 
 void NoteModification(const ib_uverbs_modify_qp& request, Usage& usage);
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "emulator/profile/names.h"
-#include "emulator/run/gid_table.h"
+#include "emulator/run/infiniband.h"
 #include "emulator/transport/connection.h"
 #include "emulator/transport/unreliable.h"
+#include "emulator/verbs/path.h"
 #include "emulator/verbs/qp_transitions.h"
 
 namespace urxe::verbs {
@@ -40,23 +41,22 @@ QueuePair::QueuePair(DeviceRef owner, Parts parts)
 
 QueuePair::~QueuePair() {
   if (checks_) checks_->ReleaseAll();
-  SetResponderResources(0);
-  if (const auto& xrc = parts_.relations.xrc) xrc->receivers.erase(Number());
+  if (const auto& xrc = parts_.relations.xrc) xrc->Remove(Number());
   if (engine_ == nullptr) {
     LeaveCqs();
     return;
   }
-  for (const wire::Address& group : groups_) engine_->Groups().Detach(group, Number());
+  for (const link::Group& group : groups_) engine_->Groups().Detach(group, Id());
   Disconnect();
-  engine_->Remove(Number());
+  engine_->Remove(*this);
   engine_->EndVerb();
 }
 
 Result<> QueuePair::Attach(process::Engine& engine, const QpCapacities& asked) {
-  auto qpn = engine.Add(*this);
-  if (!qpn) return Pass(qpn);
+  const auto is_taken = [&](run::QpId id) { return owner_.process.GetLedger().HasReceiver(id); };
+  if (auto added = engine.Add(*this, Port().space, is_taken); !added) return added;
   engine_ = &engine;
-  endpoint_.qpn = *qpn;
+  endpoint_.qpn = run::QpnOf(Id());
   listing_ = owner_.process.List(owner_.device, Record());
   if (check::Checker::OfProcess() != nullptr) StartChecks(asked);
   return {};
@@ -67,8 +67,11 @@ void QueuePair::StartChecks(const QpCapacities& asked) {
   // The stock provider would itself refuse what exceeds its announced sizes, and hide it from us.
   const QpCapacities& most = Locations().sq_mi.size != 0 ? granted : asked;
   const auto checks_of = [](const auto& queue) { return queue ? queue->Checks() : nullptr; };
+  // Any process can connect a shared QP, so none has all of its story.
+  const std::shared_ptr<XrcDomain>& xrc = parts_.relations.xrc;
   checks_ = std::make_unique<check::QpChecks>(check::QpChecks::Parts{
       .qp = endpoint_,
+      .id = parts_.type == QpType::kUd || (xrc && xrc->IsShared()) ? run::QpId{} : Id(),
       .directory = engine_->QpDirectory(),
       .asked = {std::min(most.max_send_wr, granted.max_send_wr),
                 std::min(most.max_recv_wr, granted.max_recv_wr),
@@ -93,8 +96,9 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
   // flushed, and a NAK would meet the QP's next connection.
   if (transport_) engine_->CatchUp();
+  Pull();
   request.attr_mask = HeededAttributes(request.attr_mask, parts_.type);
-  auto next = CheckModification(request, parts_.type, State(), owner_.device);
+  auto next = CheckModification(request, parts_.type, State(), Port(), owner_.device);
   if (!next) return Pass(next);
   transport::Attributes& attributes = endpoint_.attributes;
   if (State() == QpState::kSqd && attributes.draining && *next != QpState::kReset &&
@@ -102,7 +106,9 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     return Refuse(EINVAL, "the send queue is still draining; wait for IBV_EVENT_SQ_DRAINED");
   }
 
-  if (auto available = CheckResponderResources(request); !available) return available;
+  if ((request.attr_mask & kabi::kQpMaxDestRdAtomic) != 0) {
+    if (auto taken = TakeResponderResources(request.max_dest_rd_atomic); !taken) return taken;
+  }
 
   Apply(request);
   NoteModification(request, owner_.device.Used());
@@ -110,13 +116,17 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   moved_to_error_ = *next == QpState::kError;
   if (*next == QpState::kReset) {
     Disconnect();
-    SetResponderResources(0);
+    responder_resources_.reset();
     attributes = {};
-    path_ = {};
+    vector_ = {};
     endpoint_.send_queue.Clear();
     endpoint_.receive_queue.Clear();
   } else if (*next == QpState::kRtr) {
     Connect(wire::Psn(request.rq_psn));
+    if (replica_) {
+      ++replica_->connections;
+      *endpoint_.progress = wire::Psn(request.rq_psn).Value();
+    }
   } else if (*next == QpState::kRts && before == QpState::kRtr) {
     transport_->StartSending(wire::Psn(request.sq_psn));
   } else if (*next == QpState::kSqd && before == QpState::kRts) {
@@ -124,28 +134,31 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     attributes.notify_drained =
         (request.attr_mask & kabi::kQpSqdNotify) != 0 && request.en_sqd_async_notify != 0;
   }
-  if (checks_) checks_->OnModified(request, owner_.device.Port().Has(attributes.route.destination));
+  if (checks_) checks_->OnModified(request, PeerId());
+  Push();
   listing_.Update(Record());
   Run();
   return {};
 }
 
-Result<> QueuePair::CheckResponderResources(const ib_uverbs_modify_qp& request) const {
-  const uint32_t limit = owner_.device.GetProfile().max_res_rd_atom;
-  const uint64_t taken =
-      owner_.device.responder_resources - endpoint_.attributes.max_dest_rd_atomic;
-  if ((request.attr_mask & kabi::kQpMaxDestRdAtomic) == 0 || limit == 0 ||
-      taken + request.max_dest_rd_atomic <= limit)
-    return {};
-  return Refuse(EINVAL, "max_dest_rd_atomic {} and the {} of other QPs exceed max_res_rd_atom {}",
-                request.max_dest_rd_atomic, taken, limit);
+run::QpId QueuePair::PeerId() const {
+  const transport::Attributes& attributes = endpoint_.attributes;
+  const auto space =
+      owner_.device.Run().SpaceAt(owner_.device.Host(), attributes.route.destination);
+  return space ? run::IdOf(*space, attributes.peer_qpn) : run::QpId{};
 }
 
-void QueuePair::SetResponderResources(uint8_t count) {
-  process::Device& device = owner_.device;
-  device.responder_resources +=
-      count - std::exchange(endpoint_.attributes.max_dest_rd_atomic, count);
-  device.Used().Reach(&Profile::max_res_rd_atom, device.responder_resources);
+Result<> QueuePair::TakeResponderResources(uint8_t count) {
+  process::Quota& quota = owner_.device.responder_resources;
+  responder_resources_.reset();
+  auto share = quota.Take(count);
+  if (!share) {
+    responder_resources_ = quota.Take(endpoint_.attributes.max_dest_rd_atomic).value_or(nullptr);
+    return Refuse(EINVAL, "max_dest_rd_atomic {} and those of other QPs exceed max_res_rd_atom {}",
+                  count, owner_.device.GetProfile().max_res_rd_atom);
+  }
+  responder_resources_ = std::move(*share);
+  return {};
 }
 
 // Where a value is wider than its field, the upper bits fall away, as on hardware.
@@ -161,12 +174,13 @@ void QueuePair::Apply(const ib_uverbs_modify_qp& request) {
   if (has(kabi::kQpRnrRetry)) attributes.rnr_retry = request.rnr_retry & 7;
   if (has(kabi::kQpMinRnrTimer)) attributes.min_rnr_timer = request.min_rnr_timer & 31;
   if (has(kabi::kQpMaxRdAtomic)) attributes.max_rd_atomic = request.max_rd_atomic;
-  if (has(kabi::kQpMaxDestRdAtomic)) SetResponderResources(request.max_dest_rd_atomic);
+  if (has(kabi::kQpMaxDestRdAtomic)) attributes.max_dest_rd_atomic = request.max_dest_rd_atomic;
+  if (has(kabi::kQpPort)) network_.port = &owner_.device.Port(request.port_num);
+  if (has(kabi::kQpPkeyIndex)) network_.pkey_index = request.pkey_index;
   if (has(kabi::kQpAv)) {
-    path_ = request.dest;
-    attributes.route = {
-        run::GidAt(owner_.device.Port(), owner_.device.GetProfile(), path_.sgid_index).address,
-        wire::Address::FromV6(path_.dgid), path_.traffic_class};
+    const Path path = PathOf(vector_ = request.dest, owner_.device).value_or(Path{});
+    attributes.route = path.route;
+    network_.peer_lid = path.lid;
   }
 }
 
@@ -176,7 +190,7 @@ void QueuePair::Connect(wire::Psn receive_psn) {
     return;
   }
   endpoint_.attributes.peer_on_fabric =
-      owner_.device.Port().Has(endpoint_.attributes.route.destination);
+      owner_.device.Run().Reaches(owner_.device.Host(), endpoint_.attributes.route.destination);
   peer_ =
       engine_->Port().PeerAt(endpoint_.attributes.route.destination, endpoint_.attributes.peer_qpn);
   transport_ = std::make_shared<transport::Connection>(endpoint_, *peer_, receive_psn);
@@ -203,7 +217,7 @@ void QueuePair::LeaveCqs() {
 ib_uverbs_query_qp_resp QueuePair::Query() const {
   const transport::Attributes& attributes = endpoint_.attributes;
   return {
-      .dest = path_,
+      .dest = vector_,
       .max_send_wr = Announced().max_send_wr,
       .max_recv_wr = Announced().max_recv_wr,
       .max_send_sge = Announced().max_send_sge,
@@ -214,6 +228,7 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
       .sq_psn = transport_ ? transport_->SendPsn().Value() : 0,
       .dest_qp_num = Value(attributes.peer_qpn),
       .qp_access_flags = attributes.access,
+      .pkey_index = network_.pkey_index,
       .qp_state = static_cast<uint8_t>(State()),
       .cur_qp_state = static_cast<uint8_t>(State()),
       .path_mtu = attributes.path_mtu,
@@ -221,7 +236,7 @@ ib_uverbs_query_qp_resp QueuePair::Query() const {
       .max_rd_atomic = attributes.max_rd_atomic,
       .max_dest_rd_atomic = attributes.max_dest_rd_atomic,
       .min_rnr_timer = attributes.min_rnr_timer,
-      .port_num = run::PortState::kNumber,
+      .port_num = Port().number,
       .timeout = attributes.timeout,
       .retry_cnt = attributes.retry_count,
       .rnr_retry = attributes.rnr_retry,
@@ -249,7 +264,7 @@ registry::QpRecord QueuePair::Record() const {
 // Lets the transport act on a change to the queues or the state.
 void QueuePair::Run() {
   if (parts_.type == QpType::kUd)
-    endpoint_.attributes.path_mtu = owner_.device.Port().ActiveMtu(owner_.device.GetProfile());
+    endpoint_.attributes.path_mtu = Port().ActiveMtu(owner_.device.GetProfile());
   if (transport_) {
     transport_->OnDoorbell(engine_->Now());
   } else if (endpoint_.Failed()) {
@@ -266,34 +281,43 @@ Result<> QueuePair::CheckGroup(const wire::Address& group) const {
   return CheckOwned();
 }
 
-Result<> QueuePair::AttachGroup(const wire::Address& group) {
+Result<> QueuePair::AttachGroup(const wire::Address& group, uint16_t lid) {
   if (auto allowed = CheckGroup(group); !allowed) return allowed;
-  if (std::ranges::find(groups_, group) != groups_.end()) return {};
+  if (Port().infiniband && !run::infiniband::IsMulticast(lid))
+    return Refuse(EINVAL, "{:#x} is no multicast LID", lid);
+  if (std::ranges::count(network_.multicast_gids, group) != 0) return {};
   // What has arrived by now was not for this QP.
   engine_->CatchUp();
-  if (auto attached = engine_->Groups().Attach(group, Number(), owner_.device.GetProfile());
+  const link::Group carrier = network_.GroupOf(group);
+  if (auto attached = engine_->Groups().Attach(carrier, Id(), owner_.device.GetProfile());
       !attached)
     return attached;
-  groups_.push_back(group);
+  groups_.push_back(carrier);
+  network_.multicast_gids.push_back(group);
   owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Groups().Count());
   owner_.device.Used().Reach(&Profile::max_mcast_qp_attach,
-                             engine_->Groups().Members(group).size());
+                             engine_->Groups().Members(carrier).size());
   engine_->Rewatch();
   return {};
 }
 
 Result<> QueuePair::DetachGroup(const wire::Address& group) {
   if (auto allowed = CheckGroup(group); !allowed) return allowed;
-  if (std::erase(groups_, group) == 0)
-    return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
+  std::vector<wire::Address>& gids = network_.multicast_gids;
+  const auto gid = std::ranges::find(gids, group);
+  if (gid == gids.end()) return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
   engine_->CatchUp();
-  engine_->Groups().Detach(group, Number());
+  const auto carrier = groups_.begin() + (gid - gids.begin());
+  engine_->Groups().Detach(*carrier, Id());
+  groups_.erase(carrier);
+  gids.erase(gid);
   return {};
 }
 
 Result<> QueuePair::CheckDetached() const {
   if (groups_.empty() || engine_ == nullptr) return {};
-  return Refuse(EBUSY, "the QP is still attached to {}; detach it first", groups_.front().Text());
+  return Refuse(EBUSY, "the QP is still attached to {}; detach it first",
+                network_.multicast_gids.front().Text());
 }
 
 }  // namespace urxe::verbs

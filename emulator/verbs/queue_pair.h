@@ -55,13 +55,23 @@ class QueuePair final : public kabi::QpCookie,
     return {parts_.receive_memory.Location(), parts_.send_memory.Location()};
   }
 
-  void Subscribe(process::AsyncSource& events) { subscribers_.push_back(&events); }
-  void Unsubscribe(process::AsyncSource& events) { std::erase(subscribers_, &events); }
+  // These are in queue_pair_replica.cc. Each handle subscribes, and so holds the QP.
+  void Subscribe(process::AsyncSource& events);
+  void Unsubscribe(process::AsyncSource& events);
+  // Null if there is no room for it.
+  static std::shared_ptr<QueuePair> ReplicaOf(DeviceRef owner, std::shared_ptr<XrcDomain> domain,
+                                              process::Ledger::XrcReceiver& entry);
+  void Replicate(process::Ledger::XrcReceiver& entry);
+  // No process holds it any more.
+  bool IsGone();
+  // Takes over what other processes have changed.
+  void Pull();
+  process::Engine::Client& AsClient() { return *this; }
 
   Result<> Modify(ib_uverbs_modify_qp request);
   ib_uverbs_query_qp_resp Query() const;
 
-  Result<> AttachGroup(const wire::Address& group);
+  Result<> AttachGroup(const wire::Address& group, uint16_t lid);
   Result<> DetachGroup(const wire::Address& group);
   // EBUSY unless it is in no group.
   Result<> CheckDetached() const;
@@ -74,6 +84,19 @@ class QueuePair final : public kabi::QpCookie,
   kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
 
  private:
+  // Its entry in the ledger, and what it has last seen there.
+  struct Replica {
+    process::Ledger::XrcReceiver& entry;
+    uint64_t serial;
+    uint32_t version = 0;
+    uint32_t connections = 0;
+    uint32_t events = 0;
+    Time held_until;
+  };
+  struct Setup;
+
+  void Push(std::optional<kabi::AsyncEvent> event = std::nullopt);
+  run::PortState& Port() const { return *network_.port; }
   kabi::QpState State() const { return endpoint_.attributes.state; }
   Result<> CheckOwned() const;
   Result<> CheckGroup(const wire::Address& group) const;
@@ -85,8 +108,8 @@ class QueuePair final : public kabi::QpCookie,
                      uint32_t& pushed);
   void StartChecks(const QpCapacities& asked);
   void CheckPosted(uint32_t count, std::span<const kabi::SendRequest> requests);
-  Result<> CheckResponderResources(const ib_uverbs_modify_qp& request) const;
-  void SetResponderResources(uint8_t count);
+  Result<> TakeResponderResources(uint8_t count);
+  run::QpId PeerId() const;
   void Apply(const ib_uverbs_modify_qp& request);
   void Connect(wire::Psn receive_psn);
   void Disconnect();
@@ -95,7 +118,7 @@ class QueuePair final : public kabi::QpCookie,
   registry::QpRecord Record() const;
 
   // These are in queue_pair_host.cc.
-  bool Accepts(const wire::Route& route, const wire::Packet& packet) const;
+  void Tell(kabi::AsyncEvent event);
   SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
   void Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue, uint32_t slots,
                 bool solicited);
@@ -115,7 +138,7 @@ class QueuePair final : public kabi::QpCookie,
   std::optional<kabi::WcStatus> InjectedStatus() override;
   std::optional<uint64_t> OrderingSeed() override;
   transport::MemoryObserver* CurrentObserver() override;
-  void OnStopped() override { listing_.Update(Record()); }
+  void OnStopped() override;
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::DmaRange range) override;
   void Count(transport::Counter counter) override;
@@ -125,17 +148,19 @@ class QueuePair final : public kabi::QpCookie,
   DeviceRef owner_;
   Parts parts_;
   std::vector<process::AsyncSource*> subscribers_;
-  std::vector<wire::Address> groups_;
+  std::vector<link::Group> groups_;  // By the order of the network's multicast_gids.
+  process::Quota::Share responder_resources_;
   process::Engine* engine_ = nullptr;  // Null in a forked child.
   QueueSlots send_slots_{"send queue"};
   QueueSlots receive_slots_{"receive queue"};
   bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
   QpNetwork network_{owner_.process, owner_.device, endpoint_};
   transport::Endpoint endpoint_;
-  ib_uverbs_qp_dest path_{};
+  ib_uverbs_qp_dest vector_{};
   registry::RecordTable::Entry listing_;
   std::shared_ptr<transport::Peer> peer_;
   std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
+  std::unique_ptr<Replica> replica_;                 // Null unless its XRC domain is shared.
   std::unique_ptr<check::QpChecks> checks_;          // Null unless the run is checked.
 };
 

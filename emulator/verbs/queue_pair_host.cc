@@ -7,24 +7,14 @@ namespace urxe::verbs {
 
 using transport::Counter;
 
-bool QueuePair::Accepts(const wire::Route& route, const wire::Packet& packet) const {
-  // Either kind of member may talk to a full one.
-  constexpr uint16_t kPartition = 0x7fff;
-  if (!transport_ || packet.opcode->Transport() != endpoint_.Service() ||
-      (packet.pkey & kPartition) != kPartition)
-    return false;
-  const wire::Route& own = endpoint_.attributes.route;
-  return parts_.type == kabi::QpType::kUd ||
-         (route.source == own.destination && route.destination == own.source);
-}
-
 void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
-  if (!network_.Carries(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
-    return Explain(fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
-                               packet.payload.size(), owner_.device.GetProfile().link_mtu));
-  }
-  if (!Accepts(route, packet)) return Count(Counter::kStrayPackets);
+  if (replica_) Pull();
+  if (!transport_ || packet.opcode->Transport() != endpoint_.Service())
+    return Count(Counter::kStrayPackets);
+  if (!network_.Admits(route, packet)) return;
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
+  owner_.device.Count(Port(), Counter::kReceivedBytes,
+                      packet.opcode->HeaderSize() + packet.payload.size());
   if (checks_ && !endpoint_.Failed() && !packet.opcode->IsResponse() &&
       (!endpoint_.IsReliable() || packet.psn - transport_->ReceivePsn() >= 0))
     checks_->OnRequest(packet);
@@ -32,11 +22,14 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
 }
 
 void QueuePair::OnEcho(const wire::Echo& answer, Time now) {
-  if (transport_ && answer.source == endpoint_.attributes.peer_qpn) transport_->OnEcho(answer, now);
+  // A broker answers for whatever number the request was steered by.
+  const bool from_peer =
+      answer.source == endpoint_.attributes.peer_qpn || wire::IsSharedSrq(Value(answer.source));
+  if (transport_ && from_peer) transport_->OnEcho(answer, now);
 }
 
 void QueuePair::OnTimer(Time now) {
-  endpoint_.attributes.active_mtu = owner_.device.Port().ActiveMtu(owner_.device.GetProfile());
+  endpoint_.attributes.active_mtu = Port().ActiveMtu(owner_.device.GetProfile());
   if (transport_) transport_->OnTimer(now);
   for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
     if (cq == nullptr) continue;
@@ -61,10 +54,21 @@ SharedReceiveQueue* QueuePair::SrqFor(uint32_t xrc_srq) const {
 
 void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
   if (checks_) checks_->OnSendCompleted(completion);
+  const kabi::WcStatus status{completion.status};
+  if (status != kabi::WcStatus::kSuccess) Count(Counter::kSendsFailed);
+  if (status == kabi::WcStatus::kFlushed) Count(Counter::kSendsFlushed);
   Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
 }
 
 void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
+  const kabi::WcStatus status{completion.status};
+  if (status != kabi::WcStatus::kSuccess) Count(Counter::kReceivesFailed);
+  if (status == kabi::WcStatus::kFlushed) Count(Counter::kReceivesFlushed);
+  if (status == kabi::WcStatus::kLocalLengthError) Count(Counter::kReceivesTooShort);
+  if (Port().infiniband && parts_.type != kabi::QpType::kUd) {
+    completion.slid = vector_.dlid;
+    completion.sl = vector_.sl;
+  }
   SharedReceiveQueue* srq = SrqFor(xrc_srq);
   if (checks_) {
     const CompletionQueue* cq =
@@ -83,7 +87,7 @@ void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_
 void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue,
                          uint32_t slots, bool solicited) {
   completion.qp_num = Value(Number());
-  completion.port_num = run::PortState::kNumber;
+  completion.port_num = Port().number;
   const bool entered = cq.Push(completion, {&queue, slots, Number()}, solicited);
   if (cq.EventDue() != kNever) WakeAt(cq.EventDue());
   if (entered || endpoint_.Failed()) return;
@@ -92,12 +96,22 @@ void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlot
   Raise(kabi::AsyncEvent::kQpFatal);
 }
 
+void QueuePair::OnStopped() {
+  listing_.Update(Record());
+  Push();
+}
+
 void QueuePair::Raise(kabi::AsyncEvent event) {
+  Push(event);
+  Tell(event);
+}
+
+void QueuePair::Tell(kabi::AsyncEvent event) {
   for (process::AsyncSource* subscriber : subscribers_) subscriber->Raise(event);
 }
 
 std::optional<kabi::WcStatus> QueuePair::InjectedStatus() {
-  const std::optional<int> status = owner_.device.Injected().Strike(run::FaultType::kCompletion);
+  const std::optional<int> status = owner_.device.Strike(run::FaultType::kCompletion);
   return status ? std::optional(static_cast<kabi::WcStatus>(*status)) : std::nullopt;
 }
 
@@ -108,7 +122,7 @@ std::optional<uint64_t> QueuePair::OrderingSeed() {
 
 transport::MemoryObserver* QueuePair::CurrentObserver() { return journal::Journal::OfProcess(); }
 
-void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, Number(), deadline); }
+void QueuePair::WakeAt(Time deadline) { engine_->WakeAt(*this, deadline); }
 
 void QueuePair::StartPersisting(memory::DmaRange range) {
   engine_->Persist(range,
@@ -124,7 +138,7 @@ void QueuePair::StartPersisting(memory::DmaRange range) {
                    });
 }
 
-void QueuePair::Count(Counter counter) { owner_.device.Count(counter); }
+void QueuePair::Count(Counter counter) { owner_.device.Count(Port(), counter); }
 
 void QueuePair::Explain(std::string_view line, Line kind) {
   if (kind == Line::kConsequence) return owner_.device.Remark(Number(), line);

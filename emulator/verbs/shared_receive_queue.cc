@@ -20,7 +20,8 @@ SharedReceiveQueue::SharedReceiveQueue(DeviceRef owner, Parts parts,
       events_(std::move(events), user_handle),
       queue_(parts_.memory.Ring().Holding(parts_.max_wr), parts_.max_sge,
              owner.device.GetProfile().quirks.needs_receive_sge),
-      number_(owner.device.shared_queues.Add(this)) {
+      number_(parts_.entrance ? owner.device.shared_queues.AddAs(this, parts_.entrance->Number())
+                              : owner.device.shared_queues.Add(this)) {
   if (check::Checker::OfProcess() == nullptr) return;
   checks_ = std::make_unique<check::Receives>(
       check::Registrations::User{owner.device.keys, parts_.domain->Identity()}, wire::Qpn{},

@@ -7,6 +7,7 @@
 #include "emulator/transport/host.h"
 #include "emulator/verbs/completion_queue.h"
 #include "emulator/verbs/domains.h"
+#include "emulator/verbs/xrc_domain.h"
 
 namespace urxe::verbs {
 
@@ -27,6 +28,7 @@ class SharedReceiveQueue final : public Object,
     uint32_t max_wr;  // As granted.
     uint32_t max_sge;
     uint32_t asked_wr;
+    std::unique_ptr<XrcEntrance> entrance;  // Null unless its domain is shared.
   };
 
   static Result<> CheckSize(uint32_t max_wr, const Profile& profile);

@@ -64,14 +64,14 @@ class DeviceTest : public testing::Test {
   }
 
   int Modify(QpState from, const ib_uverbs_modify_qp& request) const {
-    return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_));
+    return ErrorOf(CheckModification(request, kabi::QpType::kRc, from, device_.Port(1), device_));
   }
 
   std::unique_ptr<run::RunState> run_ = net::MemoryFabric::MakeRun();
-  Profile& profile_ = run_->devices[0].profile;
+  Profile& profile_ = run_->first_host.devices[0].profile;
   net::MemoryFabric fabric_;
-  process::Process process_{run::RunDirectory{}, *run_, fabric_};
-  process::Device device_{*run_, run_->devices[0]};
+  process::Process process_{run::RunDirectory{}, *run_, run_->first_host, fabric_};
+  process::Device& device_ = *process_.DeviceBehind(0);
   std::shared_ptr<process::EventQueue> events_ = process::EventQueue::Create().value();
   std::shared_ptr<process::EventQueue> channel_ = process::EventQueue::Create().value();
   QueueResources setting_{.async_events = events_};
@@ -202,7 +202,7 @@ TEST_F(DeviceTest, EachStepNeedsAllItsAttributesAndTheStateBeforeIt) {
 TEST_F(DeviceTest, ControlledQkeyNeedsPrivilege) {
   const auto give = [&](uint32_t qkey) {
     return ErrorOf(CheckModification({.attr_mask = kabi::kQpQkey, .qkey = qkey}, kabi::QpType::kUd,
-                                     QpState::kInit, device_));
+                                     QpState::kInit, device_.Port(1), device_));
   };
   EXPECT_EQ(give(0x80000000), HasPrivilege(CAP_NET_RAW) ? 0 : EPERM);
 

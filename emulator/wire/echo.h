@@ -1,5 +1,5 @@
-// A probe between the processes of one fabric, sent when a QP gets no answer. It is no part of
-// RoCE, and never leaves the host.
+// A probe between the processes of one fabric or cluster, sent when a QP gets no answer. It is no
+// part of RoCE, and never goes further.
 #pragma once
 
 #include <array>
@@ -21,6 +21,9 @@ struct Echo {
   // while it works on a request.
   enum class State : uint8_t { kAbsent, kIdle, kBusy };
 
+  // The broker then answers for a process that has not read its socket, and else not at all.
+  static constexpr Qpn kViaBroker{0};
+
   static std::optional<Echo> Parse(Bytes packet);
   Encoded Encode() const;
   Echo Answer(State state_here, uint32_t overflows_here) const {
@@ -35,6 +38,8 @@ struct Echo {
   // Changes whenever the process loses a packet to its full socket, or to the full ring to the
   // other.
   uint32_t overflows;
+  // Of a question. It goes to the socket of this number if that is set, and else to the QP's.
+  std::optional<Qpn> via;
 };
 
 }  // namespace urxe::wire

@@ -17,10 +17,20 @@ uint16_t Ipv4Checksum(const std::byte* header) {
   return ~(sum + (sum >> 16));
 }
 
+size_t PaddedSize(const Packet& packet) {
+  return packet.opcode->HeaderSize() + (packet.payload.size() + 3) / 4 * 4;
+}
+
 }  // namespace
 
-Grh GrhOf(const Route& route, const Packet& packet) {
-  return GrhOf(route, packet.opcode->HeaderSize() + (packet.payload.size() + 3) / 4 * 4);
+Grh GrhOf(const Route& route, const Packet& packet) { return GrhOf(route, PaddedSize(packet)); }
+
+Grh InfiniBandGrh(const Address& source, const Address& destination, const Packet& packet) {
+  constexpr uint8_t kNextIsBth = 0x1b;
+  Grh grh = GrhOf({source, destination, 0, 1}, packet);
+  StoreBig<2>(&grh[4], PaddedSize(packet) + kIcrcSize);
+  StoreBig<1>(&grh[6], kNextIsBth);
+  return grh;
 }
 
 Grh GrhOf(const Route& route, size_t packet_size) {

@@ -15,5 +15,7 @@ using Grh = std::array<std::byte, 40>;
 // so those are 0.
 Grh GrhOf(const Route& route, size_t packet_size);
 Grh GrhOf(const Route& route, const Packet& packet);
+// Its traffic class and its flow label are 0.
+Grh InfiniBandGrh(const Address& source, const Address& destination, const Packet& packet);
 
 }  // namespace urxe::wire

@@ -14,8 +14,15 @@ namespace urxe::wire {
 inline constexpr size_t kBthSize = 12;
 inline constexpr size_t kMaxPayload = 4096;
 inline constexpr size_t kMaxPacketSize = kMaxPayload + 40;
+inline constexpr size_t kPkeyOffset = 2;
 inline constexpr uint16_t kDefaultPkey = 0xffff;
 inline constexpr uint8_t kMostResourcesTaken = 0x7f;
+
+// Our SRQs in an XRC domain that processes share have numbers that end in these four bits. A
+// request for one goes to the process of that number, and not of the QP's.
+inline constexpr uint32_t kSharedSrqMask = 0xf;
+inline constexpr uint32_t kSharedSrqBits = 0xb;
+constexpr bool IsSharedSrq(uint32_t number) { return (number & kSharedSrqMask) == kSharedSrqBits; }
 
 // The placement mask and the selectivity level of a FLUSH.
 inline constexpr uint8_t kPlaceGlobal = 1;

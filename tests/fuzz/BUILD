@@ -157,6 +157,11 @@ fuzz_test(
 )
 
 fuzz_test(
+    name = "descriptions",
+    deps = ["//tools/commands/cluster:description"],
+)
+
+fuzz_test(
     name = "captures",
     deps = ["//tools/commands/decode"],
 )
@@ -167,6 +172,7 @@ test_suite(
     tests = [
         ":broker",
         ":captures",
+        ":descriptions",
         ":fault_specs",
         ":listings",
         ":mads",

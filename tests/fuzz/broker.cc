@@ -58,7 +58,7 @@ registry::Record PickRecord(Input& input) {
 constexpr size_t kSlots = 8;
 
 void Fill(Input& input, registry::RecordTableHeader& table) {
-  table.devices[0] = Run().devices[0].name;
+  table.devices[0] = Device().name;
   ScribbleOn(input, table.devices[0]);
   const uint32_t used = input.Below(kSlots);
   table.last_used = input.Near(used);
@@ -69,9 +69,11 @@ void Fill(Input& input, registry::RecordTableHeader& table) {
 }
 
 void Fill(Input& input, run::RunState& run) {
-  run.device_count = input.Near(1U);
-  run.devices[0].name = input.Scribbled(Run().devices[0].name);
-  ScribbleOn(input, run.devices[0].counters);
+  run.host_count = input.Near(1U);
+  run.first_host.devices[0].profile.phys_port_cnt = input.Near<uint8_t>(1);
+  run.first_host.device_count = input.Near(1U);
+  run.first_host.devices[0].name = input.Scribbled(Device().name);
+  ScribbleOn(input, run.first_host.devices[0].ports[0].counters);
 }
 
 // Mostly of the right size.

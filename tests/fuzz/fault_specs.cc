@@ -14,7 +14,7 @@ using run::Fault;
 
 auto MeaningOf(const Fault& fault) {
   return std::tie(fault.type, fault.verb, fault.outcome, fault.chance, fault.nth, fault.kinds,
-                  fault.qpn, fault.nth_qp);
+                  fault.qpn, fault.nth_qp, fault.host, fault.device, fault.peer);
 }
 
 void Check(const Fault& fault) {
@@ -32,20 +32,22 @@ void Check(const Fault& fault) {
 
 void Apply(std::span<const Fault> faults) {
   static const auto in_force = std::make_unique<run::Faults>();
+  const run::Name name{"a"};
   in_force->Set(faults, /*seed=*/1);
   std::array<std::byte, wire::kCmPacketSize> packet{};
-  in_force->ImpairmentFor(packet, wire::Qpn{2});
+  in_force->ImpairmentFor(packet, wire::Qpn{2}, {&name, &name}, {});
   wire::EncodeCm({.kind = wire::CmKind::kRtu}, wire::Psn(), packet);
-  in_force->ImpairmentFor(packet, wire::kManagementQpn);
-  for (const Fault& fault : faults) in_force->Strike(fault.type, fault.verb);
+  in_force->ImpairmentFor(packet, wire::kManagementQpn, {}, {&name, &name});
+  for (const Fault& fault : faults) in_force->Strike({&name, &name}, fault.type, fault.verb);
   for (const run::Faults::Score& score : in_force->Scores()) Count("strikes", score.strikes);
 }
 
 Start Prepare() {
   Start start{.longest_input = 256,
               .seeds = {"drop=0.05,duplicate=5%:nth-qp=2", "delay=1.5ms:qp=0x2:chance=1e-1",
-                        "ordering", "reorder:opcode=write_last", "corrupt:opcode=cm:nth=1",
-                        "ibv_create_cq=ENOMEM:nth=3", "completion=IBV_WC_REM_ACCESS_ERR"},
+                        "ordering", "drop:host=a:device=a:peer=b", "reorder:opcode=write_last",
+                        "corrupt:opcode=cm:nth=1", "ibv_create_cq=ENOMEM:nth=3",
+                        "completion=IBV_WC_REM_ACCESS_ERR"},
               .words = {":nth=", ":chance=", ":opcode=", ":qp=", ":nth-qp=", "µs", "nan", "inf",
                         "1e309", "-0", "18446744073709551615", "\xef\xbb\xbf", "\r\n"},
               .goals = {"faults", "refusals", "strikes"}};

@@ -57,19 +57,22 @@ void Attach() {
   std::string path = std::filesystem::temp_directory_path() / "urxe-fuzz-XXXXXX";
   Require(mkdtemp(path.data()) != nullptr, "there is no room for the run's directory");
   const run::RunDirectory directory{path};
-  Must(directory.CreateState());
+  Must(directory.CreateState(1));
   run_state = Must(directory.MapState());
   const wire::Address v4 = wire::Address::LoopbackV4();
-  Run().port = {.netdev = {"lo"},
-                .netdev_index = 1,
-                .netdev_mtu = 65536,
-                .up = true,
-                .loopback = true,
-                .udp_port = kPlace.port,
-                .gids = {v4, v4, wire::Address::LoopbackV6()}};
-  Run().device_count = 1;
-  Run().devices[0].name = {"urxe0"};
-  Run().devices[0].profile = ModestProfile();
+  Run().first_host.netdev = {"lo"};
+  Run().first_host.udp_port = kPlace.port;
+  Run().first_host.device_count = 1;
+  Device().name = {"urxe0"};
+  Device().profile = ModestProfile();
+  run::PortState& port = Device().ports[0];
+  port.number = 1;
+  port.netdev = {"lo"};
+  port.netdev_index = 1;
+  port.netdev_mtu = 65536;
+  port.up = port.loopback = true;
+  port.gids = {v4, v4, wire::Address::LoopbackV6()};
+  port.pkeys[0] = wire::kDefaultPkey;
   const kernel::Preloaded preloaded{path.c_str(), marks.data(), &any_pin,
                                     [](const char* cause) { Fail(cause); }};
   emulator = urxe_attach(&preloaded);
@@ -97,9 +100,10 @@ std::vector<int> OpenDescriptors() {
 }
 
 void CountTraffic() {
-  const run::Totals totals = Run().devices[0].counters.All();
+  const run::Totals totals = Device().ports[0].counters.All();
   const uint64_t* total = totals.data();
   for (const std::string_view name : transport::kCounterNames) Count(name, *total++);
+  total = &totals[static_cast<size_t>(transport::Counter::kFirstOfCm)];
   for (const std::string_view traffic : transport::kCmTrafficNames) {
     for (const std::string_view name : transport::kCmMessageNames)
       Count(fmt::format("{}/{}", traffic, name), *total++);
@@ -184,7 +188,7 @@ void PickFaults(Input& input, std::initializer_list<run::FaultType> choices) {
 
 Episode::Episode() {
   Reseed();
-  Run().devices[0].profile = ModestProfile();
+  Device().profile = ModestProfile();
   std::memset(arena::Bytes().data(), 0, arena::kSize);
 }
 

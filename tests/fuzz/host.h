@@ -22,6 +22,7 @@ void StartEngine();
 
 const kernel::Emulator& Emulator();
 run::RunState& Run();
+inline run::DeviceState& Device() { return Run().first_host.devices[0]; }
 
 int OpenUverbs();
 int OpenCm();

@@ -87,7 +87,7 @@ Station::Qp Station::CreateQp(QpType type) {
 
 ib_uverbs_qp_dest Station::Path() const {
   ib_uverbs_qp_dest path{
-      .sgid_index = Run().port.GidIndex(address).value_or(0), .is_global = 1, .port_num = 1};
+      .sgid_index = Device().ports[0].GidIndex(address).value_or(0), .is_global = 1, .port_num = 1};
   std::ranges::copy(address.bytes, path.dgid);
   return path;
 }

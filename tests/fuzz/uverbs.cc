@@ -7,7 +7,7 @@ namespace urxe::fuzz::uverbs_target {
 namespace {
 
 void PickProfile(Input& input) {
-  Profile& profile = Run().devices[0].profile;
+  Profile& profile = Device().profile;
   profile.Remove(input.Among(kCapabilities).capability);
   const auto quirks = input.Any<uint16_t>();
   const auto has = [&](int bit) { return (quirks >> bit & 1) != 0; };

@@ -1,4 +1,5 @@
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include <list>
 
@@ -194,6 +195,22 @@ void RegisterDm(Objects& o, int fd) {
       .Call(fd);
 }
 
+void RegisterDmaBuf(Objects& o, int fd) {
+  static const Fd memory(memfd_create("fuzz", 0));
+  Must(Resize(*memory, 1 << 16));
+  Method(o, UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR)
+      .Object(UVERBS_ATTR_REG_DMABUF_MR_HANDLE)
+      .Object(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, o.Pd())
+      .In(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, 0)
+      .In(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, 64)
+      .In(UVERBS_ATTR_REG_DMABUF_MR_IOVA, 0)
+      .In<uint32_t>(UVERBS_ATTR_REG_DMABUF_MR_FD, *memory)
+      .In(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, kabi::kAccessLocalWrite)
+      .Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY)
+      .Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY)
+      .Call(fd);
+}
+
 void CreateCq(Objects& o, int fd) {
   Method(o, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE)
       .Object(UVERBS_ATTR_CREATE_CQ_HANDLE)
@@ -265,7 +282,8 @@ void InvokeCommand(Objects& o, int fd) {
 
 void CallMethod(Objects& o, int fd) {
   o.input.Pick({Context, AsyncEvents, Handles, Port, Gid, GidTable, Destroy, Advise, QueryMr,
-                AllocateDm, RegisterDm, CreateCq, CreateSrq, CreateQp, Unknown})(o, fd);
+                AllocateDm, RegisterDmaBuf, RegisterDm, CreateCq, CreateSrq, CreateQp, Unknown})(
+      o, fd);
 }
 
 }  // namespace urxe::fuzz

@@ -24,7 +24,10 @@ Pd PdOf(const std::string& device) {
   return Pd(Device(std::ranges::find(names, device) - names.begin()));
 }
 
-uint8_t GidIndexOf(const Pd& pd) { return pd.device().Port().gid_tbl_len > 1 ? kGidIndex : 0; }
+uint8_t GidIndexOf(const Pd& pd) {
+  const ibv_port_attr port = pd.device().Port();
+  return port.gid_tbl_len > 1 && port.link_layer == IBV_LINK_LAYER_ETHERNET ? kGidIndex : 0;
+}
 
 const testing::TestInfo* CurrentTest() {
   return testing::UnitTest::GetInstance()->current_test_info();

@@ -58,6 +58,9 @@ void Connect(ibv_qp* qp, const ibv_qp* peer) {
                          .timeout = 14,
                          .retry_cnt = 7};
   Require(ibv_query_gid(qp->context, kPort, 0, &attributes.ah_attr.grh.dgid) == 0, "ibv_query_gid");
+  struct ibv_port_attr port;
+  Require(ibv_query_port(qp->context, kPort, &port) == 0, "ibv_query_port");
+  attributes.ah_attr.dlid = port.lid;
   const auto move_to = [&](ibv_qp_state state, int mask) {
     attributes.qp_state = state;
     Require(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask) == 0, "ibv_modify_qp");

@@ -20,6 +20,7 @@ cc_binary(
         ":cli",
         "//tools/commands/audit",
         "//tools/commands/check",
+        "//tools/commands/cluster",
         "//tools/commands/crashtest",
         "//tools/commands/ctl",
         "//tools/commands/doctor",

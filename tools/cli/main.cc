@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "tools/cli/version.h"
 #include "tools/commands/audit/command.h"
 #include "tools/commands/check/command.h"
+#include "tools/commands/cluster/command.h"
+#include "tools/commands/cluster/on.h"
 #include "tools/commands/crashtest/command.h"
 #include "tools/commands/ctl/command.h"
 #include "tools/commands/doctor/doctor.h"
@@ -55,6 +58,14 @@ int Print(const Result<std::string>& text) {
 }
 
 int Main(std::span<char*> arguments) {
+  const auto is = [&](size_t index, std::string_view word) {
+    return index < arguments.size() && arguments[index] == word;
+  };
+  if (std::filesystem::path(arguments.front()).filename() == "ssh")
+    return cluster::RunOn(arguments.subspan(1), /*as_ssh=*/true);
+  if (is(1, "on") && !is(2, "--help") && !is(2, "-h"))
+    return cluster::RunOn(arguments.subspan(2), /*as_ssh=*/false);
+
   // What follows "--" is the command's, and is passed on untouched.
   const auto dashes = std::ranges::find(arguments, std::string_view("--"));
   const std::vector<std::string> command(dashes + (dashes == arguments.end() ? 0 : 1),
@@ -72,6 +83,9 @@ int Main(std::span<char*> arguments) {
   launch::AddEnvOptions(*env, env_options);
   check::CommandOptions check_options;
   const CLI::App* check = check::AddCommand(app, check_options);
+  cluster::Options cluster_options;
+  const CLI::App* cluster = cluster::AddCommand(app, cluster_options);
+  cluster::AddOnCommand(app);
   matrix::Options matrix_options;
   const CLI::App* matrix = matrix::AddCommand(app, matrix_options);
   audit::Options audit_options;
@@ -154,13 +168,14 @@ int Main(std::span<char*> arguments) {
   launch::StepDownIfInit();
   if (*demo)
     return launch::Run({.isolate = true, .explain = true}, {launch::Installation::Here().Demo()});
-  if (!*run && !*check && !*matrix && !*audit && !*crashtest)
+  if (!*run && !*check && !*cluster && !*matrix && !*audit && !*crashtest)
     return see_help("nothing to do: try `urxe demo` or `urxe run -- COMMAND`");
   if (command.empty()) {
     return launch::Fail(fmt::format(
         "no command to run; give one after --, as in `{} -- ibv_devinfo`", Spelled(Chosen(app))));
   }
   if (*check) return check::Run(check_options, command);
+  if (*cluster) return cluster::Run(cluster_options, command);
   if (*matrix) return matrix::Run(matrix_options, command);
   if (*audit) return audit::Run(audit_options, command);
   if (*crashtest) return crashtest::Run(crashtest_options, command);

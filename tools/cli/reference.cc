@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
@@ -124,6 +125,7 @@ std::string CompletionsOf(const CLI::App& app) {
     if (command->get_fallthrough() && command->get_parent() != &app)
       std::ranges::copy(OptionsOf(*command->get_parent()), std::back_inserter(options));
     const std::string name = Spelled(*command);
+    bool has_operand = false;
     std::string words = TakesCommand(*command) ? "-- --help" : "--help";
     for (const CLI::App* inner : Subcommands(*command)) words += " " + inner->get_name();
     for (const CLI::Option* option : options) {
@@ -131,7 +133,7 @@ std::string CompletionsOf(const CLI::App& app) {
       if (option->nonpositional()) {
         words += " " + option->get_name();
         if (option->get_items_expected_max() != 0) add(name + " " + option->get_name(), value);
-      } else {
+      } else if (!std::exchange(has_operand, true)) {
         add(name + " *", value.empty() ? option->get_name() : value);
       }
     }

@@ -181,7 +181,7 @@ void NetlinkFile::Answer(nlmsghdr& request, Datagrams& answers) {
   NetlinkReply reply(request, Bound(), answers);
   const bool asks =
       (request.nlmsg_flags & NLM_F_REQUEST) != 0 && request.nlmsg_type >= NLMSG_MIN_TYPE;
-  const auto [result, dumped] = asks ? AnswerNldev(run_, request, reply) : NldevOutcome();
+  const auto [result, dumped] = asks ? AnswerNldev(run_, host_, request, reply) : NldevOutcome();
   if (!result) process_.CmDevice().Explain(std::nullopt, run::Verb::kNetlink, result.error());
   const int error = result ? 0 : result.error().error;
   if (dumped) {

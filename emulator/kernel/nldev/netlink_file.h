@@ -20,9 +20,9 @@ namespace urxe::kernel {
 // The methods are the system calls of like names, and return as in emulator_api.h.
 class NetlinkFile : public File {
  public:
-  NetlinkFile(process::Process& process, const run::RunState& run,
+  NetlinkFile(process::Process& process, const run::RunState& run, const run::HostState& host,
               process::EventSocket event_socket)
-      : process_(process), run_(run), event_socket_(std::move(event_socket)) {}
+      : process_(process), run_(run), host_(host), event_socket_(std::move(event_socket)) {}
 
   long Bind(uintptr_t address, socklen_t size);
   long Connect(uintptr_t address, socklen_t size);
@@ -46,6 +46,7 @@ class NetlinkFile : public File {
 
   process::Process& process_;
   const run::RunState& run_;
+  const run::HostState& host_;
   std::atomic<uint32_t> port_id_ = 0;
   std::atomic<bool> capped_acks_ = false;
   // Under the process's lock.

@@ -10,6 +10,7 @@
 #include "emulator/kernel/nldev/request.h"
 #include "emulator/kernel/nldev/resources.h"
 #include "emulator/registry/reader.h"
+#include "emulator/run/infiniband.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
 #include "kabi/uverbs.h"
@@ -19,44 +20,60 @@ namespace {
 
 using run::DeviceState;
 using run::PortState;
-using Describe = Result<>(const run::RunState& run, const DeviceState& device, NetlinkReply& reply);
+using Describe = Result<>(const run::HostState& host, const DeviceState& device,
+                          NetlinkReply& reply);
 
 // About the device that the request names, or about each in a dump.
 template <Describe kDescribe>
 Result<> ForDevices(const NldevRequest& request, NetlinkReply& reply) {
   if (!reply.IsDump()) {
     return request.Device().and_then(
-        [&](const DeviceState* device) { return kDescribe(request.Run(), *device, reply); });
+        [&](const DeviceState* device) { return kDescribe(request.Host(), *device, reply); });
   }
-  for (const DeviceState& device : request.Run().Devices()) {
-    if (auto described = kDescribe(request.Run(), device, reply); !described) return described;
+  for (const DeviceState& device : request.Host().Devices()) {
+    if (device.removed) continue;
+    if (auto described = kDescribe(request.Host(), device, reply); !described) return described;
   }
   return {};
 }
 
-Result<> DescribeDevice(const run::RunState& /*run*/, const DeviceState& device,
+Result<> DescribeDevice(const run::HostState& /*host*/, const DeviceState& device,
                         NetlinkReply& reply) {
   BeginAbout(device, reply);
-  reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, 1);  // How many there are.
+  reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, device.profile.phys_port_cnt);  // How many there are.
   reply.Put64(RDMA_NLDEV_ATTR_CAP_FLAGS, device.profile.DeviceCapFlags());
   reply.Put64(RDMA_NLDEV_ATTR_NODE_GUID, device.guid);
   reply.Put64(RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, device.guid);
   reply.Put8(RDMA_NLDEV_ATTR_DEV_NODE_TYPE, RDMA_NODE_IB_CA);
   reply.Put8(RDMA_NLDEV_ATTR_DEV_DIM, 0);
-  reply.PutText(RDMA_NLDEV_ATTR_DEV_PROTOCOL, "roce");
+  reply.PutText(RDMA_NLDEV_ATTR_DEV_PROTOCOL, device.profile.IsInfiniBand() ? "ib" : "roce");
   return {};
+}
+
+void BeginAboutPort(const DeviceState& device, uint32_t port, NetlinkReply& reply) {
+  BeginAbout(device, reply);
+  reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, port);
 }
 
 Result<> GetPort(const NldevRequest& request, NetlinkReply& reply) {
   auto device = reply.IsDump() ? request.Device() : request.DeviceWithPort();
   if (!device) return Pass(device);
-  const PortState& port = request.Run().port;
-  BeginAbout(**device, reply);
-  reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, PortState::kNumber);
-  reply.Put8(RDMA_NLDEV_ATTR_PORT_STATE, port.State());
-  reply.Put8(RDMA_NLDEV_ATTR_PORT_PHYS_STATE, port.PhysicalState());
-  reply.Put32(RDMA_NLDEV_ATTR_NDEV_INDEX, port.netdev_index);
-  reply.PutText(RDMA_NLDEV_ATTR_NDEV_NAME, port.netdev.data());
+  for (const PortState& port : (*device)->Ports()) {
+    if (!reply.IsDump() && port.number != request.PortNumber()) continue;
+    BeginAboutPort(**device, port.number, reply);
+    if (port.infiniband) {
+      reply.Put64(RDMA_NLDEV_ATTR_CAP_FLAGS, (*device)->profile.PortCapFlags());
+      reply.Put64(RDMA_NLDEV_ATTR_SUBNET_PREFIX, (*device)->profile.subnet_prefix);
+      reply.Put32(RDMA_NLDEV_ATTR_LID, port.lid);
+      reply.Put32(RDMA_NLDEV_ATTR_SM_LID, run::infiniband::kSubnetManagerLid);
+      reply.Put8(RDMA_NLDEV_ATTR_LMC, 0);
+    }
+    reply.Put8(RDMA_NLDEV_ATTR_PORT_STATE, port.State());
+    reply.Put8(RDMA_NLDEV_ATTR_PORT_PHYS_STATE, port.PhysicalState());
+    if (port.infiniband) continue;
+    reply.Put32(RDMA_NLDEV_ATTR_NDEV_INDEX, port.netdev_index);
+    reply.PutText(RDMA_NLDEV_ATTR_NDEV_NAME, port.netdev.data());
+  }
   return {};
 }
 
@@ -102,19 +119,14 @@ Result<> GetNode(const NldevRequest& request, NetlinkReply& reply) {
   return {};
 }
 
-void BeginAboutPort(const DeviceState& device, NetlinkReply& reply) {
-  BeginAbout(device, reply);
-  reply.Put32(RDMA_NLDEV_ATTR_PORT_INDEX, PortState::kNumber);
-}
-
 // `put_rest` gets the index of each.
 template <typename PutRest>
-void PutCounters(const DeviceState& device, NetlinkReply& reply, PutRest put_rest) {
-  BeginAboutPort(device, reply);
+void PutCounters(const DeviceState& device, uint32_t port, NetlinkReply& reply, PutRest put_rest) {
+  BeginAboutPort(device, port, reply);
   reply.Open(RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
-  for (uint32_t i = 0; i < transport::kCounterNames.size(); ++i) {
+  for (uint32_t i = 0; i < device.HwCounters().size(); ++i) {
     reply.Open(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
-    reply.PutText(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, transport::kCounterNames[i]);
+    reply.PutText(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, device.HwCounters()[i].name);
     put_rest(i);
     reply.Close();
   }
@@ -122,7 +134,7 @@ void PutCounters(const DeviceState& device, NetlinkReply& reply, PutRest put_res
 
 Result<> GetCounterList(const NldevRequest& request, NetlinkReply& reply) {
   return request.DeviceWithPort().map([&](const DeviceState* device) {
-    PutCounters(*device, reply,
+    PutCounters(*device, request.PortNumber(), reply,
                 [&](uint32_t i) { reply.Put32(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, i); });
   });
 }
@@ -134,7 +146,7 @@ Result<> GetQpCounters(const NldevRequest& request, NetlinkReply& reply) {
   if (reply.IsDump()) return {};
   if (request.Has(RDMA_NLDEV_ATTR_STAT_COUNTER_ID)) return Refuse(ENOENT, "QPs have no counters");
   if (!request.Has(RDMA_NLDEV_ATTR_STAT_MODE)) return Refuse(EINVAL, "it asks for nothing");
-  BeginAboutPort(**device, reply);
+  BeginAboutPort(**device, request.PortNumber(), reply);
   reply.Put32(RDMA_NLDEV_ATTR_STAT_MODE, RDMA_COUNTER_MODE_NONE);
   return {};
 }
@@ -146,11 +158,14 @@ Result<> GetCounters(const NldevRequest& request, NetlinkReply& reply) {
   if (of || reply.IsDump()) return Refuse(EINVAL, "it names neither QPs nor MRs");
   auto device = request.DeviceWithPort();
   if (!device) return Pass(device);
-  return registry::FabricTotals(request.Run(), **device).map([&](const run::Totals& totals) {
-    PutCounters(**device, reply, [&](uint32_t i) {
-      reply.Put64(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, totals[i]);
-    });
-  });
+  return registry::FabricTotals(request.Host(), **device, request.PortNumber())
+      .map([&](const run::Totals& totals) {
+        PutCounters(**device, request.PortNumber(), reply, [&](uint32_t i) {
+          const auto counter = (*device)->HwCounters()[i].counter;
+          reply.Put64(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE,
+                      counter ? totals[static_cast<size_t>(*counter)] : 0);
+        });
+      });
 }
 
 struct Command {
@@ -188,7 +203,8 @@ constexpr auto kCommands = std::to_array<Command>({
 
 }  // namespace
 
-NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkReply& reply) {
+NldevOutcome AnswerNldev(const run::RunState& run, const run::HostState& host, nlmsghdr& request,
+                         NetlinkReply& reply) {
   const auto* command = std::ranges::find(kCommands, request.nlmsg_type, [](const Command& known) {
     return RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, known.number);
   });
@@ -197,7 +213,7 @@ NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkRep
   if (command->answer == nullptr)
     return {Refuse(EPERM, "only the options of `urxe run` set up the devices")};
   if (reply.IsDump() && !command->dumps) return {Refuse(EINVAL, "the command has no dump")};
-  return {NldevRequest::Parse(run, request).and_then([&](const NldevRequest& parsed) {
+  return {NldevRequest::Parse(run, host, request).and_then([&](const NldevRequest& parsed) {
             return command->answer(parsed, reply);
           }),
           reply.IsDump()};

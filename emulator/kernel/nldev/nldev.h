@@ -12,6 +12,7 @@ struct NldevOutcome {
 };
 
 // Answers one request of RDMA netlink, all but its result.
-NldevOutcome AnswerNldev(const run::RunState& run, nlmsghdr& request, NetlinkReply& reply);
+NldevOutcome AnswerNldev(const run::RunState& run, const run::HostState& host, nlmsghdr& request,
+                         NetlinkReply& reply);
 
 }  // namespace urxe::kernel

@@ -22,9 +22,11 @@ constexpr auto kPolicy = [] {
 
 }  // namespace
 
-Result<NldevRequest> NldevRequest::Parse(const run::RunState& run, nlmsghdr& message) {
+Result<NldevRequest> NldevRequest::Parse(const run::RunState& run, const run::HostState& host,
+                                         nlmsghdr& message) {
   NldevRequest request;
   request.run_ = &run;
+  request.host_ = &host;
   const int error =
       nlmsg_parse(&message, 0, request.attributes_.data(), RDMA_NLDEV_ATTR_MAX - 1, kPolicy.data());
   if (error != 0) return Refuse(EINVAL, "an attribute is malformed");
@@ -45,11 +47,12 @@ std::optional<std::string_view> NldevRequest::Text(rdma_nldev_attr type) const {
 Result<const run::DeviceState*> NldevRequest::Device() const {
   const std::optional<uint32_t> index = Number(RDMA_NLDEV_ATTR_DEV_INDEX);
   if (!index) return Refuse(EINVAL, "it names no device");
-  if (*index >= run_->device_count) return Refuse(EINVAL, "there is no device {}", *index);
-  const std::optional<uint32_t> port = Number(RDMA_NLDEV_ATTR_PORT_INDEX);
-  if (port && *port != run::PortState::kNumber)
-    return Refuse(EINVAL, "there is no port {}; the only one is 1", *port);
-  return &run_->devices[*index];
+  const auto device = std::ranges::find(host_->Devices(), *index, &run::DeviceState::Index);
+  if (device == host_->Devices().end() || device->removed)
+    return Refuse(EINVAL, "there is no device {}", *index);
+  return device->CheckPort(Number(RDMA_NLDEV_ATTR_PORT_INDEX).value_or(1)).map([&] {
+    return &*device;
+  });
 }
 
 Result<const run::DeviceState*> NldevRequest::DeviceWithPort() const {
@@ -59,7 +62,7 @@ Result<const run::DeviceState*> NldevRequest::DeviceWithPort() const {
 
 void BeginAbout(const run::DeviceState& device, NetlinkReply& reply) {
   reply.Begin();
-  reply.Put32(RDMA_NLDEV_ATTR_DEV_INDEX, device.node);
+  reply.Put32(RDMA_NLDEV_ATTR_DEV_INDEX, device.Index());
   reply.PutText(RDMA_NLDEV_ATTR_DEV_NAME, device.name.data());
 }
 

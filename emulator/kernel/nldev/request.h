@@ -16,9 +16,11 @@ namespace urxe::kernel {
 class NldevRequest {
  public:
   // The arguments must outlive the request.
-  static Result<NldevRequest> Parse(const run::RunState& run, nlmsghdr& message);
+  static Result<NldevRequest> Parse(const run::RunState& run, const run::HostState& host,
+                                    nlmsghdr& message);
 
   const run::RunState& Run() const { return *run_; }
+  const run::HostState& Host() const { return *host_; }
 
   bool Has(rdma_nldev_attr type) const { return attributes_[type] != nullptr; }
   std::optional<uint32_t> Number(rdma_nldev_attr type) const;
@@ -28,9 +30,11 @@ class NldevRequest {
   Result<const run::DeviceState*> Device() const;
   // The same, but it must name the port.
   Result<const run::DeviceState*> DeviceWithPort() const;
+  uint32_t PortNumber() const { return Number(RDMA_NLDEV_ATTR_PORT_INDEX).value_or(0); }
 
  private:
   const run::RunState* run_ = nullptr;
+  const run::HostState* host_ = nullptr;
   std::array<nlattr*, RDMA_NLDEV_ATTR_MAX> attributes_{};
 };
 

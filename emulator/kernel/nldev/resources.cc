@@ -146,9 +146,7 @@ void Put(const CmIdRecord& id, Subject& /*subject*/, NetlinkReply& reply) {
 // 0 if it is on no port yet, and empty for a kind that belongs to the device.
 std::optional<uint32_t> PortOf(const auto& /*record*/) { return std::nullopt; }
 std::optional<uint32_t> PortOf(const QpRecord& qp) { return qp.port; }
-std::optional<uint32_t> PortOf(const CmIdRecord& id) {
-  return id.source.ip.IsUnspecified() ? 0 : run::PortState::kNumber;
-}
+std::optional<uint32_t> PortOf(const CmIdRecord& id) { return id.port; }
 
 // The attributes of one kind of object.
 struct Listing {
@@ -163,7 +161,7 @@ template <typename Kind>
 Result<> VisitAll(const NldevRequest& request, const run::DeviceState& device,
                   const Listing& listing, NetlinkReply& reply, auto visit) {
   return registry::VisitDeviceRecords(
-      request.Run(), device, [&](const registry::DeviceRecords& owned) {
+      request.Host(), device, [&](const registry::DeviceRecords& owned) {
         Subject subject(owned);
         for (; subject.id < owned.records.size(); ++subject.id) {
           const Kind* record = std::get_if<Kind>(&owned.records[subject.id]);
@@ -233,11 +231,11 @@ Result<> Get(const NldevRequest& request, const Listing& listing, NetlinkReply& 
 
 }  // namespace
 
-Result<> SummarizeResources(const run::RunState& run, const run::DeviceState& device,
+Result<> SummarizeResources(const run::HostState& host, const run::DeviceState& device,
                             NetlinkReply& reply) {
   std::array<uint64_t, std::variant_size_v<registry::Record>> counts{};
   auto counted =
-      registry::VisitDeviceRecords(run, device, [&](const registry::DeviceRecords& owned) {
+      registry::VisitDeviceRecords(host, device, [&](const registry::DeviceRecords& owned) {
         for (const registry::Record& record : owned.records) ++counts[record.index()];
       });
   if (!counted) return counted;

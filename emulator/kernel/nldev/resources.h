@@ -5,7 +5,7 @@
 
 namespace urxe::kernel {
 
-Result<> SummarizeResources(const run::RunState& run, const run::DeviceState& device,
+Result<> SummarizeResources(const run::HostState& host, const run::DeviceState& device,
                             NetlinkReply& reply);
 
 Result<> GetContexts(const NldevRequest& request, NetlinkReply& reply);

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/run/gid_table.h"
@@ -27,49 +28,6 @@ using run::PortState;
 
 constexpr const char* kVerbs = "/sys/class/infiniband_verbs/";
 constexpr const char* kNodes = "/dev/infiniband/";
-
-// A file's one line. Without one, it opens, and reading it gives EINVAL.
-using Line = std::optional<std::string>;
-// By their paths within one folder.
-using Files = std::map<std::string, Line>;
-
-// The file of a namespace is such a file, and every process has it.
-constexpr const char* kUnreadable = "/proc/self/ns/mnt";
-
-// Does `create`, and again if the file's folder had to be made first.
-template <typename Create>
-bool InFolder(const std::string& path, Create create) {
-  if (create()) return true;
-  std::error_code ignored;
-  return errno == ENOENT && fs::create_directories(fs::path(path).parent_path(), ignored) &&
-         create();
-}
-
-Result<> WriteFile(const std::string& path, std::string_view text, mode_t mode = 0444) {
-  const bool written = InFolder(path, [&] {
-    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    return file && write(*file, text.data(), text.size()) == std::ssize(text);
-  });
-  if (!written) return Cannot("write " + path);
-  return {};
-}
-
-Result<> WriteLink(const std::string& path, const std::string& target) {
-  if (!InFolder(path, [&] { return symlink(target.c_str(), path.c_str()) == 0; }))
-    return Cannot("write " + path);
-  return {};
-}
-
-Result<> WriteLine(const std::string& path, const Line& line) {
-  return line ? WriteFile(path, *line + "\n") : WriteLink(path, kUnreadable);
-}
-
-Result<> WriteFiles(const std::string& folder, const Files& files) {
-  for (const auto& [name, line] : files) {
-    if (auto written = WriteLine(folder + name, line); !written) return written;
-  }
-  return {};
-}
 
 // A reader finds the old line or the new one.
 Result<> ReplaceFile(const run::RunDirectory& directory, const std::string& path,
@@ -115,61 +73,59 @@ std::string RateText(const Profile& profile) {
   return fmt::format("{} Gb/sec ({}X {})", lanes * speed.gigabits, lanes, speed.name);
 }
 
-// Within a device's folder, by transport::Counter.
-std::string CounterFile(size_t counter) {
+// By their paths within a port's folder.
+std::map<std::string, run::CounterFile> CounterFiles(const DeviceState& device) {
   using transport::kCmMessageNames;
-  if (counter < transport::kCounterNames.size())
-    return fmt::format("ports/1/hw_counters/{}", transport::kCounterNames[counter]);
-  const size_t of_cm = counter - transport::kCounterNames.size();
-  return fmt::format("ports/1/{}/{}", transport::kCmTrafficNames[of_cm / kCmMessageNames.size()],
-                     kCmMessageNames[of_cm % kCmMessageNames.size()]);
-}
-
-// Those that follow the interface.
-Files PortFiles(const PortState& port, const Profile& profile) {
-  const char* without_link = port.awaits_carrier ? "Polling" : "Disabled";
-  Files files = {
-      {"ports/1/state", fmt::format("{}: {}", port.State(), port.up ? "ACTIVE" : "DOWN")},
-      {"ports/1/phys_state",
-       fmt::format("{}: {}", port.PhysicalState(), port.up ? "LinkUp" : without_link)},
-  };
-  for (uint32_t i = 0; i < profile.gid_tbl_len; ++i) {
-    const auto [gid, version_1] = run::GidAt(port, profile, i);
-    const bool used = !gid.IsUnspecified();
-    files[fmt::format("ports/1/gids/{}", i)] = GidText(gid);
-    files[fmt::format("ports/1/gid_attrs/types/{}", i)] =
-        used ? Line(version_1 ? "IB/RoCE v1" : "RoCE v2") : std::nullopt;
-    files[fmt::format("ports/1/gid_attrs/ndevs/{}", i)] =
-        used ? Line(port.netdev.data()) : std::nullopt;
+  using transport::kCmTrafficNames;
+  std::map<std::string, run::CounterFile> files;
+  // Linux's software drivers lack these.
+  if (const HwCounters driver = device.profile.hw_counters;
+      driver != HwCounters::kRxe && driver != HwCounters::kNone) {
+    for (const run::CounterFile& file : run::counter_files::kStandard)
+      files[fmt::format("counters/{}", file.name)] = file;
+  }
+  for (const run::CounterFile& file : device.HwCounters())
+    files[fmt::format("hw_counters/{}", file.name)] = file;
+  for (size_t traffic = 0; traffic < kCmTrafficNames.size(); ++traffic) {
+    for (size_t kind = 0; kind < kCmMessageNames.size(); ++kind) {
+      files[fmt::format("{}/{}", kCmTrafficNames[traffic], kCmMessageNames[kind])].counter =
+          transport::CmCounter(static_cast<transport::CmTraffic>(traffic),
+                               transport::kFirstCmAttribute + kind);
+    }
   }
   return files;
 }
 
-Files DeviceFiles(const DeviceState& device, const PortState& port) {
+Files FixedPortFiles(const DeviceState& device, const PortState& port) {
+  Files files = {
+      {"link_layer", port.infiniband ? "InfiniBand" : "Ethernet"},
+      {"rate", RateText(device.profile)},
+      {"cap_mask", fmt::format("{:#010x}", device.profile.PortCapFlags())},
+      {"lid_mask_count", "0"},
+      {"sm_lid", fmt::format("{:#x}", port.infiniband ? run::infiniband::kSubnetManagerLid : 0)},
+      {"sm_sl", "0"},
+  };
+  // For how many milliseconds a counter's value is reused.
+  if (!device.HwCounters().empty()) files["hw_counters/lifespan"] = "0";
+  for (const auto& [name, file] : CounterFiles(device)) files[name] = "0";
+  return files;
+}
+
+Files DeviceFiles(const DeviceState& device) {
   Files files = {
       {"node_type", "1: CA"},
       {"node_desc", "urxe"},
       {"node_guid", GuidText(device.guid)},
       {"sys_image_guid", GuidText(device.guid)},
       {"fw_ver", device.profile.FirmwareText()},
-      {"parent", port.netdev.data()},
+      {"parent", device.ports.front().netdev.data()},
       {"uevent", fmt::format("NAME={}", device.name.data())},
-      // The stock provider binds to this, unless ours has been loaded and has bound first.
-      {"device/modalias", "rdma_device:Nrxe"},
-      {"ports/1/link_layer", "Ethernet"},
-      {"ports/1/rate", RateText(device.profile)},
-      {"ports/1/cap_mask", fmt::format("{:#010x}", device.profile.PortCapFlags())},
-      {"ports/1/lid", fmt::format("{:#x}", device.profile.lid)},
-      {"ports/1/lid_mask_count", "0"},
-      {"ports/1/sm_lid", "0x0"},
-      {"ports/1/sm_sl", "0"},
-      // For how many milliseconds a counter's value is reused.
-      {"ports/1/hw_counters/lifespan", "0"},
   };
-  files.merge(PortFiles(port, device.profile));
-  for (uint32_t i = 0; i < device.profile.pkey_tbl_len; ++i)
-    files[fmt::format("ports/1/pkeys/{}", i)] = i == 0 ? "0xffff" : "0x0000";
-  for (size_t i = 0; i < transport::kCounters; ++i) files[CounterFile(i)] = "0";
+  if (const HwCounters driver = device.profile.hw_counters;
+      driver == HwCounters::kMlx5 || driver == HwCounters::kMlx4) {
+    files["hca_type"] = fmt::format("MT{}", device.profile.vendor_part_id);
+    files["hw_rev"] = fmt::format("{:x}", device.profile.hw_ver);
+  }
   return files;
 }
 
@@ -193,22 +149,31 @@ Files CmFiles() {
   };
 }
 
-std::string FolderOf(const run::RunDirectory& directory, const DeviceState& device) {
-  return fmt::format("{}/sys/class/infiniband/{}/", directory.path, device.name.data());
+std::string FunctionOf(const run::RunDirectory& directory, const DeviceState& device) {
+  return fmt::format("{}/sys/devices/{}", directory.path, device.pci_path.data());
 }
 
-Result<> WriteDevice(const run::RunDirectory& directory, const DeviceState& device,
-                     const PortState& port) {
-  const std::string folder = FolderOf(directory, device);
-  const std::string net = folder + "device/net/" + port.netdev.data();
-  const std::string interface = fmt::format("/sys/class/net/{}", port.netdev.data());
-  if (auto linked = WriteLink(net, interface); !linked) return linked;
-  const std::string node = fmt::format("uverbs{}", device.node);
-  return WriteFiles(folder, DeviceFiles(device, port))
-      .and_then(
-          [&] { return WriteFiles(directory.path + kVerbs + node + "/", UverbsFiles(device)); })
-      .and_then([&] { return WriteFile(directory.path + kNodes + node, "", 0666); });
-}
+// Where a device's files are, and the links that lead there.
+struct Places {
+  Places(const run::RunDirectory& directory, const DeviceState& device)
+      : function(FunctionOf(directory, device)),
+        folder(fmt::format("{}/infiniband/{}", function, device.name.data())),
+        link(fmt::format("{}/sys/class/infiniband/{}", directory.path, device.name.data())),
+        uverbs_folder(fmt::format("{}/infiniband_verbs/uverbs{}", function, device.node)),
+        uverbs_link(fmt::format("{}{}uverbs{}", directory.path, kVerbs, device.node)),
+        node(fmt::format("{}{}uverbs{}", directory.path, kNodes, device.node)) {}
+
+  std::string Of(const PortState& port) const {
+    return fmt::format("{}/ports/{}/", folder, port.number);
+  }
+
+  std::string function;
+  std::string folder;
+  std::string link;
+  std::string uverbs_folder;
+  std::string uverbs_link;
+  std::string node;
+};
 
 bool Holds(const std::string& path, const std::string& line) {
   std::array<char, 32> held{};
@@ -218,44 +183,91 @@ bool Holds(const std::string& path, const std::string& line) {
 
 }  // namespace
 
-Result<> WriteSysfs(const run::RunDirectory& directory, const run::RunState& run) {
+Result<> WriteSysfs(const run::RunDirectory& directory, const run::HostState& host, bool explain) {
   const std::string& root = directory.path;
   Result<> written =
       WriteFiles(root + kVerbs, {{"abi_version", std::to_string(IB_USER_VERBS_ABI_VERSION)}})
           .and_then([&] { return WriteFiles(root + "/sys/class/misc/rdma_cm/", CmFiles()); })
           .and_then([&] { return WriteFile(root + kNodes + "rdma_cm", "", 0666); });
-  if (written && run.explain) written = WriteFile(root + kExplainInRun, "");
-  for (const DeviceState& device : run.Devices()) {
-    if (written) written = WriteDevice(directory, device, run.port);
+  if (written && explain) written = WriteFile(root + kExplainInRun, "");
+  for (const DeviceState& device : host.Devices()) {
+    if (written) written = WriteDevice(directory, device);
   }
   return written;
 }
 
-Result<> RenderPort(const run::RunDirectory& directory, const run::RunState& run,
-                    const PortState& before) {
-  for (const DeviceState& device : run.Devices()) {
-    const Files now = PortFiles(run.port, device.profile);
-    const Files old = PortFiles(before, device.profile);
-    const std::string folder = FolderOf(directory, device);
-    // In this order, a GID's attributes are there when it appears.
-    for (const auto& [name, line] : now) {
-      if (old.at(name) == line) continue;
-      if (auto replaced = ReplaceFile(directory, folder + name, line); !replaced) return replaced;
-    }
+void RemoveDevice(const run::RunDirectory& directory, const DeviceState& device) {
+  const Places places(directory, device);
+  std::error_code ignored;
+  for (const std::string& path :
+       {places.link, places.uverbs_link, places.node, places.folder, places.uverbs_folder})
+    fs::remove_all(path, ignored);
+}
+
+Result<> WriteDevice(const run::RunDirectory& directory, const DeviceState& device) {
+  const Places places(directory, device);
+  for (const PortState& port : device.Ports()) {
+    Files files = FixedPortFiles(device, port);
+    files.merge(PortFiles(port, device.profile));
+    if (auto written = WriteFiles(places.Of(port), files); !written) return written;
+  }
+  // The links last, so that whoever finds the device finds all of it.
+  return WriteFiles(places.folder + "/", DeviceFiles(device))
+      .and_then([&] { return WriteFiles(places.uverbs_folder + "/", UverbsFiles(device)); })
+      .and_then([&] { return WriteFile(places.node, "", 0666); })
+      .and_then([&] { return LinkTo(places.folder + "/device", places.function); })
+      .and_then([&] { return LinkTo(places.uverbs_folder + "/device", places.function); })
+      .and_then([&] { return LinkTo(places.link, places.folder); })
+      .and_then([&] { return LinkTo(places.uverbs_link, places.uverbs_folder); });
+}
+
+Files PortFiles(const PortState& port, const Profile& profile) {
+  const char* without_link = port.awaits_carrier ? "Polling" : "Disabled";
+  Files files = {
+      {"state", fmt::format("{}: {}", port.State(), port.up ? "ACTIVE" : "DOWN")},
+      {"phys_state",
+       fmt::format("{}: {}", port.PhysicalState(), port.up ? "LinkUp" : without_link)},
+      {"lid", fmt::format("{:#x}", port.lid.load())},
+  };
+  for (uint32_t i = 0; i < profile.gid_tbl_len; ++i) {
+    const auto [gid, version_1] = run::GidAt(port, profile, i);
+    const bool used = !gid.IsUnspecified();
+    files[fmt::format("gids/{}", i)] = GidText(gid);
+    files[fmt::format("gid_attrs/types/{}", i)] =
+        used ? Line(version_1 ? "IB/RoCE v1" : "RoCE v2") : std::nullopt;
+    files[fmt::format("gid_attrs/ndevs/{}", i)] =
+        used && !port.infiniband ? Line(port.netdev.data()) : std::nullopt;
+  }
+  for (uint32_t i = 0; i < profile.pkey_tbl_len; ++i)
+    files[fmt::format("pkeys/{}", i)] = fmt::format("{:#06x}", port.pkeys[i].load());
+  return files;
+}
+
+Result<> RenderPort(const run::RunDirectory& directory, const DeviceState& device,
+                    const PortState& port, Files& shown) {
+  const std::string folder = Places(directory, device).Of(port);
+  // In this order, a GID's attributes are there when it appears.
+  for (const auto& [name, line] : PortFiles(port, device.profile)) {
+    if (std::exchange(shown.at(name), line) == line) continue;
+    if (auto replaced = ReplaceFile(directory, folder + name, line); !replaced) return replaced;
   }
   return {};
 }
 
-Result<> RenderCounter(const run::RunDirectory& directory, const run::RunState& run,
+Result<> RenderCounter(const run::RunDirectory& directory, const run::HostState& host,
                        const char* path) {
-  const std::string file = fs::path(path).lexically_normal();
-  for (const DeviceState& device : run.Devices()) {
-    const std::string folder = FolderOf(directory, device);
-    for (size_t i = 0; file.starts_with(folder) && i < transport::kCounters; ++i) {
-      if (file != folder + CounterFile(i)) continue;
-      const std::string line =
-          std::to_string(device.counters.Total(static_cast<transport::Counter>(i)));
-      return Holds(file, line) ? Result<>() : ReplaceFile(directory, file, line);
+  // The path may lead through links. Its end names the counter, and its port is found by identity.
+  const fs::path file = fs::path(path).lexically_normal();
+  const std::string name = file.parent_path().filename() / file.filename();
+  std::error_code ignored;
+  for (const DeviceState& device : host.Devices()) {
+    for (const PortState& port : device.Ports()) {
+      const std::string folder = Places(directory, device).Of(port);
+      if (!fs::equivalent(folder, file.parent_path().parent_path(), ignored)) continue;
+      const run::CounterFile counted = CounterFiles(device)[name];
+      if (!counted.counter) return {};
+      const std::string line = std::to_string(port.counters.Total(*counted.counter) / counted.unit);
+      return Holds(file, line) ? Result<>() : ReplaceFile(directory, folder + name, line);
     }
   }
   return {};

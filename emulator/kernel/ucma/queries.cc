@@ -6,6 +6,7 @@
 
 #include "emulator/kernel/ucma/socket_address.h"
 #include "emulator/kernel/ucma/ucma_file.h"
+#include "emulator/run/infiniband.h"
 
 namespace urxe::kernel {
 namespace {
@@ -15,17 +16,27 @@ using cma::CmId;
 
 constexpr uint8_t kExactly = 2;  // A path's selector.
 
+wire::Address GidOf(const CmId& id, const wire::Address& address) {
+  if (!id.Port().infiniband || address.IsUnspecified()) return address;
+  return run::infiniband::GidAt(address, id.GetDevice().GetProfile());
+}
+
 ib_user_path_rec PathRecord(const CmId& id) {
   constexpr uint8_t kRate100Gbps = 16;
   const cma::CmAttributes& terms = id.Attributes();
-  ib_user_path_rec path{.pkey = wire::kDefaultPkey};
-  std::ranges::copy(terms.route.source.bytes, path.sgid);
-  std::ranges::copy(terms.route.destination.bytes, path.dgid);
+  ib_user_path_rec path{.pkey = htobe16(id.Port().IpPkey())};
+  std::ranges::copy(GidOf(id, terms.route.source).bytes, path.sgid);
+  std::ranges::copy(GidOf(id, terms.route.destination).bytes, path.dgid);
   if (!id.Where().resolved) return path;
   path.flow_label = htobe32(terms.flow_label);
   path.reversible = 1;
   path.mtu = terms.path_mtu;
   path.hop_limit = cma::kCmHopLimit;
+  if (id.Port().infiniband) {
+    path.slid = htobe16(id.Port().lid);
+    path.dlid = htobe16(run::infiniband::LidAt(id.GetDevice().Run(), terms.route.destination));
+    path.hop_limit = 0;
+  }
   path.traffic_class = terms.route.traffic_class;
   path.mtu_selector = path.rate_selector = path.packet_life_time_selector = kExactly;
   path.rate = kRate100Gbps;
@@ -41,6 +52,8 @@ kabi::PackedPath Packed(const ib_user_path_rec& path) {
   };
   return {.dgid = std::to_array(path.dgid),
           .sgid = std::to_array(path.sgid),
+          .dlid = path.dlid,
+          .slid = path.slid,
           .flow_label_and_hop_limit = htobe32(be32toh(path.flow_label) << 8 | path.hop_limit),
           .traffic_class = path.traffic_class,
           .reversible = static_cast<uint8_t>(path.reversible << 7),
@@ -65,7 +78,7 @@ void PutGids(const CmId& id, rdma_ucm_query_addr_resp& response) {
   const auto as_gid = [&](const wire::Address& gid, const std::optional<CmAddress>& address) {
     const uint16_t port = address ? address->port : 0;
     return kabi::InfiniBandAddress{.pkey = response.pkey,
-                                   .gid = gid.bytes,
+                                   .gid = GidOf(id, gid).bytes,
                                    .service_id = htobe64(wire::ServiceId(id.PortSpace(), port))};
   };
   const wire::Route& route = id.Attributes().route;
@@ -74,10 +87,10 @@ void PutGids(const CmId& id, rdma_ucm_query_addr_resp& response) {
 }
 
 template <typename Response>
-void PutDevice(const process::Device& device, Response& response) {
-  response.node_guid = htobe64(device.Guid());
-  response.port_num = run::PortState::kNumber;
-  response.ibdev_index = device.Node();
+void PutDevice(const CmId& id, Response& response) {
+  response.node_guid = htobe64(id.GetDevice().Guid());
+  response.port_num = id.Port().number;
+  response.ibdev_index = id.GetDevice().State().Index();
 }
 
 }  // namespace
@@ -90,7 +103,7 @@ Result<> UcmaFile::QueryRoute(Call& call) {
   rdma_ucm_query_route_resp response{.src_addr = ToSocketAddress(path.source),
                                      .dst_addr = ToSocketAddress(path.DestinationOrWildcard())};
   if (path.has_device) {
-    PutDevice(process_.CmDevice(), response);
+    PutDevice(**id, response);
     response.num_paths = path.resolved ? 1 : 0;
     response.ib_route[0] = PathRecord(**id);
   }
@@ -115,8 +128,8 @@ Result<> UcmaFile::Query(Call& call) {
 
   rdma_ucm_query_addr_resp response{};
   if (path.has_device) {
-    PutDevice(process_.CmDevice(), response);
-    response.pkey = wire::kDefaultPkey;
+    PutDevice(**id, response);
+    response.pkey = htobe16((*id)->Port().IpPkey());
   }
   (request.option == RDMA_USER_CM_QUERY_GID ? PutGids : PutAddresses)(**id, response);
   return call.Respond(request.response, response);

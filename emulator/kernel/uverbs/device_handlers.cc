@@ -84,10 +84,9 @@ Result<ib_uverbs_query_port_resp> QueryPort(Call& call, const ib_uverbs_query_po
 }
 
 Result<ib_uverbs_gid_entry> QueryGid(Call& call, uint64_t port_number, uint64_t index) {
-  const run::PortState& port = call.session.device.Port();
   const Profile& profile = call.session.device.GetProfile();
-  if (auto valid = process::CheckPortNumber(std::min<uint64_t>(port_number, UINT32_MAX)); !valid)
-    return Pass(valid);
+  if (auto valid = call.session.device.State().CheckPort(port_number); !valid) return Pass(valid);
+  const run::PortState& port = call.session.device.Port(port_number);
   if (auto valid = verbs::AtMost("the GID index", index, profile.gid_tbl_len - 1); !valid)
     return Pass(valid);
   const auto [gid, version_1] = run::GidAt(port, profile, index);
@@ -96,9 +95,13 @@ Result<ib_uverbs_gid_entry> QueryGid(Call& call, uint64_t port_number, uint64_t 
   if (gid.IsUnspecified()) return Refuse(ENODATA, "the entry is empty");
   ib_uverbs_gid_entry entry{
       .gid_index = static_cast<uint32_t>(index),
-      .port_num = run::PortState::kNumber,
+      .port_num = port.number,
       .gid_type = version_1 ? IB_UVERBS_GID_TYPE_ROCE_V1 : IB_UVERBS_GID_TYPE_ROCE_V2,
       .netdev_ifindex = static_cast<uint32_t>(port.netdev_index)};
+  if (port.infiniband) {
+    entry.gid_type = IB_UVERBS_GID_TYPE_IB;
+    entry.netdev_ifindex = 0;
+  }
   std::memcpy(entry.gid, gid.bytes.data(), gid.bytes.size());
   return entry;
 }
@@ -130,9 +133,11 @@ Result<ib_uverbs_open_xrcd_resp> OpenXrcd(Call& call, const ib_uverbs_open_xrcd&
 Result<ib_uverbs_create_ah_resp> CreateAh(Call& call, const ib_uverbs_create_ah& request) {
   if (auto room = call.CheckDriverRoom(sizeof(rxe_create_ah_resp)); !room) return Pass(room);
   const ib_uverbs_global_route& route = request.attr.grh;
-  ib_uverbs_qp_dest path{.sgid_index = route.sgid_index,
+  ib_uverbs_qp_dest path{.dlid = request.attr.dlid,
+                         .sgid_index = route.sgid_index,
                          .hop_limit = route.hop_limit,
                          .traffic_class = route.traffic_class,
+                         .sl = request.attr.sl,
                          .is_global = request.attr.is_global,
                          .port_num = request.attr.port_num};
   std::ranges::copy(route.dgid, path.dgid);

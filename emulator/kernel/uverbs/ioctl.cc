@@ -174,8 +174,9 @@ struct GidTableQuery {
     if (entry_size == 0 || table.empty() || table.size() % entry_size != 0)
       return Refuse(EINVAL, "the array is no whole number of entries");
     uint64_t count = 0;
-    for (size_t index = 0; index < call.session.device.GetProfile().gid_tbl_len; ++index) {
-      const auto entry = QueryGid(call, run::PortState::kNumber, index);
+    const Profile& profile = call.session.device.GetProfile();
+    for (size_t i = 0; i < size_t{profile.phys_port_cnt} * profile.gid_tbl_len; ++i) {
+      const auto entry = QueryGid(call, i / profile.gid_tbl_len + 1, i % profile.gid_tbl_len);
       call.expects_refusal = false;
       if (!entry) continue;
       if (count * entry_size == table.size())
@@ -390,6 +391,31 @@ struct DmRegistration {
   }
 };
 
+struct DmaBufRegistration {
+  static constexpr std::array kRules = {
+      New(UVERBS_ATTR_REG_DMABUF_MR_HANDLE),
+      Handle<ProtectionDomain>(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE),
+      In(UVERBS_ATTR_REG_DMABUF_MR_OFFSET),
+      In(UVERBS_ATTR_REG_DMABUF_MR_LENGTH),
+      In(UVERBS_ATTR_REG_DMABUF_MR_IOVA),
+      In<uint32_t>(UVERBS_ATTR_REG_DMABUF_MR_FD),
+      Flags(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS),
+      Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY),
+      Out(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY)};
+  static Result<> Run(Call& call, const Attributes& in) {
+    auto mr = call.Context().RegisterDmaBuf(
+        in.Handle(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE),
+        static_cast<int>(in.Get(UVERBS_ATTR_REG_DMABUF_MR_FD)),
+        in.Get(UVERBS_ATTR_REG_DMABUF_MR_OFFSET), in.Get(UVERBS_ATTR_REG_DMABUF_MR_LENGTH),
+        in.Get(UVERBS_ATTR_REG_DMABUF_MR_IOVA),
+        std::min<uint64_t>(in.Get(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS), UINT32_MAX));
+    if (!mr) return Pass(mr);
+    return PutCreated(in, UVERBS_ATTR_REG_DMABUF_MR_HANDLE, mr->handle,
+                      UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, mr->object->Lkey(),
+                      UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, mr->object->Rkey());
+  }
+};
+
 struct Method {
   uint16_t object;
   uint16_t id;
@@ -421,6 +447,7 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<MrAdvice>(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, Verb::kAdviseMr),
     Row<MrQuery>(UVERBS_OBJECT_MR, UVERBS_METHOD_QUERY_MR, Verb::kImportMr),
     Row<DmRegistration>(UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, Verb::kRegDmMr),
+    Row<DmaBufRegistration>(UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR, Verb::kRegDmaBufMr),
     Row<DmAllocation>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, Verb::kAllocDm),
     Row<Destruction<DeviceMemory>>(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, Verb::kFreeDm),
     Row<CqCreation>(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, Verb::kCreateCq),

@@ -163,6 +163,7 @@ Result<ib_uverbs_create_srq_resp> CreateSrq(Call& call, const ib_uverbs_create_s
 Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create_xsrq& request) {
   auto setting = Prepare<rxe_create_srq_resp>(call);
   if (!setting) return Pass(setting);
+  if (request.srq_type == IB_UVERBS_SRQT_XRC) call.HoldForSetUp();
   auto created =
       call.Context().CreateSrq(request, call.Extension<kabi::QueueCommand>().init_mask, *setting);
   if (!created) return Pass(created);
@@ -224,6 +225,7 @@ Result<ib_uverbs_ex_create_qp_resp> CreateQpEx(Call& call, const ib_uverbs_ex_cr
 Result<ib_uverbs_create_qp_resp> OpenQp(Call& call, const ib_uverbs_open_qp& request) {
   auto setting = Prepare<rxe_create_qp_resp>(call);
   if (!setting) return Pass(setting);
+  call.HoldForSetUp();
   return call.Context().OpenQp(request, *setting).and_then([&](const auto& opened) {
     return AnnounceQp(call, *setting, opened);
   });
@@ -238,7 +240,10 @@ Result<> ModifyQp(Call& call, const ib_uverbs_modify_qp& request) {
 Result<ib_uverbs_query_qp_resp> QueryQp(Call& call, const ib_uverbs_query_qp& request) {
   return call.session.device.Use(Capability::kQueryQp)
       .and_then([&] { return FindQp(call, request.qp_handle); })
-      .map(&QueuePair::Query);
+      .map([](QueuePair* qp) {
+        qp->Pull();
+        return qp->Query();
+      });
 }
 
 Result<ib_uverbs_destroy_qp_resp> DestroyQp(Call& call, const ib_uverbs_destroy_qp& request) {
@@ -259,7 +264,7 @@ Result<ib_uverbs_post_send_resp> PostSend(Call& call, const ib_uverbs_post_send&
 
 Result<> AttachMcast(Call& call, const ib_uverbs_attach_mcast& request) {
   return FindQp(call, request.qp_handle).and_then([&](QueuePair* qp) {
-    return qp->AttachGroup(wire::Address::FromV6(request.gid));
+    return qp->AttachGroup(wire::Address::FromV6(request.gid), request.mlid);
   });
 }
 

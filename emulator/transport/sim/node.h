@@ -169,7 +169,7 @@ class Qp final : private Network,
   SharedQueue* SharedQueueFor(uint32_t xrc_srq) override;
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   void SendEcho(const wire::Echo& echo) override { node_.Send(echo); }
-  bool HasBacklog() override { return node_.has_backlog(); }
+  bool HasBacklog(const wire::Echo& /*echo*/) override { return node_.has_backlog(); }
   uint32_t Overflows() override { return node_.overflows(); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;

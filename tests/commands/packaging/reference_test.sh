@@ -102,13 +102,13 @@ check completes 'ibv_reg_mr=' run --fault ibv_reg_m
 check completes '1,ordering' ctl fault drop = 1,ord
 check completes EOPNOTSUPP run --fault ibv_reg_mr = EOPN
 check completes REM_ACCESS_ERR run --fault completion = REM_AC
-check completes 'nth= chance=' run --fault ibv_reg_mr = EIO :
+check completes 'nth= chance= device= host=' run --fault ibv_reg_mr = EIO :
 check completes rnr_nak run --fault drop : opcode = rnr
 check every_capability_is_offered
 check cases_are_offered
 check completes lo env --netdev lo
 check completes 'down up' ctl port ''
 check completes --pid ctl heal --pi
-check completes list ctl --netdev port li
+check completes list ctl --netdev port lis
 check completes '' run --pcap ''
 check completes self_write_asan run -- self_write_a

@@ -51,6 +51,7 @@ program_test(
     data = [
         "//:manual",
         "//examples:copy.c",
+        "//examples:failover.cc",
         "//examples:log_append.c",
     ],
 )

@@ -15,8 +15,8 @@ objects_to() {
   expect_match "$(<out.log)" "FAILED $1.*$2"
 }
 
-# providers_test has `full`.
-for profile in $(urxe profile list | awk '$1 != "full" { print $1 }'); do
+# providers_test has `full`, and the suite is for RoCE.
+for profile in $(urxe profile list | awk '$1 != "full" && $1 !~ /-ib$/ { print $1 }'); do
   check conforms "$profile"
 done
 check objects_to capabilities.WorksOrIsRefused.Atomics 'does less than it claims' \

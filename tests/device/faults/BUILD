@@ -7,6 +7,7 @@ cc_library(
     name = "ctl",
     testonly = True,
     hdrs = ["ctl.h"],
+    visibility = ["//tests/device/nics:__pkg__"],
     deps = [
         "//tests/harness:cm",
         "//tests/harness:profiles",

@@ -9,7 +9,7 @@ port=$class/urxe0/ports/1
 prints() { expect_equal "$(urxe run --isolate -- "${@:2}")" "$1"; }
 
 long_listing_is_clean() {
-  urxe run --isolate -- ls -lR $class/ /dev/infiniband >out.log 2>errors.log
+  urxe run --isolate -- ls -lR $class/ $class/urxe0/ /dev/infiniband >out.log 2>errors.log
   expect_match "$(<out.log)" 'node_guid.*link_layer'
   expect_equal "$(<errors.log)" ''
 }

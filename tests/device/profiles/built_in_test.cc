@@ -31,6 +31,7 @@ const std::vector<BuiltIn> kBuiltIns = {
     {"connectx-3", {kRc, kUc, kUd, kXrc}},
     {"connectx-5", {kRc, kUc, kUd, kXrc}},
     {"connectx-6", {kRc, kUc, kUd, kXrc}},
+    {"connectx-6-ib", {kRc, kUc, kUd, kXrc}},
     {"e810", {kRc, kUd}},
     {"efa", {kUd}},
     {"mana", {kRc}},
@@ -57,8 +58,10 @@ class BuiltInTest : public testing::TestWithParam<BuiltIn> {
       SCOPED_TRACE(NameOf(type));
       EXPECT_EQ(QpError(pd, kSmallQp, type), Has(type) ? 0 : EOPNOTSUPP);
       if (!Has(type)) continue;
-      Pair out = ModestPair(pd, FullPd(), type);
-      Pair in = ModestPair(FullPd(), pd, type);
+      // InfiniBand does not reach RoCE.
+      const Pd peer = pd.device().Port().link_layer == IBV_LINK_LAYER_ETHERNET ? FullPd() : pd;
+      Pair out = ModestPair(pd, peer, type);
+      Pair in = ModestPair(peer, pd, type);
       EXPECT_TRUE(Delivers(out));
       EXPECT_TRUE(Delivers(in));
     }
@@ -407,6 +410,10 @@ TEST(CompletionTest, HardwareHasJunkInTheFieldsThatWereNotAskedFor) {
     EXPECT_NE(ibv_wc_read_imm_data(cq), 0);
     EXPECT_NE(ibv_wc_read_qp_num(cq), server.qp()->qp_num);
     ibv_end_poll(cq);
+
+    ASSERT_EQ(server.TryReceive({}), 0);
+    client.Post({.opcode = IBV_WR_SEND});
+    EXPECT_EQ(server.NextCompletion().qp_num, server.qp()->qp_num) << "by ibv_poll_cq";
   });
 }
 

@@ -1,6 +1,9 @@
 // A missing capability is missing everywhere, and takes nothing with it but what needs it.
 //
 // Each row of the tables names all that it needs. Every row is tried without every capability.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 #include <system_error>
@@ -40,6 +43,15 @@ int Rereg(const Pd& pd) {
   const int result = ibv_rereg_mr(region.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,
                                   IBV_ACCESS_REMOTE_READ);
   return result == 0 ? 0 : errno;
+}
+
+int DmaBufError(const Pd& pd) {
+  const int fd = memfd_create("dmabuf", MFD_CLOEXEC);
+  EXPECT_EQ(ftruncate(fd, kPage), 0);
+  ibv_mr* mr = ibv_reg_dmabuf_mr(pd.get(), 0, kPage, 0, fd, IBV_ACCESS_LOCAL_WRITE);
+  const int error = mr != nullptr ? ibv_dereg_mr(mr) : errno;
+  close(fd);
+  return error;
 }
 
 int Moderate(const Pd& pd) {
@@ -154,6 +166,7 @@ const std::vector<Verb> kVerbs = {
     {VERB(CreationError(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_1))),   {"windows"}},
     {VERB(CreationError(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2))),   {"windows"}},
     {VERB(DmError(pd)),                                            {"device-memory"}},
+    {VERB(DmaBufError(pd)),                                        {"dmabuf"}},
     {VERB(AllocThreadDomain(pd)),                                  {"parent-domains"}},
     {VERB(AllocParentDomain(pd)),                                  {"parent-domains"}},
 };
@@ -266,8 +279,8 @@ class WithoutTest : public testing::TestWithParam<std::string> {
   static std::string Without() { return "--without " + GetParam(); }
 
   static bool Lacks(const Names& needs) {
-    const Names not_in_stock = {"xrc",      "device-memory",  "timestamps",
-                                "rereg-mr", "parent-domains", "modify-cq"};
+    const Names not_in_stock = {
+        "xrc", "device-memory", "timestamps", "rereg-mr", "parent-domains", "modify-cq", "dmabuf"};
     return std::ranges::any_of(needs, [&](const std::string& name) {
       return name == GetParam() || (IsStockProvider() && not_in_stock.contains(name));
     });

@@ -5,7 +5,7 @@
 use_devices() {
   local server_options client_options
   read -ra server_options <<<"$1"
-  read -ra client_options <<<"${2:-$1}"
+  read -ra client_options <<<"${2:-$1} --set hw_counters=urxe"
   use_own_fabric
   server_run=("${server_run[@]::${#server_run[@]}-1}" "${server_options[@]}" --)
   client_run=("${client_run[@]::${#client_run[@]}-1}" "${client_options[@]}" --)

@@ -22,7 +22,7 @@ rdma_tells() {
   expect_status 1 grep -w "$2" without.log
 }
 
-for profile in full minimal connectx-{3,5,6} e810 mana hns hns-6.1 siw rxe-{5.15,6.1,6.2,odp}; do
+for profile in full minimal connectx-{3,5,6,6-ib} e810 mana hns hns-6.1 siw rxe-{5.15,6.1,6.2,odp}; do
   check_each_provider rping_on "$profile"
 done
 check rping_on connectx-3 siw

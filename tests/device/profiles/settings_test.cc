@@ -400,7 +400,8 @@ void FillAndFinish(Pair& pair) {
 }
 
 TEST(SlotTest, ASendKeepsItsSlotUntilItIsPolled) {
-  for (const char* device : {"--link udp", "--link shm", "--profile connectx-5"}) {
+  for (const char* device :
+       {"--link udp", "--link shm", "--profile connectx-5 --set hw_counters=urxe"}) {
     On(device, [](const Pd& pd) {
       for (const Api api : {Api::kPostSend, Api::kWr}) {
         Options options = Modest(pd, IBV_QPT_RC, IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE);
@@ -729,15 +730,17 @@ int GidsInUse(const Device& device) {
 
 TEST(PairedGidTest, EachAddressIsVersion1AndThenVersion2) {
   On(kPaired, [](const Pd& pd) {
-    const Device plain = FullPd().device();
-    const int count = 2 * GidsInUse(plain);
-    ASSERT_GE(count, 4);
+    // Index 0 of the plain layout repeats index 1, and so does the first pair here.
+    std::vector<std::string> addresses = {"::ffff:127.0.0.1", "::ffff:127.0.0.1"};
+    const int count = GidsInUse(pd.device());
+    if (count > 4) addresses.emplace_back("::1");
+    ASSERT_EQ(count, 2 * addresses.size());
     for (int index = 0; index < count; ++index) {
       SCOPED_TRACE(index);
       const bool odd = index % 2 != 0;
       ibv_gid_entry entry = {};
       EXPECT_EQ(ibv_query_gid_ex(pd.device().get(), kPort, index, &entry, 0), 0);
-      EXPECT_EQ(Text(entry.gid), Text(plain.Gid(index / 2)));
+      EXPECT_EQ(Text(entry.gid), addresses[index / 2]);
       EXPECT_EQ(entry.gid_type, odd ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1);
       const std::string file = std::to_string(index);
       EXPECT_EQ(Text(GidOf(Sysfs("ports/1/gids/" + file).c_str())), Text(entry.gid));
@@ -757,8 +760,8 @@ TEST(PairedGidTest, EachIndexCarriesTraffic) {
     for (int index = 0; index < GidsInUse(pd.device()); ++index) {
       for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UD}) {
         const Options paired = {.type = type, .pd = pd, .gid_index = static_cast<uint8_t>(index)};
-        const Options plain = {
-            .type = type, .pd = FullPd(), .gid_index = static_cast<uint8_t>(index / 2)};
+        // Only the first device has ::1, which follows the two pairs of IPv4.
+        const Options plain = index < 4 ? Options{.type = type, .pd = FullPd()} : paired;
         Pair out = ConnectedPair(paired, plain);
         Pair in = ConnectedPair(plain, paired);
         EXPECT_TRUE(Delivers(out)) << index;

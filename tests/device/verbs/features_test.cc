@@ -78,7 +78,6 @@ TEST(FeatureTest, AnObjectThatItLacksIsUnsupported) {
   EXPECT_EQ(ErrorOf(ibv_create_cq_ex(context, &with_vlan)), EOPNOTSUPP);
   EXPECT_EQ(ErrorOf(ibv_create_qp_ex(context, &with_fcs)), EOPNOTSUPP);
   EXPECT_EQ(ErrorOf(ibv_alloc_null_mr(pd)), EOPNOTSUPP);
-  EXPECT_EQ(ErrorOf(ibv_reg_dmabuf_mr(pd, 0, kPage, 0, TemporaryFile(kPage).get(), 0)), EOPNOTSUPP);
 }
 
 TEST(FeatureTest, AChangeThatItLacksIsUnsupported) {

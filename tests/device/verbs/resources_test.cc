@@ -159,7 +159,7 @@ class LargeCountTest : public testing::Test {
 TEST_F(LargeCountTest, AddressHandles) {
   const Endpoint endpoint;
   ibv_ah_attr route = endpoint.RouteTo(endpoint.address().gid);
-  ibv_ah_attr invalid = endpoint.RouteTo({});
+  ibv_ah_attr invalid = endpoint.RouteTo(ibv_gid{});
   ASSERT_EQ(CreationError(ibv_create_ah(endpoint.pd().get(), &invalid)), EINVAL);
 
   ExpectLimit(endpoint.device().Limits().max_ah,

@@ -7,7 +7,16 @@ cc_binary(
     name = "all_reduce",
     srcs = ["all_reduce.cc"],
     local_defines = ["OMPI_SKIP_MPICXX"],
+    visibility = ["//tests/commands/cluster:__pkg__"],
     deps = ["@mpi"],
+)
+
+cc_binary(
+    name = "all_reduce_mpich",
+    srcs = ["all_reduce.cc"],
+    local_defines = ["MPICH_SKIP_MPICXX"],
+    visibility = ["//tests/commands/cluster:__pkg__"],
+    deps = ["@mpich"],
 )
 
 program_test(

@@ -16,11 +16,14 @@ struct Options {
   std::optional<std::string> netdev;
   std::optional<uint16_t> port;
   std::vector<pid_t> pids;  // They choose the runs.
-  std::vector<pid_t> cut_off;
+  std::vector<std::string> parties;
   std::vector<std::string> faults;
   std::optional<uint64_t> seed;
   std::string port_state;
-  std::optional<std::string> device;
+  std::optional<std::string> device;  // NAME or NAME:PORT
+  std::string host;
+  unsigned index = 0;
+  uint16_t value = 0;  // A LID or a P_Key.
 };
 
 CLI::App* AddCommand(CLI::App& app, Options& options);

@@ -1,5 +1,6 @@
 #include "tools/commands/ctl/listing.h"
 
+#include <algorithm>
 #include <fstream>
 
 #include "emulator/profile/names.h"
@@ -20,12 +21,25 @@ std::string FaultLine(const run::Faults::Score& score) {
 }
 
 // With the counters that are not 0.
-std::string DeviceLine(const run::DeviceState& device) {
+std::string PortLine(const run::DeviceState& device, const run::PortState& port, bool any_up) {
   std::string line = fmt::format("  device {}", device.name.data());
+  if (device.Ports().size() > 1) line += fmt::format(" port {}", port.number);
+  if (device.removed) line += " removed";
+  if (any_up && !port.up) line += " down";
   if (device.failures != 0) line += fmt::format(" fatal_errors {}", device.failures.load());
-  const run::Totals totals = device.counters.All();
+  const run::Totals totals = port.counters.All();
   for (size_t i = 0; i < transport::kCounterNames.size(); ++i) {
     if (totals[i] != 0) line += fmt::format(" {} {}", transport::kCounterNames[i], totals[i]);
+  }
+  return line + '\n';
+}
+
+std::string HostLine(const run::RunState& state, const run::HostState& host, bool here) {
+  std::string line =
+      fmt::format("  host {}{}{}", host.name.data(), here ? " here" : "", host.dead ? " dead" : "");
+  for (const run::HostState& other : state.Hosts()) {
+    if (state.outages.AreParted(host.index, other.index))
+      line += fmt::format(" parted_from {}", other.name.data());
   }
   return line + '\n';
 }
@@ -44,13 +58,22 @@ std::string Listing(const Survey& survey) {
   std::string text = fmt::format("fabric {} port {}\n", survey.place.netdev, survey.place.port);
   for (const Run& run : survey.runs) {
     const run::RunState& state = run.State();
-    text += fmt::format("run {} port {} seed {}\n", Named(run.live.pid),
-                        state.port.up ? "up" : "down", state.faults.Seed());
+    const run::HostState& host = run.Host();
+    const bool any_up = std::ranges::any_of(host.Devices(), [](const run::DeviceState& device) {
+      return std::ranges::any_of(device.Ports(), &run::PortState::up);
+    });
+    text += fmt::format("run {} port {} seed {}\n", Named(run.live.pid), any_up ? "up" : "down",
+                        state.faults.Seed());
     for (const run::Faults::Score& score : state.faults.Scores()) text += FaultLine(score);
-    for (const run::DeviceState& device : state.Devices()) text += DeviceLine(device);
+    for (const run::HostState& each : state.Hosts()) {
+      if (state.cluster) text += HostLine(state, each, &each == &host);
+    }
+    for (const run::DeviceState& device : host.Devices()) {
+      for (const run::PortState& port : device.Ports()) text += PortLine(device, port, any_up);
+    }
     for (const Process& process : run.processes) {
       text += fmt::format("  process {}{}\n", Named(process.pid),
-                          state.outages.IsCutOff(process.own_pid) ? " cut off" : "");
+                          state.outages.IsCutOff(host.index, process.own_pid) ? " cut off" : "");
       for (const Qp& qp : process.qps) text += QpLine(qp);
     }
   }

@@ -59,6 +59,8 @@ Result<Survey> TakeSurvey(const std::optional<std::string>& netdev, std::optiona
                                port.value_or(wire::kRoceV2Port)};
   Result<Survey> survey = SurveyAt(place);
   if (IsAbsent(survey) && !port) survey = SurveyAt({place.netdev, launch::PortOfUser()});
+  if (IsAbsent(survey))
+    survey = SurveyAt({std::string(run::HostState::kEveryInterface), place.port});
   if (!IsAbsent(survey)) return survey;
   return Refuse(
       ENOENT,

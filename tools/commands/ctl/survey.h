@@ -24,6 +24,7 @@ struct Process {
 
 struct Run {
   run::RunState& State() const { return live.State(); }
+  run::HostState& Host() const { return live.Host(); }
 
   registry::LiveRun live;
   std::vector<Process> processes;

@@ -102,27 +102,27 @@ Finding CheckLibibverbs() {
                       provider::kOldestRelease, provider::kNewestRelease)};
 }
 
-Finding CheckInterface(const Result<run::PortState>& port) {
-  if (!port) return Failure(port.error());
-  const char* name = port->netdev.data();
-  if (!port->up) {
+Finding CheckInterface(const Result<link::Interface>& interface) {
+  if (!interface) return Failure(interface.error());
+  const std::string& name = interface->name;
+  if (!interface->carrier) {
     return {Verdict::kFailed, fmt::format("{} has no carrier, so the port is down", name),
             "connect it, or choose another with --netdev"};
   }
-  return Ok(
-      fmt::format("{}, with GID {} and MTU {}", name, port->gids[0].Text(), port->netdev_mtu));
+  return Ok(fmt::format("{}, with GID {} and MTU {}", name, interface->addresses.front().Text(),
+                        interface->mtu));
 }
 
-Finding CheckUdpPort(const run::PortState& port, std::optional<uint16_t> udp_port) {
+Finding CheckUdpPort(const std::string& netdev, std::optional<uint16_t> udp_port) {
   const std::optional<fabric::FabricId> outer = launch::OuterFabric();
-  const auto joined =
-      launch::JoinFabric({.port = udp_port}, outer, port, launch::Installation::Here());
+  fabric::FabricId place{netdev};
+  const auto joined = launch::JoinFabric({.port = udp_port}, place, launch::Installation::Here());
   if (!joined) return Failure(joined.error(), "install urxe again if a file of it is missing");
   if (udp_port || outer || joined->Port() == wire::kRoceV2Port)
     return Ok(fmt::format("UDP port {} is free, or your fabric's", joined->Port()));
   return {Verdict::kWarning,
           fmt::format("UDP port {} is or was in use, so runs on {} take {}", wire::kRoceV2Port,
-                      port.netdev.data(), joined->Port()),
+                      netdev, joined->Port()),
           "if a peer needs that port, end what `ss -uap` shows on it, or unload rdma_rxe"};
 }
 

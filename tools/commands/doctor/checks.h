@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "emulator/link/interface.h"
 #include "emulator/os/fd.h"
-#include "emulator/run/run_state.h"
 
 namespace urxe::doctor {
 
@@ -24,8 +24,8 @@ Finding Failure(const Refusal& refusal, const std::string& remedy = "");
 
 Finding CheckEnvironment();
 Finding CheckLibibverbs();
-Finding CheckInterface(const Result<run::PortState>& port);
-Finding CheckUdpPort(const run::PortState& port, std::optional<uint16_t> udp_port);
+Finding CheckInterface(const Result<link::Interface>& interface);
+Finding CheckUdpPort(const std::string& netdev, std::optional<uint16_t> udp_port);
 // Both take a socket as a fabric makes them.
 Finding CheckOffloads(const Fd& socket);
 Finding CheckBuffers(const Fd& socket);

@@ -38,15 +38,15 @@ class Report {
 
 // Returns whether a fabric can be on the interface.
 bool ExamineNetwork(const std::string& netdev, std::optional<uint16_t> udp_port, Report& report) {
-  const Result<run::PortState> port = launch::DescribePort(netdev);
-  if (!report.Add("interface", CheckInterface(port))) return false;
+  const Result<link::Interface> interface = launch::UsableInterface(netdev);
+  if (!report.Add("interface", CheckInterface(interface))) return false;
   const Result<Fd> socket = link::FindPortFree(netdev, 0).and_then(
       [&](uint16_t free_port) { return link::JoinSocketGroup(netdev, free_port); });
   if (!socket) {
     return report.Add("sockets", Failure(socket.error(),
                                          "use Linux 5.7 or later, and no sandbox that forbids it"));
   }
-  report.Add("port", CheckUdpPort(*port, udp_port));
+  report.Add("port", CheckUdpPort(netdev, udp_port));
   report.Add("offloads", CheckOffloads(*socket));
   report.Add("buffers", CheckBuffers(*socket));
   return true;
@@ -55,8 +55,7 @@ bool ExamineNetwork(const std::string& netdev, std::optional<uint16_t> udp_port,
 }  // namespace
 
 int Run(const Options& options) {
-  const std::optional<fabric::FabricId> outer = launch::OuterFabric();
-  const std::string netdev = options.netdev.value_or(outer ? outer->netdev : "lo");
+  const std::string netdev = options.netdev.value_or(launch::DefaultInterface());
   Report report;
   report.Add("environment", CheckEnvironment());
   const bool has_our_provider = report.Add("libibverbs", CheckLibibverbs());

@@ -166,7 +166,13 @@ Result<Imported> Import(std::string_view listing, const Choices& choices) {
   if (!model) return Pass(model);
 
   Translation translation = Translate(device, *port, model->described.profile);
-  std::ranges::move(Losses(device, *port), std::back_inserter(translation.not_modelled));
+  const uint64_t ports =
+      std::max<uint64_t>(device.Number("phys_port_cnt").value_or(1), device.ports.size());
+  translation.profile.phys_port_cnt =
+      choices.port ? 1 : std::clamp<uint64_t>(ports, 1, Profile::kMostPorts);
+  translation.shown.insert("phys_port_cnt");
+  std::ranges::move(Losses(device, *port, translation.profile.phys_port_cnt),
+                    std::back_inserter(translation.not_modelled));
   Explain(device, *model, translation, notes);
   std::string text = Write(device, *model, translation, notes);
   if (auto loaded = profile::Parse(text, "the imported profile"); !loaded) return Pass(loaded);

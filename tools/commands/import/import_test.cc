@@ -315,7 +315,7 @@ TEST(ImportTest, SaysWhatIsLost) {
     std::string_view from, to, loss;
   };
   for (const auto& [from, to, loss] : {
-           Case{"\tmax_mr_size", "phys_port_cnt: 2 max_mr_size", "1 of the 2 ports"},
+           Case{"\tmax_mr_size", "phys_port_cnt: 2 max_mr_size", "how its 2 ports differ"},
            Case{"port:\t1", "port:\t2", "stands for port 2"},
            Case{"\tmax_ops", "max_tso: 0 max_num_tags: 127 max_ops", "tag matching"},
            Case{"\tmax_ops", "qp_rate_limit_max: 25000kbps max_ops", "packet pacing"},
@@ -377,17 +377,19 @@ TEST(ImportTest, SaysWhichOfSeveralPortsItTook) {
 
   EXPECT_EQ(Load(both).profile.max_mtu, 2);
   EXPECT_THAT(Load(both).notes, HasSubstr("took port 2"));
+  EXPECT_EQ(Load(both).profile.phys_port_cnt, 2);
+  EXPECT_EQ(Load(both, {.port = 1}).profile.phys_port_cnt, 1);
   EXPECT_EQ(Load(both, {.port = 1}).profile.max_mtu, 4);
   EXPECT_THAT(WhyRefused(both, {.port = 3}), HasSubstr("no port 3"));
 }
 
-TEST(ImportTest, AdaptsInfiniBand) {
+TEST(ImportTest, KeepsInfiniBand) {
   const Loaded loaded =
       Load(Replaced(Edited("Ethernet", "InfiniBand"), "port_lid:\t\t0", "port_lid:\t\t12"));
 
   EXPECT_EQ(loaded.profile.lid, 0);
   EXPECT_EQ(loaded.profile.gid_layout, GidLayout::kPlain);
-  EXPECT_THAT(loaded.not_modelled, Contains(HasSubstr("InfiniBand")));
+  EXPECT_TRUE(loaded.profile.IsInfiniBand());
   EXPECT_THAT(loaded.notes, HasSubstr("lid: listed as 12"));
 }
 

@@ -32,12 +32,16 @@ constexpr auto kKeyless = std::to_array<std::string_view>(
 
 }  // namespace
 
-std::vector<std::string> Losses(const ListedDevice& device, const ListedPort& port) {
+std::vector<std::string> Losses(const ListedDevice& device, const ListedPort& port,
+                                unsigned kept_ports) {
   std::vector<std::string> losses;
   const uint64_t number = port.Number("port").value_or(1);
   const uint64_t ports =
       std::max<uint64_t>({device.Number("phys_port_cnt").value_or(1), device.ports.size(), number});
-  if (ports > 1) {
+  if (kept_ports > 1) {
+    losses.push_back(
+        fmt::format("how its {} ports differ: urxe's two are both like port {}", ports, number));
+  } else if (ports > 1) {
     losses.push_back(
         fmt::format("{} of the {} ports: urxe's device has only port 1, which stands for port {}",
                     ports - 1, ports, number));

@@ -329,15 +329,18 @@ class Translator {
     profile_.advertised.paging = said == profile_.paging ? std::nullopt : std::optional(said);
   }
 
-  // Whatever the device is, urxe is RoCE v2.
+  // What is not InfiniBand becomes RoCE v2.
   void SettleLink() {
     const std::string_view link = port_.Value("link_layer");
-    if (link == "InfiniBand" || link == "IB") {
-      result_.not_modelled.emplace_back("the InfiniBand link: the port is RoCE v2 on Ethernet");
-      if (profile_.lid != 0) Remark("lid", "listed as {}, and RoCE has no LIDs", profile_.lid);
+    const bool infiniband = link == "InfiniBand" || link == "IB";
+    profile_.link_layer = infiniband ? LinkLayer::kInfiniBand : LinkLayer::kEthernet;
+    if (!link.empty()) result_.shown.insert("link_layer");
+    if (infiniband) {
+      if (profile_.lid != 0)
+        Remark("lid", "listed as {}, but LIDs follow from the fabric", profile_.lid);
       profile_.lid = 0;
       profile_.gid_layout = GidLayout::kPlain;
-      Remark("gid_layout", "GID 0 is usable, as on InfiniBand");
+      result_.shown.insert("gid_layout");
     } else if (device_.Value("transport") == "iWARP") {
       result_.not_modelled.emplace_back("the iWARP transport: the port is RoCE v2");
       profile_.gid_layout = GidLayout::kPlain;

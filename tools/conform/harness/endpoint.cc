@@ -225,8 +225,16 @@ Endpoint::Endpoint(const Options& options)
 }
 
 Address Endpoint::address() const {
-  return {device().Gid(options_.gid_index), qp_->qp_num, options_.first_psn,
-          options_.type == IBV_QPT_XRC_RECV ? options_.srq.value().Number() : 0};
+  ibv_port_attr port = {};
+  Address own = {{},
+                 qp_->qp_num,
+                 options_.first_psn,
+                 options_.type == IBV_QPT_XRC_RECV ? options_.srq.value().Number() : 0};
+  CheckError(ibv_query_port(device().get(), options_.port, &port), "ibv_query_port");
+  Check(ibv_query_gid(device().get(), options_.port, options_.gid_index, &own.gid) == 0,
+        "ibv_query_gid");
+  if (port.link_layer == IBV_LINK_LAYER_INFINIBAND) own.lid = port.lid;
+  return own;
 }
 
 Region Endpoint::Register(size_t size, int access) const { return {pd_, Mapping(size), access}; }
@@ -240,7 +248,12 @@ Region Endpoint::RegisterFilled(size_t size, int access) const {
 ibv_ah_attr Endpoint::RouteTo(const ibv_gid& gid) const {
   return {.grh = {.dgid = gid, .sgid_index = options_.gid_index, .hop_limit = 1},
           .is_global = 1,
-          .port_num = kPort};
+          .port_num = options_.port};
+}
+
+ibv_ah_attr Endpoint::RouteTo(const Address& peer) const {
+  return peer.lid == 0 ? RouteTo(peer.gid)
+                       : ibv_ah_attr{.dlid = peer.lid, .port_num = options_.port};
 }
 
 Owned<ibv_ah> Endpoint::NewAh(ibv_ah_attr route) const {
@@ -252,7 +265,8 @@ Transition Endpoint::ToInit() const {
   return {{.qp_state = IBV_QPS_INIT,
            .qkey = kDefaultQkey,
            .qp_access_flags = access,
-           .port_num = kPort},
+           .pkey_index = options_.pkey_index,
+           .port_num = options_.port},
           AttributesOf(options_.type) &
               (IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS | IBV_QP_QKEY)};
 }
@@ -262,7 +276,7 @@ Transition Endpoint::ToRtr(const Address& peer) const {
            .path_mtu = options_.mtu,
            .rq_psn = peer.psn,
            .dest_qp_num = peer.qpn,
-           .ah_attr = RouteTo(peer.gid),
+           .ah_attr = RouteTo(peer),
            .max_dest_rd_atomic = options_.max_dest_rd_atomic,
            .min_rnr_timer = options_.min_rnr_timer},
           AttributesOf(options_.type) &
@@ -299,7 +313,7 @@ void Endpoint::Connect(const Address& peer) {
   Modify(ToRtr(peer));
   Modify(ToRts());
   peer_ = peer;
-  if (options_.type == IBV_QPT_UD) ah_ = NewAh(RouteTo(peer.gid));
+  if (options_.type == IBV_QPT_UD) ah_ = NewAh(RouteTo(peer));
 }
 
 ibv_qp_attr Endpoint::Query() const {

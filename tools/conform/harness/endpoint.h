@@ -36,6 +36,8 @@ struct Options {
   uint8_t max_rd_atomic = subject.rd_atomic;
   uint8_t max_dest_rd_atomic = subject.rd_atomic;
   std::optional<uint64_t> operations;  // For ibv_wr_*. Default: all. With 0, it has no such API.
+  uint8_t port = kPort;
+  uint16_t pkey_index = 0;
 };
 
 // What the peer needs to know to connect.
@@ -44,6 +46,7 @@ struct Address {
   uint32_t qpn;
   uint32_t psn;
   uint32_t srq_number = 0;  // For XRC.
+  uint16_t lid = 0;         // On InfiniBand, which then needs no GID.
 };
 
 // Where a request goes on UD and XRC. What is left out is taken from the QP's peer.
@@ -92,6 +95,7 @@ class Endpoint {
   Region RegisterFilled(size_t size, int access = kReadWrite) const;
 
   ibv_ah_attr RouteTo(const ibv_gid& gid) const;
+  ibv_ah_attr RouteTo(const Address& peer) const;
   Owned<ibv_ah> NewAh(ibv_ah_attr route) const;
 
   Transition ToInit() const;

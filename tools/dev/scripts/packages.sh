@@ -16,7 +16,8 @@ bench_packages=("${build_packages[@]}" gnuplot-nox ibverbs-utils perftest ucx-ut
 
 test_packages=(
   "${build_packages[@]}"
-  libopenmpi-dev librpma-dev
+  libmpich-dev libopenmpi-dev librpma-dev
+  hwloc-nox infiniband-diags mpich
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
   cmake dpkg-dev groff-base make man-db

@@ -1,6 +1,7 @@
-// From options to the devices of a run.
+// From options to the devices of a host.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,14 +10,39 @@
 
 namespace urxe::launch {
 
+// Where a card sits. Those behind the same PCIe switch of a socket are nearest to each other.
+struct Slot {
+  unsigned socket = 0;
+  std::optional<unsigned> pcie_switch;
+};
+
 struct DeviceChoice {
   std::string name;
   Profile profile;
+  std::vector<std::string> netdevs;  // One for each port.
+  Slot slot;
 };
 
-Result<std::vector<DeviceChoice>> ChooseDevices(const RunOptions& options);
+struct Machine {
+  // EINVAL for a bad name, one that is taken, or one device too many.
+  Result<> Add(DeviceChoice device);
 
-void Populate(run::RunState& run, const run::PortState& port,
-              const std::vector<DeviceChoice>& devices);
+  std::string name;
+  std::vector<DeviceChoice> devices;
+  unsigned sockets = 1;
+  std::vector<Slot> gpus;
+};
+
+// What --profile, --set and --without say. By default it is like the outer run's first device.
+Result<Profile> FirstProfile(const RunOptions& options);
+
+// The first device and those of --add-device, on `netdev` unless they name their own.
+Result<Machine> ChooseDevices(const RunOptions& options, const std::string& netdev);
+
+// The interface of the fabric that serves them all.
+std::string FabricInterface(const Machine& machine);
+
+// Fills in the devices and their ports, from the interfaces as they are now.
+Result<> Populate(run::HostState& host, const Machine& machine);
 
 }  // namespace urxe::launch

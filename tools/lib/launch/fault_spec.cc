@@ -8,7 +8,6 @@
 
 #include "emulator/os/entropy.h"
 #include "emulator/profile/names.h"
-#include "emulator/run/faults.h"
 #include "tools/lib/launch/packet_names.h"
 #include "tools/lib/text/nearest.h"
 #include "tools/lib/text/words.h"
@@ -21,8 +20,9 @@ using run::FaultType;
 
 constexpr std::chrono::duration<double, std::nano> kLongestDelay = std::chrono::minutes(1);
 
-// The first two suit every fault but ordering, and the others only those of packets.
-constexpr auto kAims = std::to_array<std::string_view>({"nth", "chance", "opcode", "qp", "nth-qp"});
+// The first four suit every fault but ordering, and the others only those of packets.
+constexpr auto kAims = std::to_array<std::string_view>(
+    {"nth", "chance", "device", "host", "opcode", "qp", "nth-qp", "peer"});
 
 std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -139,13 +139,24 @@ Result<uint64_t> ParseCount(const Setting& aim, uint64_t most) {
   return Refuse(EINVAL, "that is no aim; write {}=N, with N from 1 to {}", aim.name, most);
 }
 
+Result<> SetName(const Setting& aim, run::Name& name) {
+  const std::string_view value = aim.value.value_or("");
+  if (value.empty() || value.size() >= name.size() || value.front() == '\0')
+    return Refuse(EINVAL, "that is no aim; write {}=NAME", aim.name);
+  value.copy(name.data(), value.size());
+  return {};
+}
+
 Result<> SetAim(const Setting& aim, Fault& fault) {
   if (auto known = IndexAmong("aim", aim.name, kAims); !known) return Pass(known);
   if (fault.Is(FaultType::kOrdering)) return Refuse(EINVAL, "it takes no aim");
   if (aim.name == "chance") return SetChance(aim.value.value_or(""), fault);
   if (aim.name == "nth") return ParseCount(aim, UINT64_MAX).map([&](uint64_t n) { fault.nth = n; });
+  if (aim.name == "device") return SetName(aim, fault.device);
+  if (aim.name == "host") return SetName(aim, fault.host);
 
   if (!fault.IsOnPackets()) return Refuse(EINVAL, "only a fault of packets takes {}=", aim.name);
+  if (aim.name == "peer") return SetName(aim, fault.peer);
   if (aim.name == "opcode") {
     return PacketsNamed(aim.value.value_or("")).map([&](auto kinds) { fault.kinds = kinds; });
   }
@@ -222,7 +233,7 @@ std::vector<std::string> FaultWordsAfter(std::string_view before) {
   if (!subject || subject->Is(FaultType::kOrdering)) return {};
   const bool on_packets = subject->IsOnPackets();
   if (parts.back().empty()) {
-    for (const std::string_view aim : std::span(kAims).first(on_packets ? kAims.size() : 2))
+    for (const std::string_view aim : std::span(kAims).first(on_packets ? kAims.size() : 4))
       words.push_back(fmt::format("{}=", aim));
   } else if (parts.back() == "opcode=") {
     words = PacketNames();
@@ -239,6 +250,28 @@ Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
   if (!stock_provider || posting == faults.end()) return {};
   return Refuse(EINVAL, "{} cannot be made to fail under --provider rxe, which posts by itself",
                 posting->Name());
+}
+
+Result<> CheckAims(std::span<const std::string> specs, const run::RunState& run) {
+  std::vector<std::string_view> hosts;
+  std::vector<std::string_view> devices;
+  for (const run::HostState& host : run.Hosts()) {
+    if (run.cluster) hosts.emplace_back(host.name.data());
+    for (const run::DeviceState& device : host.Devices()) devices.emplace_back(device.name.data());
+  }
+  for (const Fault& fault : ParseFaults(specs).value_or(std::vector<Fault>())) {
+    const auto check = [&](const char* kind, const run::Name& name, const auto& known) -> Result<> {
+      if (name.front() == '\0' || std::ranges::count(known, name.data()) != 0) return {};
+      return Refuse(EINVAL, "the fault {:?}: {}", fault.text.data(),
+                    known.empty() ? "only a cluster has hosts"
+                                  : text::Unknown(kind, name.data(), known).value().cause);
+    };
+    auto known = check("host", fault.host, hosts)
+                     .and_then([&] { return check("host", fault.peer, hosts); })
+                     .and_then([&] { return check("device", fault.device, devices); });
+    if (!known) return known;
+  }
+  return {};
 }
 
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const Fault> faults) {

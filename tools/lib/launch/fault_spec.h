@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "emulator/os/result.h"
-#include "emulator/run/fault.h"
+#include "emulator/run/run_state.h"
 
 namespace urxe::launch {
 
@@ -28,5 +28,8 @@ Result<> CheckProviderFor(std::span<const run::Fault> faults, bool stock_provide
 
 // The given one, or a random one. Says on stderr which, if any of the faults depends on it.
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const run::Fault> faults);
+
+// The run must have the hosts and the devices that they name.
+Result<> CheckAims(std::span<const std::string> specs, const run::RunState& run);
 
 }  // namespace urxe::launch

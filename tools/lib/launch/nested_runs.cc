@@ -45,9 +45,7 @@ std::vector<Mapping> NestedRuns(const run::RunDirectory& watched) {
   for (const fs::directory_entry& entry :
        fs::directory_iterator(NestedDirectoryOf(watched), ignored)) {
     const Fd file(open(entry.path().c_str(), O_RDWR | O_CLOEXEC));
-    if (!file || entry.file_size(ignored) != sizeof(run::RunState)) continue;
-    if (auto state = Mapping::Shared(*file, 0, sizeof(run::RunState)))
-      states.push_back(std::move(*state));
+    if (auto state = run::MapState(*file)) states.push_back(std::move(*state));
   }
   return states;
 }

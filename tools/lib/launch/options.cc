@@ -45,7 +45,9 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
   command.add_option("--name", options.name, "The device's name")
       ->type_name("NAME")
       ->capture_default_str();
-  command.add_option("--add-device", options.added_devices, "A further device; repeatable")
+  command
+      .add_option("--add-device", options.added_devices,
+                  "A further device, on its own interface with @IFACE; repeatable")
       ->type_name("NAME:PROFILE")
       ->allow_extra_args(false);
   CLI::Option* port = AddFabricOptions(command, options.netdev, options.port);

@@ -28,7 +28,7 @@ struct RunOptions {
   std::optional<Profile> loaded;
   std::string provider = "urxe";
   std::string name = "urxe0";
-  std::vector<std::string> added_devices;  // NAME:PROFILE
+  std::vector<std::string> added_devices;  // NAME:PROFILE[@IFACE]
   std::optional<std::string> netdev;
   std::optional<uint16_t> port;
   // Without any, those of the outer run, and its seed.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 #include <span>
 #include <thread>
 
 #include "emulator/kernel/sysfs/sysfs.h"
-#include "emulator/link/interface.h"
 
 namespace urxe::launch {
 namespace {
@@ -38,34 +38,101 @@ int UpdateGids(std::span<wire::Address> gids, const std::vector<wire::Address>& 
 }
 
 // Returns how many GIDs came and went.
-int Mirror(const link::Interface& interface, PortState& port) {
+int Mirror(link::Interface interface, PortState& port) {
   port.netdev_mtu = interface.mtu;
-  port.up = interface.up && interface.carrier;
-  port.awaits_carrier = interface.up && !interface.carrier;
+  port.up = interface.up && interface.carrier && !port.unplugged;
+  port.awaits_carrier = interface.up && !port.up;
+  // On loopback, each port but the first has an address of its own.
+  if (port.loopback && (port.node != 0 || port.number != 1)) {
+    const std::array<uint8_t, 4> own{127, 0, static_cast<uint8_t>(port.number - 1),
+                                     static_cast<uint8_t>(port.node + 1)};
+    interface.addresses = {wire::Address::FromV4(own.data())};
+  }
   return UpdateGids(port.gids, interface.addresses);
 }
 
-void Show(link::Interface interface, const run::RunDirectory& directory, run::RunState& run) {
-  const bool unplugged = run.outages.unplugged;
-  if (unplugged) interface.carrier = false;
-  const PortState before = run.port;
-  const int gid_changes = Mirror(interface, run.port);
-  kernel::RenderPort(directory, run, before);
-  const bool downed = before.up && !run.port.up;
-  for (run::DeviceState& device : run.Devices()) {
-    if (downed) device.counters.Add(transport::Counter::kLinkDowned, 0);
+class Follower {
+ public:
+  Follower(const run::RunDirectory& directory, run::HostState& host)
+      : directory_(directory), host_(host) {
+    for (run::DeviceState& device : host.Devices()) {
+      for (PortState& port : device.Ports()) {
+        shown_[&port] = kernel::PortFiles(port, device.profile);
+        link::Interface& interface = interfaces_[port.netdev_index];
+        if (!interface.addresses.empty()) continue;
+        interface = {
+            .index = port.netdev_index, .mtu = port.netdev_mtu, .up = true, .carrier = port.up};
+        std::ranges::copy_if(port.gids, std::back_inserter(interface.addresses),
+                             [](const wire::Address& gid) { return !gid.IsUnspecified(); });
+      }
+    }
   }
 
-  // Last, so that whoever gets an event finds its cause.
-  for (int i = 0; i < gid_changes; ++i) run.port_events.Announce(PortEvent::kGidChange);
-  if (before.up != run.port.up)
-    run.port_events.Announce(downed ? PortEvent::kError : PortEvent::kActive);
-  run.outages.port_shows_unplugged = unplugged;
-}
+  const std::map<int, link::Interface>& Interfaces() const { return interfaces_; }
+
+  void OnNews(const link::Interface& interface) {
+    interfaces_.at(interface.index) = interface;
+    for (run::DeviceState& device : host_.Devices()) {
+      for (PortState& port : device.Ports()) {
+        if (port.netdev_index == interface.index) Show(device, port);
+      }
+    }
+  }
+
+  void OnOrders() {
+    for (run::DeviceState& device : host_.Devices()) {
+      for (PortState& port : device.Ports()) Show(device, port);
+      if (device.pulled != device.removed) device.pulled ? Remove(device) : Restore(device);
+    }
+  }
+
+ private:
+  void Show(const run::DeviceState& device, PortState& port) {
+    const bool was_up = port.up;
+    const int gid_changes = Mirror(interfaces_.at(port.netdev_index), port);
+    if (device.removed) return;
+    kernel::Files& shown = shown_.at(&port);
+    const kernel::Files before = shown;
+    kernel::RenderPort(directory_, device, port, shown);
+    if (was_up && !port.up) port.counters.Add(transport::Counter::kLinkDowned, 0);
+
+    // Last, so that whoever gets an event finds its cause.
+    using enum PortEvent::Type;
+    const auto announce = [&](PortEvent::Type type) {
+      host_.port_events.Announce({type, port.node, port.number});
+    };
+    for (int i = 0; !port.infiniband && i < gid_changes; ++i) announce(kGidChange);
+    if (was_up != port.up) announce(port.up ? kActive : kError);
+    for (const auto& [name, line] : shown) {
+      if (before.at(name) == line) continue;
+      if (name == "lid") announce(kLidChange);
+      if (name.starts_with("pkeys/")) announce(kPkeyChange);
+    }
+  }
+
+  void Remove(run::DeviceState& device) {
+    device.removed = true;
+    kernel::RemoveDevice(directory_, device);
+    ++device.failures;
+    host_.port_events.WakeAll();
+  }
+
+  void Restore(run::DeviceState& device) {
+    for (PortState& port : device.Ports()) shown_[&port] = kernel::PortFiles(port, device.profile);
+    kernel::WriteDevice(directory_, device);
+    ++device.returns;
+    device.removed = false;
+  }
+
+  const run::RunDirectory& directory_;
+  run::HostState& host_;
+  std::map<int, link::Interface> interfaces_;
+  std::map<const PortState*, kernel::Files> shown_;
+};
 
 }  // namespace
 
-Result<PortState> DescribePort(const std::string& netdev) {
+Result<link::Interface> UsableInterface(const std::string& netdev) {
   auto interface = link::FindInterface(netdev);
   if (!interface)
     return Refuse(interface.error().error, "{}; give --netdev one that `ip link` lists",
@@ -76,36 +143,41 @@ Result<PortState> DescribePort(const std::string& netdev) {
     return Refuse(EADDRNOTAVAIL,
                   "{} has no IP address; give it one, or choose another with --netdev", netdev);
   }
-
-  PortState port{.netdev_index = interface->index, .loopback = interface->loopback};
-  interface->name.copy(port.netdev.data(), port.netdev.size() - 1);
-  Mirror(*interface, port);
-  return port;
+  return interface;
 }
 
-void FollowInterface(const run::RunDirectory& directory, run::RunState& run, std::mutex& files) {
-  link::Interface latest{.mtu = run.port.netdev_mtu, .up = true, .carrier = run.port.up};
-  std::ranges::copy_if(run.port.gids, std::back_inserter(latest.addresses),
-                       [](const wire::Address& gid) { return !gid.IsUnspecified(); });
-  std::thread watcher;
+void Attach(const link::Interface& interface, PortState& port) {
+  port.netdev_index = interface.index;
+  port.loopback = interface.loopback;
+  interface.name.copy(port.netdev.data(), port.netdev.size() - 1);
+  Mirror(interface, port);
+}
+
+void FollowHost(const run::RunDirectory& directory, run::HostState& host, std::mutex& files,
+                const std::function<void()>& die) {
+  Follower follower(directory, host);
+  host.followed = true;
   try {
-    watcher = std::thread([&] {
-      link::WatchInterface(run.port.netdev_index, [&](const link::Interface& interface) {
-        const std::lock_guard lock(files);
-        latest = interface;
-        Show(latest, directory, run);
-      });
-    });
+    for (const auto& known : follower.Interfaces()) {
+      std::thread([&, index = known.first] {
+        link::WatchInterface(index, [&](const link::Interface& interface) {
+          const std::lock_guard lock(files);
+          follower.OnNews(interface);
+        });
+      }).detach();
+    }
   } catch (const std::system_error&) {
     // A port that no longer follows the interface is better than none.
   }
   while (true) {
-    const uint32_t epoch = run.port_events.Epoch();
-    if (run.outages.unplugged != run.outages.port_shows_unplugged) {
+    const uint32_t epoch = host.port_events.Epoch();
+    if (const uint32_t orders = host.orders; orders != host.orders_shown) {
       const std::lock_guard lock(files);
-      Show(latest, directory, run);
+      if (host.dead && die) die();
+      follower.OnOrders();
+      host.orders_shown = orders;
     }
-    run.port_events.Sleep(epoch);
+    host.port_events.Sleep(epoch);
   }
 }
 

@@ -14,13 +14,11 @@
 #include "emulator/kernel/sysfs/sysfs.h"
 #include "emulator/link/capture.h"
 #include "emulator/os/entropy.h"
-#include "tools/lib/launch/devices.h"
 #include "tools/lib/launch/fabric_choice.h"
 #include "tools/lib/launch/fault_spec.h"
 #include "tools/lib/launch/nested_runs.h"
-#include "tools/lib/launch/port.h"
+#include "tools/lib/launch/pci.h"
 #include "tools/lib/launch/preloading.h"
-#include "tools/lib/launch/run_directory.h"
 
 namespace urxe::launch {
 namespace {
@@ -41,8 +39,8 @@ Result<> SetFaults(const RunOptions& options, run::RunState& run) {
   auto faults = ParseFaults(options.faults);
   if (!faults) return Pass(faults);
   std::optional<uint64_t> seed = options.seed;
-  if (const std::optional<Mapping> outer = OuterRun(); outer && faults->empty()) {
-    const run::Faults& inherited = outer->As<run::RunState>().faults;
+  if (const std::optional<Outer> outer = OuterRun(); outer && faults->empty()) {
+    const run::Faults& inherited = outer->state.faults;
     for (const run::Faults::Score& score : inherited.Scores()) faults->push_back(score.fault);
     seed = seed.value_or(inherited.Seed());
   } else {
@@ -53,8 +51,8 @@ Result<> SetFaults(const RunOptions& options, run::RunState& run) {
 
 bool WantsShm(const RunOptions& options) {
   if (options.link) return options.link == "shm";
-  const std::optional<Mapping> outer = OuterRun();
-  return outer && outer->As<run::RunState>().shm_link;
+  const std::optional<Outer> outer = OuterRun();
+  return outer && outer->state.shm_link;
 }
 
 // Returns a descriptor for the janitor to hold, if the capture is this run's own.
@@ -80,9 +78,7 @@ Result<bool> StartChecking(const RunOptions& options, const run::RunDirectory& d
   const Fd log(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!log) return Cannot("create " + path);
   if (auto sized = Resize(*log, sizeof(check::FindingLog)); !sized) return Pass(sized);
-  // Else a full disk would kill the program at its first finding.
-  if (errno = posix_fallocate(*log, 0, sizeof(check::FindingLog)); errno != 0)
-    return Cannot("write " + path);
+  if (auto reserved = Reserve(*log, 0, sizeof(check::FindingLog)); !reserved) return Pass(reserved);
   const uint32_t id = Entropy()();
   if (pwrite(*log, &id, sizeof(id), offsetof(check::FindingLog, id)) < 0)
     return Cannot("write " + path);
@@ -93,7 +89,6 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
                     const Workspace& workspace, bool checked) {
   const std::string& directory = workspace.Directory().path;
   setenv(kernel::kRunVariable, directory.c_str(), 1);
-  setenv("URXE_PORT", std::to_string(workspace.State().port.udp_port).c_str(), 1);
   // Unless it cannot stand in the list, the path that lasts longer than the run.
   const bool listable = installation.libraries.string().find_first_of(" :") == std::string::npos;
   const std::filesystem::path libraries =
@@ -122,20 +117,10 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
 
 }  // namespace
 
-Result<> Prepare(const RunOptions& options) {
+Result<Workspace> CreateRun(const RunOptions& options, uint32_t hosts) {
   const Installation installation = Installation::Here();
-  const std::optional<fabric::FabricId> outer = OuterFabric();
-  auto devices = ChooseDevices(options);
-  if (!devices) return Pass(devices);
-  auto port = DescribePort(options.netdev.value_or(outer ? outer->netdev : "lo"));
-  if (!port) return Pass(port);
-  auto membership = JoinFabric(options, outer, *port, installation);
-  if (!membership) return Pass(membership);
-  port->udp_port = membership->Port();
-
-  const pid_t owner = options.owner.value_or(getpid());
-  auto workspace = Workspace::Create(installation, owner);
-  if (!workspace) return Pass(workspace);
+  auto workspace = Workspace::Create(installation, options.owner.value_or(getpid()), hosts);
+  if (!workspace) return workspace;
   workspace->State().explain = options.explain;
   workspace->State().stock_provider = options.provider == "rxe";
   workspace->State().shm_link = WantsShm(options);
@@ -146,20 +131,50 @@ Result<> Prepare(const RunOptions& options) {
   const Result<Fd> capture = StartCapture(options, workspace->Directory());
   if (!capture) return tl::unexpected(capture.error());
   workspace->KeepOpen(*capture);
-  if (auto set = SetFaults(options, workspace->State()); !set) return set;
-  Populate(workspace->State(), *port, *devices);
+  if (auto set = SetFaults(options, workspace->State()); !set) return Pass(set);
   RegisterNestedRun(workspace->Directory());
-  if (auto written = kernel::WriteSysfs(workspace->Directory(), workspace->State()); !written)
-    return written;
   Result<bool> checked = StartChecking(options, workspace->Directory());
   if (!checked) return Pass(checked);
   SetEnvironment(options, installation, *workspace, *checked);
+  return workspace;
+}
+
+Result<> EquipHost(const run::RunDirectory& directory, const run::RunState& run,
+                   run::HostState& host, const Machine& machine) {
+  setenv("URXE_PORT", std::to_string(host.udp_port).c_str(), 1);
+  const auto offset_of = [&](const void* part) {
+    return static_cast<const char*>(part) - reinterpret_cast<const char*>(&run);
+  };
+  const size_t size = offset_of(host.devices.data() + machine.devices.size()) - offset_of(&host);
+  return directory.OpenState()
+      .and_then([&](const Fd& state) { return Reserve(*state, offset_of(&host), size); })
+      .and_then([&] { return Populate(host, machine); })
+      .and_then([&] { return kernel::WriteFile(directory.Ledger(), "", 0600); })
+      .and_then([&] { return WritePci(directory, host, machine, run.cluster); })
+      .and_then([&] { return kernel::WriteSysfs(directory, host, run.explain); });
+}
+
+Result<> Prepare(const RunOptions& options) {
+  auto machine = ChooseDevices(options, options.netdev.value_or(DefaultInterface()));
+  if (!machine) return Pass(machine);
+  fabric::FabricId place{FabricInterface(*machine)};
+  auto membership = JoinFabric(options, place, Installation::Here());
+  if (!membership) return Pass(membership);
+
+  auto workspace = CreateRun(options, 1);
+  if (!workspace) return Pass(workspace);
+  run::RunState& state = workspace->State();
+  run::HostState& host = state.first_host;
+  place.netdev.copy(host.netdev.data(), host.netdev.size() - 1);
+  host.udp_port = place.port;
+  if (auto equipped = EquipHost(workspace->Directory(), state, host, *machine); !equipped)
+    return equipped;
+  if (auto aimed = CheckAims(options.faults, state); !aimed) return aimed;
   // Without it, only `rdma statistic` and `urxe ctl` would miss the run.
-  const Result<Fd> published = workspace->Directory().OpenState().and_then([&](const Fd& state) {
+  const Result<Fd> published = workspace->Directory().OpenState().and_then([&](const Fd& file) {
     // A reader then learns the command's process id as its own namespace has it.
-    fcntl(*state, F_SETOWN, owner);
-    return fabric::Publish({port->netdev.data(), port->udp_port},
-                           fabric::RegistryMessage::Kind::kRun, *state);
+    fcntl(*file, F_SETOWN, options.owner.value_or(getpid()));
+    return fabric::Publish(place, fabric::RegistryMessage::Kind::kRun, *file);
   });
   if (published) workspace->KeepOpen(*published);
   return workspace->HandOver();

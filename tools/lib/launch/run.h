@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "tools/lib/launch/devices.h"
 #include "tools/lib/launch/options.h"
+#include "tools/lib/launch/run_directory.h"
 
 namespace urxe::launch {
 
@@ -12,6 +14,12 @@ namespace urxe::launch {
 inline constexpr std::array kRunVariables{"URXE_RUN",      "URXE_PORT",    "LD_PRELOAD",
                                           "RDMAV_DRIVERS", "ASAN_OPTIONS", "VALGRIND_OPTS",
                                           "SYSFS_PATH"};
+
+// The two halves of Prepare. The first makes what a run's hosts share, and sets this process's
+// environment. The second gives one host its devices and their files.
+Result<Workspace> CreateRun(const RunOptions& options, uint32_t hosts);
+Result<> EquipHost(const run::RunDirectory& directory, const run::RunState& run,
+                   run::HostState& host, const Machine& machine);
 
 // Sets the run up, and this process's environment with it. Unless the options name an owner, it
 // must then become the command.

@@ -37,9 +37,16 @@ constexpr int kLastProviderAbi = 99;
 // it hands the directory over.
 using Word = std::array<std::byte, 1>;
 
-Result<std::string> MakeDirectory() {
+// Docker's /dev/shm has 64 MB, and the files of a GPU server take 12.
+bool HasRoom(const char* parent, uint32_t hosts) {
+  std::error_code ignored;
+  return fs::space(parent, ignored).available >= uint64_t{hosts} << 24;
+}
+
+Result<std::string> MakeDirectory(uint32_t hosts) {
   // Memory first: the counters are written all the time.
-  for (const char* parent : {"/dev/shm", static_cast<const char*>(std::getenv("TMPDIR")), "/tmp"}) {
+  for (const char* parent : {HasRoom("/dev/shm", hosts) ? "/dev/shm" : nullptr,
+                             static_cast<const char*>(std::getenv("TMPDIR")), "/tmp"}) {
     // The path goes into lists that these characters separate.
     if (parent == nullptr ||
         std::string_view(parent).find_first_of(" :;") != std::string_view::npos)
@@ -71,8 +78,9 @@ void CloseInherited() {
 void StartFollowing(const run::RunDirectory& directory, const Fd& state, std::mutex& files) {
   try {
     std::thread([&] {
-      if (auto run = Mapping::Shared(*state, 0, sizeof(run::RunState)))
-        FollowInterface(directory, run->As<run::RunState>(), files);
+      // In a cluster, each host's init does this.
+      if (auto run = run::MapState(*state); run && !run->As<run::RunState>().cluster)
+        FollowHost(directory, run->As<run::RunState>().first_host, files);
     }).detach();
   } catch (const std::system_error&) {
   }
@@ -106,11 +114,11 @@ bool AwaitHandOver(const Fd& line, std::vector<Fd>& entrusted) {
 }
 
 // In a child. It makes the directory only once a signal to the run's group no longer reaches it.
-Result<std::string> DetachJanitor(const Fd& command, const Fd& line) {
+Result<std::string> DetachJanitor(const Fd& command, const Fd& line, uint32_t hosts) {
   // Before the fork: `urxe matrix` spares janitors by their name.
   prctl(PR_SET_NAME, "urxe-janitor");
   setsid();
-  auto path = MakeDirectory();
+  auto path = MakeDirectory(hosts);
   if (!path) return path;
   // Again, so that the command finds no child that it did not start.
   const pid_t janitor = fork();
@@ -122,7 +130,7 @@ Result<std::string> DetachJanitor(const Fd& command, const Fd& line) {
 }
 
 // Returns the directory. Since the janitor makes it, the run cannot die and leave it unattended.
-Result<std::string> StartJanitor(pid_t owner, Fd& line) {
+Result<std::string> StartJanitor(pid_t owner, Fd& line, uint32_t hosts) {
   std::array<int, 2> pair{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair.data()) != 0)
     return Cannot("open a socket");
@@ -133,7 +141,7 @@ Result<std::string> StartJanitor(pid_t owner, Fd& line) {
   if (child < 0) return Cannot("start a process");
   if (child == 0) {
     line = Fd();
-    const Result<std::string> path = DetachJanitor(command, theirs);
+    const Result<std::string> path = DetachJanitor(command, theirs, hosts);
     const std::string& answer = path ? *path : path.error().cause;
     send(*theirs, answer.data(), answer.size(), MSG_NOSIGNAL);
     _exit(0);
@@ -149,12 +157,12 @@ Result<std::string> StartJanitor(pid_t owner, Fd& line) {
 
 }  // namespace
 
-Result<Workspace> Workspace::Create(const Installation& installation, pid_t owner) {
+Result<Workspace> Workspace::Create(const Installation& installation, pid_t owner, uint32_t hosts) {
   Workspace workspace;
-  auto path = StartJanitor(owner, workspace.janitor_);
+  auto path = StartJanitor(owner, workspace.janitor_, hosts);
   if (!path) return Pass(path);
   workspace.directory_.path = *path;
-  auto lock = workspace.directory_.CreateState();
+  auto lock = workspace.directory_.CreateState(hosts);
   if (!lock) {
     Remove(workspace.directory_);
     return Pass(lock);

@@ -12,7 +12,7 @@ class Workspace {
  public:
   // Starts a detached janitor, which inherits this process's membership of the fabric. It removes
   // the directory when the owner, this process and its descendants are gone, however they end.
-  static Result<Workspace> Create(const Installation& installation, pid_t owner);
+  static Result<Workspace> Create(const Installation& installation, pid_t owner, uint32_t hosts);
 
   Workspace(Workspace&& other) noexcept = default;
   // Removes the directory, unless it has been handed over.

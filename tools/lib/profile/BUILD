@@ -8,6 +8,7 @@ BUILT_INS = [
     "connectx-3",
     "connectx-5",
     "connectx-6",
+    "connectx-6-ib",
     "e810",
     "efa",
     "mana",

@@ -1,5 +1,7 @@
 #include "tools/lib/profile/keys.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -24,8 +26,6 @@ constexpr uint64_t kMostInline = 16 * kMostSges;
 constexpr uint64_t kLongestMessage = uint64_t{1} << 31;
 // IPv4's least.
 constexpr uint64_t kShortestLink = 576;
-// Each is a file in sysfs.
-constexpr uint64_t kMostPkeys = 1024;
 
 constexpr auto kCapabilityNames = [] {
   std::array<std::string_view, kCapabilities.size()> names;
@@ -124,6 +124,30 @@ Key Firmware() {
           .type = Type::kString,
           .get = &Profile::FirmwareText,
           .store = StoreFirmware};
+}
+
+Key SubnetPrefix() {
+  using Halves = std::array<uint64_t, 2>;
+  return {.section = "port",
+          .name = "subnet_prefix",
+          .meaning = "The first half of an InfiniBand GID",
+          .type = Type::kString,
+          .get =
+              [](const Profile& profile) {
+                const Halves gid{htobe64(profile.subnet_prefix)};
+                std::array<char, INET6_ADDRSTRLEN> text{};
+                return std::string(inet_ntop(AF_INET6, gid.data(), text.data(), text.size()));
+              },
+          .store = [](Profile& profile, const Value& value) -> Result<> {
+            Halves gid{};
+            if (inet_pton(AF_INET6, std::get<std::string>(value).c_str(), gid.data()) != 1 ||
+                gid[0] == 0 || be64toh(gid[0]) >> 56 == 0xff || gid[1] != 0)
+              return Refuse(EINVAL,
+                            "subnet_prefix takes the first 64 bits of a GID, as in \"fe80::\"");
+            profile.subnet_prefix = be64toh(gid[0]);
+            return {};
+          },
+          .matters = &Profile::IsInfiniBand};
 }
 
 Key Mtu() {
@@ -308,7 +332,7 @@ std::vector<Key> MakeKeys() {
       Integer("identity", "vendor_part_id", &P::vendor_part_id, 0, UINT32_MAX, "The model's number"),
       Hexadecimal(Integer("identity", "hw_ver", &P::hw_ver, 0, UINT32_MAX, "The hardware's version")),
       Firmware(),
-      Integer("identity", "lid", &P::lid, 0, UINT16_MAX, "The LID that the port reports"),
+      Integer("identity", "lid", &P::lid, 0, UINT16_MAX, "The LID that an Ethernet port reports"),
       OnlyWith(kTimestamps, Integer("identity", "hca_core_clock", &P::hca_core_clock, 1, kMostInt, "The timestamps' clock, in kHz")),
 
       Limit("max_pd", &P::max_pd, 1, kMostInt, "PDs"),
@@ -348,11 +372,15 @@ std::vector<Key> MakeKeys() {
 
       Choice("queues", "queue_rounding", &P::queue_rounding, {"none", "power-of-two", "power-of-two-less-one"}, "How a queue's size is rounded up"),
 
+      Integer("port", "phys_port_cnt", &P::phys_port_cnt, 1, P::kMostPorts, "Ports, which are alike"),
+      Choice("port", "link_layer", &P::link_layer, {"ethernet", "infiniband"}, "ethernet is RoCE v2"),
+      SubnetPrefix(),
+      Choice("port", "hw_counters", &P::hw_counters, {"urxe", "rxe", "mlx5", "mlx4", "irdma", "efa", "hns", "mana", "none"}, "The driver whose names the counters have"),
       Integer("port", "link_mtu", &P::link_mtu, kShortestLink, UINT16_MAX, "The longest IP packet"),
       OneBit(Integer("port", "active_speed", &P::active_speed, 1, 256, "A lane's speed, as ibv_port_attr has it")),
       OneBit(Integer("port", "active_width", &P::active_width, 1, 16, "The lanes, as ibv_port_attr has them")),
       Integer("port", "max_pkeys", &P::max_pkeys, 0, UINT16_MAX, "The P_Keys that the device reports"),
-      Integer("port", "pkey_tbl_len", &P::pkey_tbl_len, 1, kMostPkeys, "Entries in the P_Key table"),
+      Integer("port", "pkey_tbl_len", &P::pkey_tbl_len, 1, P::kMostPkeys, "Entries in the P_Key table"),
 
       Choice("gids", "gid_layout", &P::gid_layout, {"plain", "paired"}, "paired lists each GID as RoCE v1, then as v2"),
       Integer("gids", "gid_tbl_len", &P::gid_tbl_len, 1, P::kMostGids, "Entries in the GID table"),

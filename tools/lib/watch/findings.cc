@@ -18,14 +18,16 @@ bool IsBetterClue(const Line& line, const Line& other) {
 }  // namespace
 
 void Findings::Add(const run::RunState& run) {
-  for (const run::DeviceState& device : run.Devices()) {
-    opened_device = opened_device || device.usage.opened;
-    // No work can be done without these.
-    created_objects =
-        created_objects || device.usage.needed.max_pd != 0 || device.usage.needed.max_cq != 0;
-    needed.push_back(device.usage.needed);
-    for (size_t kind = 0; kind < left_behind.size(); ++kind)
-      left_behind[kind] += std::max<int64_t>(device.usage.left_behind[kind], 0);
+  for (const run::HostState& host : run.Hosts()) {
+    for (const run::DeviceState& device : host.Devices()) {
+      opened_device = opened_device || device.usage.opened;
+      // No work can be done without these.
+      created_objects =
+          created_objects || device.usage.needed.max_pd != 0 || device.usage.needed.max_cq != 0;
+      needed.push_back(device.usage.needed);
+      for (size_t kind = 0; kind < left_behind.size(); ++kind)
+        left_behind[kind] += std::max<int64_t>(device.usage.left_behind[kind], 0);
+    }
   }
   if (const Line last = run.refusals.Last(); last.when > last_refusal.when) last_refusal = last;
   for (const Line& first : run.refusals.Firsts()) {
