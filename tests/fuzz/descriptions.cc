@@ -27,7 +27,7 @@ void Fuzz(Input& input) {
     return Count("refusals");
   }
   size_t hosts = 0;
-  for (const auto& [machine, count] : *groups) {
+  for (const auto& [machine, count, line] : *groups) {
     hosts += count;
     Require(!machine.devices.empty() && machine.name.find('/') == std::string::npos,
             "a host cannot be made");

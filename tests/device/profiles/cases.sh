@@ -4,7 +4,7 @@
 # Gives the two sides a fabric, and the options SERVER and CLIENT of `urxe run`.
 use_devices() {
   local server_options client_options
-  read -ra server_options <<<"$1"
+  read -ra server_options <<<"$1 --set hw_counters=urxe"
   read -ra client_options <<<"${2:-$1} --set hw_counters=urxe"
   use_own_fabric
   server_run=("${server_run[@]::${#server_run[@]}-1}" "${server_options[@]}" --)
