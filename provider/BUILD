@@ -16,7 +16,10 @@ cc_library(
 cc_library(
     name = "release",
     hdrs = ["release.h"],
-    visibility = ["//tools/commands/doctor:__pkg__"],
+    visibility = [
+        "//tools/commands/doctor:__pkg__",
+        "//tools/lib/launch:__pkg__",
+    ],
 )
 
 guest_library(
@@ -24,10 +27,7 @@ guest_library(
     srcs = joined(
         "provider",
         glob(["*.cc"]),
-    ) + glob(
-        ["*.h"],
-        exclude = ["urxedv.h"],
-    ),
+    ) + glob(["*.h"]),
     copts = PER_PACKET,
     exports = "exports.lds",
     visibility = ["//tools:__pkg__"],

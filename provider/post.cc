@@ -203,7 +203,6 @@ void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities) {
     return (send_ops & operation) != 0 ? function : nullptr;
   };
   qp.builder.SetCapacities(capacities);
-  qp.verbs.MarkExtended(if_asked(kabi::kOpFlush, AddFlush));
   ibv_qp_ex& ex = qp.verbs.ex;
   ex.wr_send = if_asked(kabi::kOpSend, AddSend);
   ex.wr_send_imm = if_asked(kabi::kOpSendWithImm, AddWithWord<WrOpcode::kSendWithImm>);
@@ -235,6 +234,7 @@ void InstallBuilder(Qp& qp, uint64_t send_ops, const ibv_qp_cap& capacities) {
     return error;
   };
   ex.wr_abort = [](ibv_qp_ex* built) { BuilderOf(built).Abort(); };
+  qp.verbs.MarkExtended(if_asked(kabi::kOpFlush, AddFlush));
 }
 
 }  // namespace urxe::provider

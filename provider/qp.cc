@@ -79,6 +79,7 @@ ibv_qp* CreateQpEx(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
   ibv_cq* recv_cq = receives ? attributes->recv_cq : nullptr;
   ibv_srq* srq = receives ? attributes->srq : nullptr;
   const uint64_t send_ops = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ? attributes->send_ops_flags : 0;
+  if ((send_ops & kabi::kOpAtomicWrite) != 0 && !HasWrAtomicWrite()) return Refuse(EOPNOTSUPP);
   const ib_uverbs_ex_create_qp request{
       .user_handle = reinterpret_cast<uintptr_t>(qp.get()),
       .pd_handle = sends ? HandleOf(pd) : HandleOf(xrcd),

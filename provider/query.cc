@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "provider/command.h"
+#include "provider/rdma_core.h"
+#include "provider/urxedv.h"
 
 namespace urxe::provider {
 namespace {
@@ -66,6 +68,7 @@ int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
                           device, sizeof(device))) {
     return error;
   }
+  if (!HasWrAtomicWrite()) device.device_cap_flags_ex &= ~URXEDV_DEVICE_ATOMIC_WRITE;
   const auto& paging = device.odp_caps.per_transport_caps;
   const ibv_device_attr_ex known{
       .orig_attr = Translate(device.base),

@@ -1,12 +1,13 @@
 #include "provider/rdma_core.h"
 
 #include <dlfcn.h>
+#include <unwind.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-
-#include "provider/release.h"
+#include <utility>
 
 namespace urxe::provider {
 namespace {
@@ -15,13 +16,28 @@ constexpr size_t kContextRoom = 2048;
 constexpr size_t kMostOperations = 128;
 constexpr uint32_t kUnknownDriver = 0;
 
-// verbs_qp::comp_mask follows ibv_qp_ex, which gained wr_flush in rdma-core 45.
-constexpr size_t kAfterAtomicWrite = offsetof(ibv_qp_ex, wr_atomic_write) + sizeof(void*);
+// verbs_qp::comp_mask follows ibv_qp_ex, which gained wr_atomic_write in rdma-core 44, and then
+// wr_flush in 45. These are the words from there on.
+enum Word : uint8_t { kAtomicWrite, kFlush, kAfterFlush, kSpareForFlush };
 constexpr uint64_t kQpIsExtended = 1 << 1;
 
+// A library's name may not tell its release. These symbols came with each change to its structs.
+constexpr std::array<std::pair<int, const char*>, 10> kSymbolsOfReleases{{
+    {65, "verbs_register_driver_65"},
+    {64, "verbs_register_driver_64"},
+    {62, "ibv_query_port_speed"},
+    {59, "verbs_register_driver_59"},
+    {36, "ibv_query_qp_data_in_order"},
+    {35, "ibv_import_dm"},
+    {34, "ibv_reg_dmabuf_mr"},
+    {33, "verbs_register_driver_33"},
+    {31, "ibv_import_pd"},
+    {28, "ibv_reg_mr_iova2"},
+}};
+
 struct Library {
-  size_t layout;  // The index into Slots.
-  bool has_wr_flush;
+  int layout;  // The first release with the same structs.
+  Word comp_mask;
   void* (*init_and_alloc_context)(ibv_device* device, int fd, size_t size, void* offset,
                                   uint32_t driver);
   void (*set_ops)(void* verbs_context, const void* ops);
@@ -34,26 +50,45 @@ bool Find(void* handle, const char* name, Function*& function) {
   return function != nullptr;
 }
 
-void Put(VerbsQp& qp, size_t slot, uint64_t value) {
-  std::memcpy(reinterpret_cast<std::byte*>(&qp) + kAfterAtomicWrite + slot * sizeof(void*), &value,
-              sizeof(value));
+void Put(VerbsQp& qp, Word word, uint64_t value) {
+  std::memcpy(reinterpret_cast<std::byte*>(&qp) + offsetof(ibv_qp_ex, wr_atomic_write) +
+                  word * sizeof(void*),
+              &value, sizeof(value));
 }
 
-using RegisterDriver = void(const DeviceOps* ops);
+// It may have any name, and be one of several: Python wheels bring their own.
+void* LoadingLibrary() {
+  void* found = nullptr;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* result) {
+        Dl_info caller{};
+        if (dladdr(reinterpret_cast<void*>(_Unwind_GetIP(frame)), &caller) == 0)
+          return _URC_NO_REASON;
+        // After dlmopen, opening the dynamic linker would make it abort at exit.
+        if (reinterpret_cast<uintptr_t>(caller.dli_fbase) == _r_debug.r_ldbase)
+          return _URC_NO_REASON;
+        void* handle = dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        if (handle == nullptr || dlsym(handle, "verbs_set_ops") == nullptr) return _URC_NO_REASON;
+        *static_cast<void**>(result) = handle;
+        return _URC_END_OF_STACK;
+      },
+      &found);
+  return found != nullptr ? found : dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+}
+
+using RegisterDriver = void(const void* ops);
 
 // Null if this libibverbs is not one that we know.
 RegisterDriver* Learn(void* handle) {
-  if (!IsKnown(ReleaseOf(handle))) return nullptr;
+  const auto* layout = std::ranges::find_if(
+      kSymbolsOfReleases, [&](const auto& each) { return dlsym(handle, each.second) != nullptr; });
+  if (!IsKnown(ReleaseOf(handle)) || layout == kSymbolsOfReleases.end()) return nullptr;
+  library.layout = layout->first;
   RegisterDriver* register_driver = nullptr;
-  if (Find(handle, "verbs_register_driver_34", register_driver) ||
-      Find(handle, "verbs_register_driver_57", register_driver)) {
-    library.layout = 0;
-  } else if (Find(handle, "verbs_register_driver_59", register_driver)) {
-    library.layout = dlsym(handle, "ibv_query_port_speed") == nullptr ? 1 : 2;
-  } else if (Find(handle, "verbs_register_driver_64", register_driver)) {
-    library.layout = 3;
-  } else if (Find(handle, "verbs_register_driver_65", register_driver)) {
-    library.layout = 4;
+  for (int abi = kOldestProviderAbi; abi <= kNewestRelease && register_driver == nullptr; ++abi) {
+    std::array<char, 32> name{};
+    std::snprintf(name.data(), name.size(), "verbs_register_driver_%d", abi);
+    Find(handle, name.data(), register_driver);
   }
 
   decltype(ibv_qp_to_qp_ex)* to_extended = nullptr;
@@ -63,24 +98,34 @@ RegisterDriver* Learn(void* handle) {
       !Find(handle, "ibv_qp_to_qp_ex", to_extended)) {
     return nullptr;
   }
-  VerbsQp probe{};
-  Put(probe, 1, kQpIsExtended);
-  library.has_wr_flush = to_extended(&probe.ex.qp_base) != nullptr;
-  return register_driver;
+  for (const Word word : {kAtomicWrite, kFlush, kAfterFlush}) {
+    VerbsQp probe{};
+    Put(probe, library.comp_mask = word, kQpIsExtended);
+    if (to_extended(&probe.ex.qp_base) != nullptr) return register_driver;
+  }
+  return nullptr;
 }
 
 }  // namespace
 
+bool HasWrAtomicWrite() { return library.comp_mask != kAtomicWrite; }
+
 void VerbsQp::MarkExtended(Flush flush) {
-  // urxedv_wr_flush knows both places.
-  Put(*this, library.has_wr_flush ? 1 : 0, kQpIsExtended);
-  Put(*this, library.has_wr_flush ? 0 : 2, reinterpret_cast<uintptr_t>(flush));
+  // urxedv_wr_flush finds the operation in its usual word, or else the flag that sends it on.
+  Put(*this, kFlush, kQpIsExtended);
+  Put(*this, library.comp_mask > kFlush ? kFlush : kSpareForFlush,
+      reinterpret_cast<uintptr_t>(flush));
+  Put(*this, library.comp_mask, kQpIsExtended);
 }
 
-void RegisterProvider(const DeviceOps& ops) {
-  void* handle = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
-  if (RegisterDriver* register_driver = handle != nullptr ? Learn(handle) : nullptr)
+void RegisterProvider(DeviceOps& ops) {
+  void* handle = LoadingLibrary();
+  if (RegisterDriver* register_driver = handle != nullptr ? Learn(handle) : nullptr) {
+    if (library.layout < 31)
+      std::memmove(&ops.import_context, &ops.alloc_device,
+                   sizeof(ops) - offsetof(DeviceOps, alloc_device));
     return register_driver(&ops);
+  }
   std::fprintf(
       stderr,
       "urxe: our provider knows libibverbs %d to %d, not this one; using the stock rxe provider\n",
@@ -90,10 +135,11 @@ void RegisterProvider(const DeviceOps& ops) {
 void* AllocateContext(ibv_device* device, int fd, std::initializer_list<Operation> operations) {
   void* context = library.init_and_alloc_context(device, fd, kContextRoom, nullptr, kUnknownDriver);
   if (context == nullptr) return nullptr;
-  // An operation that is left out fails with EOPNOTSUPP.
   std::array<void*, kMostOperations> table{};
-  for (const Operation& operation : operations)
-    table[operation.slots[library.layout]] = operation.function;
+  for (size_t slot = 0; const Operation& operation : operations) {
+    if (operation.first <= library.layout && library.layout <= operation.last)
+      table[slot++] = operation.function;
+  }
   library.set_ops(context, table.data());
   return context;
 }

@@ -10,6 +10,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "provider/release.h"
+
 namespace urxe::provider {
 
 struct VerbsDevice {
@@ -31,7 +33,7 @@ struct DeviceOps {
   const void* static_providers;
   bool (*match_device)(SysfsDevice* sysfs);
   void* (*alloc_context)(ibv_device* device, int fd, void* private_data);
-  void* (*import_context)(ibv_device* device, int fd);
+  void* (*import_context)(ibv_device* device, int fd);  // Since rdma-core 31.
   VerbsDevice* (*alloc_device)(SysfsDevice* sysfs);
   void (*uninit_device)(VerbsDevice* device);
 };
@@ -49,27 +51,32 @@ struct VerbsQp {
   using Flush = void (*)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
                          uint8_t type, uint8_t level);
 
-  // Makes ibv_qp_to_qp_ex succeed. `flush` may be null.
+  // Makes ibv_qp_to_qp_ex succeed, once `ex` is filled. `flush` may be null.
   void MarkExtended(Flush flush);
 
   ibv_qp_ex ex;
   std::array<uint64_t, 4> tail;
 };
 
-// An operation's place in verbs_context_ops, in rdma-core 36-58, 59-61, 62-63, 64 and 65.
-using Slots = std::array<uint8_t, 5>;
-
+// A member of verbs_context_ops, and the releases of rdma-core that have it.
 struct Operation {
   template <typename Function>
-  Operation(Slots places, Function* implementation)
-      : slots(places), function(reinterpret_cast<void*>(implementation)) {}
+  Operation(Function* implementation, int since = kOldestRelease, int until = kNewestRelease)
+      : function(reinterpret_cast<void*>(implementation)), first(since), last(until) {}
+  // One that is left to libibverbs, which mostly gives EOPNOTSUPP.
+  Operation(const char* /*name*/, int since = kOldestRelease) : first(since) {}
 
-  Slots slots;
-  void* function;
+  void* function = nullptr;
+  int first;
+  int last = kNewestRelease;
 };
 
-// Registers the provider with the libibverbs that loaded it, or says why it cannot.
-void RegisterProvider(const DeviceOps& ops);
+// Registers the provider with the libibverbs that is loading it, or says why it cannot.
+void RegisterProvider(DeviceOps& ops);
+
+// Before rdma-core 44, libibverbs keeps something else where a program would look for the
+// operation.
+bool HasWrAtomicWrite();
 
 // Returns libibverbs' verbs_context, whose size differs between releases; null on failure.
 void* AllocateContext(ibv_device* device, int fd, std::initializer_list<Operation> operations);

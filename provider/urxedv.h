@@ -52,9 +52,9 @@
 /* ibv_wr_flush(), for a QP that was created with URXEDV_QP_EX_WITH_FLUSH. */
 static inline void urxedv_wr_flush(struct ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr,
                                    size_t length, uint8_t type, uint8_t level) {
-  /* Since rdma-core 45 the operation follows wr_atomic_write. rdma-core 44 has a flag there, with
-   * the value 2, and urxe puts the operation two places further. */
-  const char* place = (const char*)qp + offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(void*);
+  /* Since rdma-core 45 the operation is the second after wr_abort. Before, a flag with the value 2
+   * is there, and urxe puts the operation two places further. */
+  const char* place = (const char*)qp + offsetof(struct ibv_qp_ex, wr_abort) + 2 * sizeof(void*);
   void (*wr_flush)(struct ibv_qp_ex*, uint32_t, uint64_t, size_t, uint8_t, uint8_t);
   uintptr_t flag;
   memcpy(&flag, place, sizeof(flag));

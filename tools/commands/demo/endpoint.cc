@@ -36,16 +36,22 @@ Endpoint::Endpoint()
     : context_(OpenFirstDevice()),
       pd_(Made(ibv_alloc_pd(context_), "ibv_alloc_pd")),
       cq_(Made(ibv_create_cq(context_, 4, nullptr, nullptr, 0), "ibv_create_cq")) {
-  ibv_qp_init_attr_ex attributes{.send_cq = cq_,
-                                 .recv_cq = cq_,
-                                 .cap = {.max_send_wr = 4, .max_send_sge = 1},
-                                 .qp_type = IBV_QPT_RC,
-                                 .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-                                 .pd = pd_,
-                                 .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE |
-                                                   IBV_QP_EX_WITH_ATOMIC_WRITE |
-                                                   URXEDV_QP_EX_WITH_FLUSH};
+  ibv_qp_init_attr_ex attributes{
+      .send_cq = cq_,
+      .recv_cq = cq_,
+      .cap = {.max_send_wr = 4, .max_send_sge = 1},
+      .qp_type = IBV_QPT_RC,
+      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+      .pd = pd_,
+      .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | URXEDV_QP_EX_WITH_FLUSH};
+  if (HasAtomicWrite()) attributes.send_ops_flags |= IBV_QP_EX_WITH_ATOMIC_WRITE;
   qp_ = Made(ibv_create_qp_ex(context_, &attributes), "ibv_create_qp_ex");
+}
+
+bool Endpoint::HasAtomicWrite() const {
+  ibv_device_attr_ex device{};
+  return ibv_query_device_ex(context_, nullptr, &device) == 0 &&
+         (device.device_cap_flags_ex & URXEDV_DEVICE_ATOMIC_WRITE) != 0;
 }
 
 Address Endpoint::Own() const {

@@ -29,6 +29,7 @@ class Endpoint {
   Endpoint();
 
   const char* DeviceName() const { return ibv_get_device_name(context_->device); }
+  bool HasAtomicWrite() const;
   Address Own() const;
   void Connect(const Address& peer);
   ibv_mr* Register(void* start, size_t size, int access);

@@ -80,7 +80,7 @@ void Append(int server, int file) {
              endpoint.Own().qpn, offer.address.qpn);
 
   std::string record = "Hello from user space";
-  const uint64_t length = record.size();
+  uint64_t length = record.size();
   const ibv_mr* source = endpoint.Register(record.data(), length, 0);
   const RemoteRegion& log = offer.log;
   const auto persist = [&](const RemoteRegion& region, size_t offset, size_t size) {
@@ -89,14 +89,22 @@ void Append(int server, int file) {
                       URXEDV_FLUSH_RANGE);
     });
   };
-  Report(fmt::format("WRITE         \"{}\"", record), endpoint.Perform([&](ibv_qp_ex* qp) {
-    ibv_wr_rdma_write(qp, log.rkey, log.start + offsetof(Log, text));
-    ibv_wr_set_sge(qp, source->lkey, reinterpret_cast<uintptr_t>(source->addr), length);
-  }));
+  const auto write = [&](const ibv_mr* from, size_t offset) {
+    return endpoint.Perform([&](ibv_qp_ex* qp) {
+      ibv_wr_rdma_write(qp, log.rkey, log.start + offset);
+      ibv_wr_set_sge(qp, from->lkey, reinterpret_cast<uintptr_t>(from->addr), from->length);
+    });
+  };
+  Report(fmt::format("WRITE         \"{}\"", record), write(source, offsetof(Log, text)));
   Report("FLUSH         the text, to persistence", persist(log, offsetof(Log, text), length));
-  Report(fmt::format("ATOMIC_WRITE  its length, {}", length), endpoint.Perform([&](ibv_qp_ex* qp) {
-    ibv_wr_atomic_write(qp, log.rkey, log.start, &length);
-  }));
+  if (endpoint.HasAtomicWrite()) {
+    Report(fmt::format("ATOMIC_WRITE  its length, {}", length),
+           endpoint.Perform(
+               [&](ibv_qp_ex* qp) { ibv_wr_atomic_write(qp, log.rkey, log.start, &length); }));
+  } else {
+    Report("WRITE         its length (no ATOMIC_WRITE here)",
+           write(endpoint.Register(&length, sizeof(length), 0), 0));
+  }
   Report("FLUSH         the length, to persistence", persist(log, 0, sizeof(length)));
 
   Log found{};

@@ -20,7 +20,9 @@ CASE(OperationsTest, OperationsThatWereNotAskedForAreNull, "rdma-core: set_qp_se
 
   ASSERT_NE(qp, nullptr);
   ASSERT_NE(ibv_qp_to_qp_ex(qp.get()), nullptr);
-  EXPECT_EQ(ibv_qp_to_qp_ex(qp.get())->wr_atomic_write, nullptr);
+  // Before rdma-core 44 the struct ends before it, and a flag follows.
+  const auto atomic_write = reinterpret_cast<uintptr_t>(ibv_qp_to_qp_ex(qp.get())->wr_atomic_write);
+  EXPECT_THAT(atomic_write, testing::AnyOf(0, 2));
 }
 
 CASE(

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <stdexcept>
 #include <utility>
 
@@ -33,9 +34,12 @@ std::optional<uint8_t> FindGid(const Device& device, bool ipv4) {
   // From the usual one on, and then round.
   for (int i = 0; i < length; ++i) {
     const uint8_t index = (kGidIndex + i) % length;
-    ibv_gid_entry entry = {};
-    if (ibv_query_gid_ex(device.get(), kPort, index, &entry, 0) == 0 &&
-        entry.gid_type == IBV_GID_TYPE_ROCE_V2 && Text(entry.gid).starts_with("::ffff:") == ipv4)
+    // From sysfs, since ibv_query_gid_ex came only with rdma-core 32.
+    std::ifstream file("/sys/class/infiniband/" + device.Name() + "/ports/1/gid_attrs/types/" +
+                       std::to_string(index));
+    std::string type;
+    if (std::getline(file, type) && type == "RoCE v2" &&
+        Text(device.Gid(index)).starts_with("::ffff:") == ipv4)
       return index;
   }
   return std::nullopt;
