@@ -18,11 +18,7 @@ pkg_config(
 pkg_config(
     name = "libnl",
     modules = ["libnl-route-3.0"],
-)
-
-pkg_config(
-    name = "pcap",
-    modules = ["libpcap"],
+    static = True,
 )
 
 pkg_config(

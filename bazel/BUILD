@@ -31,6 +31,28 @@ cc_library(
 cc_library(name = "json")
 
 cc_library(
+    name = "dw",
+    linkopts = ["-l:lib%s.a" % name for name in [
+        "dw",
+        "elf",
+        "z",
+        "lzma",
+        "bz2",
+        "zstd",
+    ]],
+)
+
+# Only for reading files. Its live captures would need D-Bus, and so are left without a definition.
+cc_library(
+    name = "pcap",
+    linkopts = [
+        "-l:libpcap.a",
+        "-l:libz.a",
+        "-Wl,--defsym=dbus_create=0,--defsym=dbus_findalldevs=0",
+    ],
+)
+
+cc_library(
     name = "pugixml",
     linkopts = ["-l:libpugixml.a"],
 )

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   // It outlives the run that started it, so it keeps nothing of that run's.
-  closefrom(kFirstMemberFd + 1);
+  urxe::CloseInherited(kFirstMemberFd + 1);
   if (daemon(/*nochdir=*/0, /*noclose=*/0) != 0) return EXIT_FAILURE;
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "emulator/os/fd.h"
+#include "emulator/os/thread.h"
 
 namespace urxe::check {
 namespace {
@@ -65,7 +66,7 @@ Holds::Thread& Holds::AddCaller() {
   thread_number = ++last_thread_number;
   Thread& thread = threads_[thread_number];
   pthread_getcpuclockid(pthread_self(), &thread.clock);
-  thread.id = gettid();
+  thread.id = ThreadId();
   return thread;
 }
 

@@ -27,13 +27,15 @@ Result<Fd> StartBroker(const FabricId& place, std::string program) {
   std::string netdev = place.netdev;
   std::string port = std::to_string(place.port);
   std::array<char*, 4> arguments{program.data(), netdev.data(), port.data(), nullptr};
-  std::array<char*, 1> no_environment{};
+  // The broker belongs to no run.
+  std::string no_run = "URXE_RUN=";
+  std::array<char*, 2> environment{no_run.data()};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, *theirs, kFirstMemberFd);
   pid_t child = 0;
-  const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(),
-                                no_environment.data());
+  const int error =
+      posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;

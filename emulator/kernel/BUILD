@@ -5,10 +5,12 @@ component(
     files = [
         "emulator_api",
         "file_identity",
+        "reach",
     ],
     users = [
         "//emulator/kernel/sysfs",
         "//emulator/preload",
+        "//tests/fuzz",
         "//tools/...",
     ],
     deps = ["//kabi"],
@@ -56,8 +58,12 @@ unit_test(
 
 guest_library(
     name = "liburxe-emulator.so",
-    srcs = ["operator_new.cc"],
+    srcs = [
+        "libnl_streams.cc",
+        "operator_new.cc",
+    ],
     exports = "exports.lds",
+    linkopts = ["-Wl,--wrap=stdout,--wrap=stderr"],
     visibility = ["//tools:__pkg__"],
     deps = [
         ":kernel",

@@ -17,6 +17,7 @@
 #include "emulator/kernel/memory_calls.h"
 #include "emulator/kernel/nldev/netlink_file.h"
 #include "emulator/kernel/own_descriptors.h"
+#include "emulator/kernel/sysfs/mount.h"
 #include "emulator/kernel/sysfs/sysfs.h"
 #include "emulator/kernel/ucma/ucma_file.h"
 #include "emulator/kernel/uverbs/uverbs_file.h"
@@ -190,6 +191,14 @@ void Render(const char* path) {
   Enter([&] { RenderCounter(kernel->directory, kernel->host, path); });
 }
 
+int Mount() {
+  return Enter([](int error) { return error; },
+               [] {
+                 const Result<> mounted = MountTree(kernel->directory, kernel->host);
+                 return mounted ? 0 : mounted.error().error;
+               });
+}
+
 bool BeforeFork() {
   if (Entry::InProgress()) return false;
   kernel->process.Lock().BeforeFork();
@@ -251,6 +260,7 @@ const Emulator* Attach(const Preloaded& preloaded) {
                                       Vacate,
                                       DeviceNumber,
                                       Render,
+                                      Mount,
                                       memory::ProgramSigaction,
                                       memory::OnSignalMaskChanged,
                                       FirstThreadEnded,

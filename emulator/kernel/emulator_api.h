@@ -20,6 +20,7 @@ inline constexpr const char* kPciDomain = "00e0:";
 inline constexpr const char* kRunVariable = "URXE_RUN";
 // This file is in that directory if the run has --explain.
 inline constexpr const char* kExplainInRun = "/explain";
+inline constexpr const char* kPreloadInRun = "/lib/liburxe-preload.so";
 inline constexpr const char* kEmulatorInRun = "/lib/liburxe-emulator.so";
 // The run lasts while any process has a lock on that file. They inherit one at this descriptor or
 // soon after, out of the way of those that shell scripts choose.
@@ -118,6 +119,8 @@ struct Emulator {
   dev_t (*device_number)(int fd);
   // Brings a file in the run's directory up to date, if it is a counter.
   void (*render_counter)(const char* path);
+  // As MountTree. Returns 0 or an errno.
+  int (*mount_tree)();
   // For SIGSEGV and SIGBUS.
   int (*fault_sigaction)(int signal, const struct sigaction* action, struct sigaction* old);
   void (*signal_mask_changed)();

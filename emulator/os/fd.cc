@@ -1,6 +1,11 @@
 #include "emulator/os/fd.h"
 
+#include <fcntl.h>
+
 #include <cerrno>
+#include <filesystem>
+#include <string>
+#include <vector>
 
 namespace urxe {
 
@@ -20,6 +25,16 @@ int Fd::Release() {
 void Fd::Close::operator()(int* fd) const {
   if (keeper == nullptr || keeper->LetGo(*fd)) close(*fd);
   delete fd;
+}
+
+void CloseInherited(int first) {
+  std::vector<int> inherited;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd >= first && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  for (const int fd : inherited) close(fd);
 }
 
 }  // namespace urxe

@@ -39,4 +39,8 @@ class Fd {
   std::unique_ptr<int, Close> fd_;
 };
 
+// Closes what this process was given, from `first` on: whoever reads the other end of a pipe waits
+// for its close.
+void CloseInherited(int first = 0);
+
 }  // namespace urxe

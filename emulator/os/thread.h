@@ -1,9 +1,15 @@
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <functional>
 #include <thread>
 
 namespace urxe {
+
+// As gettid, which came with glibc 2.30.
+inline pid_t ThreadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 // Starts a thread that takes none of the host program's signals.
 std::thread StartQuietThread(const char* name, std::function<void()> body);

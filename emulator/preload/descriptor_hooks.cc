@@ -123,7 +123,7 @@ URXE_EXPORT(int, close_range, (unsigned first, unsigned last, int flags)) {
   const kernel::Emulator* emulator = LoadedEmulator();
   if (emulator != nullptr && (flags & CLOSE_RANGE_CLOEXEC) == 0) emulator->closing(first, last);
   return CloseUnprotected(first, last, [&](unsigned from, unsigned to) {
-    return static_cast<int>(real_syscall(SYS_close_range, from, to, flags));
+    return static_cast<int>(real_syscall(__NR_close_range, from, to, flags));
   });
 }
 
@@ -131,8 +131,12 @@ URXE_HOOK(void, closefrom, (int first)) {
   first = std::max(first, 0);
   if (const kernel::Emulator* emulator = LoadedEmulator()) emulator->closing(first, UINT_MAX);
   CloseUnprotected(first, UINT_MAX, [](unsigned from, unsigned to) {
-    if (to == UINT_MAX) next_closefrom(static_cast<int>(from));
-    for (; to != UINT_MAX && from <= to; ++from) next_close(static_cast<int>(from));
+    if (to == UINT_MAX && next_closefrom.Resolve() != nullptr) {
+      next_closefrom(static_cast<int>(from));
+      return 0;
+    }
+    for (to = std::min<unsigned>(to, getdtablesize()); from <= to; ++from)
+      next_close(static_cast<int>(from));
     return 0;
   });
 }
@@ -144,7 +148,7 @@ URXE_EXPORT(long, syscall, (long number, ...)) {
   std::array<long, 6> with{};
   for (long& argument : with) argument = va_arg(rest, long);
   va_end(rest);
-  if (number == SYS_close_range)
+  if (number == __NR_close_range)
     return Hookclose_range(with[0], with[1], static_cast<int>(with[2]));
   if (number == SYS_close && IsProtected(static_cast<int>(with[0]))) return 0;
   return real_syscall(number, with[0], with[1], with[2], with[3], with[4], with[5]);

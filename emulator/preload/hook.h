@@ -25,15 +25,20 @@ class Next {
       : name_(name), version_(version) {}
 
   bool IsResolved() const { return function_.load(std::memory_order_relaxed) != nullptr; }
+  // Null if glibc is too old to have it.
   Function* Resolve() {
     Function* function = function_.load(std::memory_order_relaxed);
-    if (function != nullptr) return function;
+    if (function != nullptr || missing_.load(std::memory_order_relaxed)) return function;
     void* found = dlsym(RTLD_NEXT, name_);
     // dlvsym would pass over a library that has no versions, such as a sanitizer.
     void* versioned =
         version_ != nullptr && IsInLibc(found) ? dlvsym(RTLD_NEXT, name_, version_) : nullptr;
     function = reinterpret_cast<Function*>(versioned != nullptr ? versioned : found);
     function_.store(function, std::memory_order_relaxed);
+    missing_.store(function == nullptr, std::memory_order_relaxed);
+    // A success clears our failure, which the program must not find. dlerror would allocate.
+    if (found == nullptr || (version_ != nullptr && versioned == nullptr))
+      dlsym(RTLD_NEXT, "getpid");
     return function;
   }
 
@@ -46,6 +51,7 @@ class Next {
   const char* name_;
   const char* version_;
   std::atomic<Function*> function_ = nullptr;
+  std::atomic<bool> missing_ = false;
 };
 
 // dlsym is not async-signal-safe, so what can be looked up at start-up is.

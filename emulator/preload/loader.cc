@@ -21,6 +21,7 @@ std::array<char, kLongestRunPath> run_directory;
 std::array<kernel::Mark, kernel::kMostDescriptors> marks;
 std::atomic<const kernel::Emulator*> emulator;
 pthread_key_t first_thread;
+bool has_key;
 std::atomic<bool> first_thread_ended;
 
 // A copy, because programs clear their environment.
@@ -50,6 +51,7 @@ void Load() {
 
 // The key's destructor runs if that thread ends before the process does.
 void WatchFirstThread() {
+  if (!has_key) return;
   first_thread_ended = false;
   pthread_setspecific(first_thread, &first_thread);
 }
@@ -57,6 +59,15 @@ void WatchFirstThread() {
 void OnFirstThreadEnded(void* /*value*/) {
   first_thread_ended = true;
   if (const kernel::Emulator* loaded = LoadedEmulator()) loaded->first_thread_ended();
+}
+
+bool IsInFirstNamespace() {
+  Dl_info info{};
+  void* module = nullptr;
+  Lmid_t id = LM_ID_BASE;
+  if (dladdr1(&first_thread, &info, &module, RTLD_DL_LINKMAP) != 0)
+    dlinfo(module, RTLD_DI_LMID, &id);
+  return id == LM_ID_BASE;
 }
 
 // The emulator that has been made ready for this thread's fork.
@@ -87,7 +98,8 @@ namespace {
 [[gnu::constructor]] void WatchForks() {
   void* volatile first_allocation = std::malloc(1);
   std::free(first_allocation);
-  pthread_key_create(&first_thread, OnFirstThreadEnded);
+  // After dlmopen, the keys of its glibc would be those that the first one has given out.
+  has_key = IsInFirstNamespace() && pthread_key_create(&first_thread, OnFirstThreadEnded) == 0;
   WatchFirstThread();
   pthread_atfork(
       [] {

@@ -19,7 +19,7 @@ namespace {
 
 template <typename RealOpen>
 int Open(int directory, const char* path, int flags, RealOpen real_open) {
-  const dev_t device = DeviceNumberOf(path);
+  const dev_t device = DeviceNumberOf(directory, path);
   if (device == 0 || (flags & (O_PATH | O_DIRECTORY)) != 0)
     return WithFreshPath(directory, path, real_open);
   const kernel::Emulator* emulator = LoadEmulator();
@@ -78,30 +78,40 @@ URXE_HOOK(FILE*, freopen, (const char* path, const char* mode, FILE* stream)) {
 URXE_ALIAS(freopen64, freopen);
 
 URXE_HOOK(DIR*, opendir, (const char* path)) {
-  return WithRealPath(path, [&](const char* real) { return next_opendir(real); });
+  return WithRealPath(AT_FDCWD, path, [&](const char* real) { return next_opendir(real); });
 }
 
 URXE_HOOK(int, scandir, (const char* path, dirent*** entries, Filter filter, Order order)) {
-  return WithRealPath(path,
+  return WithRealPath(AT_FDCWD, path,
                       [&](const char* real) { return next_scandir(real, entries, filter, order); });
 }
 URXE_ALIAS(scandir64, scandir);
 
 URXE_HOOK(int, scandirat,
           (int directory, const char* path, dirent*** entries, Filter filter, Order order)) {
-  return WithRealPath(path, [&](const char* real) {
+  return WithRealPath(directory, path, [&](const char* real) {
     return next_scandirat(directory, real, entries, filter, order);
   });
 }
 URXE_ALIAS(scandirat64, scandirat);
 
 URXE_HOOK(int, chdir, (const char* path)) {
-  return WithRealPath(path, [&](const char* real) { return next_chdir(real); });
+  return WithRealPath(AT_FDCWD, path, [&](const char* real) { return next_chdir(real); });
+}
+
+URXE_HOOK(char*, getcwd, (char* buffer, size_t size)) {
+  char* result = next_getcwd(buffer, size);
+  if (result != nullptr) Restore(result);
+  return result;
+}
+
+URXE_HOOK(char*, __getcwd_chk, (char* buffer, size_t size, size_t room)) {
+  return size <= room ? Hookgetcwd(buffer, size) : next___getcwd_chk(buffer, size, room);
 }
 
 URXE_HOOK(int, glob, (const char* pattern, int flags, GlobError on_error, glob_t* found),
           "GLIBC_2.27") {
-  if (IsRdmaPath(pattern) && (flags & GLOB_ALTDIRFUNC) == 0) {
+  if (HasRdmaName(pattern) && (flags & GLOB_ALTDIRFUNC) == 0) {
     // Through the hooks, so that the names found are those that the program knows.
     flags |= GLOB_ALTDIRFUNC;
     found->gl_opendir = [](const char* path) -> void* { return opendir(path); };
@@ -116,14 +126,14 @@ URXE_ALIAS(glob64, glob);
 
 URXE_HOOK(char*, realpath, (const char* path, char* resolved), "GLIBC_2.3") {
   char* result =
-      WithRealPath(path, [&](const char* real) { return next_realpath(real, resolved); });
-  if (result != nullptr && MayLeadIntoRun(path)) Restore(result);
+      WithRealPath(AT_FDCWD, path, [&](const char* real) { return next_realpath(real, resolved); });
+  if (result != nullptr) Restore(result);
   return result;
 }
 
 URXE_HOOK(char*, __realpath_chk, (const char* path, char* resolved, size_t size)) {
-  return MayLeadIntoRun(path) && size >= PATH_MAX ? Hookrealpath(path, resolved)
-                                                  : next___realpath_chk(path, resolved, size);
+  return size >= PATH_MAX ? Hookrealpath(path, resolved)
+                          : next___realpath_chk(path, resolved, size);
 }
 
 URXE_EXPORT(char*, canonicalize_file_name, (const char* path)) {

@@ -1,6 +1,7 @@
 #include "emulator/preload/paths.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -50,26 +51,56 @@ bool IsPciPath(const char* path) {
       });
 }
 
-// Where the path really leads, or an empty one.
-void Locate(int directory, const char* path, PathBuffer& real) {
-  real = {};
-  if (IsRdmaPath(path)) {
-    Relocate(path, real);
-    return;
-  }
+// The path from the root, or an empty one. It ends as it did from where it becomes an RDMA path.
+void MakeAbsolute(int directory, const char* path, PathBuffer& whole) {
+  whole = {};
   if (*path != '/') {
     std::array<char, 32> link{"/proc/self/cwd"};
     if (directory != AT_FDCWD)
       std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", directory);
-    if (readlink(link.data(), real.data(), real.size() - 1) < 0) return;
+    const int program_errno = errno;
+    const bool known =
+        syscall(SYS_readlinkat, AT_FDCWD, link.data(), whole.data(), whole.size() - 1) > 0;
+    errno = program_errno;
+    if (!known) return;
+    Restore(whole.data());
   }
-  const size_t length = std::strlen(real.data());
-  std::snprintf(&real[length], real.size() - length, "%s%s", length > 0 ? "/" : "", path);
+  size_t length = whole[1] == '\0' ? 0 : std::strlen(whole.data());
+  for (std::string_view rest = path; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find('/'));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    const bool inside = IsRdmaPath(whole.data());
+    if (name == ".." && !inside) {
+      length = length == 0 ? 0 : std::string_view(whole.data(), length).rfind('/');
+      whole[length] = '\0';
+    } else if (!name.empty() && name != ".") {
+      length += std::snprintf(&whole[length], whole.size() - length, "/%.*s",
+                              static_cast<int>(name.size()), name.data());
+    }
+    if (length >= whole.size() - 1) return whole.fill('\0');
+  }
+  // That makes a link to a folder be followed.
+  if (const std::string_view text = path; text.ends_with('/') || text.ends_with("/."))
+    whole[length] = '/';
+  if (whole[length] == '/') whole[length + 1] = '\0';
+}
+
+[[gnu::noinline]] dev_t DeviceNumberAt(int directory, const char* path) {
+  PathBuffer whole;
+  MakeAbsolute(directory, path, whole);
+  const char* rest = After("/dev/infiniband/rdma_cm", whole.data());
+  if (rest != nullptr && *rest == '\0') return makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor);
+  const char* digits = After("/dev/infiniband/uverbs", whole.data());
+  if (digits == nullptr) return 0;
+  const size_t count = std::strspn(digits, "0123456789");
+  if (count == 0 || count > 2 || digits[count] != '\0') return 0;
+  const unsigned index = count == 1 ? digits[0] - '0' : (digits[0] - '0') * 10 + digits[1] - '0';
+  return makedev(kabi::kUverbsMajor, kabi::kFirstUverbsMinor + index);
 }
 
 [[gnu::noinline]] void RenderIfInRun(int directory, const char* path) {
   PathBuffer real;
-  Locate(directory, path, real);
+  if (Relocate(directory, path, real) == path) MakeAbsolute(directory, path, real);
   if (!std::string_view(real.data()).starts_with(RunDirectory())) return;
   if (const kernel::Emulator* emulator = LoadEmulator()) emulator->render_counter(real.data());
 }
@@ -86,32 +117,42 @@ bool IsRdmaPath(const char* path) {
 }
 
 bool MayLeadIntoRun(const char* path) {
-  return IsRdmaPath(path) || (path != nullptr && After("/sys/class/net/", path) != nullptr &&
-                              RunDirectory() != nullptr);
+  return HasRdmaName(path) || (path != nullptr && After("/sys/class/net/", path) != nullptr &&
+                               RunDirectory() != nullptr);
 }
 
-dev_t DeviceNumberOf(const char* path) {
-  if (!IsRdmaPath(path)) return 0;
-  const char* rest = After("/dev/infiniband/rdma_cm", path);
-  if (rest != nullptr && *rest == '\0') return makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor);
-  const char* digits = After("/dev/infiniband/uverbs", path);
-  if (digits == nullptr) return 0;
-  const size_t count = std::strspn(digits, "0123456789");
-  if (count == 0 || count > 2 || digits[count] != '\0') return 0;
-  const unsigned index = count == 1 ? digits[0] - '0' : (digits[0] - '0') * 10 + digits[1] - '0';
-  return makedev(kabi::kUverbsMajor, kabi::kFirstUverbsMinor + index);
+bool HasRdmaName(const char* path) {
+  const auto has = [&](const char* name) { return std::strstr(path, name) != nullptr; };
+  return path != nullptr &&
+         (has("infiniband") || has("uverbs") || has("rdma_cm") || has("pci") ||
+          has(kernel::kPciDomain)) &&
+         RunDirectory() != nullptr;
 }
 
-const char* Relocate(const char* path, PathBuffer& buffer) {
-  const size_t length = std::snprintf(buffer.data(), buffer.size(), "%s%s", RunDirectory(), path);
-  return length < buffer.size() ? buffer.data() : "";
+dev_t DeviceNumberOf(int directory, const char* path) {
+  return HasRdmaName(path) ? DeviceNumberAt(directory, path) : 0;
+}
+
+const char* Relocate(int directory, const char* path, PathBuffer& buffer) {
+  MakeAbsolute(directory, path, buffer);
+  if (!IsRdmaPath(buffer.data())) return path;
+  const size_t length = std::strlen(buffer.data());
+  const size_t added = std::strlen(RunDirectory());
+  if (added + length >= buffer.size()) return "";
+  std::memmove(&buffer[added], buffer.data(), length + 1);
+  std::memcpy(buffer.data(), RunDirectory(), added);
+  return buffer.data();
+}
+
+size_t RelocationOf(const char* path) {
+  if (RunDirectory() == nullptr) return 0;
+  const size_t length = std::strlen(RunDirectory());
+  return std::strncmp(path, RunDirectory(), length) == 0 && IsRdmaPath(path + length) ? length : 0;
 }
 
 void Restore(char* path) {
-  const size_t length = std::strlen(RunDirectory());
-  if (std::strncmp(path, RunDirectory(), length) == 0 && IsRdmaPath(path + length)) {
+  if (const size_t length = RelocationOf(path))
     std::memmove(path, path + length, std::strlen(path + length) + 1);
-  }
 }
 
 void RenderIfCounter(int directory, const char* path) {

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "emulator/check/checker.h"
+#include "emulator/os/names.h"
 #include "emulator/run/infiniband.h"
 #include "kabi/verbs.h"
 
@@ -135,8 +136,8 @@ void Device::Explain(std::optional<wire::Qpn> qp, std::string_view text) const {
 }
 
 void Device::Explain(std::optional<wire::Qpn> qp, run::Verb verb, const Refusal& refusal) const {
-  const char* name = strerrorname_np(refusal.error);
-  Explain(qp, fmt::format("{} refused ({}): {}", InfoOf(verb).name, name != nullptr ? name : "?",
+  const std::string_view name = ErrnoName(refusal.error);
+  Explain(qp, fmt::format("{} refused ({}): {}", InfoOf(verb).name, name.empty() ? "?" : name,
                           refusal.cause));
 }
 

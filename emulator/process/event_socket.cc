@@ -22,6 +22,9 @@ Result<EventSocket> EventSocket::Create() {
       getsockname(*socket, address, &size) != 0 || connect(*socket, address, size) != 0) {
     return Cannot("open an event descriptor");
   }
+  // Some 64 events. To remove one, all must be taken out.
+  const int room = 24 << 10;
+  setsockopt(*socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof(room));
   return EventSocket(std::move(socket));
 }
 
@@ -34,6 +37,14 @@ void EventSocket::Show(size_t events) {
   }
   for (; signals_ > events; --signals_) TakeSignal(socket_);
   while (signals_ < events && send(*socket_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++signals_;
+}
+
+bool EventSocket::Send(std::span<const std::byte> event) {
+  return send(*socket_, event.data(), event.size(), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+bool EventSocket::Take(std::span<std::byte> event) {
+  return recv(*socket_, event.data(), event.size(), MSG_DONTWAIT) >= 0;
 }
 
 void EventSocket::AfterForkInChild() {

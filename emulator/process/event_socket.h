@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <utility>
 
 #include "emulator/os/fd.h"
@@ -8,11 +9,13 @@
 
 namespace urxe::process {
 
-// A socket that is readable for as long as a queue has events, for the program to wait on. The
-// events themselves stay in their queue, where those of a destroyed object can be removed. Every
+// A socket that is readable for as long as a queue has events, for the program to wait on. Every
 // call needs the process's lock.
 class EventSocket {
  public:
+  // It has room for far fewer than this.
+  static constexpr size_t kMostEvents = 1024;
+
   static Result<EventSocket> Create();
 
   int Socket() const { return *socket_; }
@@ -22,6 +25,11 @@ class EventSocket {
 
   // Call whenever the queue has changed, or has been found empty.
   void Show(size_t events);
+
+  // In place of Show, for events that a program may read by itself. False if there is no room.
+  bool Send(std::span<const std::byte> event);
+  // False if there is none.
+  bool Take(std::span<std::byte> event);
 
   // A forked child must not take its parent's wake-ups, so it gets a socket of its own.
   void AfterForkInChild();

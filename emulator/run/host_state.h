@@ -139,7 +139,8 @@ struct HostState {
   // `urxe ctl` raises the first, and the janitor the second once the files and events follow.
   std::atomic<uint32_t> orders;
   std::atomic<uint32_t> orders_shown;
-  std::atomic<bool> followed;  // The janitor has seen the ports as they were at first.
+  std::atomic<bool> followed;            // The janitor has seen the ports as they were at first.
+  std::atomic<bool> has_direct_readers;  // Of sysfs. They do not ask for a counter to be rendered.
   uint32_t device_count;
   std::array<DeviceState, DeviceState::kMostPerHost> devices;
 };

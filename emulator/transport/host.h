@@ -62,6 +62,7 @@ class Network {
   virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;
   // Empty unless the QP's PD has that address handle.
   virtual std::optional<wire::Route> RouteOf(uint32_t address_handle) = 0;
+  virtual std::optional<wire::Route> RouteTo(const rxe_av& /*address*/) { return std::nullopt; }
   // As on RoCE, unless overridden. There Linux gives the IP version in place of the service level.
   virtual Origin OriginOf(const wire::Route& route, const wire::Packet& packet) {
     return {wire::GrhOf(route, packet), 0,

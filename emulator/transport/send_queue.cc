@@ -25,7 +25,7 @@ uint32_t XrcSrqIn(const rxe_send_wr& wr) { return reinterpret_cast<const uint32_
 void DecodeRemote(kabi::QpType type, const rxe_send_wr& wr, SendWqe& wqe) {
   if (type == kabi::QpType::kUd) {
     wqe.datagram = {wr.wr.ud.ah_num, wire::Qpn{wr.wr.ud.remote_qpn & wire::kMask24},
-                    wr.wr.ud.remote_qkey};
+                    wr.wr.ud.remote_qkey, &wr.wr.ud.av};
   } else if (wqe.opcode == kabi::WrOpcode::kBindWindow) {
     const auto& bind = wr.wr.mw;
     wqe.binding = {Key{bind.mw_rkey}, Key{bind.rkey}, Key{bind.mr_lkey},

@@ -37,6 +37,7 @@ struct SendWqe {
     uint32_t address_handle;
     wire::Qpn qpn;
     uint32_t qkey;
+    const rxe_av* address;  // In the ring. It counts if there is no handle.
   } datagram;
   memory::Binding binding;
   // At most one of the two is filled. They point into the ring.

@@ -78,7 +78,9 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
 tl::expected<Destination, Failure> UnreliableSender::DestinationOf(const SendWqe& wqe) const {
   if (qp_.type != kabi::QpType::kUd)
     return Destination{qp_.attributes.route, qp_.attributes.peer_qpn};
-  const std::optional<wire::Route> route = qp_.network.RouteOf(wqe.datagram.address_handle);
+  const std::optional<wire::Route> route = wqe.datagram.address_handle != 0
+                                               ? qp_.network.RouteOf(wqe.datagram.address_handle)
+                                               : qp_.network.RouteTo(*wqe.datagram.address);
   if (!route) {
     return tl::unexpected(
         Failure{kabi::WcStatus::kLocalQpOperationError,

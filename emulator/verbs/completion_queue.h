@@ -64,8 +64,11 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   check::CqChecks* Checks() const { return checks_.get(); }
   registry::CqRecord Record() const { return {parts_.context, Capacity()}; }
   mminfo Location() const { return parts_.storage.completions.Location(); }
-  const process::EventQueue::Source& Notifications() const { return notifications_; }
-  const process::EventQueue::Source& Events() const { return errors_.Counts(); }
+  // These two are for a CQ that is being destroyed.
+  const process::EventQueue::Source& Notifications() {
+    return parts_.channel ? parts_.channel->Forget(notifications_) : notifications_;
+  }
+  const process::EventQueue::Source& Events() { return errors_.FinalCounts(); }
 
   // False if the CQ has overrun, now or earlier.
   bool Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);

@@ -20,7 +20,7 @@ class QpHandle : public Object {
   ~QpHandle() override { qp_->Unsubscribe(events_); }
 
   QueuePair& Qp() const { return *qp_; }
-  const process::EventQueue::Source& Events() const { return events_.Counts(); }
+  const process::EventQueue::Source& Events() { return events_.FinalCounts(); }
   Result<> CheckIdle() const override { return qp_->CheckDetached(); }
 
  private:

@@ -91,6 +91,16 @@ std::optional<wire::Route> QpNetwork::RouteOf(uint32_t address_handle) {
   return path->route;
 }
 
+std::optional<wire::Route> QpNetwork::RouteTo(const rxe_av& address) {
+  ib_uverbs_qp_dest vector{.sgid_index = address.grh.sgid_index,
+                           .traffic_class = address.grh.traffic_class,
+                           .is_global = 1,
+                           .port_num = address.port_num};
+  std::ranges::copy(address.grh.dgid.raw, vector.dgid);
+  const Result<Path> path = PathOf(vector, device_);
+  return path && path->port == port->number ? std::optional(path->route) : std::nullopt;
+}
+
 transport::Origin QpNetwork::OriginOf(const wire::Route& route, const wire::Packet& packet) {
   namespace infiniband = run::infiniband;
   const auto header = infiniband::LocalRoute::In(route.traffic_class);

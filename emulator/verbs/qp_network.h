@@ -40,6 +40,7 @@ class QpNetwork final : public transport::Network {
     return Engine().Port().Pace(destination, payload_size, now);
   }
   std::optional<wire::Route> RouteOf(uint32_t address_handle) override;
+  std::optional<wire::Route> RouteTo(const rxe_av& address) override;
   transport::Origin OriginOf(const wire::Route& route, const wire::Packet& packet) override;
   void SendEcho(const wire::Echo& echo) override {
     Engine().Port().SendEcho(qp_.attributes.route, echo);

@@ -44,7 +44,7 @@ class SharedReceiveQueue final : public Object,
   // Null unless it is of XRC.
   CompletionQueue* Cq() const { return parts_.cq.get(); }
   mminfo Location() const { return parts_.memory.Location(); }
-  const process::EventQueue::Source& Events() const { return events_.Counts(); }
+  const process::EventQueue::Source& Events() { return events_.FinalCounts(); }
   // Null unless the run is checked.
   check::Receives* Checks() const { return checks_.get(); }
 

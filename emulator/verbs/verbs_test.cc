@@ -72,8 +72,10 @@ class DeviceTest : public testing::Test {
   net::MemoryFabric fabric_;
   process::Process process_{run::RunDirectory{}, *run_, run_->first_host, fabric_};
   process::Device& device_ = *process_.DeviceBehind(0);
-  std::shared_ptr<process::EventQueue> events_ = process::EventQueue::Create().value();
-  std::shared_ptr<process::EventQueue> channel_ = process::EventQueue::Create().value();
+  std::shared_ptr<process::EventQueue> events_ =
+      process::EventQueue::Create(process::EventQueue::Kind::kAsync).value();
+  std::shared_ptr<process::EventQueue> channel_ =
+      process::EventQueue::Create(process::EventQueue::Kind::kCompletions).value();
   QueueResources setting_{.async_events = events_};
   Context context_{{process_, device_}, /*stock_provider=*/false};
 };

@@ -31,13 +31,13 @@ cc_library(
         "peer.h",
     ],
     linkopts = ["-Wl,--wrap=" + symbol for symbol in [
+        "getentropy",
         "poll",
         "ppoll",
         "recvmsg",
         "sched_yield",
         "__cxa_begin_catch",
         "_ZN4urxe16StartQuietThreadEPKcSt8functionIFvvEE",
-        "_ZNSt13random_device9_M_getvalEv",
         "_ZNSt6chrono3_V212steady_clock3nowEv",
     ]],
     tags = ["manual"],
@@ -162,6 +162,11 @@ fuzz_test(
 )
 
 fuzz_test(
+    name = "programs",
+    deps = ["//emulator/kernel:emulator_api"],
+)
+
+fuzz_test(
     name = "captures",
     deps = ["//tools/commands/decode"],
 )
@@ -178,6 +183,7 @@ test_suite(
         ":mads",
         ":netlink",
         ":packets",
+        ":programs",
         ":rings",
         ":suppressions",
         ":ucma",

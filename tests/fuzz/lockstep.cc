@@ -99,8 +99,11 @@ void* Catch(void* exception) {
 Time Now() INSTEAD_OF("_ZNSt6chrono3_V212steady_clock3nowEv");
 Time Now() { return now; }
 
-unsigned Random() INSTEAD_OF("_ZNSt13random_device9_M_getvalEv");
-unsigned Random() { return numbers() << 16 ^ numbers(); }
+int Random(uint8_t* bytes, size_t size) INSTEAD_OF("getentropy");
+int Random(uint8_t* bytes, size_t size) {
+  for (uint8_t& byte : std::span(bytes, size)) byte = numbers() >> 8;
+  return 0;
+}
 
 void SetBroker(std::function<void()> serve) { broker.body = std::move(serve); }
 

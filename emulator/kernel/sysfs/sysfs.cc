@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "emulator/kernel/emulator_api.h"
+#include "emulator/os/thread.h"
 #include "emulator/run/gid_table.h"
 #include "kabi/rxe.h"
 #include "kabi/ucma.h"
@@ -32,7 +33,7 @@ constexpr const char* kNodes = "/dev/infiniband/";
 // A reader finds the old line or the new one.
 Result<> ReplaceFile(const run::RunDirectory& directory, const std::string& path,
                      const Line& line) {
-  const std::string draft = fmt::format("{}/draft.{}", directory.path, gettid());
+  const std::string draft = fmt::format("{}/draft.{}", directory.path, ThreadId());
   if (auto written = WriteLine(draft, line); !written) return written;
   if (rename(draft.c_str(), path.c_str()) != 0) return Cannot("write " + path);
   return {};
@@ -181,6 +182,13 @@ bool Holds(const std::string& path, const std::string& line) {
   return file && read(*file, held.data(), held.size() - 1) > 0 && held.data() == line + "\n";
 }
 
+Result<> Render(const run::RunDirectory& directory, const PortState& port,
+                const run::CounterFile& counted, const std::string& path) {
+  if (!counted.counter) return {};
+  const std::string line = std::to_string(port.counters.Total(*counted.counter) / counted.unit);
+  return Holds(path, line) ? Result<>() : ReplaceFile(directory, path, line);
+}
+
 }  // namespace
 
 Result<> WriteSysfs(const run::RunDirectory& directory, const run::HostState& host, bool explain) {
@@ -264,13 +272,18 @@ Result<> RenderCounter(const run::RunDirectory& directory, const run::HostState&
     for (const PortState& port : device.Ports()) {
       const std::string folder = Places(directory, device).Of(port);
       if (!fs::equivalent(folder, file.parent_path().parent_path(), ignored)) continue;
-      const run::CounterFile counted = CounterFiles(device)[name];
-      if (!counted.counter) return {};
-      const std::string line = std::to_string(port.counters.Total(*counted.counter) / counted.unit);
-      return Holds(file, line) ? Result<>() : ReplaceFile(directory, folder + name, line);
+      return Render(directory, port, CounterFiles(device)[name], folder + name);
     }
   }
   return {};
+}
+
+void RenderCounters(const run::RunDirectory& directory, const DeviceState& device) {
+  for (const PortState& port : device.Ports()) {
+    const std::string folder = Places(directory, device).Of(port);
+    for (const auto& [name, counted] : CounterFiles(device))
+      Render(directory, port, counted, folder + name);
+  }
 }
 
 }  // namespace urxe::kernel

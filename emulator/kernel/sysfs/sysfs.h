@@ -22,5 +22,6 @@ Result<> RenderPort(const run::RunDirectory& directory, const run::DeviceState& 
 // Rewrites the file at `path` if it is a counter, and out of date.
 Result<> RenderCounter(const run::RunDirectory& directory, const run::HostState& host,
                        const char* path);
+void RenderCounters(const run::RunDirectory& directory, const run::DeviceState& device);
 
 }  // namespace urxe::kernel

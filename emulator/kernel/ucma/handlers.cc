@@ -7,6 +7,7 @@
 #include "emulator/kernel/emulator_api.h"
 #include "emulator/kernel/ucma/socket_address.h"
 #include "emulator/kernel/ucma/ucma_file.h"
+#include "emulator/os/thread.h"
 #include "kabi/verbs.h"
 
 namespace urxe::kernel {
@@ -181,7 +182,7 @@ Result<> UcmaFile::GetEvent(Call& call) {
   const uint64_t address = call.Request<rdma_ucm_get_event>().response;
   if (auto writable = call.CheckWritable(address); !writable) return writable;
   const std::optional<rdma_ucm_event_resp> event = channel_.Pop();
-  taker_ = event ? gettid() : 0;
+  taker_ = event ? ThreadId() : 0;
   taken_at_ = process_.Now();
   if (event) taken_where_ = check::Here();
   ++requests_for_events_;

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "emulator/check/events.h"
+#include "emulator/os/thread.h"
 
 namespace urxe::kernel {
 namespace {
@@ -113,7 +114,7 @@ void UcmaFile::BeforeClose() {
   constexpr auto kGrace = std::chrono::milliseconds(50);
   const auto expected_back = [&] {
     const process::ProcessLock::Held held(process_.Lock());
-    return !inherited_ && taker_ != 0 && taker_ != gettid() &&
+    return !inherited_ && taker_ != 0 && taker_ != ThreadId() &&
            process_.Now() < taken_at_ + kGrace && channel_.Ready().Blocks();
   };
   const uint64_t requests = requests_for_events_;

@@ -19,10 +19,9 @@ Result<> Call::CheckNoFault() const {
   return counts ? session.device.CheckNoFault(verb) : Result<>();
 }
 
-Result<int> Call::OpenEvents(EventFile::Kind kind,
-                             const std::shared_ptr<process::EventQueue>& queue) {
+Result<int> Call::OpenEvents(const std::shared_ptr<process::EventQueue>& queue) {
   return Unlocked([&] {
-    auto file = std::make_shared<EventFile>(kind, session.process.Lock(), queue);
+    auto file = std::make_shared<EventFile>(session.process.Lock(), queue);
     return session.files.Add(Fd(fcntl(queue->Socket(), F_DUPFD_CLOEXEC, 0)), std::move(file));
   });
 }

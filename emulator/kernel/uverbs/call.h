@@ -53,7 +53,7 @@ class Call {
   }
 
   // Returns the program's descriptor.
-  Result<int> OpenEvents(EventFile::Kind kind, const std::shared_ptr<process::EventQueue>& queue);
+  Result<int> OpenEvents(const std::shared_ptr<process::EventQueue>& queue);
   Result<std::shared_ptr<process::EventQueue>> FindEvents(EventFile::Kind kind, int descriptor);
 
   // The driver's part of the request, where the stock provider has none.

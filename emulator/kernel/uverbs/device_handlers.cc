@@ -52,10 +52,10 @@ Result<> JoinContext(Call& call) {
 }
 
 Result<int> OpenAsyncEvents(Call& call) {
-  auto events = process::EventQueue::Create();
+  auto events = process::EventQueue::Create(EventFile::Kind::kAsync);
   if (!events) return Pass(events);
   call.Context().SendPortEventsTo(*events);
-  auto fd = call.OpenEvents(EventFile::Kind::kAsync, *events);
+  auto fd = call.OpenEvents(*events);
   if (fd && !call.session.async_events) call.session.async_events = *events;
   return fd;
 }
@@ -131,7 +131,6 @@ Result<ib_uverbs_open_xrcd_resp> OpenXrcd(Call& call, const ib_uverbs_open_xrcd&
 }
 
 Result<ib_uverbs_create_ah_resp> CreateAh(Call& call, const ib_uverbs_create_ah& request) {
-  if (auto room = call.CheckDriverRoom(sizeof(rxe_create_ah_resp)); !room) return Pass(room);
   const ib_uverbs_global_route& route = request.attr.grh;
   ib_uverbs_qp_dest path{.dlid = request.attr.dlid,
                          .sgid_index = route.sgid_index,
@@ -143,6 +142,8 @@ Result<ib_uverbs_create_ah_resp> CreateAh(Call& call, const ib_uverbs_create_ah&
   std::ranges::copy(route.dgid, path.dgid);
   auto created = call.Context().CreateAh(request.pd_handle, path);
   if (!created) return Pass(created);
+  // Before rdma-core 38, the stock provider has no room for the number, and posts the whole
+  // address.
   return call.RespondAsDriver(rxe_create_ah_resp{created->object->Number()}).map([&] {
     return ib_uverbs_create_ah_resp{created->handle};
   });

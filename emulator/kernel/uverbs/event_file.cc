@@ -10,16 +10,14 @@
 namespace urxe::kernel {
 
 long EventFile::Read(uintptr_t buffer, size_t size) {
-  // A completion event is the first field of an asynchronous one.
-  const size_t event_size = kind_ == Kind::kAsync ? sizeof(ib_uverbs_async_event_desc)
-                                                  : sizeof(ib_uverbs_comp_event_desc);
+  const size_t event_size = queue_->EventSize();
   if (size < event_size) return -EINVAL;
   const process::ProcessLock::Held held(lock_);
   const std::optional<process::EventQueue::Event> event = queue_->Pop();
   if (!event && !queue_->Blocks()) return -EAGAIN;
   if (!event) {
     if (check::Checker* checker = check::Checker::OfProcess()) {
-      if (kind_ == Kind::kCompletions && queue_->armed_cqs == 0)
+      if (queue_->Is(Kind::kCompletions) && queue_->armed_cqs == 0)
         check::OnUnarmedWait(queue_->last_taken);
       checker->holds.OnSleep();
     }

@@ -12,21 +12,20 @@ namespace urxe::kernel {
 // A completion channel, or a context's descriptor for asynchronous events.
 class EventFile : public File {
  public:
-  enum class Kind { kCompletions, kAsync };
+  using Kind = process::EventQueue::Kind;
 
-  EventFile(Kind kind, process::ProcessLock& lock, std::shared_ptr<process::EventQueue> queue)
-      : kind_(kind), lock_(lock), queue_(std::move(queue)) {}
+  EventFile(process::ProcessLock& lock, std::shared_ptr<process::EventQueue> queue)
+      : lock_(lock), queue_(std::move(queue)) {}
 
   // Null unless it is of that kind.
   std::shared_ptr<process::EventQueue> QueueIf(Kind kind) const {
-    return kind_ == kind ? queue_ : nullptr;
+    return queue_->Is(kind) ? queue_ : nullptr;
   }
 
   long Read(uintptr_t buffer, size_t size) override;
   std::optional<int> AfterForkInChild() override;
 
  private:
-  Kind kind_;
   process::ProcessLock& lock_;
   std::shared_ptr<process::EventQueue> queue_;
 };

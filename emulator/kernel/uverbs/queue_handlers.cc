@@ -83,10 +83,8 @@ Result<QueuePair*> FindQp(Call& call, uint32_t handle) {
 
 Result<ib_uverbs_create_comp_channel_resp> CreateCompChannel(
     Call& call, const ib_uverbs_create_comp_channel& /*request*/) {
-  return process::EventQueue::Create()
-      .and_then([&](const auto& events) {
-        return call.OpenEvents(EventFile::Kind::kCompletions, events);
-      })
+  return process::EventQueue::Create(EventFile::Kind::kCompletions)
+      .and_then([&](const auto& events) { return call.OpenEvents(events); })
       .map([](int fd) { return ib_uverbs_create_comp_channel_resp{static_cast<uint32_t>(fd)}; });
 }
 

@@ -15,6 +15,6 @@ cc_library(
     visibility = ["//emulator:__subpackages__"],
     deps = [
         "//emulator/wire",
-        "@pcap",
+        "//bazel:pcap",
     ],
 )

@@ -228,7 +228,7 @@ check clue_is 'ibv_resize_cq refused.*went on' ibv_resize_cq 'stumble probe crea
 check device_is_never_opened true
 check device_is_never_opened false
 check device_is_never_opened ibv_devices
-check device_is_never_opened sh -c 'env -i ibv_devinfo || echo skipped'
+check device_is_never_opened sh -c 'env -i URXE_RUN= ibv_devinfo || echo skipped'
 check device_is_only_queried
 check hang_that_ignores_sigterm
 check leftovers_are_ended_and_runs_cleaned_up

@@ -10,7 +10,7 @@ all_is_well() {
   doctor self_write counted.sh >doctor.log 2>errors.log
   expect_equal "$(<errors.log)" ''
   expect_equal "$(awk '$1 == "ok" && $2 != "buffers" { print $2 }' doctor.log | xargs)" \
-    'environment libibverbs interface port offloads device program program'
+    'environment libibverbs interface port offloads device program program program'
 }
 
 buffers_follow_the_hosts_limits() {
@@ -28,8 +28,9 @@ outer_run_is_not_the_machine() {
 run_has_ended() { URXE_RUN=$PWD/gone finds FAILED environment 'has ended' 'urxe env' doctor; }
 
 variable_is_missing() {
+  # shellcheck disable=SC2016 # For the inner shell.
   finds FAILED environment "$1" 'pass on' \
-    urxe run --isolate -- env -u "$1" "$installation/bin/urxe" doctor
+    "${as_user[@]}" sh -c 'eval "$("$1" env --isolate)"; unset "$0"; "$1" doctor' "$1" "$installation/bin/urxe"
 }
 
 libibverbs_is_broken() {
@@ -44,7 +45,7 @@ libibverbs_is_unknown() {
     "libibverbs.so.1.14.$1.0"
   ln -s libibverbs.so.1.14.* libibverbs.so.1
   export LD_LIBRARY_PATH=$PWD
-  finds warning libibverbs "rdma-core $1, .*stock" 'from 44 to' doctor
+  finds warning libibverbs "rdma-core $1, .*stock" 'from 28 to' doctor
   expect_match "$(urxe run --isolate -- self_write 2>&1)" 'using the stock rxe provider'
 }
 
@@ -148,7 +149,7 @@ check run_has_ended
 check variable_is_missing LD_PRELOAD
 check variable_is_missing RDMAV_DRIVERS
 check libibverbs_is_broken
-check libibverbs_is_unknown 43
+check libibverbs_is_unknown 27
 check libibverbs_is_unknown 999
 check interface_is_missing
 check socket_options_are_forbidden

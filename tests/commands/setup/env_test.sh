@@ -143,6 +143,6 @@ check eval_fails 'process 2147483647' --owner 2147483647
 check eval_fails 'no command' -- true
 check documented 'urxe env' 1
 check documented 'urxe env' 2
-check documented 'A runner that scrubs the environment' 1
-check documented 'A runner that scrubs the environment' 2
+check documented 'A runner outside the run' 1
+check documented 'A runner outside the run' 2
 check named_variables_are_enough

@@ -9,7 +9,6 @@
 #include <filesystem>
 
 #include <CLI/CLI.hpp>
-#include <linux/capability.h>
 
 #include "emulator/fabric/protocol.h"
 #include "emulator/fabric/qp_directory.h"
@@ -72,24 +71,6 @@ Result<std::vector<launch::Machine>> PlanHosts(const Options& options) {
   return machines;
 }
 
-// The user keeps their own ids. Root needs no user namespace, and is spared its limits.
-Result<> EnterOwnNetwork() {
-  if (HasPrivilege(CAP_SYS_ADMIN) && HasPrivilege(CAP_NET_ADMIN) && unshare(CLONE_NEWNET) == 0)
-    return {};
-  const std::array<std::pair<const char*, std::string>, 3> settings{{
-      {"/proc/self/setgroups", "deny"},
-      {"/proc/self/uid_map", fmt::format("{0} {0} 1", geteuid())},
-      {"/proc/self/gid_map", fmt::format("{0} {0} 1", getegid())},
-  }};
-  if (unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return Forbidden("make a user namespace");
-  for (const auto& [path, text] : settings) {
-    const Fd file(open(path, O_WRONLY | O_CLOEXEC));
-    if (!file || write(*file, text.data(), text.size()) < 0)
-      return Forbidden("enter a user namespace");
-  }
-  return {};
-}
-
 // So that launchers find the other hosts, and MPI takes RDMA. What the user has set stands.
 Result<> SetLauncherEnvironment(const run::RunDirectory& directory) {
   const std::string programs = directory.path + "/bin";
@@ -120,8 +101,9 @@ Result<> Boot(const Cluster& cluster, std::vector<Fd>& lines) {
   size_t subnets = 0;
   for (const launch::Machine& machine : cluster.machines)
     subnets = std::max(subnets, PortsOf(machine));
-  if (auto made = EnterOwnNetwork().and_then([&] { return MakeBridges(subnets); }); !made)
-    return made;
+  if (auto entered = urxe::EnterNamespaces(CLONE_NEWNET); !entered)
+    return Forbidden(entered.error());
+  if (auto made = MakeBridges(subnets); !made) return made;
   // The inits are then this process's to wait for.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   for (size_t index = 0; index < cluster.machines.size(); ++index) {
@@ -187,7 +169,8 @@ Result<int> RunCluster(const Options& options, const std::vector<std::string>& c
       options.run.port.value_or(wire::kRoceV2Port),
       command,
       {std::filesystem::current_path(ignored), launch::Installation::Here().libraries,
-       std::filesystem::canonical(options.run.pcap.value_or(""), ignored)}};
+       std::filesystem::canonical(options.run.pcap.value_or(""), ignored)},
+      options.run.mount};
   const Foreground foreground;
   std::vector<Fd> lines;
   Result<int> status =

@@ -12,6 +12,7 @@
 
 #include "emulator/fabric/broker_client.h"
 #include "emulator/fabric/registry.h"
+#include "emulator/kernel/sysfs/mount.h"
 #include "tools/commands/cluster/mounts.h"
 #include "tools/commands/cluster/network.h"
 #include "tools/commands/cluster/session.h"
@@ -69,6 +70,9 @@ class Init {
         .and_then([&] { return launch::EquipHost(directory_, cluster_.state, host_, machine_); })
         .and_then(
             [&] { return MountHost(directory_, host_, cluster_.machines, cluster_.shared_paths); })
+        .and_then([&] {
+          return cluster_.mounts_tree ? kernel::MountTree(directory_, host_) : Result<>();
+        })
         .and_then([&] { return ListenForSessions(directory_); })
         .map([&](Fd listener) { listener_ = std::move(listener); })
         .and_then(

@@ -16,6 +16,7 @@ struct Cluster {
   uint16_t udp_port;
   const std::vector<std::string>& command;
   std::vector<std::filesystem::path> shared_paths;  // Even if they are in /dev/shm.
+  bool mounts_tree;
 };
 
 // For a child of `urxe cluster`. It leaves behind the host's init, which answers on `line` once the

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "emulator/kernel/sysfs/files.h"
+#include "emulator/kernel/sysfs/mount.h"
 #include "emulator/os/entropy.h"
 #include "tools/commands/cluster/network.h"
 #include "tools/commands/cluster/sockets.h"
@@ -141,16 +142,11 @@ Result<> MountHost(const run::RunDirectory& directory, const run::HostState& hos
 }
 
 tl::unexpected<Refusal> Forbidden(std::string_view action) {
-  tl::unexpected<Refusal> refusal = Cannot(action);
-  const int error = refusal.value().error;
-  if (error != EPERM && error != EACCES && error != ENOSPC && error != ENOSYS) return refusal;
-  refusal.value().cause +=
-      "\n  A cluster needs user namespaces, which are forbidden here."
-      "\n  In Docker, add --security-opt seccomp=unconfined --security-opt apparmor=unconfined"
-      " --security-opt systempaths=unconfined."
-      "\n  On Ubuntu 24.04, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
-      "\n  Elsewhere, `sysctl user.max_user_namespaces` and its kin must not be 0.";
-  return refusal;
+  return Forbidden(Cannot(action).value());
+}
+
+tl::unexpected<Refusal> Forbidden(Refusal refusal) {
+  return tl::unexpected(kernel::WithRemedy("A cluster", std::move(refusal)));
 }
 
 }  // namespace urxe::cluster

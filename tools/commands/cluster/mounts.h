@@ -16,5 +16,6 @@ Result<> MountHost(const run::RunDirectory& directory, const run::HostState& hos
 
 // After a system call of the set-up has failed. It adds the remedy if that was forbidden.
 tl::unexpected<Refusal> Forbidden(std::string_view action);
+tl::unexpected<Refusal> Forbidden(Refusal refusal);
 
 }  // namespace urxe::cluster

@@ -3,13 +3,12 @@ load("//bazel:rules.bzl", "STATIC_LIBSTDCXX", "component", "unit_test")
 
 component(
     name = "decode",
-    linkopts = ["-lz"],
     users = ["//tests/fuzz"],
     without = ["main"],
     deps = [
         "//emulator/os",
         "//emulator/wire",
-        "@pcap",
+        "//bazel:pcap",
     ],
 )
 

@@ -15,7 +15,6 @@
 #include "emulator/kernel/emulator_api.h"
 #include "provider/release.h"
 #include "tools/lib/launch/fabric_choice.h"
-#include "tools/lib/launch/preloading.h"
 #include "tools/lib/launch/run.h"
 
 namespace urxe::doctor {
@@ -72,7 +71,7 @@ Finding Failure(const Refusal& refusal, const std::string& remedy) {
 
 Finding CheckEnvironment() {
   const char* directory = std::getenv(kernel::kRunVariable);
-  if (directory == nullptr) return Ok("outside a run");
+  if (directory == nullptr || *directory == '\0') return Ok("outside a run");
   if (!launch::OuterRun()) {
     return {Verdict::kFailed,
             fmt::format("the run in {:?} has ended, or is another user's or version's", directory),
@@ -93,11 +92,16 @@ Finding CheckLibibverbs() {
     return {Verdict::kFailed, dlerror(),
             "install libibverbs, which on Debian comes with ibverbs-providers"};
   }
-  const std::optional<int> release = provider::ReleaseOf(library);
+  return CheckRelease(provider::ReleaseOf(library), "");
+}
+
+Finding CheckRelease(std::optional<int> release, const std::string& subject) {
   if (provider::IsKnown(release))
-    return Ok(release ? fmt::format("of rdma-core {}", *release) : "of an unnamed release");
+    return Ok(subject +
+              (release ? fmt::format("of rdma-core {}", *release) : "of an unnamed release"));
   return {Verdict::kWarning,
-          fmt::format("of rdma-core {}, so runs fall back to the stock rxe provider", *release),
+          fmt::format("{}of rdma-core {}, so runs fall back to the stock rxe provider", subject,
+                      *release),
           fmt::format("for our provider, use one from {} to {}, as through LD_LIBRARY_PATH",
                       provider::kOldestRelease, provider::kNewestRelease)};
 }
@@ -156,7 +160,7 @@ Finding CheckDevice(const std::string& netdev) {
   const Fd output(memfd_create("output", MFD_CLOEXEC));
   const Result<int> status = output ? RunDemo(netdev, output) : Cannot("create a memfd");
   if (!status) return Failure(status.error(), "lift the limit or the filter that forbids it");
-  if (*status == 0) return Ok("two processes have exchanged WRITE, FLUSH and ATOMIC_WRITE");
+  if (*status == 0) return Ok("two processes have exchanged WRITE and FLUSH");
   const std::string end = WIFSIGNALED(*status)
                               ? fmt::format("the demo died: {}", strsignal(WTERMSIG(*status)))
                               : fmt::format("the demo ended with status {}", WEXITSTATUS(*status));
@@ -164,17 +168,6 @@ Finding CheckDevice(const std::string& netdev) {
                  fmt::format("install urxe again if a file of it is missing, and let UDP pass on "
                              "{}. `urxe demo` shows more",
                              netdev));
-}
-
-Finding CheckProgram(const std::string& name) {
-  const std::optional<std::string> path = launch::FindProgram(name);
-  if (!path) {
-    return {Verdict::kFailed, fmt::format("{:?} is not found, or is no executable file", name),
-            "install it, or give its path"};
-  }
-  const Result<> preloadable = launch::CheckPreloadable(*path);
-  return preloadable ? Ok(fmt::format("{:?} gets the device", *path))
-                     : Failure(preloadable.error());
 }
 
 }  // namespace urxe::doctor

@@ -24,6 +24,8 @@ Finding Failure(const Refusal& refusal, const std::string& remedy = "");
 
 Finding CheckEnvironment();
 Finding CheckLibibverbs();
+// Of a libibverbs. `subject` begins the fact.
+Finding CheckRelease(std::optional<int> release, const std::string& subject);
 Finding CheckInterface(const Result<link::Interface>& interface);
 Finding CheckUdpPort(const std::string& netdev, std::optional<uint16_t> udp_port);
 // Both take a socket as a fabric makes them.
@@ -31,6 +33,5 @@ Finding CheckOffloads(const Fd& socket);
 Finding CheckBuffers(const Fd& socket);
 // Runs the demo.
 Finding CheckDevice(const std::string& netdev);
-Finding CheckProgram(const std::string& name);
 
 }  // namespace urxe::doctor

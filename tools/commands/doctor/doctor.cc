@@ -1,10 +1,12 @@
 #include "tools/commands/doctor/doctor.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <string_view>
 
 #include "emulator/link/udp_socket.h"
 #include "tools/commands/doctor/checks.h"
+#include "tools/commands/doctor/program.h"
 #include "tools/lib/launch/fabric_choice.h"
 #include "tools/lib/launch/port.h"
 
@@ -58,13 +60,21 @@ int Run(const Options& options) {
   const std::string netdev = options.netdev.value_or(launch::DefaultInterface());
   Report report;
   report.Add("environment", CheckEnvironment());
-  const bool has_our_provider = report.Add("libibverbs", CheckLibibverbs());
+  std::vector<Diagnosis> programs;
+  std::ranges::transform(options.programs, std::back_inserter(programs), ExamineProgram);
+  Finding library = CheckLibibverbs();
+  // They may bring their own.
+  if (!programs.empty() && std::ranges::all_of(programs, &Diagnosis::links_verbs))
+    library.verdict = std::min(library.verdict, Verdict::kWarning);
+  const bool has_our_provider = report.Add("libibverbs", library);
   if (ExamineNetwork(netdev, options.port, report) && has_our_provider) {
     report.Add("device", CheckDevice(netdev));
   } else {
     report.Skip("device");
   }
-  for (const std::string& program : options.programs) report.Add("program", CheckProgram(program));
+  for (const Diagnosis& program : programs) {
+    for (const Finding& finding : program.findings) report.Add("program", finding);
+  }
   return report.Failed() ? 1 : 0;
 }
 

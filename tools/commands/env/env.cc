@@ -20,7 +20,7 @@ namespace {
 Result<> CheckOwner(pid_t owner) {
   if (owner == 0)
     return Refuse(ESRCH, "the caller is outside this container; name a process with --owner");
-  if (Fd(static_cast<int>(syscall(SYS_pidfd_open, owner, 0)))) return {};
+  if (Fd(static_cast<int>(syscall(__NR_pidfd_open, owner, 0)))) return {};
   return Refuse(errno, "cannot wait for process {}: {}; give --owner a live one, or use `urxe run`",
                 owner, std::strerror(errno));
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "emulator/os/names.h"
 #include "tools/conform/cases/common.h"
 
 namespace urxe::conform {
@@ -29,7 +30,7 @@ void ExpectAsAdvertised(const Capability& capability) {
   for (const Capability& capability : Capabilities()) {
     std::string refusal = "EOPNOTSUPP";
     if (capability.other_refusal != 0)
-      refusal += std::string(" or ") + strerrorname_np(capability.other_refusal);
+      refusal += " or " + std::string(ErrnoName(capability.other_refusal));
     const std::string rule = capability.claim != nullptr
                                  ? std::string("A device has ") + capability.noun +
                                        " just if it says so, and otherwise refuses at once with " +

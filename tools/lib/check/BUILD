@@ -34,10 +34,10 @@ component(
 cc_binary(
     name = "urxe-symbolize",
     srcs = ["symbolize.cc"],
-    linkopts = STATIC_LIBSTDCXX + [
-        "-ldw",
-        "-l:libiberty.a",
-    ],
+    linkopts = STATIC_LIBSTDCXX + ["-l:libiberty.a"],
     visibility = ["//tools:__pkg__"],
-    deps = ["//bazel:json"],
+    deps = [
+        "//bazel:dw",
+        "//bazel:json",
+    ],
 )

@@ -37,6 +37,7 @@ component(
         "//emulator/link:frames",
         "//emulator/link:interface",
         "//emulator/run",
+        "//provider:release",
         "//tools/lib/profile",
     ],
 )

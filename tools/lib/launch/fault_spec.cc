@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "emulator/os/entropy.h"
+#include "emulator/os/names.h"
 #include "emulator/profile/names.h"
 #include "tools/lib/launch/packet_names.h"
 #include "tools/lib/text/nearest.h"
@@ -68,8 +69,7 @@ Result<Fault> FaultNamed(std::string_view name) {
 
 std::vector<std::string_view> ErrnoNames() {
   std::vector<std::string_view> names(1);
-  for (int error = 1; error <= EHWPOISON; ++error)
-    names.emplace_back(strerrorname_np(error) != nullptr ? strerrorname_np(error) : "");
+  for (int error = 1; error <= EHWPOISON; ++error) names.emplace_back(ErrnoName(error));
   return names;
 }
 

@@ -69,6 +69,9 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
       ->type_name("FILE");
   command.add_flag("--explain", options.explain,
                    "Print the cause of each refused verb and error completion");
+  command.add_flag(
+      "--mount", options.mount,
+      "Mount the device in /sys and /dev, for programs that make their own system calls");
 }
 
 void AddEnvOptions(CLI::App& command, EnvOptions& options) {
@@ -82,6 +85,7 @@ void AddEnvOptions(CLI::App& command, EnvOptions& options) {
       ->check(CLI::Range(1, INT32_MAX).description(""))
       ->type_name("PID");
   AddRunOptions(command, options.run);
+  command.remove_option(command.get_option("--mount"));
 }
 
 }  // namespace urxe::launch

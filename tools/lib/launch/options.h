@@ -40,6 +40,7 @@ struct RunOptions {
   std::optional<bool> check;
   bool isolate = false;
   bool explain = false;
+  bool mount = false;
   // The process that the run lasts for, if not the one that prepares it.
   std::optional<pid_t> owner;
 };

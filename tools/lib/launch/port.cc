@@ -14,6 +14,8 @@ namespace {
 using run::PortEvent;
 using run::PortState;
 
+constexpr auto kCounterPeriod = std::chrono::milliseconds(100);
+
 // As in Linux, an address keeps its index, and a new one takes the lowest that is free. Returns how
 // many came and went.
 int UpdateGids(std::span<wire::Address> gids, const std::vector<wire::Address>& addresses) {
@@ -177,7 +179,15 @@ void FollowHost(const run::RunDirectory& directory, run::HostState& host, std::m
       follower.OnOrders();
       host.orders_shown = orders;
     }
-    host.port_events.Sleep(epoch);
+    if (!host.has_direct_readers) {
+      host.port_events.Sleep(epoch);
+      continue;
+    }
+    std::this_thread::sleep_for(kCounterPeriod);
+    const std::lock_guard lock(files);
+    for (const run::DeviceState& device : host.Devices()) {
+      if (!device.removed) kernel::RenderCounters(directory, device);
+    }
   }
 }
 

@@ -11,6 +11,8 @@
 #include "emulator/check/finding_log.h"
 #include "emulator/fabric/registry.h"
 #include "emulator/kernel/emulator_api.h"
+#include "emulator/kernel/reach.h"
+#include "emulator/kernel/sysfs/mount.h"
 #include "emulator/kernel/sysfs/sysfs.h"
 #include "emulator/link/capture.h"
 #include "emulator/os/entropy.h"
@@ -177,6 +179,10 @@ Result<> Prepare(const RunOptions& options) {
     return fabric::Publish(place, fabric::RegistryMessage::Kind::kRun, *file);
   });
   if (published) workspace->KeepOpen(*published);
+  if (options.mount) {
+    if (auto mounted = kernel::MountTree(workspace->Directory(), host); !mounted)
+      return tl::unexpected(kernel::WithRemedy("--mount", mounted.error()));
+  }
   return workspace->HandOver();
 }
 
@@ -187,6 +193,11 @@ int Exec(std::vector<std::string> command) {
       fmt::print(stderr, "urxe: {}{}\n", hopeless ? "" : "warning: ", preloadable.error().cause);
       if (hopeless) return kNotFound;
     }
+    // A dynamic program does this for itself.
+    const kernel::ProgramTraits traits = kernel::TraitsOfFile(program->c_str());
+    if (std::optional<Outer> run =
+            traits.is_static && traits.reads_sysfs ? OuterRun() : std::nullopt)
+      kernel::MountTree({std::getenv(kernel::kRunVariable)}, run->host);
   }
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

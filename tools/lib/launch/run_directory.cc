@@ -21,6 +21,7 @@
 
 #include "emulator/fabric/protocol.h"
 #include "emulator/kernel/emulator_api.h"
+#include "provider/release.h"
 #include "tools/lib/launch/port.h"
 
 namespace urxe::launch {
@@ -30,7 +31,6 @@ namespace fs = std::filesystem;
 
 // libibverbs adds its own number to a provider's name. With a name for each, ours is loaded even
 // by a release that it does not know, and can say so.
-constexpr int kFirstProviderAbi = 34;
 constexpr int kLastProviderAbi = 99;
 
 // A message to the janitor. With a descriptor, it asks the janitor to keep that open. Without one,
@@ -61,17 +61,6 @@ Result<std::string> MakeDirectory(uint32_t hosts) {
 void Remove(const run::RunDirectory& directory) {
   std::error_code ignored;
   fs::remove_all(directory.path, ignored);
-}
-
-// Closes what this process was given: whoever reads the other end of a pipe waits for its close.
-void CloseInherited() {
-  std::vector<int> inherited;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", ignored)) {
-    const int fd = std::stoi(entry.path().filename());
-    if (fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
-  }
-  for (const int fd : inherited) close(fd);
 }
 
 // This never fails: a run whose port does not follow the interface is better than no run.
@@ -136,7 +125,7 @@ Result<std::string> StartJanitor(pid_t owner, Fd& line, uint32_t hosts) {
     return Cannot("open a socket");
   line = Fd(pair[0]);
   const Fd theirs(pair[1]);
-  const Fd command(static_cast<int>(syscall(SYS_pidfd_open, owner, 0)));
+  const Fd command(static_cast<int>(syscall(__NR_pidfd_open, owner, 0)));
   const pid_t child = fork();
   if (child < 0) return Cannot("start a process");
   if (child == 0) {
@@ -176,7 +165,7 @@ Result<Workspace> Workspace::Create(const Installation& installation, pid_t owne
   if (geteuid() == 0)
     fs::permissions(*path, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
   fs::create_directory_symlink(installation.libraries, fs::path(*path) / "lib");
-  for (int abi = kFirstProviderAbi; abi <= kLastProviderAbi; ++abi) {
+  for (int abi = provider::kOldestProviderAbi; abi <= kLastProviderAbi; ++abi) {
     fs::create_symlink(fs::path("lib") / Installation::kProvider,
                        fmt::format("{}-rdmav{}.so", workspace.ProviderStem(), abi));
   }

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "emulator/os/names.h"
+
 namespace urxe::watch {
 
 Result<Signals> Signals::Take(std::initializer_list<int> signals) {
@@ -37,8 +39,8 @@ void Signals::GiveBack() const {
 }
 
 std::string SignalName(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("SIG{}", signal);
+  const std::string_view name = SignalAbbreviation(signal);
+  return name.empty() ? fmt::format("SIG{}", signal) : std::string(name);
 }
 
 void DieOf(int signal) {
