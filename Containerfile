@@ -3,7 +3,7 @@
 #   tools/package
 #   podman build --file Containerfile --tag urxe packages
 #
-# BASE is an image of the release of Debian that the package was built on, or of a later one.
+# BASE is an image of Debian 11, Ubuntu 20.04 or a later release.
 ARG BASE=debian:12
 FROM ${BASE}
 

@@ -33,7 +33,7 @@ build_image() {
   local build
   cd "$stage"
   mkdir packages
-  tools/dev/packaging/pack tools/complete packages
+  tools/dev/packaging/pack tools/complete packages deb
   podman import --quiet "$URXE_TEST_CONTAINER_BASE" base
   build=$(recipe running 'The image' 1 | grep '^podman build')
   ${build/build/build --build-arg BASE=base --network none --pull-never --ulimit nofile=4096:4096}

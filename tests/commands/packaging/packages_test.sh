@@ -6,7 +6,7 @@ source tests/commands/setup/recipes.sh
 layout=tools/complete
 version=$(urxe --version | cut -d ' ' -f 2)
 mkdir "$stage/packages"
-(cd "$stage" && umask 077 && tools/dev/packaging/pack $layout packages) || exit
+(cd "$stage" && umask 077 && tools/dev/packaging/pack $layout packages deb) || exit
 
 unpack() {
   tar -xf "$stage/packages/urxe-$version-linux-$(uname -m).tar.gz"
@@ -49,7 +49,7 @@ deb_describes_itself() {
   local deb
   deb=$stage/packages/urxe_${version}_$(dpkg --print-architecture).deb
   expect_equal "$(dpkg-deb --field "$deb" Version)" "$version"
-  expect_match "$(dpkg-deb --field "$deb" Depends)" 'libc6 \(>=.*libibverbs1.*libnl-route.*providers'
+  expect_match "$(dpkg-deb --field "$deb" Depends)" 'libc6 \(>=.*libibverbs1.*providers'
   dpkg-deb --contents "$deb" >contents.log
   expect_status 1 grep -vE '^(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--) root/root' contents.log
   expect_status 1 grep -E '^-rwx.*(/share/|/include/|\.so$|\.supp$)' contents.log

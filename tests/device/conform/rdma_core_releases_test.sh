@@ -25,7 +25,8 @@ plain_verbs_suffice() {
   done
 }
 
-for prefix in "${prefixes[@]}"; do
+# The first is the oldest, which distributions_test has.
+for prefix in "${prefixes[@]:1}"; do
   check_each_provider conforms_on "$prefix"
   check plain_verbs_suffice "$prefix"
 done

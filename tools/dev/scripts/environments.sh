@@ -1,8 +1,10 @@
 # shellcheck shell=bash disable=SC2154
-# Other people's software that `tools/test --all` runs against. Follows common.sh.
+# Other people's software, which `tools/test --all` and `tools/package` need. Follows common.sh.
 
 # Outside root's home, because the tests run programs from here as an ordinary user.
-cache=${URXE_TEST_CACHE:-/var/cache/urxe}
+cache=/var/cache/urxe
+((EUID == 0)) || cache=${XDG_CACHE_HOME:-$HOME/.cache}/urxe
+cache=${URXE_TEST_CACHE:-$cache}
 
 # Prints the directory NAME of the cache, which `COMMAND... DIRECTORY` makes anew whenever RECIPE
 # has changed or the last attempt did not finish.
@@ -23,12 +25,16 @@ cached() {
 create_conda_prefix() {
   command -v micromamba >/dev/null ||
     die "micromamba, which fetches conda-forge's $1, is not on PATH;" \
-      "install conda-forge's micromamba package, or leave out --all"
-  micromamba create --yes --override-channels --channel conda-forge --prefix "$2" "$1"
+      "install conda-forge's micromamba package"
+  # shellcheck disable=SC2086 # Several packages.
+  micromamba create --yes --override-channels --channel conda-forge --prefix "$2" $1
 }
 
-# Prints the prefix NAME, which holds the conda-forge package SPEC.
+# Prints the prefix NAME, which holds the conda-forge packages SPECS.
 conda_forge() { cached "$1" "$2" create_conda_prefix "$2"; }
+
+# Its package does not ask for the libnl that it was built with.
+oldest_rdma_core() { conda_forge rdma-core-28 'rdma-core=28 libnl'; }
 
 # Prints the directory of the guest. Its root/ is a Debian 13 root.
 debian_13_guest() {
@@ -47,6 +53,15 @@ bootstrap_debian() {
   mirror=$("${ask[@]}" | sed -n 1p)
   mmdebstrap --variant=apt "${@:3}" "$1" "$2" "$mirror"
 }
+
+create_debian_root() { bootstrap_debian "$1" "$3" --include="$2"; }
+
+# Prints the root NAME of the Debian RELEASE with `PACKAGE...`.
+debian_root() { cached "$1" "${*:2}" create_debian_root "$2" "${*:3}"; }
+
+debian_11_root() { debian_root debian-11 bullseye "${container_packages[@]}"; }
+
+debian_13_builder() { debian_root debian-13-builder trixie "${build_packages[@]}"; }
 
 # It has no sources of packages, so that an image builds on it without a network.
 create_container_base() {

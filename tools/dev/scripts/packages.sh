@@ -6,11 +6,12 @@ build_packages=(
   ibverbs-providers libibverbs-dev libnl-route-3-dev
   libcli11-dev libdeflate-dev libexpected-dev libfmt-dev libpugixml-dev libtomlplusplus-dev
   libgmock-dev libgtest-dev librdmacm-dev
-  libdw-dev libiberty-dev libpcap-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libdw-dev libiberty-dev libpcap-dev libxxhash-dev nlohmann-json3-dev
+  libbz2-dev liblzma-dev libzstd-dev zlib1g-dev
   valgrind # for its headers
 )
 
-packaging_packages=("${build_packages[@]}" dpkg-dev)
+packaging_packages=("${build_packages[@]}" rpm)
 
 bench_packages=("${build_packages[@]}" gnuplot-nox ibverbs-utils perftest ucx-utils)
 
@@ -20,7 +21,7 @@ test_packages=(
   hwloc-nox infiniband-diags mpich
   fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
-  cmake dpkg-dev groff-base make man-db
+  cmake groff-base make man-db
 )
 
 fuzz_packages=("${test_packages[@]}" clang libclang-rt-dev lld llvm)
@@ -30,6 +31,7 @@ all_test_packages=(
   "${fuzz_packages[@]}"
   busybox-static cpio kmod mmdebstrap nftables qemu-system-x86 tcpdump tshark xz-utils
   libfabric-bin python3-pyverbs
+  default-jdk-headless golang-go rustc rpm
   iptables libcap2-bin netavark podman runc
 )
 
@@ -40,6 +42,6 @@ guest_packages=(
 )
 
 # Installed in the base of the tests' container.
-container_packages=(ibverbs-providers ibverbs-utils libdw1 libpcap0.8 rdmacm-utils)
+container_packages=(ibverbs-providers ibverbs-utils rdmacm-utils)
 
 lint_packages=("${fuzz_packages[@]}" clang-format clang-tidy flake8 git mypy shellcheck)
