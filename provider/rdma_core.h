@@ -60,11 +60,13 @@ struct VerbsQp {
 
 // A member of verbs_context_ops, and the releases of rdma-core that have it.
 struct Operation {
+  // NOLINTBEGIN(google-explicit-constructor): they are the rows of a table.
   template <typename Function>
   Operation(Function* implementation, int since = kOldestRelease, int until = kNewestRelease)
       : function(reinterpret_cast<void*>(implementation)), first(since), last(until) {}
   // One that is left to libibverbs, which mostly gives EOPNOTSUPP.
   Operation(const char* /*name*/, int since = kOldestRelease) : first(since) {}
+  // NOLINTEND(google-explicit-constructor)
 
   void* function = nullptr;
   int first;

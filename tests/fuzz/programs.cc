@@ -26,7 +26,7 @@ Start Prepare() {
 
 void Fuzz(Input& input) {
   // On the heap and of its own size, so that a read past its end shows.
-  const std::string_view text = input.Rest();
+  const std::string text = input.Rest();
   const std::vector<char> image(text.begin(), text.end());
   const kernel::ProgramTraits traits = kernel::TraitsOf({image.data(), image.size()});
   Require(traits.MakesOwnCalls() || !traits.reads_sysfs, "an ordinary program was searched");
