@@ -53,12 +53,11 @@ inline ProgramTraits TraitsOf(std::string_view image) {
   for (size_t i = 0; i < header.e_phnum && read(header.e_phoff + i * sizeof(segment), segment);
        ++i) {
     if (segment.p_type == PT_INTERP) traits.is_static = false;
-    if (segment.p_type != PT_NOTE || segment.p_offset > image.size()) continue;
-    // The type and the owner of its build id.
-    constexpr std::string_view kGoNote("\4\0\0\0Go\0\0", 8);
-    traits.is_go |=
-        image.substr(segment.p_offset, segment.p_filesz).find(kGoNote) != std::string_view::npos;
   }
+  if (ElfW(Shdr) names{}; read(header.e_shoff + header.e_shstrndx * sizeof(names), names) &&
+                          names.sh_offset <= image.size())
+    traits.is_go = image.substr(names.sh_offset, names.sh_size).find(".go.buildinfo") !=
+                   std::string_view::npos;
   const auto has = [&](std::string_view text) {
     return traits.MakesOwnCalls() &&
            memmem(image.data(), image.size(), text.data(), text.size()) != nullptr;

@@ -13,13 +13,19 @@
 #include "emulator/os/fd.h"
 
 namespace urxe {
+namespace {
 
-bool HasPrivilege(int capability) {
+uint64_t Privileges() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, 2> sets{};
-  return syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+  syscall(SYS_capget, &header, sets.data());
+  return uint64_t{sets[1].effective} << 32 | sets[0].effective;
 }
+
+}  // namespace
+
+bool HasPrivilege(int capability) { return (Privileges() >> capability & 1) != 0; }
+bool HasAnyPrivilege() { return Privileges() != 0; }
 
 bool InInitialUserNamespace() {
   constexpr ino_t kInitial = 0xEFFFFFFD;

@@ -45,7 +45,8 @@ struct Part {
   std::span<const ElfW(Phdr)> segments;
 };
 
-void Redirect(const Part& part, void* hooks) {
+// `obstacle` gets the path of a library that is in the way.
+void Redirect(const Part& part, void* hooks, const char*& obstacle) {
   const auto dynamic = std::ranges::find(part.segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
   // The dynamic linker has made these addresses absolute.
   const auto address_of = [&](ElfW(Sxword) tag) {
@@ -76,15 +77,18 @@ void Redirect(const Part& part, void* hooks) {
       continue;
     // Another library between us and glibc could then take the hook for the real function.
     const void* next = dlsym(RTLD_NEXT, name);
-    if (next == nullptr || next == hook || IsOfGlibc(ModuleWith(next).dli_fname))
+    if (next == nullptr || next == hook || IsOfGlibc(ModuleWith(next).dli_fname)) {
       symbol.st_value = reinterpret_cast<ElfW(Addr)>(hook) - part.base;
+    } else {
+      obstacle = ModuleWith(next).dli_fname;
+    }
   }
   mprotect(start, first->p_memsz, access);
 }
 
 }  // namespace
 
-void RedirectGlibcSymbols() {
+const char* RedirectGlibcSymbols() {
   struct Found {
     std::array<Part, kParts.size()> parts;
     size_t count;
@@ -99,8 +103,11 @@ void RedirectGlibcSymbols() {
       &found);
   void* hooks = dlopen(ModuleWith(reinterpret_cast<void*>(RedirectGlibcSymbols)).dli_fname,
                        RTLD_LAZY | RTLD_NOLOAD);
-  for (size_t i = 0; hooks != nullptr && i < found.count; ++i) Redirect(found.parts[i], hooks);
+  const char* obstacle = nullptr;
+  for (size_t i = 0; hooks != nullptr && i < found.count; ++i)
+    Redirect(found.parts[i], hooks, obstacle);
   dlerror();
+  return obstacle;
 }
 
 }  // namespace urxe::preload

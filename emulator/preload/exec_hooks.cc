@@ -70,7 +70,7 @@ void SearchAndWarn(const char* name) {
   if (error != 0 && traits.reads_sysfs) {
     Warn(
         "urxe: warning: %.200s is a Go program, which finds the device only through libibverbs "
-        "here, and not in /sys (%s); allow user namespaces\n",
+        "here, and not in /sys (%s); allow user namespaces, or give root CAP_SYS_ADMIN\n",
         program_invocation_short_name, std::strerror(error));
   }
   errno = program_errno;
@@ -91,9 +91,17 @@ int WithList(const char* first, va_list& rest, Call call) {
 }
 
 // glibc gives the shell of these the process's own environment.
-void CompleteOwnEnvironment() {
+template <typename Call>
+auto WithOwnEnvironmentComplete(Call call) {
   const size_t size = RoomToComplete(environ);
-  if (void* room = size != 0 ? std::malloc(size) : nullptr) environ = Complete(environ, room);
+  // Never freed, since another thread may be reading it.
+  void* room = size != 0 ? std::malloc(size) : nullptr;
+  if (room == nullptr) return call();
+  char** const own = environ;
+  char** const complete = environ = Complete(own, room);
+  const auto result = call();
+  if (environ == complete) environ = own;
+  return result;
 }
 
 }  // namespace
@@ -112,6 +120,13 @@ URXE_HOOK(int, execvpe, (const char* name, Words words, Words environment)) {
 
 URXE_HOOK(int, fexecve, (int fd, Words words, Words environment)) {
   return WithRunVariables(environment, [&](Words whole) { return next_fexecve(fd, words, whole); });
+}
+
+URXE_EXPORT(int, execveat,
+            (int directory, const char* path, Words words, Words environment, int flags)) {
+  return WithRunVariables(environment, [&](Words whole) {
+    return static_cast<int>(syscall(SYS_execveat, directory, path, words, whole, flags));
+  });
 }
 
 URXE_EXPORT(int, execv, (const char* path, Words words)) {
@@ -158,13 +173,11 @@ URXE_HOOK(int, posix_spawnp,
 }
 
 URXE_HOOK(int, system, (const char* line)) {
-  CompleteOwnEnvironment();
-  return next_system(line);
+  return WithOwnEnvironmentComplete([&] { return next_system(line); });
 }
 
 URXE_HOOK(FILE*, popen, (const char* line, const char* mode)) {
-  CompleteOwnEnvironment();
-  return next_popen(line, mode);
+  return WithOwnEnvironmentComplete([&] { return next_popen(line, mode); });
 }
 
 }  // namespace urxe::preload

@@ -125,7 +125,7 @@ bool HasRdmaName(const char* path) {
   const auto has = [&](const char* name) { return std::strstr(path, name) != nullptr; };
   return path != nullptr &&
          (has("infiniband") || has("uverbs") || has("rdma_cm") || has("pci") ||
-          has(kernel::kPciDomain)) &&
+          std::strncmp(path, "devices", 7) == 0 || has(kernel::kPciDomain)) &&
          RunDirectory() != nullptr;
 }
 

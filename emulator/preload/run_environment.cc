@@ -25,6 +25,8 @@ constexpr auto kVariables = std::to_array<Variable>({
     {kernel::kRunVariable, nullptr},
     {"URXE_PORT", nullptr},
     {"URXE_CLUSTER", nullptr},
+    {"URXE_JOURNAL", nullptr},
+    {"URXE_WATCHED", nullptr},
     {"RDMAV_DRIVERS", nullptr},
     {"VALGRIND_OPTS", nullptr},
     {"LD_PRELOAD", "/liburxe-"},

@@ -4,7 +4,10 @@
 #include <fts.h>
 #include <ftw.h>
 
+#include <algorithm>
+#include <cstdio>
 #include <cstring>
+#include <string_view>
 #include <utility>
 
 #include "emulator/preload/hook.h"
@@ -17,16 +20,36 @@ using Visitor = int (*)(const char*, const struct stat*, int, FTW*);
 using PlainVisitor = int (*)(const char*, const struct stat*, int);
 using EntryOrder = int (*)(const FTSENT**, const FTSENT**);
 
-template <typename Function>
-[[gnu::tls_model("initial-exec")]] thread_local Function visitor;
+// A walk that has been led into the run's files.
+struct Detour {
+  // Gives the path as it begins with the program's root, and returns how much longer it has become.
+  int Restore(const char* found, PathBuffer& path) const {
+    std::snprintf(path.data(), path.size(), "%.*s%s", root_size, root, found + real_root_size);
+    return root_size - real_root_size;
+  }
 
-template <typename Function, typename Call>
-int Walk(const char* path, Function of_program, Function ours, Call call) {
-  return WithRealPath(AT_FDCWD, path, [&](const char* real) {
-    if (real == path) return call(path, of_program);
-    const Function outer = std::exchange(visitor<Function>, of_program);
-    const int result = call(real, ours);
-    visitor<Function> = outer;
+  Visitor visit;
+  PlainVisitor visit_plainly;
+  const char* root;
+  int root_size;
+  int real_root_size;
+};
+[[gnu::tls_model("initial-exec")]] thread_local const Detour* detour;
+
+int SizeWithoutSlashes(std::string_view path) {
+  return static_cast<int>(path.find_last_not_of('/') + 1);
+}
+
+// `call` gets the real root, and whether it is another.
+template <typename Call>
+int Walk(Detour taken, Call call) {
+  return WithRealPath(AT_FDCWD, taken.root, [&](const char* real) {
+    if (real == taken.root) return call(real, false);
+    taken.root_size = SizeWithoutSlashes(taken.root);
+    taken.real_root_size = SizeWithoutSlashes(real);
+    const Detour* outer = std::exchange(detour, &taken);
+    const int result = call(real, true);
+    detour = outer;
     return result;
   });
 }
@@ -37,34 +60,39 @@ void Shift(FTSENT& entry, ptrdiff_t by) {
 }
 
 // The entry that was returned last must be as glibc left it.
-void Unshift(const FTS* walk) {
+// Returns by how much it had been shifted.
+ptrdiff_t Unshift(const FTS* walk) {
   FTSENT* last = walk->fts_cur;
   const size_t shift =
       last != nullptr && last->fts_info != FTS_INIT ? RelocationOf(walk->fts_path) : 0;
-  if (shift != 0 && last->fts_path == walk->fts_path + shift)
-    Shift(*last, -static_cast<ptrdiff_t>(shift));
+  if (shift == 0 || last->fts_path != walk->fts_path + shift) return 0;
+  Shift(*last, -static_cast<ptrdiff_t>(shift));
+  return static_cast<ptrdiff_t>(shift);
 }
 
 }  // namespace
 
 URXE_HOOK(int, nftw, (const char* path, Visitor visit, int most_open, int flags), "GLIBC_2.3.3") {
   const Visitor ours = [](const char* found, const struct stat* status, int type, FTW* at) {
-    const size_t shift = RelocationOf(found);
-    FTW shifted{at->base - static_cast<int>(shift), at->level};
-    return visitor<Visitor>(found + shift, status, type, &shifted);
+    PathBuffer known;
+    FTW shifted{std::max(at->base + detour->Restore(found, known), 0), at->level};
+    return detour->visit(known.data(), status, type, &shifted);
   };
-  return Walk(path, visit, ours, [&](const char* real, Visitor each) {
-    return next_nftw(real, each, most_open, flags);
+  return Walk({.visit = visit, .root = path}, [&](const char* real, bool moved) {
+    return next_nftw(real, moved ? ours : visit, most_open, flags);
   });
 }
 URXE_ALIAS(nftw64, nftw);
 
 URXE_HOOK(int, ftw, (const char* path, PlainVisitor visit, int most_open)) {
   const PlainVisitor ours = [](const char* found, const struct stat* status, int type) {
-    return visitor<PlainVisitor>(found + RelocationOf(found), status, type);
+    PathBuffer known;
+    detour->Restore(found, known);
+    return detour->visit_plainly(known.data(), status, type);
   };
-  return Walk(path, visit, ours,
-              [&](const char* real, PlainVisitor each) { return next_ftw(real, each, most_open); });
+  return Walk({.visit_plainly = visit, .root = path}, [&](const char* real, bool moved) {
+    return next_ftw(real, moved ? ours : visit, most_open);
+  });
 }
 URXE_ALIAS(ftw64, ftw);
 
@@ -93,8 +121,10 @@ URXE_HOOK(FTSENT*, fts_read, (FTS * walk)) {
 URXE_ALIAS(fts64_read, fts_read);
 
 URXE_HOOK(FTSENT*, fts_children, (FTS * walk, int options)) {
-  Unshift(walk);
-  return next_fts_children(walk, options);
+  const ptrdiff_t shift = Unshift(walk);
+  FTSENT* children = next_fts_children(walk, options);
+  if (shift != 0) Shift(*walk->fts_cur, shift);
+  return children;
 }
 URXE_ALIAS(fts64_children, fts_children);
 

@@ -9,18 +9,21 @@ std::string ProgramWith(uint32_t type, std::string_view content) {
   struct {
     ElfW(Ehdr) header{.e_ident = ELFMAG,
                       .e_phoff = sizeof(header),
+                      .e_shoff = sizeof(header) + sizeof(ElfW(Phdr)),
                       .e_phentsize = sizeof(ElfW(Phdr)),
                       .e_phnum = 1};
     ElfW(Phdr) segment{};
+    ElfW(Shdr) names{};
   } start;
-  start.segment = {.p_type = type, .p_offset = sizeof(start), .p_filesz = content.size()};
+  start.segment = {.p_type = type};
+  start.names = {.sh_offset = sizeof(start), .sh_size = content.size()};
   return std::string(reinterpret_cast<const char*>(&start), sizeof(start)).append(content);
 }
 
 Start Prepare() {
   return {.longest_input = 512,
           .seeds = {ProgramWith(PT_INTERP, "/lib/ld.so"),
-                    ProgramWith(PT_NOTE, {"\4\0\0\0Go\0\0class/infiniband", 24})},
+                    ProgramWith(PT_LOAD, ".go.buildinfo class/infiniband")},
           .goals = {"static", "go", "others"}};
 }
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 #include "emulator/kernel/emulator_api.h"
@@ -28,11 +29,12 @@ bool IsOfRdma(const std::string& name) {
          name.find(kPciDomain) != std::string::npos;
 }
 
-// Copies a link, and mounts a folder.
+// Copies a link, and mounts anything else.
 Result<> Attach(const fs::path& source, const fs::path& target) {
   std::error_code error;
   if (fs::is_symlink(source, error)) return WriteLink(target, fs::read_symlink(source, error));
-  if (mkdir(target.c_str(), 0755) != 0 ||
+  if ((fs::is_directory(source, error) ? mkdir(target.c_str(), 0755)
+                                       : mknod(target.c_str(), S_IFREG | 0644, 0)) != 0 ||
       mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) != 0)
     return Cannot("mount " + target.string());
   return {};
@@ -57,6 +59,9 @@ Result<> Graft(const fs::path& ours, const fs::path& folder, const fs::path& wor
   // It is filled elsewhere, since the run's own files may lie in the folder.
   if (mount("urxe", workshop.c_str(), "tmpfs", 0, "mode=755") != 0)
     return Cannot("mount " + workshop.string());
+  // Whoever removes the run's directory must not get through to the real files.
+  const auto detach = [](const fs::path* path) { umount2(path->c_str(), MNT_DETACH); };
+  const std::unique_ptr<const fs::path, decltype(detach)> after_a_failure(&workshop, detach);
   // Or it would be copied into itself, with /dev/shm.
   mount(nullptr, workshop.c_str(), nullptr, MS_UNBINDABLE, nullptr);
   Result<> done;
@@ -64,8 +69,8 @@ Result<> Graft(const fs::path& ours, const fs::path& folder, const fs::path& wor
     const fs::path name = entry.path().filename();
     if (!done || IsOfRdma(name) || name == kReal) continue;
     // Mounted by itself, /dev/ptmx would lose sight of /dev/pts.
-    const bool is_file = !entry.is_symlink(error) && !entry.is_directory(error);
-    done = is_file ? WriteLink(workshop / name, kReal / name) : Attach(entry, workshop / name);
+    done = entry.path() == "/dev/ptmx" ? WriteLink(workshop / name, kReal / name)
+                                       : Attach(entry, workshop / name);
   }
   for (const fs::path& name : added) {
     if (done) done = Attach(ours / name, workshop / name);
@@ -73,6 +78,7 @@ Result<> Graft(const fs::path& ours, const fs::path& folder, const fs::path& wor
   if (done && folder == "/dev")
     done = Attach(fs::exists(folder / kReal, error) ? folder / kReal : folder, workshop / kReal);
   mount(nullptr, workshop.c_str(), nullptr, MS_PRIVATE, nullptr);
+  mount(nullptr, workshop.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr);
   if (done && mount(workshop.c_str(), folder.c_str(), nullptr, MS_MOVE, nullptr) != 0)
     return Cannot("mount " + folder.string());
   return done;
@@ -92,13 +98,18 @@ Result<> CheckMountable() {
   // With no signal at its end, so that the program never learns of it.
   const auto child = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (child == 0) {
-    const Result<bool> entered = EnterOwnMounts();
-    _exit(entered ? 0 : entered.error().error);
+    const bool privileged = HasAnyPrivilege();
+    const Result<bool> as_user = EnterOwnMounts();
+    _exit(!as_user ? as_user.error().error : *as_user && privileged ? ECANCELED : 0);
   }
   int status = 0;
   if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, __WCLONE)) < 0)
     return Cannot("start a process");
   errno = WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+  if (errno == ECANCELED)
+    return Refuse(
+        EPERM,
+        "without CAP_SYS_ADMIN, a mount namespace would cost the process its other privileges");
   return errno == 0 ? Result<>() : Cannot("make a mount namespace");
 }
 

@@ -17,6 +17,7 @@ cc_binary(
     srcs = ["seeker.cc"],
     linkopts = [
         "-ldl",
+        "-pthread",
         "-Wl,--enable-new-dtags,-rpath,$$ORIGIN",
     ],
 )

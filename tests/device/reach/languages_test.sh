@@ -11,10 +11,14 @@ moves_data() {
 }
 
 in_go() {
-  CGO_LDFLAGS="-L$library -Wl,-rpath,$library -lloopback" GOCACHE=$PWD/cache go build -o copy "$sources/copy.go"
+  CGO_LDFLAGS="-L$library -Wl,-rpath,$library -lloopback" GOCACHE=$PWD/cache go build -ldflags=-buildid= -o copy "$sources/copy.go"
   moves_data ./copy
   moves_data sh -c './copy; :'
   expect_match "$(urxe doctor -- ./copy)" 'it loads ".*libibverbs.so.1", of rdma-core [0-9]+.*ok +program.*in Go, and gets a mount'
+
+  # A container's root keeps its privileges.
+  setpriv --bounding-set -sys_admin "$installation/bin/urxe" run --isolate -- ./copy >out.log 2>errors.log
+  expect_one_line errors.log 'copy is a Go program'
 
   # As under Docker's default filter.
   # shellcheck disable=SC2016 # For the inner shell.

@@ -28,6 +28,7 @@ a_cleared_environment_gets_only_ours_back() {
   expect_match "$(grep ^ASAN variables)" 'link_order=0:verbosity=0$'
   expect_status 1 grep -vE '^(URXE_|RDMAV_DRIVERS|LD_PRELOAD|ASAN_OPTIONS|VALGRIND_OPTS)' variables
   urxe run --isolate -- env -i "$(command -v self_write_asan)"
+  expect_match "$(urxe audit --isolate -- env -i "$installation/bin/urxe" run -- "$(command -v self_write)" 2>&1)" 'used:.  rc, write'
   expect_equal "$(urxe run --isolate -- env -i URXE_RUN= "$(command -v env)")" URXE_RUN=
 }
 
@@ -39,11 +40,30 @@ mount_makes_it_real() {
   done
   urxe run --isolate --mount -- sh -ec '
     ls /sys/class | grep -x infiniband
+    dd if=/dev/zero iflag=nofollow count=0
     script -qec tty /dev/null
     grep -E "^CapEff:.0+$" /proc/self/status
     self_write
     "$0" run --name inner --mount -- "$1" own_open /sys/class/infiniband/inner' "$installation/bin/urxe" "$here/seeker"
   urxe cluster --mount -- urxe on host2 "$here/seeker" own_open /sys/class/infiniband/urxe0/device/net/eth0
+}
+
+a_failed_mount_harms_nothing() {
+  expect_status 125 "${as_user[@]}" unshare --user --map-root-user --mount sh -ec '
+    mkdir -p dev/first dev/last && touch dev/first/kept dev/last/kept
+    mkdir dev/middle && mount --bind dev /dev && mount -t tmpfs --make-unbindable none /dev/middle
+    "$0" run --isolate --mount -- true' "$installation/bin/urxe" 2>errors.log
+  expect_match "$(<errors.log)" 'cannot mount .*middle'
+  ls dev/{first,last}/kept
+}
+
+deep_binding_past_a_wrapper_is_told() {
+  cc -shared -o wrapper.so -x c - <<<'int syscall(long, ...);
+    #include <sys/syscall.h>
+    int ioctl(int fd, long request, void* with) { return syscall(SYS_ioctl, fd, request, with); }
+    int write(int fd, const void* bytes, long size) { return syscall(SYS_write, fd, bytes, size); }'
+  LD_PRELOAD=$PWD/wrapper.so expect_status 1 urxe run --isolate -- "$here/seeker" deep_bind 2>errors.log
+  expect_match "$(<errors.log)" 'urxe: warning: .*RTLD_DEEPBIND.*wrapper.so'
 }
 
 mounted_counters_count() {
@@ -60,11 +80,13 @@ static_programs_are_served_or_told() {
 }
 
 for way in dlopen deep_bind dlmopen own_read; do check_each_provider finds $way; done
-for way in many_namespaces nftw ftw fts glob filesystem openat chdir fortified children; do
+for way in many_namespaces nftw relative_nftw ftw fts glob filesystem openat chdir fortified children; do
   check finds $way
 done
 check own_libraries_work
 check a_cleared_environment_gets_only_ours_back
 check mount_makes_it_real
+check a_failed_mount_harms_nothing
+check deep_binding_past_a_wrapper_is_told
 check mounted_counters_count
 check static_programs_are_served_or_told

@@ -18,6 +18,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 #include <span>
 #include <string>
@@ -63,7 +64,9 @@ bool ReadsChannelItself() {
 // There are only 16.
 bool GivesNamespacesBack() {
   for (int i = 0; i < 40; ++i) {
-    void* library = dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW);
+    if (dlmopen(LM_ID_NEWLM, "libnone.so", RTLD_NOW) != nullptr) return false;
+    void* library =
+        std::async(std::launch::async, dlmopen, LM_ID_NEWLM, "libm.so.6", RTLD_NOW).get();
     if (library == nullptr || dlclose(library) != 0) return false;
   }
   return true;
@@ -75,9 +78,9 @@ bool WalksWithFts() {
   FTS* walk = fts_open(roots.data(), FTS_PHYSICAL | FTS_COMFOLLOW, nullptr);
   int found = 0;
   while (const FTSENT* entry = fts_read(walk)) {
+    if (entry->fts_info == FTS_D) fts_children(walk, 0);
     const std::string_view path(entry->fts_path, entry->fts_pathlen);
     if (!path.starts_with(root)) return false;
-    if (entry->fts_info == FTS_D) fts_children(walk, 0);
     found += path == kGuid && access(entry->fts_accpath, R_OK) == 0 ? 1 : 0;
   }
   return fts_close(walk) == 0 && found == 1;
@@ -120,10 +123,11 @@ bool ChildrenFindIt() {
     if (spawn(&child, path, nullptr, nullptr, words.data(), none.data()) == 0 && Succeeds(child))
       _exit(0);
   };
-  const std::array<std::function<void()>, 12> starts{
+  const std::array<std::function<void()>, 13> starts{
       [&] { execve(path, words.data(), nullptr); },
       [&] { execvpe(path, words.data(), none.data()); },
       [&] { fexecve(open(path, O_RDONLY), words.data(), none.data()); },
+      [&] { execveat(AT_FDCWD, path, words.data(), none.data(), 0); },
       [&] { execv(path, words.data()); },
       [&] { execvp(path, words.data()); },
       [&] { execl(path, path, way.c_str(), nullptr); },
@@ -178,6 +182,14 @@ const std::map<std::string_view, std::function<bool()>> kWays = {
                   kClass,
                   [](const char* path, const struct stat*, int) { return path == kGuid ? 1 : 0; },
                   16) == 1;
+     }},
+    {"relative_nftw",
+     [] {
+       const auto is_guid = [](const char* path, const struct stat*, int, FTW* at) {
+         return path == kGuid.substr(11) && std::string_view(path + at->base) == "node_guid" ? 1
+                                                                                             : 0;
+       };
+       return chdir("/sys/class") == 0 && nftw("infiniband/", is_guid, 16, 0) == 1;
      }},
     {"fts", WalksWithFts},
     {"glob",
