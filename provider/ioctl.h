@@ -65,7 +65,7 @@ class Ioctl {
   }
 
   Header header_;
-  std::array<ib_uverbs_attr, 8> attributes_{};
+  std::array<ib_uverbs_attr, 9> attributes_{};  // As many as REG_DMABUF_MR has.
 };
 
 }  // namespace urxe::provider
