@@ -2,10 +2,11 @@
 # The libraries as guests in other people's processes.
 source tests/harness/harness.sh
 
-# Prints the calls by which `cat` makes threads, processes and descriptors, but for the loader's.
+# Prints the calls by which `cat` makes threads, processes and descriptors, but for the loader's
+# and for our look at whether the program is in Go.
 trace_cat() {
   "$@" strace -f -e trace=%process,%network,open,openat,memfd_create,eventfd2,pipe2 \
-    cat /dev/null 2>&1 | grep -vE '\.so[."]|^execve'
+    cat /dev/null 2>&1 | grep -vE '\.so[."]|^execve|/proc/self/exe'
 }
 
 bystander_starts_and_opens_nothing() {
