@@ -23,7 +23,7 @@ try_in() {
     for directory in dev proc sys; do mount --rbind "/$directory" "$1/$directory"; done
     mount --bind . "$1/tmp"
     exec chroot --userspec=65534:65534 "$1" "${@:2}"' - "${roots[$1]}" \
-    /bin/env PATH=/tmp/usr/bin:/bin "${@:2}" urxe run --isolate -- /tmp/trial.sh "$(free_port)" >out.log 2>&1
+    env PATH=/tmp/usr/bin:/usr/bin:/bin "${@:2}" urxe run --isolate -- /tmp/trial.sh "$(free_port)" >out.log 2>&1
   expect_match "$(<out.log)" '[0-9]{3} passed, 0 failed'
   expect_status 1 grep 'stock rxe' out.log
 }

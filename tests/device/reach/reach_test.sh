@@ -50,8 +50,9 @@ mount_makes_it_real() {
 
 a_failed_mount_harms_nothing() {
   expect_status 125 "${as_user[@]}" unshare --user --map-root-user --mount sh -ec '
-    mkdir -p dev/first dev/last && touch dev/first/kept dev/last/kept
-    mkdir dev/middle && mount --bind dev /dev && mount -t tmpfs --make-unbindable none /dev/middle
+    mkdir -p dev/first dev/last && touch dev/first/kept dev/last/kept dev/null
+    mount --bind /dev/null dev/null
+    mkdir dev/middle && mount --rbind dev /dev && mount -t tmpfs --make-unbindable none /dev/middle
     "$0" run --isolate --mount -- true' "$installation/bin/urxe" 2>errors.log
   expect_match "$(<errors.log)" 'cannot mount .*middle'
   ls dev/{first,last}/kept
