@@ -22,6 +22,11 @@ pkg_config(
 )
 
 pkg_config(
+    name = "mlx5",
+    modules = ["libmlx5"],
+)
+
+pkg_config(
     name = "rdmacm",
     modules = ["librdmacm"],
 )

@@ -74,7 +74,7 @@ CmEvents::CmEvents() {
   for (size_t offset = 0; offset < pages_.Bytes().size(); offset += PageSize())
     free_pages_.push_back(&pages_.Bytes()[offset]);
   the_cm_events = this;
-  memory::ClaimFaultsWith(OnFault);
+  memory::ClaimFaultsWith(SIGSEGV, OnFault);
 }
 
 bool CmEvents::IsPage(const void* lent) const {

@@ -11,10 +11,10 @@ namespace urxe::check {
 enum class Kind : uint8_t {
   kBufferReused, kUnfencedRead, kBufferTouched, kDeregisteredInFlight, kStaleRegistration,
   kForeignKey, kDeadKey, kLkeyAsRkey, kRkeyAsLkey, kSendQueueOverrun, kReceiveQueueOverrun,
-  kCqOverrun, kNeverSignalled, kBeyondCapacity, kEndsDisagree, kTooManyReads, kNoReceive,
-  kPeerNotReady, kLateListener, kChannelClosedInUse, kUnacknowledgedEvent, kEventUsedAfterAck,
-  kUnarmedWait, kUsedAfterDestroy, kDestroyedTwice, kAhDestroyedInFlight, kBusyDestroy, kLeak,
-  kCount
+  kCqOverrun, kNeverSignalled, kBeyondCapacity, kMalformedWqe, kEndsDisagree, kTooManyReads,
+  kNoReceive, kPeerNotReady, kLateListener, kChannelClosedInUse, kUnacknowledgedEvent,
+  kEventUsedAfterAck, kUnarmedWait, kUsedAfterDestroy, kDestroyedTwice, kAhDestroyedInFlight,
+  kBusyDestroy, kLeak, kCount
 };
 // clang-format on
 
@@ -49,6 +49,7 @@ inline constexpr auto kKinds = [] {
        "Post with IBV_SEND_SIGNALED at least once in max_send_wr requests, and poll for that."},
       {kBeyondCapacity, "beyond-capacity",
        "Ask for as much as you use. Not every device rounds up."},
+      {kMalformedWqe, "malformed-wqe", "Compare the WQE with the layout in <infiniband/mlx5dv.h>."},
       {kEndsDisagree, "ends-disagree",
        "Exchange the QPN, the first PSN and the MTU, and use them."},
       {kTooManyReads, "too-many-reads",

@@ -47,7 +47,7 @@ void QpChecks::OnSendsPosted(const Posted& posted) {
   const transport::SendQueue& queue = qp_.send_queue;
   const uint32_t first = queue.Size() - posted.count;
   const StackId here = Here();
-  bool worth_holding = queue.Released() < first || qp_.type == kabi::QpType::kUd;
+  bool worth_holding = qp_.type == kabi::QpType::kUd;
   uint64_t serial = 0;
   for (uint32_t i = 0; i < posted.count; ++i) {
     const transport::SendWqe wqe = queue.Peek(first + i);
@@ -70,7 +70,8 @@ void QpChecks::OnSendsPosted(const Posted& posted) {
     worth_holding = worth_holding || !wqe.sges.empty();
     serial = wqe.serial;
   }
-  if (worth_holding) {
+  // Only the thread that has posted can be waited for.
+  if (queue.Released() < first || (worth_holding && !OutsideCall::Now())) {
     TheChecker().holds.Add(*this, serial + 1 - posted.count, serial, here, posted.now,
                            posted.prompt);
   } else {
@@ -81,6 +82,11 @@ void QpChecks::OnSendsPosted(const Posted& posted) {
 void QpChecks::OnSendRefused(const OperationInfo* operation, uint64_t wr_id,
                              std::span<const rxe_sge> sges) {
   send_limits_.OnRefused({{NameOrUnknown(operation), qp_.qpn, wr_id, Here()}, FirstAddress(sges)});
+}
+
+void QpChecks::OnMalformed(std::string_view message) {
+  Report(Kind::kMalformedWqe, {{Role::kPosted, Here()}, send_limits_.Created()},
+         fmt::format("{} (qp {:#x})", message, Value(qp_.qpn)));
 }
 
 void QpChecks::Release(uint64_t serial) {

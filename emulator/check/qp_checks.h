@@ -46,6 +46,7 @@ class QpChecks final : private transport::WorkObserver, private Holds::Queue {
   void OnSendsPosted(const Posted& posted);
   // The send queue is full.
   void OnSendRefused(const OperationInfo* operation, uint64_t wr_id, std::span<const rxe_sge> sges);
+  void OnMalformed(std::string_view message);
   void OnSendCompleted(const ib_uverbs_wc& completion);
   // `cq` is null if it has gone with its SRQ.
   void OnReceiveCompleted(const ib_uverbs_wc& completion, CqChecks* cq);

@@ -37,11 +37,11 @@ class QueueLimits {
   // The queue is full. That is no mistake if the program posts the request again.
   void OnRefused(const Post& post);
   void OnReset() { unsignalled_ = 0; }
-
- private:
   Place Created() const {
     return {queue_ == Queue::kShared ? Role::kCreated : Role::kQpCreated, created_};
   }
+
+ private:
   Kind OverrunKind() const;
   std::string Overrun(const Request& request) const;
 

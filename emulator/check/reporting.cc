@@ -50,7 +50,9 @@ void ForgetStacksInChild() { the_stacks->AfterForkInChild(); }
 
 uint32_t LogId() { return the_log->id; }
 
-StackId Here() { return the_stacks != nullptr ? the_stacks->Here() : StackId::kUnknown; }
+StackId Here() {
+  return the_stacks != nullptr && !OutsideCall::Now() ? the_stacks->Here() : StackId::kUnknown;
+}
 
 void Report(Kind kind, std::initializer_list<Place> places, std::string_view message) {
   if (the_log != nullptr) Note(kind, /*provisional=*/false, places, message);

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "emulator/check/finding_log.h"
 #include "emulator/wire/numbers.h"
@@ -18,6 +19,19 @@ void ForgetStacksInChild();
 uint32_t LogId();
 
 StackId Here();
+
+// While one lives, its thread acts on what the program did elsewhere, so Here knows no place.
+class OutsideCall {
+ public:
+  explicit OutsideCall(bool outside = true) : before_(std::exchange(now_, outside)) {}
+  OutsideCall(const OutsideCall&) = delete;
+  ~OutsideCall() { now_ = before_; }
+  static bool Now() { return now_; }
+
+ private:
+  [[gnu::tls_model("initial-exec")]] static inline thread_local bool now_;
+  bool before_;
+};
 
 // The first known place tells one finding from another.
 void Report(Kind kind, std::initializer_list<Place> places, std::string_view message);

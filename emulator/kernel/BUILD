@@ -44,6 +44,7 @@ component(
     deps = [
         ":file",
         "//emulator/journal",
+        "//emulator/kernel/mlx5",
         "//emulator/kernel/nldev",
         "//emulator/kernel/sysfs",
         "//emulator/kernel/ucma",

@@ -15,6 +15,7 @@
 #include "emulator/kernel/file_table.h"
 #include "emulator/kernel/library_calls.h"
 #include "emulator/kernel/memory_calls.h"
+#include "emulator/kernel/mlx5/driver.h"
 #include "emulator/kernel/nldev/netlink_file.h"
 #include "emulator/kernel/own_descriptors.h"
 #include "emulator/kernel/sysfs/mount.h"
@@ -50,6 +51,7 @@ struct Kernel {
   run::HostState& host;
   net::SocketFabric fabric;
   process::Process process;
+  mlx5::Doorbells doorbells{process};
   FileTable files;
   OwnDescriptors own;
 };
@@ -122,7 +124,11 @@ long Open(dev_t number, int flags) {
     if (number == makedev(kabi::kMiscMajor, kabi::kRdmaCmMinor)) return OpenCm(flags);
     process::Device* device = kernel->process.DeviceBehind(minor(number) - kabi::kFirstUverbsMinor);
     if (device == nullptr || device->State().removed) return -ENOENT;
-    auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number);
+    auto vendor = device->State().provider == run::Provider::kMlx5
+                      ? mlx5::NewDriver(kernel->doorbells)
+                      : nullptr;
+    auto file = std::make_shared<UverbsFile>(kernel->process, *device, kernel->files, number,
+                                             std::move(vendor));
     Fd memory(memfd_create("urxe-uverbs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
     return AsResult(kernel->files.Add(std::move(memory), std::move(file)));
   });
@@ -232,6 +238,7 @@ void AfterForkInChild() {
     verbs::MemoryRegion::AfterForkInChild();
     kernel->files.AfterForkInChild();
     kernel->process.AfterForkInChild();
+    kernel->doorbells.AfterForkInChild();
   });
 }
 

@@ -15,7 +15,8 @@ namespace urxe::memory {
 namespace {
 
 std::atomic<bool> installed;
-bool (*claim_fault)(uintptr_t address);
+bool (*claim_segv)(uintptr_t address);
+bool (*claim_bus)(uintptr_t address);
 struct sigaction program_segv;
 struct sigaction program_bus;
 
@@ -53,8 +54,8 @@ void PassToProgram(int signal, siginfo_t* info, void* context) {
 }
 
 void OnSignal(int signal, siginfo_t* info, void* context) {
-  if (claim_fault != nullptr && IsFault(info) &&
-      claim_fault(reinterpret_cast<uintptr_t>(info->si_addr)))
+  const auto claim = signal == SIGSEGV ? claim_segv : claim_bus;
+  if (claim != nullptr && IsFault(info) && claim(reinterpret_cast<uintptr_t>(info->si_addr)))
     return;
   if (recovery_point != nullptr && IsFault(info)) siglongjmp(*recovery_point, 1);
   PassToProgram(signal, info, context);
@@ -99,7 +100,9 @@ bool RunGuarded(void (*access)(void* context), void* context) {
   return true;
 }
 
-void ClaimFaultsWith(bool (*claim)(uintptr_t address)) { claim_fault = claim; }
+void ClaimFaultsWith(int signal, bool (*claim)(uintptr_t address)) {
+  (signal == SIGSEGV ? claim_segv : claim_bus) = claim;
+}
 
 void OnSignalMaskChanged() { thread_prepared = false; }
 

@@ -15,9 +15,9 @@ bool Guarded(Access access) {
   return RunGuarded([](void* context) { (*static_cast<Access*>(context))(); }, &access);
 }
 
-// Offers each fault of the program's to `claim` first. If that returns true, the access is
+// Offers each SIGSEGV, or each SIGBUS, to `claim` first. If that returns true, the access is
 // repeated.
-void ClaimFaultsWith(bool (*claim)(uintptr_t address));
+void ClaimFaultsWith(int signal, bool (*claim)(uintptr_t address));
 
 // The program has changed this thread's signal mask. Async-signal-safe.
 void OnSignalMaskChanged();

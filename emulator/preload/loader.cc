@@ -22,6 +22,7 @@ std::array<kernel::Mark, kernel::kMostDescriptors> marks;
 std::atomic<const kernel::Emulator*> emulator;
 pthread_key_t first_thread;
 bool has_key;
+bool rings_by_faults;
 std::atomic<bool> first_thread_ended;
 
 // A copy, because programs clear their environment.
@@ -30,6 +31,8 @@ std::atomic<bool> first_thread_ended;
   if (directory != nullptr && std::strlen(directory) < run_directory.size()) {
     std::memcpy(run_directory.data(), directory, std::strlen(directory));
   }
+  const char* provider = std::getenv("RDMAV_DRIVERS");
+  rings_by_faults = provider != nullptr && std::strcmp(provider, "mlx5") == 0;
 }
 
 void Complain(const char* cause) {
@@ -122,6 +125,8 @@ const char* RunDirectory() {
   if (run_directory[0] == '\0') RememberRun();
   return run_directory[0] == '\0' ? nullptr : run_directory.data();
 }
+
+bool RingsByFaults() { return RunDirectory() != nullptr && rings_by_faults; }
 
 RunPath InRun(const char* name) {
   RunPath path{};

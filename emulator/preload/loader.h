@@ -11,6 +11,8 @@ namespace urxe::preload {
 
 // Null outside a run.
 const char* RunDirectory();
+// Whether the run is one of the mlx5 provider. Async-signal-safe.
+bool RingsByFaults();
 inline constexpr size_t kLongestRunPath = 1024;
 using RunPath = std::array<char, kLongestRunPath + 64>;
 RunPath InRun(const char* name);

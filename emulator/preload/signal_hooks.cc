@@ -21,6 +21,14 @@ sighandler_t SetHandler(const kernel::Emulator& emulator, int number, sighandler
   return emulator.fault_sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
+// mlx5's doorbells raise SIGBUS, and a fault that is blocked kills the process.
+const sigset_t* Sparing(int how, const sigset_t* set, sigset_t& copy) {
+  if (!RingsByFaults() || set == nullptr || how == SIG_UNBLOCK) return set;
+  copy = *set;
+  sigdelset(&copy, SIGBUS);
+  return &copy;
+}
+
 int MaskChanged(int result) {
   if (const kernel::Emulator* emulator = LoadedEmulator()) emulator->signal_mask_changed();
   return result;
@@ -29,11 +37,13 @@ int MaskChanged(int result) {
 }  // namespace
 
 URXE_HOOK(int, sigprocmask, (int how, const sigset_t* set, sigset_t* old)) {
-  return MaskChanged(next_sigprocmask(how, set, old));
+  sigset_t copy;
+  return MaskChanged(next_sigprocmask(how, Sparing(how, set, copy), old));
 }
 
 URXE_HOOK(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* old)) {
-  return MaskChanged(next_pthread_sigmask(how, set, old));
+  sigset_t copy;
+  return MaskChanged(next_pthread_sigmask(how, Sparing(how, set, copy), old));
 }
 
 URXE_HOOK(int, sigaction, (int number, const struct sigaction* action, struct sigaction* old)) {

@@ -168,13 +168,14 @@ void Engine::CatchUp() {
 
 bool Engine::Poll() {
   if (holds_ != nullptr) holds_->OnEmptyPoll();
+  const bool rung = doorbells_ != nullptr && doorbells_->Answer();
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
   port_->Transmit();
   const bool found = Progress(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
   if (!on_standby_) port_->Transmit();
   EndVerb();
-  return poll_backoff_.KeepsCpu(found);
+  return poll_backoff_.KeepsCpu(found || rung);
 }
 
 void Engine::EndVerb() {
@@ -305,7 +306,8 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   on_standby_ = false;
   Links().WakeUp();
-  const bool found = Progress();
+  bool found = Progress();
+  if (doorbells_ != nullptr) found |= doorbells_->Answer();
   if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
   port_->Transmit();
   if (stopping_) {
@@ -320,13 +322,15 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
   if (on_standby_) return Next::kStandby;
   if (!polled && busy_wait_.ShouldSpin(found)) return Next::kSpin;
+  if (doorbells_ != nullptr && !doorbells_->Sleep(watched)) return Next::kSpin;
   return Links().Sleep(watched) ? Next::kSleep : Next::kSpin;
 }
 
 Time Engine::Deadline() const {
   // While the program polls, an alarm for each post would cost more than all else.
   const Time holds = holds_ != nullptr && !on_standby_ ? holds_->Deadline() : kNever;
-  return std::min({timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline(), holds});
+  return std::min({timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline(), holds,
+                   doorbells_ != nullptr ? doorbells_->Deadline() : kNever});
 }
 
 // Setting it also silences an alarm that has rung.

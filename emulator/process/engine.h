@@ -65,6 +65,22 @@ class Engine : private net::Port::Client {
     ~Management() = default;
   };
 
+  // Those that a provider rings by a store, and not by a call.
+  class Doorbells {
+   public:
+    // Returns whether any had been rung.
+    virtual bool Answer() = 0;
+    // The calling thread has posted to the QP with that user handle.
+    virtual void OnPosted(uintptr_t qp) = 0;
+    // Adds a descriptor that the next ring makes readable. False if one has come meanwhile.
+    virtual bool Sleep(std::vector<pollfd>& watched) = 0;
+    // When to call Answer although none has been rung.
+    virtual Time Deadline() const = 0;
+
+   protected:
+    ~Doorbells() = default;
+  };
+
   // Waits for the broker, and needs the lock free. `device` is any of the host's.
   static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, net::Fabric& fabric,
                                                Device& device, const run::RunDirectory& directory);
@@ -90,6 +106,12 @@ class Engine : private net::Port::Client {
   bool AddAs(Client& client, run::QpId id);
   void AddManagement(Management& client);
   void Remove(Client& client);
+  void Watch(Doorbells& doorbells) {
+    if (std::exchange(doorbells_, &doorbells) == nullptr) Rewatch();
+  }
+  void OnPosted(uintptr_t qp) {
+    if (doorbells_ != nullptr) doorbells_->OnPosted(qp);
+  }
   // The links have a new descriptor for the thread to watch.
   void Rewatch();
   // Whether the thread has yet to act on Rewatch.
@@ -153,6 +175,7 @@ class Engine : private net::Port::Client {
   run::PortState* latest_port_ = &device_.Port(1);
   size_t shared_srqs_ = 0;
   Management* management_ = nullptr;
+  Doorbells* doorbells_ = nullptr;
   check::Holds* holds_ = nullptr;
   Mapping qp_directory_;
   Fd alarm_;

@@ -149,7 +149,7 @@ class Program {
   uintptr_t Address() const { return reinterpret_cast<uintptr_t>(words.data()); }
 
   Process process_;
-  verbs::Context context_{{process_, *process_.DeviceBehind(0)}, /*stock_provider=*/false};
+  verbs::Context context_{{process_, *process_.DeviceBehind(0)}, /*unreachable=*/{}};
   cma::CmChannel channel_{process_, EventSocket::Create().value()};
   uint32_t pd_ = 0;
   uint32_t key_ = 0;

@@ -17,6 +17,8 @@
 #include "emulator/run/fault.h"
 #include "emulator/run/port_events.h"
 #include "emulator/wire/address.h"
+#include "kabi/mlx5.h"
+#include "kabi/rxe.h"
 
 namespace urxe::run {
 
@@ -74,6 +76,13 @@ struct PortState {
   Counters counters;
 };
 
+// The one that a device asks libibverbs for.
+enum class Provider : uint8_t { kUrxe, kRxe, kMlx5 };
+inline constexpr std::array<std::string_view, 3> kProviderNames{"urxe", "rxe", "mlx5"};
+constexpr std::string_view NameOf(Provider provider) {
+  return kProviderNames.at(static_cast<size_t>(provider));
+}
+
 struct DeviceState {
   static constexpr size_t kMostPerHost = 32;
 
@@ -87,7 +96,12 @@ struct DeviceState {
     return counter_files::kOfDrivers.at(static_cast<size_t>(profile.hw_counters));
   }
 
+  uint32_t DriverAbi() const {
+    return provider == Provider::kMlx5 ? MLX5_IB_UVERBS_ABI_VERSION : kabi::kRxeAbiVersion;
+  }
+
   Name name;
+  Provider provider;
   uint32_t node;  // The N of /dev/infiniband/uverbsN.
   uint64_t guid;
   std::array<char, 96> pci_path;   // Below /sys/devices.

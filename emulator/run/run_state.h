@@ -50,7 +50,7 @@ struct RunState {
   uint32_t host_count;  // It must come first.
   uint64_t id;          // Random.
   bool explain;
-  bool stock_provider;
+  Provider provider;
   bool shm_link;
   bool cluster;
   uint64_t memlock_limit;  // The one that the run has inherited.

@@ -159,6 +159,9 @@ Verdict<> Executor::Scatter(memory::Domain domain, const Payload& payload) const
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("the message is longer than the receive's {} bytes", room));
   }
+  if (payload.offset == 0 && payload.ends_message &&
+      qp_.queues.TakesMessage(receive_.wr_id, payload.bytes))
+    return {};
   const memory::PagingUse paging =
       qp_.PagingFor(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
   auto scattered =

@@ -86,6 +86,8 @@ class Queues {
   // The completion stands for `requests`: its own, and the unsignalled ones before it.
   virtual void CompleteSend(ib_uverbs_wc completion, uint32_t requests) = 0;
   virtual void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) = 0;
+  // Whether a whole SEND is to travel in the completion of that receive, and not to its buffers.
+  virtual bool TakesMessage(uint64_t /*wr_id*/, wire::Bytes /*message*/) { return false; }
   virtual void Raise(kabi::AsyncEvent event) = 0;
   // The QP's SRQ; on XRC, the one of its domain with that number. Null if there is none.
   virtual SharedQueue* SharedQueueFor(uint32_t xrc_srq) = 0;

@@ -121,6 +121,12 @@ SendWqe SendQueue::Peek(uint32_t from_oldest) const {
   return wqe;
 }
 
+void SendQueue::PushUnknown(uint64_t wr_id) {
+  ring_.Vacant<rxe_send_wqe>() = {.wr = {.wr_id = wr_id, .opcode = UINT32_MAX}};
+  ring_.Push();
+  ++size_;
+}
+
 bool SendQueue::Push(const kabi::SendRequest& request) {
   const OperationInfo& operation = *FindOperation(request.opcode);
   const std::span sges(request.sges, request.num_sge);

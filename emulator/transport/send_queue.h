@@ -80,6 +80,8 @@ class SendQueue {
 
   // The request must fit, and there must be room. False if its inline data cannot be read.
   [[nodiscard]] bool Push(const kabi::SendRequest& request);
+  // A request with no valid opcode.
+  void PushUnknown(uint64_t wr_id);
 
  private:
   kabi::QpType type_;

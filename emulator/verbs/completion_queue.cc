@@ -61,12 +61,25 @@ CompletionQueue::CompletionQueue(DeviceRef owner, Parts parts,
 CompletionQueue::~CompletionQueue() {
   owner_.process.Forget(mutex_);
   SetArmed(Armed::kNo);
-  if (parts_.channel) parts_.channel->Forget(notifications_);
+  if (!parts_.channel) return;
+  parts_.channel->Forget(notifications_);
+  if (program_) --parts_.channel->armed_cqs;
+}
+
+void CompletionQueue::Follow(std::unique_ptr<ProgramCq> program) {
+  program_ = std::move(program);
+  // The checker learns of its polls and its arming too late to judge them.
+  if (parts_.channel) ++parts_.channel->armed_cqs;
+  if (checks_)
+    checks_ = std::make_unique<check::CqChecks>(check::TheChecker().poison, Capacity(), false);
+  if (checks_ && parts_.ignores_overrun) checks_->IgnoreOverruns();
 }
 
 bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited) {
   if (checks_) checks_->OnCompletion(origin.qpn, completion.wr_id, Waiting());
-  if (overrun_ || !Enter(completion, origin)) origin.queue->Free(origin.slots);
+  if (program_) program_->NoticeArming();
+  if (overrun_ || !Enter(completion, origin, solicited) || program_)
+    origin.queue->Free(origin.slots);
   if (overrun_) return false;
   const bool urgent = solicited || completion.status != 0;
   if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
@@ -97,9 +110,9 @@ void CompletionQueue::OnTimer(Time now) {
   if (event_due_ != kNever && event_due_ <= now) Notify();
 }
 
-bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin) {
+bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin, bool solicited) {
   const std::lock_guard lock(mutex_);
-  const bool full = ring_.Size() >= Capacity();
+  const bool full = Waiting() >= Capacity();
   if (full && !parts_.ignores_overrun) {
     overrun_ = true;
     owner_.device.Explain(
@@ -108,6 +121,10 @@ bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin
                     Capacity()));
     errors_.Raise(kabi::AsyncEvent::kCqError);
     return false;
+  }
+  if (program_) {
+    program_->Write(completion, solicited);
+    return true;
   }
   if (full && IsMapped()) return false;
   if (full) ring_.Pop();
@@ -200,8 +217,8 @@ Result<> CompletionQueue::Resize(uint32_t entries, RingBacking& place) {
   if (auto able = owner_.device.Use(Capability::kResizeCq); !able) return able;
   if (auto allowed = CheckSize(entries, owner_.device.GetProfile()); !allowed) return allowed;
   const std::lock_guard lock(mutex_);
-  if (ring_.Size() > entries)
-    return Refuse(EINVAL, "it holds {} completions, more than cqe {}", ring_.Size(), entries);
+  if (Waiting() > entries)
+    return Refuse(EINVAL, "it holds {} completions, more than cqe {}", Waiting(), entries);
   auto storage = Allocate(entries, owner_.device.GetProfile(), place);
   if (!storage) return Pass(storage);
   FreeSlotsOfPolled();

@@ -9,6 +9,7 @@
 #include "emulator/process/event_queue.h"
 #include "emulator/process/process.h"
 #include "emulator/verbs/domains.h"
+#include "emulator/verbs/program_queues.h"
 #include "emulator/verbs/queue_slots.h"
 #include "emulator/verbs/ring_memory.h"
 #include "kabi/urxe.h"
@@ -59,7 +60,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   uint32_t Capacity() const { return parts_.storage.capacity; }
   // What the program is told. In a checked run, that is what the tightest device would grant.
   uint32_t Announced() const { return checks_ ? checks_->Asked() : Capacity(); }
-  uint32_t Waiting() const { return ring_.Size(); }
+  uint32_t Waiting() const { return program_ ? program_->Waiting() : ring_.Size(); }
   // Null unless the run is checked.
   check::CqChecks* Checks() const { return checks_.get(); }
   registry::CqRecord Record() const { return {parts_.context, Capacity()}; }
@@ -69,6 +70,10 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     return parts_.channel ? parts_.channel->Forget(notifications_) : notifications_;
   }
   const process::EventQueue::Source& Events() { return errors_.FinalCounts(); }
+
+  // From now on the completions go there.
+  void Follow(std::unique_ptr<ProgramCq> program);
+  ProgramCq* Program() const { return program_.get(); }
 
   // False if the CQ has overrun, now or earlier.
   bool Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
@@ -80,6 +85,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   void NoticePolls(wire::Qpn qpn);
 
   void Arm(bool solicited_only);
+  void Notify();
   Result<> Moderate(const ib_uverbs_cq_moderation& moderation);
   // Moderation may hold an event back. The caller of Push must call OnTimer by this time.
   Time EventDue() const { return event_due_; }
@@ -131,10 +137,9 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   // The stock provider takes from its ring under a lock of its own, so we cannot.
   bool IsMapped() const { return Location().size != 0; }
   // False if the completion is lost.
-  bool Enter(const ib_uverbs_wc& completion, const Origin& origin);
+  bool Enter(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
   void Spoil(kabi::TimedCompletion& entry, uint64_t wc_fields) const;
   void SetArmed(Armed armed);
-  void Notify();
   template <typename Matches>
   void Disown(Matches matches, bool remove);
 
@@ -163,6 +168,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   Time event_due_ = kNever;
   bool overrun_ = false;
   std::unique_ptr<check::CqChecks> checks_;
+  std::unique_ptr<ProgramCq> program_;
 };
 
 }  // namespace urxe::verbs

@@ -4,12 +4,9 @@
 
 namespace urxe::verbs {
 
-Context::Context(DeviceRef owner, bool stock_provider)
+Context::Context(DeviceRef owner, Capabilities unreachable)
     : owner_(owner), profile_(owner.device.GetProfile()) {
-  // The rxe provider has no way to ask for these.
-  if (stock_provider)
-    profile_.Remove(Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
-                    Capability::kModifyCq | Capability::kDmaBuf);
+  profile_.Remove(unreachable);
   const process::ProcessLock::Held held(owner_.process.Lock());
   listing_ = owner_.process.List(owner_.device, registry::ContextRecord{});
   owner_.process.Opened(*this);

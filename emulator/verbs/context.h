@@ -20,13 +20,16 @@ struct Created {
 struct QueueResources {
   RingBacking rings;
   std::shared_ptr<process::EventQueue> async_events;  // Null if nobody listens.
+  // Of a QP that is fed from queues in the program, which its provider has sized.
+  std::optional<QpCapacities> fed;
 };
 
 // One ibv_open_device: the objects made through it. The caller holds the process's lock, except
 // around construction and destruction.
 class Context final : private process::Process::User {
  public:
-  Context(DeviceRef owner, bool stock_provider);
+  // Its provider has no way to ask for what is `unreachable`.
+  Context(DeviceRef owner, Capabilities unreachable);
   Context(const Context&) = delete;
   ~Context();
 

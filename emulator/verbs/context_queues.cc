@@ -151,7 +151,7 @@ Result<QueuePair::Relations> Context::RelationsOf(const ib_uverbs_ex_create_qp& 
 Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& request,
                                             const kabi::CreateQpCommand& extension,
                                             QueueResources& setting) {
-  auto capacities = CheckCreation(request, extension, GetProfile());
+  auto capacities = CheckCreation(request, extension, GetProfile(), setting.fed);
   if (!capacities) return Pass(capacities);
   auto relations = RelationsOf(request);
   if (!relations) return Pass(relations);
@@ -178,10 +178,11 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
   if (!engine) return Pass(engine);
 
   auto qp = std::make_shared<QueuePair>(
-      owner_,
-      QueuePair::Parts{std::move(*share), type, std::move(*relations), std::move(*send_memory),
-                       std::move(*receive_memory), *capacities, request.sq_sig_all != 0});
-  if (auto attached = qp->Attach(**engine, AskedFor(request)); !attached) return Pass(attached);
+      owner_, QueuePair::Parts{std::move(*share), type, std::move(*relations),
+                               std::move(*send_memory), std::move(*receive_memory), *capacities,
+                               request.sq_sig_all != 0, setting.fed.has_value()});
+  if (auto attached = qp->Attach(**engine, setting.fed.value_or(AskedFor(request))); !attached)
+    return Pass(attached);
   NoteCreation(request, extension, Used());
   if (auto added = xrc ? xrc->domain->Add(qp) : Result<>(); !added) return Pass(added);
   return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,

@@ -54,12 +54,13 @@ QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request) {
 }
 
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
-                                   const kabi::CreateQpCommand& extension, const Profile& profile) {
+                                   const kabi::CreateQpCommand& extension, const Profile& profile,
+                                   const std::optional<QpCapacities>& sized) {
   const QpType type{request.qp_type};
   const uint64_t operations =
       OfBuilder(extension).Empty() ? OperationsOf(type) : extension.send_ops;
   return CheckFeatures(request, extension, profile).and_then([&] {
-    return Grant(AskedFor(request), type, operations, profile);
+    return sized ? *sized : Grant(AskedFor(request), type, operations, profile);
   });
 }
 

@@ -12,7 +12,8 @@ QpCapacities AskedFor(const ib_uverbs_ex_create_qp& request);
 
 // Returns the capacities that the QP gets. A queue that it does not have gets none.
 Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
-                                   const kabi::CreateQpCommand& extension, const Profile& profile);
+                                   const kabi::CreateQpCommand& extension, const Profile& profile,
+                                   const std::optional<QpCapacities>& sized);
 
 void NoteCreation(const ib_uverbs_ex_create_qp& request, const kabi::CreateQpCommand& extension,
                   Usage& usage);

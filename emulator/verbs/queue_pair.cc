@@ -40,6 +40,7 @@ QueuePair::QueuePair(DeviceRef owner, Parts parts)
                 .signal_all = parts_.signal_all} {}
 
 QueuePair::~QueuePair() {
+  if (program_ && engine_ != nullptr) program_->FetchSends();
   if (checks_) checks_->ReleaseAll();
   if (const auto& xrc = parts_.relations.xrc) xrc->Remove(Number());
   if (engine_ == nullptr) {
@@ -73,7 +74,7 @@ void QueuePair::StartChecks(const QpCapacities& asked) {
       .qp = endpoint_,
       .id = parts_.type == QpType::kUd || (xrc && xrc->IsShared()) ? run::QpId{} : Id(),
       .directory = engine_->QpDirectory(),
-      .asked = {std::min(most.max_send_wr, granted.max_send_wr),
+      .asked = {parts_.is_fed ? UINT32_MAX : std::min(most.max_send_wr, granted.max_send_wr),
                 std::min(most.max_recv_wr, granted.max_recv_wr),
                 std::min(most.max_send_sge, granted.max_send_sge),
                 std::min(most.max_recv_sge, granted.max_recv_sge),
@@ -92,6 +93,10 @@ Result<> QueuePair::CheckOwned() const {
 
 Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   if (auto owned = CheckOwned(); !owned) return owned;
+  if (program_) {
+    program_->FetchReceives();
+    program_->FetchSends();
+  }
   if (checks_) checks_->ReleaseAll();
   // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
   // flushed, and a NAK would meet the QP's next connection.
@@ -121,6 +126,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     vector_ = {};
     endpoint_.send_queue.Clear();
     endpoint_.receive_queue.Clear();
+    if (program_) program_->Reset();
   } else if (*next == QpState::kRtr) {
     Connect(wire::Psn(request.rq_psn));
     if (replica_) {

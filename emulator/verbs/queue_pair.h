@@ -38,6 +38,7 @@ class QueuePair final : public kabi::QpCookie,
     RingMemory receive_memory;
     QpCapacities capacities;
     bool signal_all;
+    bool is_fed = false;  // See Follow.
   };
 
   QueuePair(DeviceRef owner, Parts parts);
@@ -83,6 +84,22 @@ class QueuePair final : public kabi::QpCookie,
                         kabi::ListPart part);
   kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
 
+  // Also there. The QP takes its work from those queues, which call the others as an adapter would
+  // fetch. Its own queues only hold what has been fetched.
+  void Follow(std::unique_ptr<ProgramQueues> program) { program_ = std::move(program); }
+  const Relations& GetRelations() const { return parts_.relations; }
+  kabi::QpType Type() const { return parts_.type; }
+  kabi::QpState State() const { return endpoint_.attributes.state; }
+  run::PortState& Port() const { return *network_.port; }
+  uint32_t UnfinishedSends() const { return endpoint_.send_queue.Size(); }
+  // One that is refused ends with LOC_QP_OP_ERR, in its turn.
+  void FeedSend(uint64_t wr_id, Result<kabi::SendRequest> request);
+  // Starts the last `count` that were fed.
+  void StartFed(uint32_t count);
+  Result<> FeedReceive(const kabi::ReceiveRequest& request);
+  // For a request that needs no work.
+  void CompleteAtOnce(uint64_t wr_id);
+
  private:
   // Its entry in the ledger, and what it has last seen there.
   struct Replica {
@@ -96,8 +113,6 @@ class QueuePair final : public kabi::QpCookie,
   struct Setup;
 
   void Push(std::optional<kabi::AsyncEvent> event = std::nullopt);
-  run::PortState& Port() const { return *network_.port; }
-  kabi::QpState State() const { return endpoint_.attributes.state; }
   Result<> CheckOwned() const;
   Result<> CheckGroup(const wire::Address& group) const;
   Result<> CheckCanPost() const;
@@ -134,6 +149,9 @@ class QueuePair final : public kabi::QpCookie,
   transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
   void CompleteSend(ib_uverbs_wc completion, uint32_t requests) override;
   void CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) override;
+  bool TakesMessage(uint64_t wr_id, wire::Bytes message) override {
+    return program_ && program_->Scatters(wr_id, message);
+  }
   void Raise(kabi::AsyncEvent event) override;
   std::optional<kabi::WcStatus> InjectedStatus() override;
   std::optional<uint64_t> OrderingSeed() override;
@@ -162,6 +180,7 @@ class QueuePair final : public kabi::QpCookie,
   std::shared_ptr<transport::Transport> transport_;  // Shared only weakly, with the persister.
   std::unique_ptr<Replica> replica_;                 // Null unless its XRC domain is shared.
   std::unique_ptr<check::QpChecks> checks_;          // Null unless the run is checked.
+  std::unique_ptr<ProgramQueues> program_;
 };
 
 }  // namespace urxe::verbs

@@ -9,6 +9,7 @@ using transport::Counter;
 
 void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
   if (replica_) Pull();
+  if (program_ && !packet.opcode->IsResponse()) program_->FetchReceives();
   if (!transport_ || packet.opcode->Transport() != endpoint_.Service())
     return Count(Counter::kStrayPackets);
   if (!network_.Admits(route, packet)) return;

@@ -108,8 +108,9 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
 }
 
 void QueuePair::CheckPosted(uint32_t count, std::span<const kabi::SendRequest> requests) {
-  checks_->OnSendsPosted({count, requests, send_slots_.InUse(), parts_.relations.send_cq->Waiting(),
-                          engine_->Now(), !engine_->IsOnStandby()});
+  checks_->OnSendsPosted({count, requests, program_ ? count : send_slots_.InUse(),
+                          parts_.relations.send_cq->Waiting(), engine_->Now(),
+                          !engine_->IsOnStandby()});
 }
 
 kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
@@ -127,6 +128,36 @@ kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> reques
   if (all) return {0, pushed};
   owner_.device.Explain(Number(), run::Verb::kPostRecv, all.error());
   return {all.error().error, pushed};
+}
+
+void QueuePair::FeedSend(uint64_t wr_id, Result<kabi::SendRequest> request) {
+  const Result<> valid = request.and_then([&](kabi::SendRequest& decoded) {
+    decoded.wr_id = wr_id;
+    return CheckSend(decoded, kabi::PostApi::kPostSend, endpoint_, Capacities());
+  });
+  send_slots_.Take(1);
+  if (valid && endpoint_.send_queue.Push(*request)) return;
+  endpoint_.send_queue.PushUnknown(wr_id);
+  if (valid || endpoint_.Failed()) return;
+  const std::string message =
+      fmt::format("WQE {} is malformed: {}", static_cast<uint16_t>(wr_id), valid.error().cause);
+  owner_.device.Explain(Number(), message);
+  if (checks_) checks_->OnMalformed(message);
+}
+
+void QueuePair::StartFed(uint32_t count) {
+  if (checks_ && count > 0) CheckPosted(count, {});
+  Run();
+}
+
+Result<> QueuePair::FeedReceive(const kabi::ReceiveRequest& request) {
+  uint32_t pushed = 0;
+  return PushReceives({&request, 1}, endpoint_.receive_queue, receive_slots_,
+                      checks_ ? &checks_->OwnReceives() : nullptr, owner_.device, pushed);
+}
+
+void QueuePair::CompleteAtOnce(uint64_t wr_id) {
+  Complete(*parts_.relations.send_cq, {.wr_id = wr_id}, send_slots_, 0, /*solicited=*/false);
 }
 
 }  // namespace urxe::verbs

@@ -74,7 +74,13 @@ kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requ
   return {all.error().error, pushed};
 }
 
+Result<> SharedReceiveQueue::FeedReceive(const kabi::ReceiveRequest& request) {
+  uint32_t pushed = 0;
+  return PushReceives({&request, 1}, queue_, slots_, Checks(), owner_.device, pushed);
+}
+
 bool SharedReceiveQueue::Take(transport::ReceiveWqe& wqe) {
+  if (program_) program_->FetchReceives();
   if (!queue_.Take(wqe)) return false;
   if (queue_.Size() < limit_) {
     limit_ = 0;

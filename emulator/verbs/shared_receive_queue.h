@@ -55,6 +55,9 @@ class SharedReceiveQueue final : public Object,
   // For our provider. Takes the process's lock itself.
   kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
   QueueSlots& Slots() { return slots_; }
+  // As in QueuePair.
+  void Follow(std::unique_ptr<ProgramQueues> program) { program_ = std::move(program); }
+  Result<> FeedReceive(const kabi::ReceiveRequest& request);
 
   memory::Domain Domain() const override { return parts_.domain->Identity(); }
   bool Take(transport::ReceiveWqe& wqe) override;
@@ -71,6 +74,7 @@ class SharedReceiveQueue final : public Object,
   uint32_t number_;
   uint32_t limit_ = 0;  // 0 while it is not armed.
   std::unique_ptr<check::Receives> checks_;
+  std::unique_ptr<ProgramQueues> program_;
 };
 
 }  // namespace urxe::verbs

@@ -43,7 +43,7 @@ class DeviceTest : public testing::Test {
   Result<QpCapacities> Creation(ib_uverbs_ex_create_qp request,
                                 kabi::CreateQpCommand extension = {}) const {
     request.qp_type = static_cast<uint8_t>(kabi::QpType::kRc);
-    return CheckCreation(request, extension, profile_);
+    return CheckCreation(request, extension, profile_, std::nullopt);
   }
 
   // A valid step to INIT, RTR or RTS, with no more attributes than it needs.
@@ -77,7 +77,7 @@ class DeviceTest : public testing::Test {
   std::shared_ptr<process::EventQueue> channel_ =
       process::EventQueue::Create(process::EventQueue::Kind::kCompletions).value();
   QueueResources setting_{.async_events = events_};
-  Context context_{{process_, device_}, /*stock_provider=*/false};
+  Context context_{{process_, device_}, /*unreachable=*/{}};
 };
 
 TEST_F(DeviceTest, ObjectsAreCountedAgainstTheProfile) {
@@ -107,7 +107,7 @@ TEST_F(DeviceTest, CqsAreLimitedByTheProfile) {
   profile_.num_comp_vectors = 2;
   profile_.Remove(Capability::kExtendedCq);
   // A context keeps the profile that it was opened with.
-  Context later({process_, device_}, /*stock_provider=*/false);
+  Context later({process_, device_}, /*unreachable=*/{});
   const auto error_for = [&](ib_uverbs_ex_create_cq request, kabi::CreateCqCommand extension = {}) {
     return ErrorOf(later.CreateCq(request, extension, channel_, setting_));
   };

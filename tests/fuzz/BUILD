@@ -171,6 +171,11 @@ fuzz_test(
     deps = ["//tools/commands/decode"],
 )
 
+fuzz_test(
+    name = "wqes",
+    deps = ["//emulator/kernel/mlx5:wqe"],
+)
+
 test_suite(
     name = "fuzz",
     tags = ["manual"],
@@ -188,5 +193,6 @@ test_suite(
         ":suppressions",
         ":ucma",
         ":uverbs",
+        ":wqes",
     ],
 )

@@ -2,8 +2,8 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
-def verbs_test(name, options = [], deps = [], quick = True, tags = []):
-    """Builds the GoogleTest NAME from NAME.cc, and runs it as NAME_urxe and NAME_rxe.
+def verbs_test(name, options = [], deps = [], quick = True, tags = [], providers = ["urxe", "rxe"]):
+    """Builds the GoogleTest NAME from NAME.cc, and runs it as NAME_PROVIDER.
 
     Args:
       name: the binary, which also runs on any other RDMA device.
@@ -11,6 +11,7 @@ def verbs_test(name, options = [], deps = [], quick = True, tags = []):
       deps: libraries besides the harness.
       quick: whether `tools/test --quick` runs NAME_urxe.
       tags: of each run.
+      providers: that it runs under.
     """
     cc_binary(
         name = name,
@@ -18,7 +19,7 @@ def verbs_test(name, options = [], deps = [], quick = True, tags = []):
         srcs = [name + ".cc"],
         deps = deps + ["//tests/harness"],
     )
-    for provider in ["urxe", "rxe"]:
+    for provider in providers:
         native.sh_test(
             name = "%s_%s" % (name, provider),
             srcs = ["//tests/harness:under_urxe.sh"],

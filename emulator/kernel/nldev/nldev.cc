@@ -112,10 +112,12 @@ Result<> GetNode(const NldevRequest& request, NetlinkReply& reply) {
   reply.Begin();
   // To libibverbs, rxe's id would outrank our provider. Without it, the stock one still binds to
   // device/modalias if ours has stood aside.
+  constexpr std::array kDrivers{RDMA_DRIVER_UNKNOWN, RDMA_DRIVER_RXE, RDMA_DRIVER_MLX5};
   reply.Put32(RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID,
-              request.Run().stock_provider ? RDMA_DRIVER_RXE : RDMA_DRIVER_UNKNOWN);
+              kDrivers.at(static_cast<size_t>((*device)->provider)));
   PutNode(fmt::format("uverbs{}", node),
-          makedev(kabi::kUverbsMajor, kabi::kFirstUverbsMinor + node), kabi::kRxeAbiVersion, reply);
+          makedev(kabi::kUverbsMajor, kabi::kFirstUverbsMinor + node), (*device)->DriverAbi(),
+          reply);
   return {};
 }
 

@@ -134,7 +134,7 @@ Files UverbsFiles(const DeviceState& device) {
   const uint32_t minor = kabi::kFirstUverbsMinor + device.node;
   return {
       {"ibdev", device.name.data()},
-      {"abi_version", std::to_string(kabi::kRxeAbiVersion)},
+      {"abi_version", std::to_string(device.DriverAbi())},
       {"dev", fmt::format("{}:{}", kabi::kUverbsMajor, minor)},
       {"uevent", fmt::format("MAJOR={}\nMINOR={}\nDEVNAME=infiniband/uverbs{}\nDEVMODE=0666",
                              kabi::kUverbsMajor, minor, device.node)},

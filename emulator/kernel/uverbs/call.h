@@ -6,6 +6,7 @@
 
 #include "emulator/kernel/file_table.h"
 #include "emulator/kernel/uverbs/event_file.h"
+#include "emulator/kernel/uverbs/vendor_driver.h"
 #include "emulator/memory/user_struct.h"
 #include "emulator/verbs/context.h"
 
@@ -18,6 +19,7 @@ struct Session {
   process::Process& process;
   process::Device& device;
   FileTable& files;
+  std::unique_ptr<VendorDriver> vendor;  // Null for rxe, whose commands our provider extends.
   bool own_provider = false;
   // Where the events of an object go, unless its creator names another descriptor.
   std::shared_ptr<process::EventQueue> async_events;

@@ -11,13 +11,21 @@ namespace urxe::kernel::uverbs {
 namespace {
 
 // Whether the caller is our provider.
-Result<bool> Greet(const Call& call) {
+Result<bool> Greet(Call& call) {
+  if (call.session.vendor) return call.session.vendor->Greet(call).map([] { return false; });
   const uint32_t version = memory::Padded<kabi::GetContextCommand>(call.driver_request).version;
   if (version != 0 && version != kabi::kUrxeAbiVersion)
     return Refuse(EINVAL, "the provider is of another version of urxe");
   return call.RespondAsDriver(kabi::GetContextResponse{&kDataPath}).map([&] {
     return version != 0;
   });
+}
+
+Capabilities UnreachableFor(const Session& session, bool our_provider) {
+  if (session.vendor) return session.vendor->Unreachable();
+  return our_provider ? Capabilities()
+                      : Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
+                            Capability::kModifyCq | Capability::kDmaBuf;
 }
 
 kabi::Handle AsHandle(uint32_t handle) { return {handle}; }
@@ -30,7 +38,7 @@ Result<> StartContext(Call& call) {
   if (!ours) return Pass(ours);
   auto context = call.Unlocked([&] {
     return std::make_unique<verbs::Context>(verbs::DeviceRef{session.process, session.device},
-                                            !*ours);
+                                            UnreachableFor(session, *ours));
   });
   if (session.context) {
     return call.Unlocked([&] {
@@ -44,6 +52,8 @@ Result<> StartContext(Call& call) {
 }
 
 Result<> JoinContext(Call& call) {
+  if (call.session.vendor)
+    return Refuse(EOPNOTSUPP, "the device lacks importing under this provider");
   auto ours = Greet(call);
   if (!ours) return Pass(ours);
   if (*ours && !call.session.own_provider)
@@ -107,8 +117,12 @@ Result<ib_uverbs_gid_entry> QueryGid(Call& call, uint64_t port_number, uint64_t 
 }
 
 Result<ib_uverbs_alloc_pd_resp> AllocPd(Call& call, const ib_uverbs_alloc_pd& /*request*/) {
-  return call.Context().AllocateDomain().map(
-      [](uint32_t handle) { return ib_uverbs_alloc_pd_resp{handle}; });
+  return call.Context().AllocateDomain().and_then([&](uint32_t handle) {
+    const auto& vendor = call.session.vendor;
+    return (vendor ? vendor->AnnouncePd(call, handle) : Result<>()).map([&] {
+      return ib_uverbs_alloc_pd_resp{handle};
+    });
+  });
 }
 
 Result<kabi::Handle> AllocThreadDomain(Call& call, const kabi::AllocThreadDomain& request) {
@@ -142,6 +156,7 @@ Result<ib_uverbs_create_ah_resp> CreateAh(Call& call, const ib_uverbs_create_ah&
   std::ranges::copy(route.dgid, path.dgid);
   auto created = call.Context().CreateAh(request.pd_handle, path);
   if (!created) return Pass(created);
+  if (call.session.vendor) return ib_uverbs_create_ah_resp{created->handle};
   // Before rdma-core 38, the stock provider has no room for the number, and posts the whole
   // address.
   return call.RespondAsDriver(rxe_create_ah_resp{created->object->Number()}).map([&] {

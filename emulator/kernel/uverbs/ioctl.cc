@@ -459,7 +459,7 @@ constexpr auto kMethods = std::to_array<Method>({
 });
 // clang-format on
 
-Result<const Method*> FindMethod(const ib_uverbs_ioctl_hdr& header) {
+Result<const Method*> FindMethod(const ib_uverbs_ioctl_hdr& header, uint32_t driver) {
   constexpr size_t kLongest = 4096;
   if (header.length > kLongest ||
       header.length != sizeof(header) + header.num_attrs * sizeof(ib_uverbs_attr)) {
@@ -468,7 +468,7 @@ Result<const Method*> FindMethod(const ib_uverbs_ioctl_hdr& header) {
   if (header.reserved1 != 0 || header.reserved2 != 0)
     return Refuse(EPROTONOSUPPORT, "the ioctl has reserved bits");
   // Our provider has no number of its own.
-  if (header.driver_id != RDMA_DRIVER_RXE && header.driver_id != RDMA_DRIVER_UNKNOWN)
+  if (header.driver_id != driver && header.driver_id != RDMA_DRIVER_UNKNOWN)
     return Refuse(EINVAL, "the ioctl is for another driver");
   const auto* method = std::ranges::find_if(kMethods, [&](const Method& m) {
     return m.object == header.object_id && m.id == header.method_id;
@@ -485,7 +485,7 @@ Result<> RunIoctl(Call& call, uintptr_t argument) {
   ib_uverbs_ioctl_hdr header{};
   if (!memory::Load(argument, std::as_writable_bytes(std::span(&header, 1))))
     return Refuse(EFAULT, "the ioctl's header cannot be read");
-  auto found = FindMethod(header);
+  auto found = FindMethod(header, call.session.vendor ? RDMA_DRIVER_MLX5 : RDMA_DRIVER_RXE);
   if (!found) return Pass(found);
   const Method& method = **found;
   call.verb = method.verb;

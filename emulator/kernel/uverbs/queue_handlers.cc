@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "emulator/kernel/uverbs/handlers.h"
+#include "emulator/kernel/uverbs/stock_verbs.h"
 
 namespace urxe::kernel::uverbs {
 namespace {
@@ -13,16 +14,16 @@ using verbs::QueuePair;
 using verbs::SharedReceiveQueue;
 
 verbs::RingBacking RingsFor(const Call& call, uintptr_t lent = 0) {
-  return {call.session.own_provider ? std::nullopt : std::optional(call.fd), lent};
+  const bool of_rxe = !call.session.own_provider && !call.session.vendor;
+  return {of_rxe ? std::optional(call.fd) : std::nullopt, lent};
 }
 
 // What the commands that make a queue share. `Locations` is the stock provider's response.
 template <typename Locations>
 Result<verbs::QueueResources> Prepare(Call& call) {
   const bool ours = call.session.own_provider;
-  if (auto room =
-          call.CheckDriverRoom(ours ? sizeof(kabi::QueueResponse<void>) : sizeof(Locations));
-      !room)
+  const size_t response = ours ? sizeof(kabi::QueueResponse<void>) : sizeof(Locations);
+  if (auto room = call.CheckDriverRoom(call.session.vendor ? 0 : response); !room)
     return Pass(room);
   const auto extension = call.Extension<kabi::QueueCommand>();
   const int async_fd = ours && !call.driver_request.empty() ? extension.async_fd : call.async_fd;
@@ -103,23 +104,32 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
   if (request.comp_channel >= 0)
     channel = call.FindEvents(EventFile::Kind::kCompletions, request.comp_channel);
   if (!channel) return Pass(channel);
+  const auto& vendor = call.session.vendor;
+  if (auto valid = vendor ? vendor->CheckCq(call, request.cqe) : Result<>(); !valid)
+    return Pass(valid);
   auto created = call.Context().CreateCq(request, call.Extension<kabi::CreateCqCommand>(),
                                          std::move(*channel), *setting);
   if (!created) return Pass(created);
   CompletionQueue& cq = *created->object;
-  return Announce<kabi::CqCookie>(call, *setting, &cq, rxe_create_cq_resp{cq.Location()}).map([&] {
-    return ib_uverbs_ex_create_cq_resp{{created->handle, cq.Announced()}};
-  });
+  if (!call.session.own_provider) WrapStockVerbs(call, request.user_handle);
+  return (vendor ? vendor->AdoptCq(call, *created)
+                 : Announce<kabi::CqCookie>(call, *setting, &cq, rxe_create_cq_resp{cq.Location()}))
+      .map([&] {
+        return ib_uverbs_ex_create_cq_resp{{created->handle, cq.Announced()}};
+      });
 }
 
 Result<ib_uverbs_resize_cq_resp> ResizeCq(Call& call, const ib_uverbs_resize_cq& request) {
   auto cq = Find<CompletionQueue>(call, request.cq_handle);
   if (!cq) return Pass(cq);
+  const auto announced = [&] { return ib_uverbs_resize_cq_resp{(*cq)->Announced()}; };
+  if (call.session.vendor)
+    return call.session.vendor->ResizeCq(call, **cq, request.cqe).map(announced);
   verbs::RingBacking place = RingsFor(call);
   return call.CheckDriverRoom(place.uverbs_fd ? sizeof(rxe_resize_cq_resp) : 0)
       .and_then([&] { return (*cq)->Resize(request.cqe, place); })
       .and_then([&] { return call.RespondAsDriver(rxe_resize_cq_resp{(*cq)->Location()}); })
-      .map([&] { return ib_uverbs_resize_cq_resp{(*cq)->Announced()}; });
+      .map(announced);
 }
 
 Result<> ModifyCq(Call& call, const ib_uverbs_ex_modify_cq& request) {
@@ -158,7 +168,11 @@ Result<ib_uverbs_create_srq_resp> CreateSrq(Call& call, const ib_uverbs_create_s
                             .max_sge = request.max_sge});
 }
 
-Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create_xsrq& request) {
+Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create_xsrq& asked) {
+  ib_uverbs_create_xsrq request = asked;
+  const auto& vendor = call.session.vendor;
+  if (auto valid = vendor ? vendor->PrepareSrq(call, request) : Result<>(); !valid)
+    return Pass(valid);
   auto setting = Prepare<rxe_create_srq_resp>(call);
   if (!setting) return Pass(setting);
   if (request.srq_type == IB_UVERBS_SRQT_XRC) call.HoldForSetUp();
@@ -166,8 +180,9 @@ Result<ib_uverbs_create_srq_resp> CreateSrqEx(Call& call, const ib_uverbs_create
       call.Context().CreateSrq(request, call.Extension<kabi::QueueCommand>().init_mask, *setting);
   if (!created) return Pass(created);
   SharedReceiveQueue& srq = *created->object;
-  return Announce<kabi::SrqCookie>(call, *setting, &srq,
-                                   rxe_create_srq_resp{srq.Location(), srq.Number()})
+  return (vendor ? vendor->AdoptSrq(call, srq)
+                 : Announce<kabi::SrqCookie>(call, *setting, &srq,
+                                             rxe_create_srq_resp{srq.Location(), srq.Number()}))
       .map([&] {
         return ib_uverbs_create_srq_resp{created->handle, srq.Query().max_wr, srq.Query().max_sge,
                                          srq.Number()};
@@ -213,11 +228,28 @@ Result<ib_uverbs_create_qp_resp> CreateQp(Call& call, const ib_uverbs_create_qp&
 Result<ib_uverbs_ex_create_qp_resp> CreateQpEx(Call& call, const ib_uverbs_ex_create_qp& request) {
   auto setting = Prepare<rxe_create_qp_resp>(call);
   if (!setting) return Pass(setting);
+  const auto& vendor = call.session.vendor;
+  if (vendor) {
+    auto capacities = vendor->PrepareQp(call);
+    if (!capacities) return Pass(capacities);
+    setting->fed = *capacities;
+  }
   call.HoldForSetUp();
-  return call.Context()
-      .CreateQp(request, call.Extension<kabi::CreateQpCommand>(), *setting)
-      .and_then([&](const auto& created) { return AnnounceQp(call, *setting, created); })
-      .map([](const ib_uverbs_create_qp_resp& base) { return ib_uverbs_ex_create_qp_resp{base}; });
+  auto created =
+      call.Context().CreateQp(request, call.Extension<kabi::CreateQpCommand>(), *setting);
+  if (!created) return Pass(created);
+  if (!vendor) {
+    return AnnounceQp(call, *setting, *created).map([](const ib_uverbs_create_qp_resp& base) {
+      return ib_uverbs_ex_create_qp_resp{base};
+    });
+  }
+  QueuePair& qp = created->object->Qp();
+  // Its provider has decided the sizes.
+  return vendor->AdoptQp(call, qp, request.user_handle).map([&] {
+    return ib_uverbs_ex_create_qp_resp{{created->handle, Value(qp.Number()), request.max_send_wr,
+                                        request.max_recv_wr, request.max_send_sge,
+                                        request.max_recv_sge, request.max_inline_data}};
+  });
 }
 
 Result<ib_uverbs_create_qp_resp> OpenQp(Call& call, const ib_uverbs_open_qp& request) {

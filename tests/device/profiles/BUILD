@@ -2,6 +2,8 @@
 load("//tests/harness:program_test.bzl", "program_test")
 load("//tests/harness:verbs_test.bzl", "verbs_test")
 
+exports_files(["cases.sh"])
+
 verbs_test(
     name = "built_in_test",
     deps = ["//tests/harness:profiles"],

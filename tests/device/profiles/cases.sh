@@ -27,3 +27,15 @@ perftest_pages_on_connectx_6() {
   use_devices '--profile connectx-6'
   pair 20 ib_write_bw --CPU-freq --iters 20 --odp "$@"
 }
+
+# Both sides succeed on DEVICE, and the client sends so many native FLUSHES and ATOMIC_WRITES.
+librpma_on() {
+  local program=$stage/tests/ecosystem/rpma/every_operation
+  use_devices "$1"
+  "${server_run[@]}" "$program" server >server.log 2>&1 &
+  server=$!
+  eventually listens_or_ended
+  "${client_run[@]}" counted.sh "$program" client >client.log 2>&1
+  wait "$server"
+  expect_equal "$(counter client sent_flushes) $(counter client sent_atomic_writes)" "$2 $3"
+}

@@ -4,18 +4,6 @@ source tests/harness/harness.sh
 source tests/ecosystem/rpma/cases.sh
 source tests/device/profiles/cases.sh
 
-# Both sides succeed on DEVICE, and the client sends so many native FLUSHES and ATOMIC_WRITES.
-librpma_on() {
-  local program=$stage/tests/ecosystem/rpma/every_operation
-  use_devices "$1"
-  "${server_run[@]}" "$program" server >server.log 2>&1 &
-  server=$!
-  eventually listens_or_ended
-  "${client_run[@]}" counted.sh "$program" client >client.log 2>&1
-  wait "$server"
-  expect_equal "$(counter client sent_flushes) $(counter client sent_atomic_writes)" "$2 $3"
-}
-
 # The pool is an ordinary file, where a real one would be on DAX.
 check_each_provider librpma_on '--profile connectx-5 --set no-writable-file-pins=false' 0 0
 check_each_provider librpma_on '--profile rxe-6.1' 0 0

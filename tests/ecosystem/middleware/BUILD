@@ -7,7 +7,7 @@ cc_binary(
     name = "all_reduce",
     srcs = ["all_reduce.cc"],
     local_defines = ["OMPI_SKIP_MPICXX"],
-    visibility = ["//tests/commands/cluster:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["@mpi"],
 )
 

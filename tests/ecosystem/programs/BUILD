@@ -1,5 +1,7 @@
 load("//tests/harness:program_test.bzl", "program_test")
 
+exports_files(["perftest.sh"])
+
 program_test(
     name = "cm_programs_test",
     also_checked = True,

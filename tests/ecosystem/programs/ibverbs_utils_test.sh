@@ -42,6 +42,13 @@ xrc_pingpong() {
   expect_equal "$(counter server rdma_recvs) $(counter client rdma_recvs)" '100 100'
 }
 
+# It is here since only one can run at a time.
+mlx5_xrc_pingpong() {
+  server_run=(urxe "$subcommand" --provider mlx5 --set hw_counters=urxe --port "$(free_port)" --)
+  client_run=("${server_run[@]}")
+  xrc_pingpong "$@"
+}
+
 check_each_provider devinfo
 check_each_provider named_devices
 check_each_provider pingpong -g 0
@@ -59,6 +66,7 @@ for events in '' --events; do
   check_each_provider pingpong_of 4 ibv_srq_pingpong -s 4096 -m 1024 -g 0 -c $events
   # The stock provider cannot name the SRQ that a request is for.
   check xrc_pingpong $events
+  check mlx5_xrc_pingpong $events
 done
 check_each_provider pingpong -g 0 -c --odp
 check_each_provider pingpong -g 0 -c --odp --iodp --prefetch

@@ -31,7 +31,7 @@ BUILDS = {
 filegroup(
     name = "cases",
     srcs = ["cases.sh"] + [program + suffix for program in PROGRAMS for suffix in BUILDS],
-    visibility = ["//tests/device/profiles:__pkg__"],
+    visibility = ["//tests/device:__subpackages__"],
 )
 
 program_test(

@@ -103,8 +103,7 @@ Result<> SetFaults(const Survey& survey, std::span<const std::string> specs,
   auto faults = launch::ParseFaults(specs);
   if (!faults) return Pass(faults);
   for (const Run& run : survey.runs) {
-    if (auto able = launch::CheckProviderFor(*faults, run.State().stock_provider); !able)
-      return able;
+    if (auto able = launch::CheckProviderFor(*faults, run.State().provider); !able) return able;
   }
   // Each run may have other devices.
   Result<> aimed;

@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "tools/lib/launch/devices.h"
 #include "tools/lib/profile/load.h"
 #include "tools/lib/profile/settings.h"
 #include "tools/lib/text/nearest.h"
@@ -35,6 +36,7 @@ Result<std::vector<Trial>> ForEachProfile(const Options& options) {
     if (std::ranges::find(trials, name, &Trial::name) != trials.end()) continue;
     auto profile = LoadAdjusted(name, options.run);
     if (!profile) return Pass(profile);
+    if (options.profiles.empty() && !launch::CanDrive(options.run.provider, *profile)) continue;
     trials.push_back({.name = name, .profile = *profile});
   }
   return trials;
@@ -43,7 +45,9 @@ Result<std::vector<Trial>> ForEachProfile(const Options& options) {
 Result<std::vector<Trial>> WithoutEachCapability(const Options& options) {
   if (options.profiles.size() > 1)
     return Refuse(EINVAL, "--without-each starts from one profile; give --profile once");
-  auto base = LoadAdjusted(options.profiles.empty() ? "full" : options.profiles[0], options.run);
+  auto base = LoadAdjusted(
+      options.profiles.empty() ? launch::DefaultProfile(options.run.provider) : options.profiles[0],
+      options.run);
   if (!base) return Pass(base);
   std::vector<Trial> trials;
   for (const CapabilityInfo& info : kCapabilities) {
@@ -108,6 +112,7 @@ Result<std::vector<Trial>> Plan(const Options& options) {
   for (const std::string& declaration : options.expected_failures) {
     if (auto declared = Declare(declaration, *trials); !declared) return Pass(declared);
   }
+  for (Trial& trial : *trials) trial.provider = options.run.provider;
   NameLogs(options.logs.empty() ? "." : options.logs, *trials);
   return trials;
 }

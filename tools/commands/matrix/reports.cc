@@ -41,7 +41,8 @@ std::string Counted(size_t count, std::string_view one, std::string_view many) {
 
 std::string Notes(const Trial& trial) {
   const bool idle = trial.outcome == Outcome::kPassed && !trial.findings.created_objects;
-  return Joined({trial.Ending(), idle ? "only queried the device" : "",
+  return Joined({trial.Ending(), trial.provider != "urxe" ? trial.provider + " provider" : "",
+                 idle ? "only queried the device" : "",
                  Counted(trial.verdict.mistakes.size(), "finding", "findings"),
                  Counted(trial.leftovers, "process left running", "processes left running"),
                  Expectation(trial)},
@@ -124,6 +125,7 @@ std::string Json(const std::vector<Trial>& trials, const std::vector<std::string
   for (const Trial& trial : trials) {
     runs.push_back({
         {"name", AsText(trial.name)},
+        {"provider", trial.provider},
         {"result", Name(trial.outcome)},
         {"ok", trial.AsExpected()},
         {"expected_failure", trial.expected_failure.has_value()},

@@ -38,6 +38,7 @@ struct Trial {
 
   std::string name;
   Profile profile;
+  std::string provider;
   std::optional<std::string> expected_failure;  // The reason, which may be empty.
   std::string log;
 

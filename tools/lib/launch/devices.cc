@@ -31,9 +31,9 @@ Result<Profile> Load(const std::string& name_or_path) {
 }
 
 // So that a script that starts runs of its own is tested on the device that it is given.
-Profile Inherited() {
-  const std::optional<Outer> outer = OuterRun();
-  return outer ? outer->host.devices[0].profile : FullProfile();
+Result<Profile> Inherited(const RunOptions& options) {
+  if (const std::optional<Outer> outer = OuterRun()) return outer->host.devices[0].profile;
+  return options.provider == "mlx5" ? Load(DefaultProfile(options.provider)) : FullProfile();
 }
 
 // NAME:PROFILE[@IFACE[,IFACE]]
@@ -136,7 +136,7 @@ Result<> Machine::Add(DeviceChoice device) {
 
 Result<Profile> FirstProfile(const RunOptions& options) {
   if (options.loaded) return *options.loaded;
-  Result<Profile> base = options.profile ? Load(*options.profile) : Inherited();
+  Result<Profile> base = options.profile ? Load(*options.profile) : Inherited(options);
   if (!base) return base;
   return profile::Adjust(*base, options.assignments, options.without);
 }
@@ -161,10 +161,25 @@ std::string FabricInterface(const Machine& machine) {
   return first;
 }
 
-Result<> Populate(run::HostState& host, const Machine& machine) {
+bool CanDrive(std::string_view provider, const Profile& profile) {
+  return provider != "mlx5" || profile.quirks.mlx5_wqe_sizing;
+}
+
+const char* DefaultProfile(std::string_view provider) {
+  return provider == "mlx5" ? "connectx-6" : "full";
+}
+
+Result<> Populate(run::HostState& host, const Machine& machine, run::Provider provider) {
   for (const DeviceChoice& choice : machine.devices) {
+    if (!CanDrive(NameOf(provider), choice.profile)) {
+      return Refuse(EINVAL,
+                    "the mlx5 provider is for ConnectX-5 and later, and {} is none; give it the "
+                    "profile connectx-6",
+                    choice.name);
+    }
     run::DeviceState& device = host.devices[host.device_count];
     device.node = host.device_count;
+    device.provider = provider;
     if (auto filled = Populate(host, device, choice); !filled) return filled;
     ++host.device_count;
   }

@@ -42,7 +42,11 @@ Result<Machine> ChooseDevices(const RunOptions& options, const std::string& netd
 // The interface of the fabric that serves them all.
 std::string FabricInterface(const Machine& machine);
 
+// The mlx5 provider is for ConnectX-5 and later. The others drive any device.
+bool CanDrive(std::string_view provider, const Profile& profile);
+const char* DefaultProfile(std::string_view provider);
+
 // Fills in the devices and their ports, from the interfaces as they are now.
-Result<> Populate(run::HostState& host, const Machine& machine);
+Result<> Populate(run::HostState& host, const Machine& machine, run::Provider provider);
 
 }  // namespace urxe::launch

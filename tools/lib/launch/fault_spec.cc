@@ -245,11 +245,11 @@ std::vector<std::string> FaultWordsAfter(std::string_view before) {
   return words;
 }
 
-Result<> CheckProviderFor(std::span<const Fault> faults, bool stock_provider) {
+Result<> CheckProviderFor(std::span<const Fault> faults, run::Provider provider) {
   const auto posting = std::ranges::find_if(faults, &Fault::IsOnPosting);
-  if (!stock_provider || posting == faults.end()) return {};
-  return Refuse(EINVAL, "{} cannot be made to fail under --provider rxe, which posts by itself",
-                posting->Name());
+  if (provider == run::Provider::kUrxe || posting == faults.end()) return {};
+  return Refuse(EINVAL, "{} cannot be made to fail under --provider {}, which posts by itself",
+                posting->Name(), NameOf(provider));
 }
 
 Result<> CheckAims(std::span<const std::string> specs, const run::RunState& run) {

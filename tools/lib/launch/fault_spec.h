@@ -24,7 +24,7 @@ Result<std::vector<run::Fault>> ParseFaults(std::span<const std::string> specs);
 std::vector<std::string> FaultWordsAfter(std::string_view before);
 
 // Only our provider shows the device a post before it is made.
-Result<> CheckProviderFor(std::span<const run::Fault> faults, bool stock_provider);
+Result<> CheckProviderFor(std::span<const run::Fault> faults, run::Provider provider);
 
 // The given one, or a random one. Says on stderr which, if any of the faults depends on it.
 uint64_t ChooseSeed(std::optional<uint64_t> given, std::span<const run::Fault> faults);

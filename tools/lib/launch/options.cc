@@ -38,8 +38,8 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
       ->allow_extra_args(false);
   command
       .add_option("--provider", options.provider,
-                  "Ours, or the stock rxe provider on the emulated kernel")
-      ->check(CLI::IsMember({"urxe", "rxe"}))
+                  "Ours, or a stock provider on the emulated kernel")
+      ->check(CLI::IsMember({"urxe", "rxe", "mlx5"}))
       ->type_name("")
       ->capture_default_str();
   command.add_option("--name", options.name, "The device's name")

@@ -85,7 +85,10 @@ class PciWriter {
     if (function.nic != nullptr) {
       path.copy(function.nic->pci_path.data(), function.nic->pci_path.size() - 1);
       // The stock provider binds to this, unless ours has been loaded and has bound first.
-      files["modalias"] = "rdma_device:Nrxe";
+      files["modalias"] =
+          function.nic->provider == run::Provider::kMlx5
+              ? fmt::format("pci:v{:08X}d{:08X}sv0sd0bc02sc00i00", function.vendor, function.device)
+              : "rdma_device:Nrxe";
     }
     return kernel::WriteFiles(folder + "/", files)
         .and_then([&] {

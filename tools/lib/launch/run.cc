@@ -48,7 +48,7 @@ Result<> SetFaults(const RunOptions& options, run::RunState& run) {
   } else {
     seed = ChooseSeed(seed, *faults);
   }
-  return CheckProviderFor(*faults, run.stock_provider).map([&] { run.faults.Set(*faults, *seed); });
+  return CheckProviderFor(*faults, run.provider).map([&] { run.faults.Set(*faults, *seed); });
 }
 
 bool WantsShm(const RunOptions& options) {
@@ -102,11 +102,8 @@ void SetEnvironment(const RunOptions& options, const Installation& installation,
   };
   if (checked) preload(Installation::kCheckPreload);
   preload(Installation::kPreload);
-  if (options.provider == "urxe") {
-    setenv("RDMAV_DRIVERS", workspace.ProviderStem().c_str(), 1);
-  } else {
-    setenv("RDMAV_DRIVERS", "rxe", 1);
-  }
+  setenv("RDMAV_DRIVERS",
+         (options.provider == "urxe" ? workspace.ProviderStem() : options.provider).c_str(), 1);
   unsetenv("SYSFS_PATH");
   // ASan objects to an earlier library. valgrind's usual scheduler lets a spinning thread starve
   // the engine's.
@@ -124,7 +121,8 @@ Result<Workspace> CreateRun(const RunOptions& options, uint32_t hosts) {
   auto workspace = Workspace::Create(installation, options.owner.value_or(getpid()), hosts);
   if (!workspace) return workspace;
   workspace->State().explain = options.explain;
-  workspace->State().stock_provider = options.provider == "rxe";
+  workspace->State().provider = static_cast<run::Provider>(
+      std::ranges::find(run::kProviderNames, options.provider) - run::kProviderNames.begin());
   workspace->State().shm_link = WantsShm(options);
   rlimit memlock{};
   getrlimit(RLIMIT_MEMLOCK, &memlock);
@@ -150,7 +148,7 @@ Result<> EquipHost(const run::RunDirectory& directory, const run::RunState& run,
   const size_t size = offset_of(host.devices.data() + machine.devices.size()) - offset_of(&host);
   return directory.OpenState()
       .and_then([&](const Fd& state) { return Reserve(*state, offset_of(&host), size); })
-      .and_then([&] { return Populate(host, machine); })
+      .and_then([&] { return Populate(host, machine, run.provider); })
       .and_then([&] { return kernel::WriteFile(directory.Ledger(), "", 0600); })
       .and_then([&] { return WritePci(directory, host, machine, run.cluster); })
       .and_then([&] { return kernel::WriteSysfs(directory, host, run.explain); });

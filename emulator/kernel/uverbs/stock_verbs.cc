@@ -1,0 +1,56 @@
+#include "emulator/kernel/uverbs/stock_verbs.h"
+
+#include <atomic>
+
+#include "emulator/check/checker.h"
+#include "emulator/kernel/entry.h"
+#include "kabi/ibv_context.h"
+
+namespace urxe::kernel::uverbs {
+namespace {
+
+using Head = kabi::ContextHead;
+
+std::atomic<process::Process*> lender;
+std::atomic<Head::PollCq> stock_poll_cq;
+std::atomic<Head::PostSend> stock_post_send;
+
+int PollCq(void* cq, int entries, void* completions) {
+  if (const int found = stock_poll_cq.load()(cq, entries, completions)) return found;
+  Enter([] { lender.load()->Poll(); });
+  return stock_poll_cq.load()(cq, entries, completions);
+}
+
+int PostSend(void* qp, void* requests, void* refused) {
+  const int error = stock_post_send.load()(qp, requests, refused);
+  Enter([&] {
+    process::Process& process = *lender;
+    const process::ProcessLock::Held held(process.Lock());
+    if (process::Engine* engine = process.RunningEngine())
+      engine->OnPosted(reinterpret_cast<uintptr_t>(qp));
+  });
+  return error;
+}
+
+template <typename Verb>
+void Wrap(uintptr_t slot, Verb found, std::atomic<Verb>& stock, Verb wrapper) {
+  Verb first = nullptr;
+  // A second copy of the provider, as dlmopen makes, is left alone.
+  if (found != nullptr && (stock.compare_exchange_strong(first, found) || first == found))
+    std::ignore = memory::StoreCut({slot, sizeof(wrapper)}, wrapper);
+}
+
+}  // namespace
+
+void WrapStockVerbs(const Call& call, uintptr_t cq) {
+  const uintptr_t context = memory::LoadStruct<uintptr_t>(cq).value_or(0);
+  const auto head = memory::LoadStruct<Head>(context);
+  if (!head || head->cmd_fd != call.fd) return;
+  lender = &call.session.process;
+  Wrap(context + offsetof(Head, poll_cq), head->poll_cq, stock_poll_cq, PollCq);
+  // Only the checker needs to know who posts. The rxe provider rings by a call.
+  if (call.session.vendor && check::Checker::OfProcess() != nullptr)
+    Wrap(context + offsetof(Head, post_send), head->post_send, stock_post_send, PostSend);
+}
+
+}  // namespace urxe::kernel::uverbs

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "emulator/verbs/context.h"
+
+namespace urxe::kernel::uverbs {
+
+class Call;
+
+// A hardware driver's part of the commands, in place of rxe's. Each Check or Prepare comes before
+// its object is made, so that the Adopt after it cannot fail.
+class VendorDriver {
+ public:
+  virtual ~VendorDriver() = default;
+
+  // What its provider has no way to ask for.
+  virtual Capabilities Unreachable() const = 0;
+  virtual Result<> Greet(Call& call) = 0;
+  virtual Result<> AnnouncePd(Call& call, uint32_t handle) = 0;
+
+  virtual Result<> CheckCq(const Call& call, uint32_t entries) = 0;
+  virtual Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> cq) = 0;
+  virtual Result<> ResizeCq(Call& call, verbs::CompletionQueue& cq, uint32_t entries) = 0;
+
+  virtual Result<> PrepareSrq(const Call& call, ib_uverbs_create_xsrq& request) = 0;
+  virtual Result<> AdoptSrq(Call& call, verbs::SharedReceiveQueue& srq) = 0;
+
+  virtual Result<verbs::QpCapacities> PrepareQp(const Call& call) = 0;
+  virtual Result<> AdoptQp(Call& call, verbs::QueuePair& qp, uintptr_t user_handle) = 0;
+};
+
+}  // namespace urxe::kernel::uverbs
