@@ -15,6 +15,11 @@ config_setting(
     define_values = {"sources": "separate"},
 )
 
+config_setting(
+    name = "portable",
+    define_values = {"build": "portable"},
+)
+
 # System libraries that are linked so that an installation does not need them.
 
 cc_library(
@@ -30,16 +35,20 @@ cc_library(
 # Only headers.
 cc_library(name = "json")
 
+# Static only for packages. Debian 13's archive lacks some of its own objects.
 cc_library(
     name = "dw",
-    linkopts = ["-l:lib%s.a" % name for name in [
-        "dw",
-        "elf",
-        "z",
-        "lzma",
-        "bz2",
-        "zstd",
-    ]],
+    linkopts = select({
+        ":portable": ["-l:lib%s.a" % name for name in [
+            "dw",
+            "elf",
+            "z",
+            "lzma",
+            "bz2",
+            "zstd",
+        ]],
+        "//conditions:default": ["-ldw"],
+    }),
 )
 
 # Only for reading files. Its live captures would need D-Bus, and so are left without a definition.

@@ -5,6 +5,7 @@
 #include <ftw.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdio>
 #include <cstring>
 #include <string_view>

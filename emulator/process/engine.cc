@@ -322,7 +322,10 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
   if (on_standby_) return Next::kStandby;
   if (!polled && busy_wait_.ShouldSpin(found)) return Next::kSpin;
-  if (doorbells_ != nullptr && !doorbells_->Sleep(watched)) return Next::kSpin;
+  if (doorbells_ != nullptr) {
+    if (!doorbells_->Sleep(watched)) return Next::kSpin;
+    EndVerb();  // For their deadline.
+  }
   return Links().Sleep(watched) ? Next::kSleep : Next::kSpin;
 }
 

@@ -70,8 +70,8 @@ class Engine : private net::Port::Client {
    public:
     // Returns whether any had been rung.
     virtual bool Answer() = 0;
-    // The calling thread has posted to the QP with that user handle.
-    virtual void OnPosted(uintptr_t qp) = 0;
+    // The calling thread has rung for the QP or the CQ with that user handle.
+    virtual void OnRung(uintptr_t user_handle) = 0;
     // Adds a descriptor that the next ring makes readable. False if one has come meanwhile.
     virtual bool Sleep(std::vector<pollfd>& watched) = 0;
     // When to call Answer although none has been rung.
@@ -109,8 +109,8 @@ class Engine : private net::Port::Client {
   void Watch(Doorbells& doorbells) {
     if (std::exchange(doorbells_, &doorbells) == nullptr) Rewatch();
   }
-  void OnPosted(uintptr_t qp) {
-    if (doorbells_ != nullptr) doorbells_->OnPosted(qp);
+  void OnRung(uintptr_t user_handle) {
+    if (doorbells_ != nullptr) doorbells_->OnRung(user_handle);
   }
   // The links have a new descriptor for the thread to watch.
   void Rewatch();

@@ -43,7 +43,7 @@ struct Quirks {
   bool lowered_memlock_limit;
   // A writable MR on a shared mapping of an ordinary file gives EFAULT, as since Linux 6.5.
   bool no_writable_file_pins;
-  // ibv_rereg_mr gives the MR new keys.
+  // ibv_rereg_mr gives the MR new keys, unless only its PD or its rights of access change.
   bool rereg_changes_keys;
   // A request keeps its slot until its completion has been polled; an unsignalled one, until a
   // later one's has. Without this, the slot is free as soon as the request has ended.
@@ -68,6 +68,9 @@ struct Quirks {
   bool inline_read_invalid;
   // Inline data beyond the path MTU gives EINVAL.
   bool inline_within_mtu;
+  // Posting checks only that a request fits, and gives ENOMEM if not. An operation that the QP's
+  // type lacks completes with LOC_QP_OP_ERR. ibv_post_send takes each SGE of an atomic for 8 bytes.
+  bool mlx5_posting;
   // A path MTU above the port's active MTU gives EINVAL. Others lose the packets that are too long.
   bool path_mtu_within_active;
   // The connection manager does not use the device.

@@ -100,6 +100,7 @@ void CompletionQueue::SetArmed(Armed armed) {
 }
 
 void CompletionQueue::Notify() {
+  if (program_) program_->OnEvent();
   SetArmed(Armed::kNo);
   unannounced_ = 0;
   event_due_ = kNever;

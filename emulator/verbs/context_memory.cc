@@ -94,7 +94,11 @@ Result<const MemoryRegion*> Context::Change(const ib_uverbs_rereg_mr& request,
   if (!domain) return Pass(domain);
   if (auto pinnable = CheckPinning(region, (*mr)->PinnedBytes()); !pinnable) return Pass(pinnable);
   NoteUseOf(region);
-  (*mr)->Change(region, std::move(*domain), GetProfile().quirks.rereg_changes_keys);
+  constexpr uint32_t kChangedInPlace = kabi::kAccessLocalWrite | kabi::kAccessRemoteWrite |
+                                       kabi::kAccessRemoteRead | kabi::kAccessRemoteAtomic;
+  const bool in_place = (request.flags & kabi::kReregTranslation) == 0 &&
+                        ((region.access ^ (*mr)->Extent().access) & ~kChangedInPlace) == 0;
+  (*mr)->Change(region, std::move(*domain), GetProfile().quirks.rereg_changes_keys && !in_place);
   return mr->get();
 }
 

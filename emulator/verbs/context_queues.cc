@@ -110,7 +110,7 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
 
   auto share = owner_.device.receive_queues.Take();
   if (!share) return Pass(share);
-  const uint32_t max_sge = std::max(request.max_sge, 1U);
+  const uint32_t max_sge = SrqSges(request.max_sge, GetProfile());
   const uint32_t max_wr = GetProfile().Granted(request.max_wr, GetProfile().max_srq_wr);
   auto memory =
       RingMemory::Create(transport::ReceiveQueue::ShapeFor(max_wr, max_sge), setting.rings);
@@ -119,7 +119,7 @@ Result<Created<SharedReceiveQueue>> Context::CreateSrq(const ib_uverbs_create_xs
   if (xrc && xrc->domain->IsShared()) entrance = XrcEntrance::Open(owner_, *xrc->domain);
   if (!entrance) return Pass(entrance);
   Used().Reach(&Profile::max_srq_wr, request.max_wr);
-  Used().Reach(&Profile::max_srq_sge, max_sge);
+  Used().Reach(&Profile::max_srq_sge, std::max(request.max_sge, 1U));
   const registry::SrqRecord record{domain->Id(), cq ? cq->listing.Id() : 0,
                                    static_cast<uint8_t>(request.srq_type)};
   return WithRecord(

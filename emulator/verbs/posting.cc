@@ -28,6 +28,18 @@ Result<> CheckBind(const kabi::SendRequest& request, const memory::KeyTable& key
   return {};
 }
 
+bool TakesForInline(const OperationInfo& operation, uint32_t flags, const Profile& profile) {
+  return transport::IsInline(operation, flags) ||
+         (profile.quirks.mlx5_posting && !operation.IsLocal() && (flags & kabi::kSendInline) != 0);
+}
+
+// Of a request that exceeds its WQE.
+Result<> CheckFits(std::string_view what, uint64_t size, uint64_t most, const Profile& profile) {
+  Result<> fits = AtMost(what, size, most);
+  if (!fits && profile.quirks.mlx5_posting) fits.error().error = ENOMEM;
+  return fits;
+}
+
 Result<> CheckOperands(const kabi::SendRequest& request, const OperationInfo& operation,
                        kabi::PostApi api, const transport::Endpoint& qp,
                        const QpCapacities& capacities) {
@@ -38,12 +50,13 @@ Result<> CheckOperands(const kabi::SendRequest& request, const OperationInfo& op
       return Refuse(EINVAL, "{} can be posted only with ibv_wr_*", operation.name);
     return operation.Is(wire::Operation::kFlush) ? CheckFlush(request) : Result<>();
   }
-  const bool is_inline = transport::IsInline(operation, request.flags);
+  const bool is_inline = TakesForInline(operation, request.flags, qp.profile);
   if (!is_inline && (request.flags & kabi::kSendInline) != 0 && api == kabi::PostApi::kBuilder) {
     return Refuse(EINVAL, "{} takes no inline data", operation.name);
   }
   if (!is_inline || api == kabi::PostApi::kPostSend) {
-    if (auto few = AtMost("num_sge", request.num_sge, capacities.max_send_sge); !few) return few;
+    if (auto few = CheckFits("num_sge", request.num_sge, capacities.max_send_sge, qp.profile); !few)
+      return few;
   }
   if (request.num_sge != 0 && request.sges == nullptr) return Refuse(EINVAL, "sg_list is null");
   return {};
@@ -59,24 +72,45 @@ Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
   if (operation == nullptr)
     return Refuse(EINVAL, "{} QPs have no opcode {}", Name(type),
                   static_cast<uint32_t>(request.opcode));
-  if (!operation->RunsOn(type))
+  if (!operation->RunsOn(type) && !profile.quirks.mlx5_posting)
     return Refuse(EINVAL, "{} QPs have no {}", Name(type), operation->name);
   const Capabilities missing = operation->NeedsWith(request.placement) - profile.capabilities;
   if (!missing.Empty() && !profile.quirks.late_operation_check)
     return Refuse(EINVAL, "the device lacks {}", missing.Text());
-  if (type == kabi::QpType::kUd && request.address_handle == 0)
+  if (type == kabi::QpType::kUd && operation->RunsOn(type) && request.address_handle == 0)
     return Refuse(EINVAL, "it names no AH");
   if (auto valid = CheckOperands(request, *operation, api, qp, capacities); !valid) return valid;
-  const uint64_t inline_bytes =
-      operation->CarriesData() && transport::IsInline(*operation, request.flags)
-          ? memory::TotalLength({request.sges, request.num_sge})
-          : 0;
+  const uint64_t inline_bytes = !operation->Has(OperationInfo::kWrApiOnly) &&
+                                        TakesForInline(*operation, request.flags, profile)
+                                    ? memory::TotalLength({request.sges, request.num_sge})
+                                    : 0;
   if (inline_bytes != 0) {
-    if (auto fits = AtMost("the inline length", inline_bytes, InlineRoom(capacities, profile));
+    if (auto fits =
+            CheckFits("the inline length", inline_bytes, InlineRoom(capacities, profile), profile);
         !fits)
       return fits;
   }
   return transport::CheckQuirks(qp, *operation, request.flags, inline_bytes);
+}
+
+bool PushSend(const kabi::SendRequest& request, kabi::PostApi api, transport::Endpoint& qp) {
+  const OperationInfo& operation = *FindOperation(request.opcode);
+  if (!qp.profile.quirks.mlx5_posting ||
+      !(operation.IsAtomic() || operation.Is(wire::Operation::kRead)))
+    return qp.send_queue.Push(request);
+  kabi::SendRequest written = request;
+  std::vector<rxe_sge> words;
+  if ((request.flags & kabi::kSendInline) != 0) {
+    // Only its data is malformed, so with none it is in order.
+    if (memory::TotalLength({request.sges, request.num_sge}) == 0)
+      written.flags &= ~kabi::kSendInline;
+    written.num_sge = 0;
+  } else if (operation.IsAtomic() && api == kabi::PostApi::kPostSend) {
+    words.assign(request.sges, request.sges + request.num_sge);
+    for (rxe_sge& sge : words) sge.length = sge.length != 0 ? kAtomicSize : 0;
+    written.sges = words.data();
+  }
+  return qp.send_queue.Push(written);
 }
 
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,

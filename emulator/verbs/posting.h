@@ -16,6 +16,9 @@ inline Result<> CheckNoFault(run::Verb verb, kabi::ListPart part, process::Devic
 
 Result<> CheckSend(const kabi::SendRequest& request, kabi::PostApi api,
                    const transport::Endpoint& qp, const QpCapacities& capacities);
+// For one that has passed CheckSend. False if its inline data cannot be read.
+[[nodiscard]] bool PushSend(const kabi::SendRequest& request, kabi::PostApi api,
+                            transport::Endpoint& qp);
 
 // Pushes requests until one is refused, and counts them. `checks` may be null.
 Result<> PushReceives(std::span<const kabi::ReceiveRequest> requests,

@@ -29,6 +29,7 @@ class ProgramCq {
   virtual void Write(const ib_uverbs_wc& completion, bool solicited) = 0;
   // Arms the CQ if the program has asked for that.
   virtual void NoticeArming() = 0;
+  virtual void OnEvent() = 0;
 };
 
 }  // namespace urxe::verbs

@@ -33,7 +33,9 @@ Result<> CheckFeatures(const ib_uverbs_ex_create_qp& request,
       profile.quirks.late_operation_check ? Capabilities() : NeededFor(extension.send_ops);
   if (auto able = profile.Require(*transport | OfBuilder(extension) | operations); !able)
     return able;
-  if (const uint64_t missing = extension.send_ops & ~OperationsOf(type)) {
+  const uint64_t overlooked =
+      profile.quirks.mlx5_posting && type == QpType::kUc ? kabi::kOpSendWithInvalidate : 0;
+  if (const uint64_t missing = extension.send_ops & ~OperationsOf(type) & ~overlooked) {
     return Refuse(EOPNOTSUPP, "{} QPs have no {}", Name(type), OperationNames(missing));
   }
   if (profile.quirks.no_local_invalidate && (extension.send_ops & kabi::kOpLocalInvalidate) != 0)
@@ -60,7 +62,8 @@ Result<QpCapacities> CheckCreation(const ib_uverbs_ex_create_qp& request,
   const uint64_t operations =
       OfBuilder(extension).Empty() ? OperationsOf(type) : extension.send_ops;
   return CheckFeatures(request, extension, profile).and_then([&] {
-    return sized ? *sized : Grant(AskedFor(request), type, operations, profile);
+    if (!sized) return Grant(AskedFor(request), type, operations, profile);
+    return CheckSges(AskedFor(request), profile).map([&] { return *sized; });
   });
 }
 

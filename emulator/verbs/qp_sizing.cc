@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "emulator/verbs/checks.h"
+#include "kabi/mlx5.h"
 
 namespace urxe::verbs {
 namespace {
@@ -20,6 +21,8 @@ constexpr uint32_t kHnsSgesInWqe = 2;
 constexpr uint32_t kBlock = 64;
 constexpr uint32_t kInlineHeader = 4;
 constexpr uint32_t kDatagramAddress = 3 * kSegment;
+// It advertises this many SGEs, and takes as many as fit a WQE.
+constexpr uint32_t kMlx5AdvertisedSges = 30;
 
 constexpr uint32_t UnitsFor(uint32_t bytes, uint32_t unit) { return (bytes + unit - 1) / unit; }
 
@@ -80,7 +83,11 @@ uint32_t Mlx5Headers(QpType type, uint64_t operations) {
 Result<> SizeLikeMlx5(const QpCapacities& asked, uint32_t headers, uint32_t most_blocks,
                       QpCapacities& granted) {
   SizeReceivesLikeConnectX(asked, granted);
-  if (asked.max_recv_wr != 0) {
+  if (asked.max_recv_wr == 0) {
+    granted.max_recv_sge = 0;
+  } else if (granted.max_recv_sge * kSegment > kabi::mlx5::kLargestReceiveWqe) {
+    return AtMost("max_recv_sge", asked.max_recv_sge, kabi::mlx5::kLargestReceiveWqe / kSegment);
+  } else {
     granted.max_recv_wr = std::max(granted.max_recv_wr, kBlock / kSegment / granted.max_recv_sge);
   }
   if (asked.max_send_wr == 0) return {};
@@ -88,6 +95,11 @@ Result<> SizeLikeMlx5(const QpCapacities& asked, uint32_t headers, uint32_t most
       asked.max_inline_data == 0 ? 0 : kInlineHeader + asked.max_inline_data;
   const uint32_t wqe =
       UnitsFor(headers + std::max(inline_bytes, asked.max_send_sge * kSegment), kBlock);
+  if (constexpr uint32_t kLargest = kabi::mlx5::kLargestSendWqe; wqe * kBlock > kLargest) {
+    return All(
+        {AtMost("max_send_sge", asked.max_send_sge, (kLargest - headers) / kSegment),
+         AtMost("max_inline_data", asked.max_inline_data, kLargest - headers - kInlineHeader)});
+  }
   const uint64_t blocks = std::bit_ceil(uint64_t{asked.max_send_wr} * wqe);
   if (blocks > most_blocks) {
     return Refuse(EINVAL,
@@ -100,7 +112,26 @@ Result<> SizeLikeMlx5(const QpCapacities& asked, uint32_t headers, uint32_t most
   return {};
 }
 
+uint32_t MostSges(const Profile& profile) {
+  return profile.quirks.mlx5_wqe_sizing && profile.max_sge >= kMlx5AdvertisedSges
+             ? kabi::mlx5::kLargestSendWqe / kSegment - 1
+             : profile.max_sge;
+}
+
 }  // namespace
+
+Result<> CheckSges(const QpCapacities& asked, const Profile& profile) {
+  return All({AtMost("max_send_sge", asked.max_send_sge, MostSges(profile)),
+              AtMost("max_recv_sge", asked.max_recv_sge, MostSges(profile))});
+}
+
+uint32_t SrqSges(uint32_t asked, const Profile& profile) {
+  asked = std::max(asked, 1U);
+  // The WQE's size is a power of two, and its first segment names the next.
+  return profile.quirks.mlx5_wqe_sizing
+             ? std::min(std::bit_ceil(asked + 1) - 1, profile.max_srq_sge)
+             : asked;
+}
 
 Result<QpCapacities> Grant(QpCapacities asked, QpType type, uint64_t operations,
                            const Profile& profile) {
@@ -112,8 +143,7 @@ Result<QpCapacities> Grant(QpCapacities asked, QpType type, uint64_t operations,
   Result<> allowed = All({
       AtMost("max_send_wr", asked.max_send_wr, profile.max_qp_wr),
       AtMost("max_recv_wr", asked.max_recv_wr, profile.max_qp_wr),
-      AtMost("max_send_sge", asked.max_send_sge, profile.max_sge),
-      AtMost("max_recv_sge", asked.max_recv_sge, profile.max_sge),
+      CheckSges(asked, profile),
       AtMost("max_inline_data", asked.max_inline_data, most_inline),
   });
   if (!allowed) return Pass(allowed);
@@ -134,8 +164,8 @@ Result<QpCapacities> Grant(QpCapacities asked, QpType type, uint64_t operations,
   if (!allowed) return Pass(allowed);
   return QpCapacities{.max_send_wr = std::min(granted.max_send_wr, profile.max_qp_wr),
                       .max_recv_wr = std::min(granted.max_recv_wr, profile.max_qp_wr),
-                      .max_send_sge = std::min(granted.max_send_sge, profile.max_sge),
-                      .max_recv_sge = std::min(granted.max_recv_sge, profile.max_sge),
+                      .max_send_sge = std::min(granted.max_send_sge, MostSges(profile)),
+                      .max_recv_sge = std::min(granted.max_recv_sge, MostSges(profile)),
                       .max_inline_data = std::min(granted.max_inline_data, most_inline)};
 }
 

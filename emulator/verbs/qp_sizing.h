@@ -17,4 +17,10 @@ Result<QpCapacities> Grant(QpCapacities asked, kabi::QpType type, uint64_t opera
 // How many inline bytes really fit.
 uint32_t InlineRoom(const QpCapacities& granted, const Profile& profile);
 
+// The part of Grant that holds even if the provider sizes the queues.
+Result<> CheckSges(const QpCapacities& asked, const Profile& profile);
+
+// What an SRQ is granted.
+uint32_t SrqSges(uint32_t asked, const Profile& profile);
+
 }  // namespace urxe::verbs

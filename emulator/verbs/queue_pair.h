@@ -116,7 +116,7 @@ class QueuePair final : public kabi::QpCookie,
   Result<> CheckOwned() const;
   Result<> CheckGroup(const wire::Address& group) const;
   Result<> CheckCanPost() const;
-  Result<> CheckCanSend() const;
+  Result<> CheckCanSend(kabi::PostApi api) const;
   Result<> CheckCanReceive() const;
   Result<> CheckSendRoom(size_t requests);
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,

@@ -18,9 +18,12 @@ Result<> QueuePair::CheckCanPost() const {
   return CheckOwned();
 }
 
-Result<> QueuePair::CheckCanSend() const {
-  if (State() < QpState::kRts)
-    return Refuse(EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
+Result<> QueuePair::CheckCanSend(kabi::PostApi api) const {
+  if (State() < QpState::kRts) {
+    // Until then, libmlx5's send queue has no room.
+    const bool full = api == kabi::PostApi::kPostSend && endpoint_.profile.quirks.mlx5_posting;
+    return Refuse(full ? ENOMEM : EINVAL, "the QP is in {}, not yet in RTS", Name(State()));
+  }
   return CheckCanPost();
 }
 
@@ -38,7 +41,7 @@ Result<> QueuePair::CheckSendRoom(size_t requests) {
 
 Result<> QueuePair::RingDoorbell() {
   if (auto owned = CheckOwned(); !owned) return owned;
-  if (auto ready = CheckCanSend(); !ready) {
+  if (auto ready = CheckCanSend(kabi::PostApi::kBuilder); !ready) {
     // The caller is told that they failed, so they must not be sent later.
     endpoint_.send_queue.Clear();
     return ready;
@@ -74,7 +77,7 @@ kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, ka
   const process::ProcessLock::Held held(owner_.process.Lock());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSend, part, owner_.device)
-                           .and_then([&] { return CheckCanSend(); })
+                           .and_then([&] { return CheckCanSend(api); })
                            .and_then([&] { return PushSends(requests, api, pushed); });
   if (pushed > 0) Run();
   if (all) return {0, pushed};
@@ -95,7 +98,7 @@ Result<> QueuePair::PushSends(std::span<const kabi::SendRequest> requests, kabi:
     if (!verdict) break;
   }
   if (!verdict && api == kabi::PostApi::kBuilder) acceptable = 0;
-  for (; pushed < acceptable && endpoint_.send_queue.Push(requests[pushed]); ++pushed)
+  for (; pushed < acceptable && PushSend(requests[pushed], api, endpoint_); ++pushed)
     send_slots_.Take(1);
   if (checks_ && pushed > 0) CheckPosted(pushed, requests);
   if (pushed < acceptable) return Refuse(EFAULT, "the inline data cannot be read");
@@ -133,6 +136,9 @@ kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> reques
 void QueuePair::FeedSend(uint64_t wr_id, Result<kabi::SendRequest> request) {
   const Result<> valid = request.and_then([&](kabi::SendRequest& decoded) {
     decoded.wr_id = wr_id;
+    const OperationInfo& operation = *FindOperation(decoded.opcode);
+    if (!operation.RunsOn(Type()))
+      return Result<>(Refuse(EINVAL, "{} QPs have no opcode {}", Name(Type()), operation.name));
     return CheckSend(decoded, kabi::PostApi::kPostSend, endpoint_, Capacities());
   });
   send_slots_.Take(1);

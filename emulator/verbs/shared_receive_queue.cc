@@ -5,7 +5,7 @@
 namespace urxe::verbs {
 
 Result<> SharedReceiveQueue::CheckSize(uint32_t max_wr, const Profile& profile) {
-  if (max_wr == 0 || max_wr > profile.max_srq_wr) {
+  if ((max_wr == 0 && !profile.quirks.mlx5_wqe_sizing) || max_wr > profile.max_srq_wr) {
     return Refuse(EINVAL, "max_wr {} is not between 1 and max_srq_wr {}", max_wr,
                   profile.max_srq_wr);
   }
@@ -31,6 +31,16 @@ SharedReceiveQueue::SharedReceiveQueue(DeviceRef owner, Parts parts,
 SharedReceiveQueue::~SharedReceiveQueue() {
   if (parts_.cq) parts_.cq->Forget(slots_);
   owner_.device.shared_queues.Remove(number_);
+}
+
+ib_uverbs_query_srq_resp SharedReceiveQueue::Reported() const {
+  const Profile& profile = owner_.device.GetProfile();
+  ib_uverbs_query_srq_resp reported = Query();
+  // libmlx5 asks the kernel for as many again, and keeps those for page faults.
+  if (profile.quirks.mlx5_wqe_sizing && !program_ && MaxWr() != 0 &&
+      2 * MaxWr() + 1 <= profile.max_srq_wr)
+    reported.max_wr = 2 * MaxWr() + 1;
+  return reported;
 }
 
 Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingBacking& place) {

@@ -51,6 +51,8 @@ class SharedReceiveQueue final : public Object,
   ib_uverbs_query_srq_resp Query() const {
     return {checks_ ? checks_->Limits().Sizes().requests : MaxWr(), parts_.max_sge, limit_};
   }
+  // What ibv_query_srq says, which may be more than it holds.
+  ib_uverbs_query_srq_resp Reported() const;
   Result<> Modify(const ib_uverbs_modify_srq& request, RingBacking& place);
   // For our provider. Takes the process's lock itself.
   kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);

@@ -61,15 +61,19 @@ std::optional<uint32_t> ReadRecord(uintptr_t word) {
   return OnWord(word, [](std::atomic_ref<uint32_t> each) { return each.load(); });
 }
 
-CqeRing::CqeRing(Doorbells& doorbells, verbs::CompletionQueue& cq, process::Device& device,
-                 Buffer buffer, uintptr_t record)
-    : Queue(doorbells), cq_(cq), device_(device), buffer_(buffer), record_(record) {
+CqeRing::CqeRing(Doorbells& doorbells, verbs::CompletionQueue& cq, uintptr_t user_handle,
+                 process::Device& device, Buffer buffer, uintptr_t record)
+    : Queue(doorbells, user_handle), cq_(cq), device_(device), buffer_(buffer), record_(record) {
   TakeArming(record_);
 }
 
+uint32_t CqeRing::Polled() const {
+  return ReadRecord(record_ + abi::kCqConsumerIndex).value_or(written_);
+}
+
 uint32_t CqeRing::Waiting() const {
-  return std::max(Ahead(written_, ReadRecord(record_ + abi::kCqConsumerIndex).value_or(written_)),
-                  0);
+  const uint32_t polled = Polled();
+  return std::max(Ahead(written_, polled + (polled == polled_at_marks_ ? marks_ : 0)), 0);
 }
 
 bool CqeRing::Answer() {
@@ -77,10 +81,10 @@ bool CqeRing::Answer() {
   if (arming == kArmingSeen) return false;
   const bool solicited_only = (arming & abi::kArmForSolicited) != 0;
   cq_.Arm(solicited_only);
-  // It has the consumer's index, and a completion that came after that counts.
-  const int32_t unpolled = Ahead(written_, arming);
-  if (solicited_only ? std::cmp_less(written_ - written_by_last_solicited_, unpolled)
-                     : unpolled > 0)
+  // It has the consumer's index. A completion after that counts, unless an event has told of it.
+  const uint32_t newest = solicited_only ? written_by_last_solicited_ : written_;
+  if (std::cmp_less(written_ - newest, Ahead(written_, arming)) &&
+      written_ - newest < written_ - written_by_last_event_)
     cq_.Notify();
   return true;
 }
@@ -156,6 +160,8 @@ void CqeRing::Put(abi::Cqe cqe, abi::CqeKind kind) {
 }
 
 void CqeRing::MoveTo(Buffer buffer) {
+  const uint32_t polled = Polled();
+  marks_ = std::exchange(polled_at_marks_, polled) == polled ? marks_ + 1 : 1;
   Put({}, abi::CqeKind::kResized);
   buffer_ = buffer;
 }

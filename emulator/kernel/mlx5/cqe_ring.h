@@ -33,12 +33,13 @@ class CqeRing final : public verbs::ProgramCq, private Doorbells::Queue {
     uint32_t entry_size;
   };
 
-  CqeRing(Doorbells& doorbells, verbs::CompletionQueue& cq, process::Device& device, Buffer buffer,
-          uintptr_t record);
+  CqeRing(Doorbells& doorbells, verbs::CompletionQueue& cq, uintptr_t user_handle,
+          process::Device& device, Buffer buffer, uintptr_t record);
 
   uint32_t Waiting() const override;
   void Write(const ib_uverbs_wc& completion, bool solicited) override;
   void NoticeArming() override { Answer(); }
+  void OnEvent() override { written_by_last_event_ = written_; }
   // Keeps a message for the CQE of its receive, if that has room.
   bool Keep(wire::Qpn qpn, uint64_t wr_id, wire::Bytes message);
   // The provider moves the completions over, up to a mark that this leaves.
@@ -56,6 +57,7 @@ class CqeRing final : public verbs::ProgramCq, private Doorbells::Queue {
 
   bool Answer() override;
   std::optional<Kept> TakeKept(const ib_uverbs_wc& completion);
+  uint32_t Polled() const;
   uintptr_t NextCqe() const;
   void Put(kabi::mlx5::Cqe cqe, kabi::mlx5::CqeKind kind);
 
@@ -66,6 +68,10 @@ class CqeRing final : public verbs::ProgramCq, private Doorbells::Queue {
   std::vector<Kept> kept_;
   uint32_t written_ = 0;
   uint32_t written_by_last_solicited_ = 0;
+  uint32_t written_by_last_event_ = 0;
+  // The provider takes a mark at once, but its record shows that only after the next poll.
+  uint32_t marks_ = 0;
+  uint32_t polled_at_marks_ = 0;
 };
 
 }  // namespace urxe::kernel::mlx5

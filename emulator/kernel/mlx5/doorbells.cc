@@ -5,28 +5,30 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "emulator/memory/fault_guard.h"
+#include "emulator/os/annotations.h"
+#include "emulator/os/own_proc.h"
 
 namespace urxe::kernel::mlx5 {
 namespace {
 
-constexpr auto kLookPeriod = std::chrono::milliseconds(5);
-
-// The offset of a page has a command above its index, and the last that we grant is ALLOC_WC.
-off_t FileSize() { return static_cast<off_t>(((MLX5_IB_MMAP_ALLOC_WC + 1) << 8) * PageSize()); }
+constexpr auto kLookPeriod = std::chrono::milliseconds(1);
+constexpr auto kTracerPeriod = std::chrono::milliseconds(100);
 
 // What the signal handler shares.
-std::array<std::atomic<const Fd*>, 256> files;
+std::array<std::atomic<const Doorbells::Pages*>, 256> files;
 std::atomic<const Fd*> wake_up;
 std::atomic<int> files_in_use;
+std::atomic<bool> any_whole;
 // Counts each shrinking twice, and is odd meanwhile.
 std::atomic<uint64_t> phase;
 
-void ResizeFiles(off_t size) {
+void ResizeFiles(bool (Doorbells::Pages::*resize)() const) {
   ++files_in_use;
-  for (const std::atomic<const Fd*>& slot : files) {
-    if (const Fd* file = slot) std::ignore = ftruncate(**file, size);
+  for (const auto& slot : files) {
+    if (const Doorbells::Pages* pages = slot) (pages->*resize)();
   }
   --files_in_use;
 }
@@ -45,7 +47,8 @@ bool OnBusError(uintptr_t address) {
     return false;
   }
   const int program_errno = errno;
-  ResizeFiles(FileSize());
+  ResizeFiles(&Doorbells::Pages::Grow);
+  any_whole = true;
   last = fault;
   eventfd_write(**wake_up, 1);
   errno = program_errno;
@@ -54,9 +57,10 @@ bool OnBusError(uintptr_t address) {
 
 }  // namespace
 
-Doorbells::Queue::Queue(Doorbells& doorbells)
-    : doorbells_(doorbells), place_(doorbells.queues_.size()) {
+Doorbells::Queue::Queue(Doorbells& doorbells, uintptr_t user_handle)
+    : doorbells_(doorbells), user_handle_(user_handle), place_(doorbells.queues_.size()) {
   doorbells_.queues_.push_back(this);
+  doorbells_.by_handle_[user_handle] = this;
 }
 
 Doorbells::Queue::~Queue() {
@@ -66,20 +70,30 @@ Doorbells::Queue::~Queue() {
   queues[place_] = queues.back();
   queues[place_]->place_ = place_;
   queues.pop_back();
+  doorbells_.by_handle_.erase(user_handle_);
 }
 
-Doorbells::Pages::Pages(std::atomic<const Fd*>& slot, Fd file)
-    : slot_(slot), file_(std::move(file)) {
-  slot_ = &file_;
+Doorbells::Pages::Pages(std::atomic<const Pages*>& slot, Fd file, const mlx5_ib_clock_info& clock)
+    : slot_(slot), file_(std::move(file)), clock_(clock) {
+  slot_ = this;
 }
+
+// The offset of a page has a command above its index, and the clock's page is the last.
+bool Doorbells::Pages::Grow() const {
+  const auto offset = static_cast<off_t>((MLX5_IB_MMAP_CLOCK_INFO << 8) * PageSize());
+  return pwrite(*file_, &clock_, sizeof(clock_), offset) == sizeof(clock_);
+}
+
+bool Doorbells::Pages::Shrink() const { return ftruncate(*file_, 0) == 0; }
 
 Doorbells::Pages::~Pages() {
-  const Fd* own = &file_;
+  const Pages* own = this;
   slot_.compare_exchange_strong(own, nullptr);
   while (files_in_use != 0) sched_yield();
 }
 
-Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd) {
+Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd,
+                                                           const mlx5_ib_clock_info& clock) {
   if (wake_up == nullptr) {
     Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (!event) return Cannot("create an eventfd");
@@ -92,20 +106,22 @@ Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd) {
   Fd file(fcntl(uverbs_fd, F_DUPFD_CLOEXEC, 0));
   if (!file) return Cannot("keep the device's descriptor");
   // Its pages are whole, so the engine must not sleep on.
+  any_whole = true;
   if (process::Engine* engine = process_.RunningEngine()) engine->Rewatch();
-  return Resize(*file, FileSize()).map([&] {
-    return std::make_unique<Pages>(*slot, std::move(file));
-  });
+  auto pages = std::make_unique<Pages>(*slot, std::move(file), clock);
+  if (!pages->Grow()) return Cannot("make the doorbells' pages");
+  return pages;
 }
 
 void Doorbells::LookAgain() { deadline_ = std::min(deadline_, process_.Now() + kLookPeriod); }
 
 void Doorbells::AfterForkInChild() {
   // The files are the parent's too. As on Linux, a child that rings one of its doorbells crashes.
-  for (std::atomic<const Fd*>& slot : files) slot = nullptr;
+  for (auto& slot : files) slot = nullptr;
   delete wake_up.exchange(nullptr);
   files_in_use = 0;
   queues_.clear();
+  by_handle_.clear();
   deadline_ = kNever;
 }
 
@@ -116,19 +132,37 @@ bool Doorbells::Answer() {
   return any;
 }
 
-void Doorbells::OnPosted(uintptr_t qp) {
-  for (Queue* queue : queues_) queue->OnPosted(qp);
+void Doorbells::OnRung(uintptr_t user_handle) {
+  if (const auto found = by_handle_.find(user_handle); found != by_handle_.end())
+    found->second->OnRung();
+}
+
+// A debugger would stop at each fault, and valgrind does not resume one exactly.
+bool Doorbells::MayFault() {
+  if (const Time now = process_.Now(); now >= tracer_known_until_) {
+    tracer_known_until_ = now + kTracerPeriod;
+    std::array<char, 512> status{};
+    std::ignore = pread(*OwnProc::Files().status, status.data(), status.size() - 1, 0);
+    constexpr std::string_view kField = "\nTracerPid:\t";
+    const char* field = std::strstr(status.data(), kField.data());
+    is_traced_ = field != nullptr && field[kField.size()] != '0';
+  }
+  return !is_traced_ && RUNNING_ON_VALGRIND == 0;
 }
 
 bool Doorbells::Sleep(std::vector<pollfd>& watched) {
   eventfd_t rings = 0;
   eventfd_read(**wake_up, &rings);
-  ++phase;
-  ResizeFiles(0);
-  ++phase;
+  const bool may_fault = MayFault();
+  if (may_fault && any_whole.exchange(false)) {
+    ++phase;
+    ResizeFiles(&Pages::Shrink);
+    ++phase;
+  }
   watched.push_back({**wake_up, POLLIN});
-  const bool had_deadline = deadline_ != kNever;
-  return !Answer() && (had_deadline || deadline_ == kNever);
+  const bool rung = Answer();
+  if (!may_fault) LookAgain();
+  return !rung;
 }
 
 }  // namespace urxe::kernel::mlx5

@@ -2,26 +2,30 @@
 // record what is new. While the engine is busy, it just reads the records. Before it sleeps, it
 // shrinks the file to nothing, so that the next store raises SIGBUS. The handler grows the file
 // again and wakes the engine. That needs no knowledge of where the pages are mapped.
+// Under a debugger or valgrind, the engine wakes by the clock instead.
 #pragma once
 
 #include <atomic>
+#include <unordered_map>
 #include <vector>
 
 #include "emulator/process/process.h"
+#include "kabi/mlx5.h"
 
 namespace urxe::kernel::mlx5 {
 
-// One for a process. Every call needs the process's lock, but for the destruction of a Page.
+// One for a process. Every call needs the process's lock, but for the destruction of Pages.
 class Doorbells final : public process::Engine::Doorbells {
  public:
   // A queue with a doorbell record. It is watched for as long as it lives.
   class Queue {
    public:
-    explicit Queue(Doorbells& doorbells);
+    Queue(Doorbells& doorbells, uintptr_t user_handle);
     Queue(const Queue&) = delete;
     // Returns whether the record had news.
     virtual bool Answer() = 0;
-    virtual void OnPosted(uintptr_t /*qp*/) {}
+    // The same, on the thread that has rung.
+    virtual void OnRung() { Answer(); }
 
    protected:
     ~Queue();
@@ -29,40 +33,50 @@ class Doorbells final : public process::Engine::Doorbells {
 
    private:
     friend Doorbells;
+    uintptr_t user_handle_;
     size_t place_;
   };
 
   // The pages of one context.
   class Pages {
    public:
-    Pages(std::atomic<const Fd*>& slot, Fd file);
+    Pages(std::atomic<const Pages*>& slot, Fd file, const mlx5_ib_clock_info& clock);
     Pages(const Pages&) = delete;
     ~Pages();
     // False in a forked child.
-    bool IsWatched() const { return slot_ == &file_; }
+    bool IsWatched() const { return slot_ == this; }
+    // These two are async-signal-safe.
+    bool Grow() const;
+    bool Shrink() const;
 
    private:
-    std::atomic<const Fd*>& slot_;
+    std::atomic<const Pages*>& slot_;
     Fd file_;
+    mlx5_ib_clock_info clock_;
   };
 
   explicit Doorbells(process::Process& process) : process_(process) {}
   virtual ~Doorbells() = default;
 
-  Result<std::unique_ptr<Pages>> Watch(int uverbs_fd);
+  Result<std::unique_ptr<Pages>> Watch(int uverbs_fd, const mlx5_ib_clock_info& clock);
   // Has Answer called soon, for a record that changes with no ring.
   void LookAgain();
   void AfterForkInChild();
 
   bool Answer() override;
-  void OnPosted(uintptr_t qp) override;
+  void OnRung(uintptr_t user_handle) override;
   bool Sleep(std::vector<pollfd>& watched) override;
   Time Deadline() const override { return deadline_; }
 
  private:
+  bool MayFault();
+
   process::Process& process_;
   std::vector<Queue*> queues_;
+  std::unordered_map<uintptr_t, Queue*> by_handle_;
   Time deadline_ = kNever;
+  bool is_traced_ = false;
+  Time tracer_known_until_;
 };
 
 }  // namespace urxe::kernel::mlx5

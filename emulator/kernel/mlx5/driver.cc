@@ -38,6 +38,20 @@ memory::UserRange RangeOf(const CqeRing::Buffer& buffer) {
   return {buffer.start, size_t{buffer.entries} * buffer.entry_size};
 }
 
+// Turns a timestamp into the time of day. It is never renewed, so precision is traded for range:
+// at 156 MHz, a millionth for three days.
+mlx5_ib_clock_info ClockInfo(uint64_t kilohertz) {
+  constexpr uint32_t kShift = 16;
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  const std::chrono::nanoseconds today = std::chrono::system_clock::now().time_since_epoch();
+  return {.nsec = static_cast<uint64_t>(today.count()),
+          .cycles = kabi::Ticks(now.count(), kilohertz),
+          .mult = static_cast<uint32_t>((uint64_t{1'000'000} << kShift) /
+                                        std::max<uint64_t>(kilohertz, 1)),
+          .shift = kShift,
+          .mask = UINT64_MAX};
+}
+
 class Driver final : public uverbs::VendorDriver {
  public:
   explicit Driver(Doorbells& doorbells) : doorbells_(doorbells) {}
@@ -51,12 +65,12 @@ class Driver final : public uverbs::VendorDriver {
     if (call.expects_refusal) return Refuse(EOPNOTSUPP, "the device lacks DEVX");
     if (request.max_cqe_version == 0)
       return Refuse(EINVAL, "it is not the mlx5 provider, which the run is for");
+    const Profile& profile = call.session.device.GetProfile();
     if (!pages_) {
-      auto pages = doorbells_.Watch(call.fd);
+      auto pages = doorbells_.Watch(call.fd, ClockInfo(profile.hca_core_clock));
       if (!pages) return Pass(pages);
       pages_ = std::move(*pages);
     }
-    const Profile& profile = call.session.device.GetProfile();
     return call.RespondAsDriver(mlx5_ib_alloc_ucontext_resp{
         .qp_tab_size = 1 << 18,
         .bf_reg_size = kRegisterSize,
@@ -72,6 +86,7 @@ class Driver final : public uverbs::VendorDriver {
             std::min(call.driver_response.size, sizeof(mlx5_ib_alloc_ucontext_resp))),
         .cqe_version = 1,
         .cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
+        .clock_info_versions = 1 << MLX5_IB_CLOCK_INFO_V1,
         .log_uar_size = static_cast<uint32_t>(std::countr_zero(PageSize())),
         .num_uars_per_page = 1,
         .num_dyn_bfregs = kRegistersOfThreadDomains});
@@ -92,18 +107,21 @@ class Driver final : public uverbs::VendorDriver {
         });
   }
 
-  Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> created) override {
+  Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> created,
+                   uintptr_t user_handle) override {
     const auto command = memory::Padded<mlx5_ib_create_cq>(call.driver_request);
     verbs::CompletionQueue& cq = *created.object;
     const CqeRing::Buffer buffer{command.buf_addr, std::bit_ceil(cq.Capacity() + 1),
                                  command.cqe_size};
-    cq.Follow(
-        std::make_unique<CqeRing>(doorbells_, cq, call.session.device, buffer, command.db_addr));
+    cq.Follow(std::make_unique<CqeRing>(doorbells_, cq, user_handle, call.session.device, buffer,
+                                        command.db_addr));
     return call.RespondAsDriver(mlx5_ib_create_cq_resp{created.handle});
   }
 
   Result<> ResizeCq(Call& call, verbs::CompletionQueue& cq, uint32_t entries) override {
     const auto command = memory::Padded<mlx5_ib_resize_cq>(call.driver_request);
+    // The adapter would have seen by now what was posted.
+    doorbells_.Answer();
     return CqBuffer(command.buf_addr, entries, command.cqe_size)
         .and_then([&](const CqeRing::Buffer& buffer) {
           verbs::RingBacking heap;
@@ -135,7 +153,7 @@ class Driver final : public uverbs::VendorDriver {
     return call.RespondAsDriver(mlx5_ib_create_srq_resp{srq.Number()});
   }
 
-  Result<verbs::QpCapacities> PrepareQp(const Call& call) override {
+  Result<verbs::QpCapacities> PrepareQp(const Call& call, kabi::QpType type) override {
     const auto command = memory::Padded<mlx5_ib_create_qp>(call.driver_request);
     constexpr uint32_t kKnown =
         MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX;
@@ -143,6 +161,9 @@ class Driver final : public uverbs::VendorDriver {
       return Refuse(EOPNOTSUPP, "the device lacks DC");
     if ((command.flags & ~kKnown) != 0)
       return Refuse(EOPNOTSUPP, "the device lacks mlx5's QP flags {:#x}", command.flags & ~kKnown);
+    // Its queues have buffers of their own.
+    if (type == kabi::QpType::kRawPacket)
+      return Refuse(EOPNOTSUPP, "the device lacks raw packet QPs");
     const auto fits = [](uint32_t count) {
       return count == 0 || (std::has_single_bit(count) && count <= 1U << 15);
     };

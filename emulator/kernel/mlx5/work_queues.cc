@@ -13,9 +13,8 @@ using kabi::QpState;
 
 WorkQueues::WorkQueues(Doorbells& doorbells, verbs::QueuePair& qp, uintptr_t user_handle,
                        process::Device& device, const mlx5_ib_create_qp& command)
-    : Queue(doorbells),
+    : Queue(doorbells, user_handle),
       qp_(qp),
-      user_handle_(user_handle),
       device_(device),
       command_(command),
       ring_{command.buf_addr + (uint64_t{command.rq_wqe_count} << command.rq_wqe_shift),

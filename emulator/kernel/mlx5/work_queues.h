@@ -28,9 +28,7 @@ class WorkQueues final : public verbs::ProgramQueues, private Doorbells::Queue {
 
  private:
   bool Answer() override;
-  void OnPosted(uintptr_t qp) override {
-    if (qp == user_handle_) TakeSends(/*in_post=*/true);
-  }
+  void OnRung() override { TakeSends(/*in_post=*/true); }
   // These two return whether there were any.
   bool TakeReceives();
   bool TakeSends(bool in_post = false);
@@ -39,7 +37,6 @@ class WorkQueues final : public verbs::ProgramQueues, private Doorbells::Queue {
   CqeRing* SharedReceivesCq() const;
 
   verbs::QueuePair& qp_;
-  uintptr_t user_handle_;
   process::Device& device_;
   mlx5_ib_create_qp command_;
   SendRing ring_;

@@ -112,7 +112,7 @@ Result<ib_uverbs_ex_create_cq_resp> CreateCqEx(Call& call, const ib_uverbs_ex_cr
   if (!created) return Pass(created);
   CompletionQueue& cq = *created->object;
   if (!call.session.own_provider) WrapStockVerbs(call, request.user_handle);
-  return (vendor ? vendor->AdoptCq(call, *created)
+  return (vendor ? vendor->AdoptCq(call, *created, request.user_handle)
                  : Announce<kabi::CqCookie>(call, *setting, &cq, rxe_create_cq_resp{cq.Location()}))
       .map([&] {
         return ib_uverbs_ex_create_cq_resp{{created->handle, cq.Announced()}};
@@ -204,7 +204,7 @@ Result<> ModifySrq(Call& call, const ib_uverbs_modify_srq& request) {
 }
 
 Result<ib_uverbs_query_srq_resp> QuerySrq(Call& call, const ib_uverbs_query_srq& request) {
-  return Find<SharedReceiveQueue>(call, request.srq_handle).map(&SharedReceiveQueue::Query);
+  return Find<SharedReceiveQueue>(call, request.srq_handle).map(&SharedReceiveQueue::Reported);
 }
 
 Result<ib_uverbs_destroy_srq_resp> DestroySrq(Call& call, const ib_uverbs_destroy_srq& request) {
@@ -230,7 +230,7 @@ Result<ib_uverbs_ex_create_qp_resp> CreateQpEx(Call& call, const ib_uverbs_ex_cr
   if (!setting) return Pass(setting);
   const auto& vendor = call.session.vendor;
   if (vendor) {
-    auto capacities = vendor->PrepareQp(call);
+    auto capacities = vendor->PrepareQp(call, kabi::QpType{request.qp_type});
     if (!capacities) return Pass(capacities);
     setting->fed = *capacities;
   }

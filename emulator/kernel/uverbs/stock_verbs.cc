@@ -13,23 +13,32 @@ using Head = kabi::ContextHead;
 
 std::atomic<process::Process*> lender;
 std::atomic<Head::PollCq> stock_poll_cq;
+std::atomic<Head::ReqNotifyCq> stock_req_notify_cq;
 std::atomic<Head::PostSend> stock_post_send;
 
-int PollCq(void* cq, int entries, void* completions) {
+int WrappedPollCq(void* cq, int entries, void* completions) {
   if (const int found = stock_poll_cq.load()(cq, entries, completions)) return found;
   Enter([] { lender.load()->Poll(); });
   return stock_poll_cq.load()(cq, entries, completions);
 }
 
-int PostSend(void* qp, void* requests, void* refused) {
-  const int error = stock_post_send.load()(qp, requests, refused);
+// Returns `result`.
+int AfterRinging(void* queue, int result) {
   Enter([&] {
     process::Process& process = *lender;
     const process::ProcessLock::Held held(process.Lock());
     if (process::Engine* engine = process.RunningEngine())
-      engine->OnPosted(reinterpret_cast<uintptr_t>(qp));
+      engine->OnRung(reinterpret_cast<uintptr_t>(queue));
   });
-  return error;
+  return result;
+}
+
+int WrappedReqNotifyCq(void* cq, int solicited_only) {
+  return AfterRinging(cq, stock_req_notify_cq.load()(cq, solicited_only));
+}
+
+int WrappedPostSend(void* qp, void* requests, void* refused) {
+  return AfterRinging(qp, stock_post_send.load()(qp, requests, refused));
 }
 
 template <typename Verb>
@@ -47,10 +56,15 @@ void WrapStockVerbs(const Call& call, uintptr_t cq) {
   const auto head = memory::LoadStruct<Head>(context);
   if (!head || head->cmd_fd != call.fd) return;
   lender = &call.session.process;
-  Wrap(context + offsetof(Head, poll_cq), head->poll_cq, stock_poll_cq, PollCq);
-  // Only the checker needs to know who posts. The rxe provider rings by a call.
-  if (call.session.vendor && check::Checker::OfProcess() != nullptr)
-    Wrap(context + offsetof(Head, post_send), head->post_send, stock_post_send, PostSend);
+  Wrap(context + offsetof(Head, poll_cq), head->poll_cq, stock_poll_cq, WrappedPollCq);
+  // The rxe provider rings by a call.
+  if (!call.session.vendor) return;
+  // The record holds only the latest arming.
+  Wrap(context + offsetof(Head, req_notify_cq), head->req_notify_cq, stock_req_notify_cq,
+       WrappedReqNotifyCq);
+  // Only the checker needs to know who posts.
+  if (check::Checker::OfProcess() != nullptr)
+    Wrap(context + offsetof(Head, post_send), head->post_send, stock_post_send, WrappedPostSend);
 }
 
 }  // namespace urxe::kernel::uverbs

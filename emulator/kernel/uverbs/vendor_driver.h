@@ -18,13 +18,14 @@ class VendorDriver {
   virtual Result<> AnnouncePd(Call& call, uint32_t handle) = 0;
 
   virtual Result<> CheckCq(const Call& call, uint32_t entries) = 0;
-  virtual Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> cq) = 0;
+  virtual Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> cq,
+                           uintptr_t user_handle) = 0;
   virtual Result<> ResizeCq(Call& call, verbs::CompletionQueue& cq, uint32_t entries) = 0;
 
   virtual Result<> PrepareSrq(const Call& call, ib_uverbs_create_xsrq& request) = 0;
   virtual Result<> AdoptSrq(Call& call, verbs::SharedReceiveQueue& srq) = 0;
 
-  virtual Result<verbs::QpCapacities> PrepareQp(const Call& call) = 0;
+  virtual Result<verbs::QpCapacities> PrepareQp(const Call& call, kabi::QpType type) = 0;
   virtual Result<> AdoptQp(Call& call, verbs::QueuePair& qp, uintptr_t user_handle) = 0;
 };
 

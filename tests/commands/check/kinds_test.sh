@@ -6,12 +6,15 @@ source tests/commands/check/fragments.sh
 
 rounds=${URXE_TEST_ROUNDS:-1}
 hidden_by_stock=' beyond-capacity receive-queue-overrun used-after-destroy destroyed-twice '
+hidden_by_mlx5=' '
 build_fragments "$stage/fragments"
 build_fragments "$stage/fragments-asan" -fsanitize=address
 
 # Runs `COMMAND...`, and leaves the report in report.json.
 checked() {
-  urxe check --isolate --provider "${provider:-urxe}" --link "${link:-udp}" --add-device urxe1:full \
+  local second=full
+  [[ $provider != mlx5 ]] || second=connectx-6
+  urxe check --isolate --provider "${provider:-urxe}" --link "${link:-udp}" --add-device "urxe1:$second" \
     --json report.json -- "$@" >run.log 2>&1
 }
 
@@ -54,6 +57,9 @@ while read -r name kind first last page marks; do
   finder=is_found
   [[ $kind != buffer-touched ]] || finder=asan_finds
   [[ $kind != buffer-touched ]] || check valgrind_finds "$name"
+  [[ $page != docs/* || $hidden_by_mlx5 == *" $name "* ]] ||
+    provider=mlx5 check $finder "$name" "$kind" "$first" "$last" "$page"
+  [[ $kind != malformed-wqe ]] || continue
   for provider in urxe rxe; do
     [[ $provider == urxe ]] || [[ $marks != *own* && $hidden_by_stock != *" $name "* ]] || continue
     check $finder "$name" "$kind" "$first" "$last" "$page"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The suite on `full`, with the libibverbs that the library path leads to. Follows harness.sh.
+# The suite on the provider's default profile, with the libibverbs that the library path leads to. Follows harness.sh.
 
 # The library's file is named libibverbs.so.1.ABI.RELEASE.PATCH.
 loaded_release() {
@@ -15,6 +15,12 @@ conforms() {
   if [[ $provider == urxe ]]; then
     conform
     expect_match "$(<out.log)" '[0-9]{3,} passed, 0 failed, 0 known to fail, 0 skipped'
+    return
+  fi
+  if [[ $provider == mlx5 ]]; then
+    local files=$stage/tests/device/conform/deviations
+    conform --deviations "$files/connectx-6.toml" --deviations "$files/mlx5-provider.toml"
+    expect_match "$(<out.log)" '[0-9]{3,} passed, 0 failed'
     return
   fi
   local stem=$stage/tests/device/conform/deviations/stock-provider release mended

@@ -6,3 +6,4 @@ conforms_over_shm() { link=shm conforms; }
 
 check_each_provider conforms
 check_each_provider conforms_over_shm
+provider=mlx5 check conforms

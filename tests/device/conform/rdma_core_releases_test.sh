@@ -28,5 +28,6 @@ plain_verbs_suffice() {
 # The first is the oldest, which distributions_test has.
 for prefix in "${prefixes[@]:1}"; do
   check_each_provider conforms_on "$prefix"
+  provider=mlx5 check conforms_on "$prefix"
   check plain_verbs_suffice "$prefix"
 done

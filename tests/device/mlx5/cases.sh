@@ -30,6 +30,7 @@ check_perftest() {
     check on_card connectx-6 perftest ib_${verb}_bw 65536 200 -q 4
     check on_card connectx-6-ib perftest ib_${verb}_lat 2 100
   done
+  check on_card connectx-6 perftest ib_send_lat 2 1000 --events
   check on_card connectx-6 perftest ib_atomic_bw 8 200
   check on_card connectx-6 perftest ib_send_bw 4096 400 -c UD
   check on_card connectx-6 perftest ib_send_bw 65536 100 --use-srq -q 4

@@ -1,5 +1,6 @@
 // Programs that use mlx5dv, and write their own WQEs.
 #include <endian.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -208,6 +209,24 @@ TEST(Mlx5dv, OffloadsAreNeitherAdvertisedNorGranted) {
 
   mlx5dv_context_attr devx = {.flags = MLX5DV_CONTEXT_FLAGS_DEVX};
   EXPECT_EQ(CreationError(mlx5dv_open_device(device.get()->device, &devx)), EOPNOTSUPP);
+}
+
+TEST(Mlx5dv, ATimestampConvertsToTheTimeOfDay) {
+  const Pd pd;
+  const Cq cq(pd.device(), {.cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK});
+  Pair pair = ConnectedPair({.pd = pd, .cq = cq}, {.pd = pd});
+  const auto now = [] {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  };
+  constexpr int64_t kRounding = 100'000;
+  const int64_t before = now();
+  pair.client.Post({IBV_WR_RDMA_WRITE});
+  ibv_poll_cq_attr plain = {};
+  ASSERT_TRUE(Eventually([&] { return ibv_start_poll(cq.extended(), &plain) == 0; }));
+
+  EXPECT_GE(ibv_wc_read_completion_wallclock_ns(cq.extended()), before - kRounding);
+  EXPECT_LE(ibv_wc_read_completion_wallclock_ns(cq.extended()), now() + kRounding);
+  ibv_end_poll(cq.extended());
 }
 
 TEST(Mlx5dv, ALargeCqeHasRoomFor64Bytes) {

@@ -30,6 +30,18 @@ all_reduce() {
   expect_at_least "$(counter job rcvd_pkts)" $((4 * 512))
 }
 
+gdb_does_not_stop() {
+  pair 10 gdb --batch --return-child-result -ex run --args ibv_rc_pingpong -g 1 -n 10 --events
+  expect_status 1 grep SIGBUS server.log client.log
+}
+
+# With the shortest timeout that the card has, each loss takes a quarter of a second.
+faults_and_captures_work() {
+  use_devices '--profile connectx-6' '--profile connectx-6 --pcap sent.pcap --fault drop=100%:nth=20'
+  pingpong -g 1 -c
+  expect_at_least "$(urxe decode sent.pcap | grep -c SEND)" 800
+}
+
 other_devices_are_refused() {
   expect_status 125 urxe run --provider mlx5 --profile e810 -- true 2>errors.log
   expect_one_line errors.log 'give it the profile connectx-6'
@@ -56,5 +68,7 @@ done
 for operation in ucp_put_bw ucp_get ucp_fadd ucp_cswap; do
   check on_card connectx-6 ucx_perftest_of $operation
 done
+check on_card connectx-6 gdb_does_not_stop
+check faults_and_captures_work
 check other_devices_are_refused
 check the_matrix_has_the_connectx_profiles

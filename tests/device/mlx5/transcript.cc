@@ -34,8 +34,10 @@ class Transcript : public testing::Test {
 };
 
 std::ostream& operator<<(std::ostream& out, const ibv_qp_cap& cap) {
+  // libmlx5 reports -4 where a WQE has no room for inline data.
+  const int inline_bytes = std::max(static_cast<int>(cap.max_inline_data), 0);
   return out << "send " << cap.max_send_wr << 'x' << cap.max_send_sge << " recv " << cap.max_recv_wr
-             << 'x' << cap.max_recv_sge << " inline " << cap.max_inline_data;
+             << 'x' << cap.max_recv_sge << " inline " << inline_bytes;
 }
 
 TEST_F(Transcript, SizesOfCqs) {
@@ -52,7 +54,10 @@ TEST_F(Transcript, SizesOfSrqs) {
     ibv_srq_init_attr init = {.attr = {.max_wr = Size(15), .max_sge = Size(5)}};
     Line() << "srq " << init.attr.max_wr << 'x' << init.attr.max_sge << ": ";
     if (const Owned<ibv_srq> srq{ibv_create_srq(pd_.get(), &init)}) {
-      std::cout << init.attr.max_wr << 'x' << init.attr.max_sge << '\n';
+      ibv_srq_attr queried{};
+      CheckError(ibv_query_srq(srq.get(), &queried), "ibv_query_srq");
+      std::cout << init.attr.max_wr << 'x' << init.attr.max_sge << ", queried " << queried.max_wr
+                << '\n';
     } else {
       std::cout << "errno " << errno << '\n';
     }
@@ -68,9 +73,12 @@ TEST_F(Transcript, SizesOfQps) {
         .recv_cq = cq_.get(),
         .cap = {Size(15), Size(15), Size(5), Size(5), Size(10)},
         .qp_type = Pick({IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}),
-        .comp_mask = IBV_QP_INIT_ATTR_PD | (builder ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0U),
+        .comp_mask =
+            IBV_QP_INIT_ATTR_PD | (builder ? uint32_t{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS} : 0U),
         .pd = pd_.get(),
         .send_ops_flags = builder ? SomeOf(SomeOf(kOperations)) | IBV_QP_EX_WITH_SEND : 0};
+    // libmlx5 takes any size for requests that cannot be posted.
+    if (init.cap.max_send_wr == 0) init.cap.max_inline_data = 0;
     Line() << "qp " << NameOf(init.qp_type) << ' ' << init.cap << " ops " << init.send_ops_flags
            << ": ";
     if (const Owned<ibv_qp> qp{ibv_create_qp_ex(pd_.device().get(), &init)}) {

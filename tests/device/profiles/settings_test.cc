@@ -321,8 +321,13 @@ TEST(QuirkTest, ReregChangesKeys) {
     auto [client, server] = ConnectedPair({.pd = pd}, {.pd = pd});
     const Region source = client.Register(8);
     const Region target = server.Register(8);
-    ASSERT_EQ(
-        ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, kReadWrite), 0);
+    ASSERT_EQ(ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,
+                           kReadWrite & ~IBV_ACCESS_REMOTE_READ),
+              0);
+    EXPECT_EQ(target.mr()->rkey, target.rkey);
+    ASSERT_EQ(ibv_rereg_mr(target.mr(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, target.data,
+                           target.size, 0),
+              0);
 
     client.Write(source, SliceOf(target.mr(), target.address));
     client.Write(source, target);

@@ -6,8 +6,11 @@ library=$stage/tests/device/reach
 sources=$library/languages
 
 moves_data() {
-  expect_equal "$(urxe run --isolate -- "$@" 2>errors.log)" 'urxe0 moved'
-  expect_equal "$(<errors.log)" ''
+  # mlx5's doorbells raise a signal, beside the runtime's own handlers.
+  for provider in urxe mlx5; do
+    expect_equal "$(urxe run --isolate --provider $provider -- "$@" 2>errors.log)" 'urxe0 moved'
+    expect_equal "$(<errors.log)" ''
+  done
 }
 
 in_go() {

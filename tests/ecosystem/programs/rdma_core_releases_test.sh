@@ -38,3 +38,4 @@ done
 provider=urxe check its_pingpong 28 -N
 check_each_provider its_pingpong 56 -N
 check_each_provider its_pingpong newest -N
+for release in 56 newest; do provider=mlx5 check provider_binds $release; done

@@ -12,3 +12,4 @@ whole_suite() {
 }
 
 check_each_provider whole_suite
+provider=mlx5 check whole_suite

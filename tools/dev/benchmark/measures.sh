@@ -74,6 +74,7 @@ start_up() {
 provider=urxe subcommand=run faults=() pinned=()
 thousands() { "$@" | awk '{ print $1 * 1000 }'; }
 stock() { provider=rxe "$@"; }
+mlx5() { provider=mlx5 "$@"; }
 checked() { subcommand=check "$@" 2> >(grep -v "^urxe check: no" >&2); }
 linux() { provider=linux "$@"; }
 lossy() {

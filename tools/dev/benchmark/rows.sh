@@ -17,7 +17,8 @@ rows() {
   done
   "$1" "$both" 'WRITE, 1,000 QPs' GB/s $write bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
   "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000 --qp-timeout 8
-  "$1" "$both" 'WRITE, stock provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
+  "$1" "$both" 'WRITE, rxe provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
+  "$1" "$both" 'WRITE, mlx5 provider' GB/s $write mlx5 bandwidth ib_write_bw 65536 20000
   "$1" "$both" 'WRITE, one CPU' GB/s $write one_cpu bandwidth ib_write_bw 65536 10000
   "$1" "$both" 'WRITE, checked' GB/s $write checked bandwidth ib_write_bw 65536 20000
   "$1" udp memcpy GB/s '' program copy
@@ -29,7 +30,8 @@ rows() {
   "$1" udp "$ucx_ping" µs '' ucx_latency 2 30000
   "$1" "$both" "$send" µs "$ping;$ucx_ping" latency ib_send_lat 2 30000
   "$1" "$both" 'SEND, by events' µs "$send" latency ib_send_lat 2 3000 --events
-  "$1" "$both" 'SEND, stock provider' µs "$send" stock latency ib_send_lat 2 300
+  "$1" "$both" 'SEND, rxe provider' µs "$send" stock latency ib_send_lat 2 10000
+  "$1" "$both" 'SEND, mlx5 provider' µs "$send" mlx5 latency ib_send_lat 2 30000
   "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
   "$1" "$both" 'SEND, checked' µs "$send" checked latency ib_send_lat 2 30000
   "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 300

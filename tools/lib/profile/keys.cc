@@ -410,6 +410,7 @@ std::vector<Key> MakeKeys() {
       Quirk("no-connection-manager", &Quirks::no_connection_manager, "librdmacm cannot use the device"),
       Quirk("rxe-wqe-sizing", &Quirks::rxe_wqe_sizing, "Inline data and SGEs share their room"),
       Quirk("mlx4-wqe-sizing", &Quirks::mlx4_wqe_sizing, "A QP's queues are sized as on ConnectX-3"),
+      Quirk("mlx5-posting", &Quirks::mlx5_posting, "Posting checks as little as on ConnectX-5"),
       Quirk("mlx5-wqe-sizing", &Quirks::mlx5_wqe_sizing, "A QP's queues are sized as on ConnectX-5"),
       Quirk("hns-wqe-sizing", &Quirks::hns_wqe_sizing, "Inline data and SGEs round as on hns"),
       Quirk("inline-ignored-in-wqe-size", &Quirks::inline_ignored_in_wqe_size, "With that, only SGEs size a WQE"),
