@@ -6,7 +6,7 @@ source tests/commands/check/fragments.sh
 
 rounds=${URXE_TEST_ROUNDS:-1}
 hidden_by_stock=' beyond-capacity receive-queue-overrun used-after-destroy destroyed-twice '
-hidden_by_mlx5=' '
+hidden_by_mlx5="$hidden_by_stock send-queue-overrun never-signalled unarmed-wait ah-destroyed-in-flight "
 build_fragments "$stage/fragments"
 build_fragments "$stage/fragments-asan" -fsanitize=address
 

@@ -30,14 +30,19 @@ all_reduce() {
   expect_at_least "$(counter job rcvd_pkts)" $((4 * 512))
 }
 
+writes_quietly() {
+  urxe run --isolate --provider mlx5 -- "$@" >out.log 2>errors.log
+  expect_match "$(<out.log)" 'provider: .*/libmlx5'
+  expect_equal "$(<errors.log)" ''
+}
+
 gdb_does_not_stop() {
   pair 10 gdb --batch --return-child-result -ex run --args ibv_rc_pingpong -g 1 -n 10 --events
   expect_status 1 grep SIGBUS server.log client.log
 }
 
-# With the shortest timeout that the card has, each loss takes a quarter of a second.
 faults_and_captures_work() {
-  use_devices '--profile connectx-6' '--profile connectx-6 --pcap sent.pcap --fault drop=100%:nth=20'
+  use_devices '--profile connectx-6' '--profile connectx-6 --pcap sent.pcap --fault drop:nth=20'
   pingpong -g 1 -c
   expect_at_least "$(urxe decode sent.pcap | grep -c SEND)" 800
 }
@@ -69,6 +74,8 @@ for operation in ucp_put_bw ucp_get ucp_fadd ucp_cswap; do
   check on_card connectx-6 ucx_perftest_of $operation
 done
 check on_card connectx-6 gdb_does_not_stop
+check writes_quietly self_write_asan
+check writes_quietly valgrind --quiet --error-exitcode=1 self_write
 check faults_and_captures_work
 check other_devices_are_refused
 check the_matrix_has_the_connectx_profiles

@@ -37,7 +37,6 @@ rping_loses_nothing() {
 }
 
 for tool in "${tools[@]}"; do check_each_provider suspect "$tool"; done
-for tool in memcheck asan; do provider=mlx5 check suspect $tool; done
 for tool in memcheck helgrind drd; do check pingpong_is_clean $tool; done
 for tool in helgrind drd; do check rping_has_no_race_of_ours $tool; done
 check rping_loses_nothing

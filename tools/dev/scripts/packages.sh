@@ -19,7 +19,7 @@ test_packages=(
   "${build_packages[@]}"
   libmpich-dev libopenmpi-dev librpma-dev
   hwloc-nox infiniband-diags mpich
-  fio ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
+  fio gdb ibverbs-utils iproute2 openmpi-bin perftest procps qperf rdmacm-utils strace ucx-utils
   jq libxml2-utils patch
   cmake groff-base make man-db
 )
