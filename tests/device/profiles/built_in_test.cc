@@ -78,7 +78,8 @@ class BuiltInTest : public testing::TestWithParam<BuiltIn> {
       // mlx5's limit counts blocks of 64 bytes, and such a request takes four.
       const bool in_blocks = limits.vendor_id == 0x2c9 && limits.vendor_part_id != 4099;
       const uint32_t sends = limits.max_qp_wr / (in_blocks ? 4 : 1) + more;
-      const uint32_t sges = limits.max_sge + more;
+      // It also takes as many SGEs as fit a WQE.
+      const uint32_t sges = limits.max_sge + more * (in_blocks ? 34 : 1);
       EXPECT_EQ(CqError(pd, limits.max_cqe + more), error);
       EXPECT_EQ(QpError(pd, {sends, 1, 1, 1}, type), error);
       EXPECT_EQ(QpError(pd, {1, requests, 1, 1}, type), error);
