@@ -58,8 +58,8 @@ void CqChecks::OnCompletion(wire::Qpn qpn, uint64_t wr_id, uint32_t waiting) {
   ++completions_;
   if (waiting < asked_ || std::exchange(overrun_, true)) return;
   Report(Kind::kCqOverrun, {{Role::kCqCreated, created_}},
-         fmt::format("a completion found all {} entries of its CQ taken (qp {:#x}, wr_id {})",
-                     asked_, Value(qpn), wr_id));
+         fmt::format("a completion found all {} entries of its CQ taken (qp {:#x}, {})", asked_,
+                     Value(qpn), RequestName(wr_id)));
 }
 
 void CqChecks::OnPolled(uint32_t waiting) { Lift(completions_ - waiting); }

@@ -14,6 +14,7 @@ namespace {
 
 FindingLog* the_log;
 Stacks* the_stacks;
+std::atomic<bool> names_wqes;
 
 // Returns the count that it has raised.
 std::atomic<int64_t>& Note(Kind kind, bool provisional, std::initializer_list<Place> places,
@@ -72,9 +73,16 @@ void Suspicion::Withdraw() {
   times_ = 0;
 }
 
+void NameRequestsByWqe() { names_wqes = true; }
+
+std::string RequestName(uint64_t wr_id) {
+  return names_wqes ? fmt::format("WQE {}", static_cast<uint16_t>(wr_id))
+                    : fmt::format("wr_id {}", wr_id);
+}
+
 std::string Request::Label() const {
   const std::string queue = qpn == wire::Qpn{} ? "an SRQ" : fmt::format("qp {:#x}", Value(qpn));
-  return wr_id ? fmt::format("{}, wr_id {}", queue, *wr_id) : queue;
+  return wr_id ? fmt::format("{}, {}", queue, RequestName(*wr_id)) : queue;
 }
 
 }  // namespace urxe::check

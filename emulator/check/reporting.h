@@ -52,6 +52,11 @@ class Suspicion {
   pid_t process_ = 0;
 };
 
+// From now on a wr_id is the provider's secret, and ours hold the WQE's counter in their low bits.
+void NameRequestsByWqe();
+// As in "wr_id 7".
+std::string RequestName(uint64_t wr_id);
+
 // A work request, as findings name it.
 struct Request {
   // As in "qp 0x4011, wr_id 7".

@@ -85,8 +85,12 @@ void Install() {
 
 }  // namespace
 
-bool RunGuarded(void (*access)(void* context), void* context) {
+void UnblockFaults() {
   if (!thread_prepared) PrepareThread();
+}
+
+bool RunGuarded(void (*access)(void* context), void* context) {
+  UnblockFaults();
   sigjmp_buf here;
   if (sigsetjmp(here, /*savemask=*/0) != 0) {
     recovery_point = nullptr;

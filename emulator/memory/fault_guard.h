@@ -15,6 +15,9 @@ bool Guarded(Access access) {
   return RunGuarded([](void* context) { (*static_cast<Access*>(context))(); }, &access);
 }
 
+// glibc blocks them past our hooks, as for the thread of a timer. Cheap after the first time.
+void UnblockFaults();
+
 // Offers each SIGSEGV, or each SIGBUS, to `claim` first. If that returns true, the access is
 // repeated.
 void ClaimFaultsWith(int signal, bool (*claim)(uintptr_t address));

@@ -47,6 +47,12 @@ URXE_HOOK(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* old)) {
 }
 
 URXE_HOOK(int, sigaction, (int number, const struct sigaction* action, struct sigaction* old)) {
+  struct sigaction copy {};
+  if (RingsByFaults() && action != nullptr) {
+    copy = *action;
+    sigdelset(&copy.sa_mask, SIGBUS);
+    action = &copy;
+  }
   const kernel::Emulator* emulator = EmulatorOf(number);
   return emulator != nullptr ? emulator->fault_sigaction(number, action, old)
                              : next_sigaction(number, action, old);

@@ -112,7 +112,7 @@ class Engine : private net::Port::Client {
   void OnRung(uintptr_t user_handle) {
     if (doorbells_ != nullptr) doorbells_->OnRung(user_handle);
   }
-  // The links have a new descriptor for the thread to watch.
+  // Has the thread look afresh, as when the links have a new descriptor.
   void Rewatch();
   // Whether the thread has yet to act on Rewatch.
   bool WatchesOldDescriptors() const { return alarm_at_ == kAtOnce; }

@@ -159,13 +159,14 @@ Verdict<> Executor::Scatter(memory::Domain domain, const Payload& payload) const
     return BadReceive(wire::Nak::kInvalidRequest, WcStatus::kLocalLengthError,
                       fmt::format("the message is longer than the receive's {} bytes", room));
   }
-  if (payload.offset == 0 && payload.ends_message &&
-      qp_.queues.TakesMessage(receive_.wr_id, payload.bytes))
-    return {};
   const memory::PagingUse paging =
       qp_.PagingFor(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
-  auto scattered =
-      qp_.Scatter({qp_.keys, {.domain = domain, .paging = paging}, receive_.sges}, payload);
+  const memory::LocalBuffer buffer(qp_.keys, {.domain = domain, .paging = paging}, receive_.sges);
+  const bool in_completion = payload.offset == 0 && payload.ends_message &&
+                             qp_.queues.TakesMessage(receive_.wr_id, payload.bytes);
+  // Its keys are checked all the same.
+  auto scattered = in_completion ? buffer.Scatter(0, payload.bytes, [](auto&&...) { return true; })
+                                 : qp_.Scatter(buffer, payload);
   if (!scattered)
     return BadReceive(wire::Nak::kOperation, WcStatus::kLocalProtectionError,
                       std::move(scattered.error()));

@@ -37,7 +37,8 @@ QueuePair::QueuePair(DeviceRef owner, Parts parts)
                                Capacities().max_recv_sge,
                                owner.device.GetProfile().quirks.needs_receive_sge},
                 .shares_receives = parts_.relations.srq || parts_.relations.xrc,
-                .signal_all = parts_.signal_all} {}
+                // A provider that feeds it marks each request itself.
+                .signal_all = parts_.signal_all && !parts_.is_fed} {}
 
 QueuePair::~QueuePair() {
   if (program_ && engine_ != nullptr) program_->FetchSends();
@@ -140,6 +141,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
     attributes.notify_drained =
         (request.attr_mask & kabi::kQpSqdNotify) != 0 && request.en_sqd_async_notify != 0;
   }
+  if (program_ && before == QpState::kSqd) engine_->Rewatch();
   if (checks_) checks_->OnModified(request, PeerId());
   Push();
   listing_.Update(Record());

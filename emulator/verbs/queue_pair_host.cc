@@ -98,6 +98,8 @@ void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlot
 }
 
 void QueuePair::OnStopped() {
+  // More may wait there, and no doorbell will say so.
+  if (program_) engine_->Rewatch();
   listing_.Update(Record());
   Push();
 }

@@ -158,8 +158,9 @@ void QueuePair::StartFed(uint32_t count) {
 
 Result<> QueuePair::FeedReceive(const kabi::ReceiveRequest& request) {
   uint32_t pushed = 0;
+  // It was posted some time ago, so the checker judges it only if a message takes it.
   return PushReceives({&request, 1}, endpoint_.receive_queue, receive_slots_,
-                      checks_ ? &checks_->OwnReceives() : nullptr, owner_.device, pushed);
+                      /*checks=*/nullptr, owner_.device, pushed);
 }
 
 void QueuePair::CompleteAtOnce(uint64_t wr_id) {

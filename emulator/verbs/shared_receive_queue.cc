@@ -86,7 +86,7 @@ kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requ
 
 Result<> SharedReceiveQueue::FeedReceive(const kabi::ReceiveRequest& request) {
   uint32_t pushed = 0;
-  return PushReceives({&request, 1}, queue_, slots_, Checks(), owner_.device, pushed);
+  return PushReceives({&request, 1}, queue_, slots_, /*checks=*/nullptr, owner_.device, pushed);
 }
 
 bool SharedReceiveQueue::Take(transport::ReceiveWqe& wqe) {

@@ -15,6 +15,7 @@ namespace urxe::kernel::mlx5 {
 namespace {
 
 constexpr auto kLookPeriod = std::chrono::milliseconds(1);
+constexpr auto kLongestLookPeriod = std::chrono::milliseconds(250);
 constexpr auto kTracerPeriod = std::chrono::milliseconds(100);
 
 // What the signal handler shares.
@@ -113,7 +114,12 @@ Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd,
   return pages;
 }
 
-void Doorbells::LookAgain() { deadline_ = std::min(deadline_, process_.Now() + kLookPeriod); }
+void Doorbells::LookAgain(Time& quiet_since) {
+  const Time now = process_.Now();
+  quiet_since = std::min(quiet_since, now);
+  deadline_ = std::min(deadline_, now + std::clamp<Duration>((now - quiet_since) / 2, kLookPeriod,
+                                                             kLongestLookPeriod));
+}
 
 void Doorbells::AfterForkInChild() {
   // The files are the parent's too. As on Linux, a child that rings one of its doorbells crashes.
@@ -161,7 +167,7 @@ bool Doorbells::Sleep(std::vector<pollfd>& watched) {
   }
   watched.push_back({**wake_up, POLLIN});
   const bool rung = Answer();
-  if (!may_fault) LookAgain();
+  if (!may_fault) deadline_ = process_.Now() + kLookPeriod;
   return !rung;
 }
 

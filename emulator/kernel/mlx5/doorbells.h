@@ -59,8 +59,9 @@ class Doorbells final : public process::Engine::Doorbells {
   virtual ~Doorbells() = default;
 
   Result<std::unique_ptr<Pages>> Watch(int uverbs_fd, const mlx5_ib_clock_info& clock);
-  // Has Answer called soon, for a record that changes with no ring.
-  void LookAgain();
+  // Has Answer called again, for a record that changes with no ring: the later, the longer it has
+  // been quiet. Sets `quiet_since` if that is kNever.
+  void LookAgain(Time& quiet_since);
   void AfterForkInChild();
 
   bool Answer() override;

@@ -70,6 +70,7 @@ class Driver final : public uverbs::VendorDriver {
       auto pages = doorbells_.Watch(call.fd, ClockInfo(profile.hca_core_clock));
       if (!pages) return Pass(pages);
       pages_ = std::move(*pages);
+      check::NameRequestsByWqe();
     }
     return call.RespondAsDriver(mlx5_ib_alloc_ucontext_resp{
         .qp_tab_size = 1 << 18,

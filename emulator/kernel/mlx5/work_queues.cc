@@ -11,6 +11,18 @@ namespace urxe::kernel::mlx5 {
 namespace abi = kabi::mlx5;
 using kabi::QpState;
 
+namespace {
+
+Result<> CheckPlace(const abi::ControlSegment& control, wire::Qpn qpn, uint16_t index) {
+  if (const uint32_t named = be32toh(control.qpn_and_segments) >> 8; named != Value(qpn))
+    return Refuse(EINVAL, "its qpn is {:#x}", named);
+  if (const int named = control.index[0] << 8 | control.index[1]; named != index)
+    return Refuse(EINVAL, "its wqe_index is {}", named);
+  return {};
+}
+
+}  // namespace
+
 WorkQueues::WorkQueues(Doorbells& doorbells, verbs::QueuePair& qp, uintptr_t user_handle,
                        process::Device& device, const mlx5_ib_create_qp& command)
     : Queue(doorbells, user_handle),
@@ -46,9 +58,10 @@ bool WorkQueues::Scatters(uint64_t wr_id, wire::Bytes message) {
 bool WorkQueues::Answer() {
   // A receive rings no doorbell. It is fetched when a packet comes, or else to be flushed.
   const bool flushes = qp_.State() == QpState::kError && command_.rq_wqe_count != 0;
-  if (flushes) doorbells_.LookAgain();
   const bool any_receive = flushes && TakeReceives();
   if (any_receive) qp_.StartFed(0);
+  if (!flushes || any_receive) last_flush_ = kNever;
+  if (flushes) doorbells_.LookAgain(last_flush_);
   return TakeSends() || any_receive;
 }
 
@@ -56,7 +69,6 @@ bool WorkQueues::TakeReceives() {
   if (command_.rq_wqe_count == 0 || qp_.State() == QpState::kReset) return false;
   const uint16_t posted =
       ReadRecord(command_.db_addr + abi::kReceiveCounter).value_or(receives_taken_);
-  const check::OutsideCall outside;
   const uint16_t before = receives_taken_;
   for (; receives_taken_ != posted; ++receives_taken_) {
     std::array<std::byte, abi::kLargestReceiveWqe> copy;
@@ -109,9 +121,12 @@ Result<kabi::SendRequest> WorkQueues::Decode(uint32_t segments, SendWqe& wqe) {
   if (bytes.size() > ring_.size || !memory::Load(ring_.start + offset, bytes.first(first)) ||
       !memory::Load(ring_.start, bytes.subspan(first)))
     return Refuse(EINVAL, "ds {} is more than its queue holds", segments);
+  if (auto own = CheckPlace(memory::Padded<abi::ControlSegment>(bytes), qp_.Number(), sends_taken_);
+      !own)
+    return Pass(own);
   if (auto decoded = DecodeSend(bytes, qp_.Type(), ring_, offset, wqe); !decoded)
     return Pass(decoded);
-  if (qp_.Type() != kabi::QpType::kUd || wqe.request.opcode == kabi::WrOpcode::kBindWindow)
+  if (qp_.Type() != kabi::QpType::kUd || FindOperation(wqe.request.opcode)->IsLocal())
     return wqe.request;
   return HandleFor(wqe).map([&](uint32_t handle) {
     wqe.request.address_handle = handle;
@@ -151,7 +166,6 @@ SharedWorkQueue::SharedWorkQueue(verbs::SharedReceiveQueue& srq, const mlx5_ib_c
 
 void SharedWorkQueue::FetchReceives() {
   const uint16_t posted = ReadRecord(command_.db_addr).value_or(taken_);
-  const check::OutsideCall outside;
   for (; taken_ != posted; ++taken_) {
     std::array<std::byte, abi::kLargestReceiveWqe> copy;
     const std::span bytes = std::span(copy).first(wqe_size_);

@@ -45,6 +45,7 @@ class WorkQueues final : public verbs::ProgramQueues, private Doorbells::Queue {
   std::map<std::array<std::byte, sizeof(ib_uverbs_qp_dest)>, verbs::AddressHandle> destinations_;
   uint16_t sends_taken_ = 0;  // In blocks.
   uint16_t receives_taken_ = 0;
+  Time last_flush_ = kNever;
 };
 
 // A list whose WQEs each name the next.

@@ -4,6 +4,7 @@
 
 #include "emulator/check/checker.h"
 #include "emulator/kernel/entry.h"
+#include "emulator/memory/fault_guard.h"
 #include "kabi/ibv_context.h"
 
 namespace urxe::kernel::uverbs {
@@ -34,11 +35,15 @@ int AfterRinging(void* queue, int result) {
 }
 
 int WrappedReqNotifyCq(void* cq, int solicited_only) {
+  memory::UnblockFaults();
   return AfterRinging(cq, stock_req_notify_cq.load()(cq, solicited_only));
 }
 
 int WrappedPostSend(void* qp, void* requests, void* refused) {
-  return AfterRinging(qp, stock_post_send.load()(qp, requests, refused));
+  memory::UnblockFaults();
+  const int error = stock_post_send.load()(qp, requests, refused);
+  // Only the checker needs to know who posts.
+  return check::Checker::OfProcess() != nullptr ? AfterRinging(qp, error) : error;
 }
 
 template <typename Verb>
@@ -62,9 +67,7 @@ void WrapStockVerbs(const Call& call, uintptr_t cq) {
   // The record holds only the latest arming.
   Wrap(context + offsetof(Head, req_notify_cq), head->req_notify_cq, stock_req_notify_cq,
        WrappedReqNotifyCq);
-  // Only the checker needs to know who posts.
-  if (check::Checker::OfProcess() != nullptr)
-    Wrap(context + offsetof(Head, post_send), head->post_send, stock_post_send, WrappedPostSend);
+  Wrap(context + offsetof(Head, post_send), head->post_send, stock_post_send, WrappedPostSend);
 }
 
 }  // namespace urxe::kernel::uverbs

@@ -8,6 +8,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
+#include <functional>
 #include <thread>
 
 #include <infiniband/mlx5dv.h>
@@ -117,6 +118,12 @@ TEST_F(Direct, InlineDataBeyondTheWqeIsMalformed) {
   ExpectMalformed(wqe, "no room for its inline byte_count");
 }
 
+TEST_F(Direct, AWrongIndexIsMalformed) {
+  WriteWqe wqe = Write();
+  wqe.control.opmod_idx_opcode |= htobe32(77 << 8);
+  ExpectMalformed(wqe, "wqe_index is 77");
+}
+
 TEST_F(Direct, BytesOutsideTheMrStayUntouched) {
   WriteWqe wqe = Write();
   wqe.data.addr = htobe64(source_.address + 1);
@@ -193,6 +200,33 @@ TEST_F(Direct, AThreadThatBlocksEverySignalCanRing) {
     Post(Write());
   }).join();
   EXPECT_EQ(Complete(), 0);
+}
+
+TEST_F(Direct, AHandlerThatBlocksEverySignalCanRing) {
+  static std::function<void()> ring;
+  ring = [&] { Post(Write()); };
+  struct sigaction action {};
+  action.sa_handler = [](int) { ring(); };
+  sigfillset(&action.sa_mask);
+  sigaction(SIGUSR1, &action, nullptr);
+  ASSERT_TRUE(Eventually(OthersAreIdle));
+  raise(SIGUSR1);
+  EXPECT_EQ(Complete(), 0);
+}
+
+TEST_F(Direct, AnIdleDeviceFlushesWhatItHasNotFetched) {
+  ASSERT_GT(qp_.sq.wqe_cnt, 200);
+  client_.MoveTo(IBV_QPS_SQD);
+  for (int i = 0; i < 200; ++i) Post(Write());
+  ASSERT_TRUE(Eventually(OthersAreIdle));
+  client_.MoveTo(IBV_QPS_ERR);
+  for (int i = 0; i < 200; ++i) ASSERT_EQ(Complete(), MLX5_CQE_SYNDROME_WR_FLUSH_ERR);
+
+  ASSERT_TRUE(Eventually(OthersAreIdle));
+  client_.Receive(source_);
+  EXPECT_TRUE(Eventually([&] {
+    return mlx5dv_get_cqe_opcode(&static_cast<mlx5_cqe64*>(cq_.buf)[200]) == MLX5_CQE_RESP_ERR;
+  }));
 }
 
 TEST(Mlx5dv, OffloadsAreNeitherAdvertisedNorGranted) {
