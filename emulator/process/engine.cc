@@ -172,6 +172,7 @@ bool Engine::Poll() {
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
   port_->Transmit();
   const bool found = Progress(/*polling=*/true);
+  JudgeOneSided(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
   if (!on_standby_) port_->Transmit();
   EndVerb();
@@ -186,6 +187,15 @@ void Engine::EndVerb() {
 void Engine::SuspendStandby(Time now) {
   no_standby_until_ = now + kNoStandbyPeriod;
   if (on_standby_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
+}
+
+// While the program polls whenever such packets come, the thread would only get in its way.
+void Engine::JudgeOneSided(bool polling) {
+  if (!std::exchange(one_sided_, false)) return;
+  constexpr int kMostCredit = 16;
+  constexpr int kCostOfMiss = 8;
+  pollers_credit_ = std::clamp(pollers_credit_ + (polling ? 1 : -kCostOfMiss), 0, kMostCredit);
+  if (pollers_credit_ == 0) SuspendStandby(now_);
 }
 
 void Engine::AbandonInChild() {
@@ -257,7 +267,7 @@ void Engine::OnFrame(const link::Frame& frame) {
   }
   Client* client = ClientFor(port, packet->destination, link::ReaderOf(frame.packet));
   if (client == nullptr) return device_.Count(counting, Counter::kStrayPackets);
-  if (IsOneSided(*packet->opcode)) SuspendStandby(now_);
+  one_sided_ = one_sided_ || IsOneSided(*packet->opcode);
   client->OnPacket(route, *packet, now_);
 }
 
@@ -306,7 +316,10 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   const ProcessLock::Held held(lock_, Purpose::kBackground);
   on_standby_ = false;
   Links().WakeUp();
+  const bool polled_before = lock_.WasPolled();
   bool found = Progress();
+  const bool polled_meanwhile = lock_.WasPolled();
+  JudgeOneSided(polled_meanwhile);
   if (doorbells_ != nullptr) found |= doorbells_->Answer();
   if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
   port_->Transmit();
@@ -315,7 +328,7 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
     return Next::kStop;
   }
 
-  const bool polled = lock_.WasPolled();
+  const bool polled = polled_before || polled_meanwhile;
   on_standby_ = polled && now_ >= no_standby_until_;
   if (alarm_at_ <= now_) SetAlarm(Deadline());
   EndVerb();

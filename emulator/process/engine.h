@@ -159,6 +159,7 @@ class Engine : private net::Port::Client {
   enum class Next { kSpin, kSleep, kStandby, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
+  void JudgeOneSided(bool polling);
   bool Progress(bool polling = false);
   Time Deadline() const;
   void SetAlarm(Time deadline);
@@ -181,6 +182,8 @@ class Engine : private net::Port::Client {
   Fd alarm_;
   Time alarm_at_ = kNever;
   Time now_;
+  bool one_sided_ = false;  // Whether the packets at hand include such a request.
+  int pollers_credit_ = 0;
   Time no_standby_until_;
   PollBackoff poll_backoff_;
   BusyWait busy_wait_;

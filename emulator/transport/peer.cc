@@ -9,7 +9,7 @@ constexpr uint64_t kLowestBound = 16 << 10;
 // A larger window only pushes the packets out of the processor's cache before they are read.
 constexpr uint64_t kHighestBound = 1 << 20;
 // The window grows by this fraction for each round trip without loss.
-constexpr uint64_t kGrowthDivisor = 32;
+constexpr uint64_t kGrowthDivisor = 8;
 
 }  // namespace
 

@@ -43,6 +43,11 @@ class Ring {
   const Entry& Peek(uint32_t from_oldest = 0) const {
     return *static_cast<const Entry*>(Slot(Oldest() + from_oldest));
   }
+  // Only in a ring that the program does not share.
+  template <typename Entry>
+  Entry& At(uint32_t from_oldest) {
+    return *static_cast<Entry*>(Slot(Oldest() + from_oldest));
+  }
   void Pop() { Store(buffer_->consumer_index, Load(buffer_->consumer_index) + 1); }
   void Clear() { Store(buffer_->consumer_index, Load(buffer_->producer_index) - spare_); }
 

@@ -76,7 +76,7 @@ void CompletionQueue::Follow(std::unique_ptr<ProgramCq> program) {
 }
 
 bool CompletionQueue::Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited) {
-  if (checks_) checks_->OnCompletion(origin.qpn, completion.wr_id, Waiting());
+  if (checks_) checks_->OnCompletion(wire::Qpn{completion.qp_num}, completion.wr_id, Waiting());
   if (program_) program_->NoticeArming();
   if (overrun_ || !Enter(completion, origin, solicited) || program_)
     origin.queue->Free(origin.slots);
@@ -128,6 +128,7 @@ bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin
     return true;
   }
   if (full && IsMapped()) return false;
+  if (full || ring_.Room() == 0) DropRemoved();
   if (full) ring_.Pop();
   if (full || IsMapped()) FreeSlotsOfPolled();
 
@@ -140,10 +141,9 @@ bool CompletionQueue::Enter(const ib_uverbs_wc& completion, const Origin& origin
                : 0,
            wants(kabi::kWcWallClock) ? NanosecondsOf<std::chrono::system_clock>() : 0};
   if (IsMapped()) Spoil(entry, kabi::kWcStandardFields);
-  origins_.Vacant<Origin>() = origin;
-  origins_.Push();
+  PushOrigin(origin);
   ring_.Push();
-  waiting_.store(ring_.Size(), std::memory_order_relaxed);
+  CountWaiting();
   return true;
 }
 
@@ -152,51 +152,66 @@ void CompletionQueue::Spoil(kabi::TimedCompletion& entry, uint64_t wc_fields) co
     SpoilUndefinedFields(entry, wc_fields);
 }
 
-template <typename Matches>
-void CompletionQueue::Disown(Matches matches, bool remove) {
-  const std::lock_guard lock(mutex_);
-  FreeSlotsOfPolled();
-  uint32_t first = 0;
-  while (first < origins_.Size() && !matches(origins_.Peek<Origin>(first))) ++first;
-  if (first == origins_.Size()) return;
-  // Each entry goes once around its ring, which keeps their order.
-  for (uint32_t left = origins_.Size(); left > 0; --left) {
-    Origin origin = origins_.Peek<Origin>();
-    origins_.Pop();
-    const bool disowned = matches(origin);
-    if (disowned && origin.queue != nullptr)
-      std::exchange(origin.queue, nullptr)->Free(origin.slots);
-    if (remove) {
-      const auto entry = ring_.Peek<kabi::TimedCompletion>();
-      ring_.Pop();
-      if (disowned) continue;
-      ring_.Vacant<kabi::TimedCompletion>() = entry;
-      ring_.Push();
-    }
-    origins_.Vacant<Origin>() = origin;
-    origins_.Push();
+void CompletionQueue::PushOrigin(Origin origin) {
+  if (Chain* chain = origin.chain) {
+    const uint64_t place = retired_ + origins_.Size() + 1;
+    origin.earlier = chain->newest > retired_ ? place - chain->newest : 0;
+    chain->newest = place;
   }
-  waiting_.store(ring_.Size(), std::memory_order_relaxed);
+  origins_.Vacant<Origin>() = origin;
+  origins_.Push();
 }
 
-void CompletionQueue::NoticePolls(wire::Qpn qpn) {
+void CompletionQueue::DropRemoved() {
+  if (removed_ == 0) return;
+  std::vector<std::pair<Origin, kabi::TimedCompletion>> kept;
+  kept.reserve(ring_.Size() - removed_);
+  removed_ = 0;
+  for (; origins_.Size() != 0; origins_.Pop(), ring_.Pop(), ++retired_) {
+    if (!origins_.Peek<Origin>().removed)
+      kept.emplace_back(origins_.Peek<Origin>(), ring_.Peek<kabi::TimedCompletion>());
+  }
+  for (const auto& [origin, entry] : kept) {
+    PushOrigin(origin);
+    ring_.Vacant<kabi::TimedCompletion>() = entry;
+    ring_.Push();
+  }
+}
+
+void CompletionQueue::Disown(Chain& chain, bool remove) {
+  const std::lock_guard lock(mutex_);
+  FreeSlotsOfPolled();
+  for (uint64_t place = std::exchange(chain.newest, 0); place > retired_;) {
+    Origin& origin = origins_.At<Origin>(place - retired_ - 1);
+    if (origin.queue != nullptr) origin.queue->Free(origin.slots);
+    place = origin.earlier != 0 ? place - origin.earlier : 0;
+    origin = {.removed = remove};
+    if (remove) ++removed_;
+  }
+  CountWaiting();
+}
+
+void CompletionQueue::NoticePolls(Chain& chain) {
   // A batch of ibv_next_poll shows only at its end, and the program may post before that. So on an
   // extended CQ, any completion may have been polled.
   kabi::ExtendedCqHead head{};
   const bool extended = memory::Load(user_handle_, std::as_writable_bytes(std::span(&head, 1))) &&
                         head.start_poll != 0;
-  if (extended) return Disown([&](const Origin& origin) { return origin.qpn == qpn; }, false);
+  if (extended) return Disown(chain, /*remove=*/false);
   const std::lock_guard lock(mutex_);
   FreeSlotsOfPolled();
 }
 
-void CompletionQueue::Forget(wire::Qpn qpn) {
+void CompletionQueue::Forget(Chain& chain) {
   const bool remove = !IsMapped() && !owner_.device.GetProfile().quirks.completions_outlive_qp;
-  Disown([&](const Origin& origin) { return origin.qpn == qpn; }, remove);
+  Disown(chain, remove);
 }
 
 void CompletionQueue::Forget(const QueueSlots& queue) {
-  Disown([&](const Origin& origin) { return origin.queue == &queue; }, /*remove=*/false);
+  const std::lock_guard lock(mutex_);
+  for (uint32_t i = 0; i < origins_.Size(); ++i) {
+    if (Origin& origin = origins_.At<Origin>(i); origin.queue == &queue) origin.queue = nullptr;
+  }
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
@@ -223,6 +238,7 @@ Result<> CompletionQueue::Resize(uint32_t entries, RingBacking& place) {
   auto storage = Allocate(entries, owner_.device.GetProfile(), place);
   if (!storage) return Pass(storage);
   FreeSlotsOfPolled();
+  DropRemoved();
   ring_.MoveTo(storage->completions.Ring());
   origins_.MoveTo(storage->origins.Ring());
   parts_.storage = std::move(*storage);

@@ -27,11 +27,17 @@ class CompletionQueue : public Object, public kabi::CqCookie {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kCq;
 
+  // Leads to the completions of one queue of a QP, so that they are found without a search.
+  struct Chain {
+    uint64_t newest = 0;  // Its place among all that the CQ has had, from 1.
+  };
   // Where a completion is from, and which slots polling it frees.
   struct Origin {
     QueueSlots* queue;  // Null once that has been reset or destroyed.
+    Chain* chain;       // Null if no QP will take it back.
     uint32_t slots;
-    wire::Qpn qpn;
+    uint32_t earlier = 0;  // How far back the chain's previous one is, if anywhere.
+    bool removed = false;  // It only waits to be passed over.
   };
   struct Storage {
     uint32_t capacity;
@@ -60,7 +66,10 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   uint32_t Capacity() const { return parts_.storage.capacity; }
   // What the program is told. In a checked run, that is what the tightest device would grant.
   uint32_t Announced() const { return checks_ ? checks_->Asked() : Capacity(); }
-  uint32_t Waiting() const { return program_ ? program_->Waiting() : ring_.Size(); }
+  uint32_t Waiting() const {
+    if (program_) return program_->Waiting();
+    return IsMapped() ? ring_.Size() : waiting_.load(std::memory_order_relaxed);
+  }
   // Null unless the run is checked.
   check::CqChecks* Checks() const { return checks_.get(); }
   registry::CqRecord Record() const { return {parts_.context, Capacity()}; }
@@ -78,11 +87,11 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   // False if the CQ has overrun, now or earlier.
   bool Push(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
   // The QP is reset or destroyed. On hardware its completions go with it.
-  void Forget(wire::Qpn qpn);
+  void Forget(Chain& chain);
   // The SRQ is destroyed.
   void Forget(const QueueSlots& queue);
   // Frees the slots of what the stock provider has polled, which it does without telling us.
-  void NoticePolls(wire::Qpn qpn);
+  void NoticePolls(Chain& chain);
 
   void Arm(bool solicited_only);
   void Notify();
@@ -114,8 +123,11 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   template <typename Completion>
   std::span<Completion> Take(std::span<Completion> completions) {
     const std::lock_guard lock(mutex_);
-    completions = completions.first(std::min<size_t>(completions.size(), ring_.Size()));
+    completions = completions.first(std::min<size_t>(completions.size(), ring_.Size() - removed_));
     for (Completion& completion : completions) {
+      for (; removed_ != 0 && origins_.Peek<Origin>(origins_.Size() - ring_.Size()).removed;
+           --removed_)
+        ring_.Pop();
       auto entry = ring_.Peek<kabi::TimedCompletion>();
       ring_.Pop();
       // ibv_poll_cq fills in all of its struct, whatever wc_flags asked for. UCX counts on that.
@@ -128,7 +140,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
       }
     }
     FreeSlotsOfPolled();
-    waiting_.store(ring_.Size(), std::memory_order_relaxed);
+    CountWaiting();
     return completions;
   }
 
@@ -140,14 +152,17 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   bool Enter(const ib_uverbs_wc& completion, const Origin& origin, bool solicited);
   void Spoil(kabi::TimedCompletion& entry, uint64_t wc_fields) const;
   void SetArmed(Armed armed);
-  template <typename Matches>
-  void Disown(Matches matches, bool remove);
+  void Disown(Chain& chain, bool remove);
 
-  // Needs mutex_.
+  // These need mutex_.
+  void PushOrigin(Origin origin);
+  void DropRemoved();
+  void CountWaiting() { waiting_.store(ring_.Size() - removed_, std::memory_order_relaxed); }
   void FreeSlotsOfPolled() {
     for (uint32_t known = origins_.Size(), waiting = ring_.Size(); known > waiting; --known) {
       const Origin origin = origins_.Peek<Origin>();
       origins_.Pop();
+      ++retired_;
       if (origin.queue != nullptr) origin.queue->Free(origin.slots);
     }
   }
@@ -158,8 +173,10 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   std::mutex mutex_;
   transport::Ring ring_;
   transport::Ring origins_;  // One for each completion, until we know that it has been polled.
-  std::atomic<uint32_t> waiting_ = 0;  // The ring's size, for a look without a lock.
-  uint64_t user_handle_;               // The address of the program's ibv_cq.
+  std::atomic<uint32_t> waiting_ = 0;  // For a look without a lock.
+  uint64_t retired_ = 0;               // How many origins have left.
+  uint32_t removed_ = 0;
+  uint64_t user_handle_;  // The address of the program's ibv_cq.
   process::EventQueue::Source notifications_;
   process::AsyncSource errors_;
   Armed armed_ = Armed::kNo;

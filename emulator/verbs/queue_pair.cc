@@ -212,9 +212,10 @@ void QueuePair::Disconnect() {
 }
 
 void QueuePair::LeaveCqs() {
-  for (CompletionQueue* cq : {parts_.relations.send_cq.get(), parts_.relations.receive_cq.get()}) {
+  for (const auto& [cq, chain] : {std::pair(parts_.relations.send_cq.get(), &send_chain_),
+                                  std::pair(parts_.relations.receive_cq.get(), &receive_chain_)}) {
     if (cq == nullptr) continue;
-    cq->Forget(Number());
+    cq->Forget(*chain);
     // An event that waits for this QP's timer.
     if (engine_ != nullptr) cq->OnTimer(kNever);
   }

@@ -135,7 +135,7 @@ class QueuePair final : public kabi::QpCookie,
   // These are in queue_pair_host.cc.
   void Tell(kabi::AsyncEvent event);
   SharedReceiveQueue* SrqFor(uint32_t xrc_srq) const;
-  void Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue, uint32_t slots,
+  void Complete(CompletionQueue& cq, ib_uverbs_wc completion, const CompletionQueue::Origin& origin,
                 bool solicited);
 
   void OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) override;
@@ -171,6 +171,8 @@ class QueuePair final : public kabi::QpCookie,
   process::Engine* engine_ = nullptr;  // Null in a forked child.
   QueueSlots send_slots_{"send queue"};
   QueueSlots receive_slots_{"receive queue"};
+  CompletionQueue::Chain send_chain_;
+  CompletionQueue::Chain receive_chain_;
   bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
   QpNetwork network_{owner_.process, owner_.device, endpoint_};
   transport::Endpoint endpoint_;

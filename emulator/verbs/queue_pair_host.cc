@@ -58,7 +58,8 @@ void QueuePair::CompleteSend(ib_uverbs_wc completion, uint32_t requests) {
   const kabi::WcStatus status{completion.status};
   if (status != kabi::WcStatus::kSuccess) Count(Counter::kSendsFailed);
   if (status == kabi::WcStatus::kFlushed) Count(Counter::kSendsFlushed);
-  Complete(*parts_.relations.send_cq, completion, send_slots_, requests, /*solicited=*/false);
+  Complete(*parts_.relations.send_cq, completion, {&send_slots_, &send_chain_, requests},
+           /*solicited=*/false);
 }
 
 void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_t xrc_srq) {
@@ -77,19 +78,21 @@ void QueuePair::CompleteReceive(ib_uverbs_wc completion, bool solicited, uint32_
     checks_->OnReceiveCompleted(completion, cq != nullptr ? cq->Checks() : nullptr);
   }
   if (const auto& cq = parts_.relations.receive_cq)
-    return Complete(*cq, completion, srq != nullptr ? srq->Slots() : receive_slots_, 1, solicited);
+    return Complete(*cq, completion,
+                    {srq != nullptr ? &srq->Slots() : &receive_slots_, &receive_chain_, 1},
+                    solicited);
   // An XRC SRQ can be destroyed in the middle of a message.
   if (srq == nullptr) return;
-  Complete(*srq->Cq(), completion, srq->Slots(), 1, solicited);
+  Complete(*srq->Cq(), completion, {&srq->Slots(), nullptr, 1}, solicited);
   // This QP's timer does not serve that CQ, so its event cannot wait.
   srq->Cq()->OnTimer(kNever);
 }
 
-void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion, QueueSlots& queue,
-                         uint32_t slots, bool solicited) {
+void QueuePair::Complete(CompletionQueue& cq, ib_uverbs_wc completion,
+                         const CompletionQueue::Origin& origin, bool solicited) {
   completion.qp_num = Value(Number());
   completion.port_num = Port().number;
-  const bool entered = cq.Push(completion, {&queue, slots, Number()}, solicited);
+  const bool entered = cq.Push(completion, origin, solicited);
   if (cq.EventDue() != kNever) WakeAt(cq.EventDue());
   if (entered || endpoint_.Failed()) return;
   endpoint_.attributes.state = kabi::QpState::kError;

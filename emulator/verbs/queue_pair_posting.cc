@@ -49,7 +49,7 @@ Result<> QueuePair::RingDoorbell() {
   // The provider has counted only the requests that have not ended.
   if (const uint32_t offered = endpoint_.send_queue.Offered()) {
     const auto& cq = parts_.relations.send_cq;
-    if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(Number());
+    if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(send_chain_);
     if (auto room = CheckSendRoom(offered); !room) {
       // A refusal cannot say which request it means. Of a list, or beside another thread's, it
       // would take back some that the program holds for posted.
@@ -164,7 +164,8 @@ Result<> QueuePair::FeedReceive(const kabi::ReceiveRequest& request) {
 }
 
 void QueuePair::CompleteAtOnce(uint64_t wr_id) {
-  Complete(*parts_.relations.send_cq, {.wr_id = wr_id}, send_slots_, 0, /*solicited=*/false);
+  Complete(*parts_.relations.send_cq, {.wr_id = wr_id}, {&send_slots_, &send_chain_, 0},
+           /*solicited=*/false);
 }
 
 }  // namespace urxe::verbs

@@ -263,7 +263,7 @@ TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {
   std::thread producer([&] {
     for (uint64_t id = 0; id < kCompletions; ++id) {
       const process::ProcessLock::Held held(process_.Lock());
-      EXPECT_TRUE(cq.Push({.wr_id = id}, {&slots, 1}, /*solicited=*/false));
+      EXPECT_TRUE(cq.Push({.wr_id = id}, {&slots, nullptr, 1}, /*solicited=*/false));
     }
   });
   for (uint64_t next = 0; next < kCompletions;) {

@@ -36,8 +36,8 @@ bool Address::IsV4() const {
 }
 
 bool Address::IsUnspecified() const {
-  const uint32_t any = INADDR_ANY;
-  return *this == Address{} || *this == FromV4(&any);
+  constexpr Address kAnyV4{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
+  return *this == Address{} || *this == kAnyV4;
 }
 
 bool Address::IsLoopback() const { return IsV4() ? bytes[12] == 127 : *this == LoopbackV6(); }

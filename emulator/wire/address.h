@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -27,6 +28,13 @@ struct Address {
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted operator.
   auto operator<=>(const Address&) const = default;
+  // Each packet meets several of these, and the default would call memcmp.
+  bool operator==(const Address& other) const {
+    using Words = std::array<uint64_t, 2>;
+    const auto [high, low] = std::bit_cast<Words>(bytes);
+    const auto [other_high, other_low] = std::bit_cast<Words>(other.bytes);
+    return high == other_high && low == other_low;
+  }
 };
 
 // The source and destination of a packet, with the fields of the IP header that a sender chooses.

@@ -33,7 +33,10 @@ cc_binary(
 
 cc_library(
     name = "device",
-    hdrs = ["device.h"],
+    hdrs = [
+        "device.h",
+        "loop.h",
+    ],
     deps = [
         ":program",
         "@ibverbs",
@@ -64,4 +67,16 @@ cc_binary(
         ":device",
         "//kabi",
     ],
+)
+
+cc_binary(
+    name = "threads",
+    srcs = ["threads.cc"],
+    deps = [":device"],
+)
+
+cc_binary(
+    name = "wake_up",
+    srcs = ["wake_up.cc"],
+    deps = [":program"],
 )

@@ -1,6 +1,9 @@
 // What connections cost, between two processes on the address of GID 1 of the first device.
 //
 //   connections rate SECONDS IN_FLIGHT    prints the connections made and closed a second
+//   connections burst COUNT               prints the microseconds for each of COUNT connections
+//   that
+//                                         are all made at once, and then all closed
 //   connections hold COUNT                prints the descriptors and threads of both processes,
 //                                         with one connection open and then with COUNT, and how
 //                                         soon they learn that the server is killed
@@ -25,6 +28,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/core.h>
 #include <rdma/rdma_cma.h>
@@ -35,7 +39,7 @@ namespace urxe::benchmark {
 namespace {
 
 constexpr int kResolveMilliseconds = 2000;
-constexpr int kBacklog = 1024;
+constexpr int kBacklog = 1 << 16;
 
 sockaddr_in DeviceAddress() {
   ibv_context** devices = rdma_get_devices(nullptr);
@@ -195,6 +199,22 @@ void Rate(Seconds duration, int in_flight) {
   fmt::print("{:.0f}\n", closed / Seconds(Clock::now() - start).count());
 }
 
+void Burst(int count) {
+  const Server server;
+  Side client;
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < count; ++i) client.Open(server.address());
+  std::vector<rdma_cm_id*> open;
+  while (std::ssize(open) < count) {
+    if (const auto [type, id] = client.Step(); type == RDMA_CM_EVENT_ESTABLISHED)
+      open.push_back(id);
+  }
+  for (rdma_cm_id* id : open) Check(rdma_disconnect(id) == 0, "rdma_disconnect");
+  for (int left = count; left > 0;)
+    left -= client.Step().type == RDMA_CM_EVENT_DISCONNECTED ? 1 : 0;
+  fmt::print("{:.1f}\n", Seconds(Clock::now() - start).count() * 1e6 / count);
+}
+
 std::string Usage(pid_t pid) {
   const auto count = [pid](const char* directory) {
     const std::string path = fmt::format("/proc/{}/{}", pid, directory);
@@ -228,10 +248,13 @@ void Main(std::span<char*> args) {
   const std::string_view mode = args.empty() ? "" : args[0];
   if (mode == "rate" && args.size() == 3 && atof(args[1]) > 0 && atoi(args[2]) > 0) {
     Rate(Seconds(atof(args[1])), atoi(args[2]));
+  } else if (mode == "burst" && args.size() == 2 && atoi(args[1]) > 0) {
+    Burst(atoi(args[1]));
   } else if (mode == "hold" && args.size() == 2 && atoi(args[1]) > 0) {
     Hold(atoi(args[1]));
   } else {
-    throw std::invalid_argument("usage: connections rate SECONDS IN_FLIGHT | hold COUNT");
+    throw std::invalid_argument(
+        "usage: connections rate SECONDS IN_FLIGHT | burst COUNT | hold COUNT");
   }
 }
 

@@ -45,7 +45,7 @@ perftest() {
 ucx() {
   local port client server
   port=$(free_port)
-  server=(env UCX_TLS=tcp UCX_NET_DEVICES=lo ucx_perftest -p "$port")
+  server=(env "UCX_TLS=$ucx_transports" UCX_NET_DEVICES=lo ucx_perftest -p "$port")
   client=("${server[@]}" -f -t "$1" -s "$2" -n "$3" -w $(($3 / 10)))
   meet
 }
@@ -71,7 +71,8 @@ start_up() {
 }
 
 # Each of these runs `COMMAND...` in another way.
-provider=urxe subcommand=run faults=() pinned=()
+provider=urxe subcommand=run faults=() pinned=() ucx_transports=tcp
+in_memory() { ucx_transports=sm "$@"; }
 thousands() { "$@" | awk '{ print $1 * 1000 }'; }
 stock() { provider=rxe "$@"; }
 mlx5() { provider=mlx5 "$@"; }

@@ -11,8 +11,9 @@ rows() {
   local ucx_ping='UCX ping-pong' ucx_rate='UCX, 8-byte puts' write='WRITE' send='SEND, 2 bytes' verb
   "$1" udp "$stream" GB/s '' program bare_udp bandwidth 1
   "$1" udp "$ucx_stream" GB/s '' ucx_bandwidth 65536 15000
+  "$1" udp 'UCX over shared memory' GB/s '' in_memory ucx_bandwidth 65536 30000
   for verb in WRITE READ SEND; do
-    "$1" "$both" $verb GB/s "$stream;$ucx_stream" bandwidth "ib_${verb,,}_bw" 65536 20000
+    "$1" "$both" $verb GB/s "$stream;$ucx_stream;UCX over shared memory" bandwidth "ib_${verb,,}_bw" 65536 20000
     "$1" "$both" "$verb, MTU 1024" GB/s $verb bandwidth "ib_${verb,,}_bw" 65536 15000 --mtu 1024
   done
   "$1" "$both" 'WRITE, 1,000 QPs' GB/s $write bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
@@ -25,11 +26,17 @@ rows() {
   "$1" "$both" 'WRITE, 1 GiB' GB/s "$write;memcpy" bandwidth ib_write_bw 1073741824 5
   "$1" udp "$ucx_rate" M/s '' ucx_rate
   "$1" "$both" 'WRITE, 8 bytes' M/s "$ucx_rate" rate ib_write_bw 8 960000 --post_list 32
+  "$1" "$both" '1 thread' M/s '' isolated threads rate 1
+  "$1" "$both" '2 threads' M/s '1 thread' isolated threads rate 2
+  "$1" "$both" '16 threads' M/s '2 threads' isolated threads rate 16
+  "$1" "$both" 'the slowest of 16 threads' 'of the mean' '' isolated threads slowest 16
 
   "$1" udp "$ping" µs '' program bare_udp latency 0.5
   "$1" udp "$ucx_ping" µs '' ucx_latency 2 30000
-  "$1" "$both" "$send" µs "$ping;$ucx_ping" latency ib_send_lat 2 30000
-  "$1" "$both" 'SEND, by events' µs "$send" latency ib_send_lat 2 3000 --events
+  "$1" udp "$ucx_ping in memory" µs '' in_memory ucx_latency 2 300000
+  "$1" "$both" "$send" µs "$ping;$ucx_ping;$ucx_ping in memory" latency ib_send_lat 2 30000
+  "$1" udp 'eventfd ping-pong' µs '' program wake_up
+  "$1" "$both" 'SEND, by events' µs "$send;eventfd ping-pong" latency ib_send_lat 2 3000 --events
   "$1" "$both" 'SEND, rxe provider' µs "$send" stock latency ib_send_lat 2 10000
   "$1" "$both" 'SEND, mlx5 provider' µs "$send" mlx5 latency ib_send_lat 2 30000
   "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
@@ -42,7 +49,10 @@ rows() {
   "$1" udp ibv_devinfo ms '' start_up
   "$1" udp 'connections, one at a time' 1000/s '' connections 1
   "$1" udp 'connections, 16 at a time' 1000/s '' connections 16
+  "$1" udp 'a connection, of 1,000 at once' µs '' isolated connections burst 1000
+  "$1" udp 'a connection, of 10,000 at once' µs 'a connection, of 1,000 at once' isolated connections burst 10000
   few_and_many "$1" 'a QP' qp
+  few_and_many "$1" 'an unpolled QP' unpolled
   few_and_many "$1" 'an MR' mr
   few_and_many "$1" 'random keys' key
   "$1" udp 'a UD send, to 8 peers' µs '' isolated fan_out 8

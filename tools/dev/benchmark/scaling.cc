@@ -1,6 +1,7 @@
 // What objects cost in a process that already has QPS connected QPs and MRS MRs.
 //
 //   scaling qp QPS MRS        prints the microseconds to create, connect and destroy a QP
+//   scaling unpolled QPS MRS  ... the same for one with a completion in a CQ that has QPS others
 //   scaling mr QPS MRS        ... to register and deregister a page
 //   scaling key QPS MRS       ... for each 8-byte WRITE between two random ones of the MRs
 //   scaling memory QPS MRS    prints the bytes that each of the QPs takes beyond its rings, once it
@@ -18,21 +19,19 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <fmt/core.h>
 #include <infiniband/verbs.h>
 
 #include "kabi/rxe.h"
-#include "tools/dev/benchmark/device.h"
+#include "tools/dev/benchmark/loop.h"
 
 namespace urxe::benchmark {
 namespace {
 
-constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 constexpr Seconds kDuration{0.5};
-// WRITEs that are posted together share their system calls, which would otherwise hide the lookups.
-constexpr size_t kBatch = 32;
 
 // Of a ring for one work request with one SGE: it has a spare slot.
 template <typename Wqe>
@@ -40,69 +39,32 @@ constexpr size_t RingBytes() {
   return sizeof(rxe_queue_buf) + 2 * std::bit_ceil(sizeof(Wqe) + sizeof(rxe_sge));
 }
 
-class Device : OpenDevice {
+class Device : LoopDevice {
  public:
   // All MRs cover the same page, so that only the device's tables grow.
-  ibv_mr* Register() {
-    ibv_mr* mr = ibv_reg_mr(pd_, page_.data(), sizeof page_, kAccess);
-    Check(mr != nullptr, "ibv_reg_mr");
-    return mr;
-  }
+  ibv_mr* Register() { return LoopDevice::Register(page_.data(), sizeof page_); }
 
   // An RC QP that is connected to itself.
-  ibv_qp* CreateQp(uint32_t send_depth = 1) {
-    ibv_qp_init_attr initial = {
-        .send_cq = cq_,
-        .recv_cq = cq_,
-        .cap = {.max_send_wr = send_depth, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
-        .qp_type = IBV_QPT_RC};
-    ibv_qp* qp = ibv_create_qp(pd_, &initial);
-    Check(qp != nullptr, "ibv_create_qp");
-    const ibv_qp_attr attributes = {.path_mtu = IBV_MTU_1024,
-                                    .dest_qp_num = qp->qp_num,
-                                    .qp_access_flags = kAccess,
-                                    .ah_attr = RouteToSelf(),
-                                    .max_rd_atomic = 16,
-                                    .max_dest_rd_atomic = 16,
-                                    .port_num = 1,
-                                    .timeout = 14,
-                                    .retry_cnt = 7};
-    MoveTo(qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-    MoveTo(qp, IBV_QPS_RTR, attributes,
-           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    MoveTo(qp, IBV_QPS_RTS, attributes,
-           IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-               IBV_QP_RNR_RETRY);
-    return qp;
+  ibv_qp* CreateQp(uint32_t send_depth = 1, ibv_cq* cq = nullptr) {
+    ibv_qp* qp = LoopDevice::CreateQp(cq != nullptr ? cq : cq_, send_depth);
+    return Connect(qp, qp);
   }
 
-  // Posts kCount WRITEs between random ones of the keys, and waits for the last.
+  // One whose only completion waits in `cq`.
+  ibv_qp* CreateUnpolledQp(ibv_cq* cq) {
+    ibv_qp* qp = CreateQp(1, cq);
+    MoveTo(qp, IBV_QPS_ERR, {}, 0);
+    ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
+    ibv_send_wr* refused = nullptr;
+    CheckVerb(ibv_post_send(qp, &request, &refused), "ibv_post_send");
+    return qp;
+  }
+  using LoopDevice::CreateCq;
+
+  // Between random ones of the keys.
   template <size_t kCount>
   void Write(ibv_qp* qp, std::span<const uint32_t> keys) {
-    const auto source = reinterpret_cast<uintptr_t>(page_.data());
-    const auto any_key = [&] { return keys[random_() % keys.size()]; };
-    std::array<ibv_sge, kCount> pieces;
-    std::array<ibv_send_wr, kCount> requests;
-    for (size_t i = 0; i < kCount; ++i) {
-      const bool is_last = i + 1 == kCount;
-      pieces[i] = {source, sizeof(uint64_t), any_key()};
-      requests[i] = {.next = is_last ? nullptr : &requests[i + 1],
-                     .sg_list = &pieces[i],
-                     .num_sge = 1,
-                     .opcode = IBV_WR_RDMA_WRITE,
-                     .send_flags = is_last ? unsigned{IBV_SEND_SIGNALED} : 0,
-                     .wr = {.rdma = {source + sizeof(uint64_t), any_key()}}};
-    }
-    ibv_send_wr* refused = nullptr;
-    CheckVerb(ibv_post_send(qp, requests.data(), &refused), "ibv_post_send");
-    ibv_wc completion = {};
-    int polled = 0;
-    while (polled == 0) polled = ibv_poll_cq(cq_, 1, &completion);
-    Check(polled == 1, "ibv_poll_cq");
-    if (completion.status != IBV_WC_SUCCESS) {
-      throw std::runtime_error(ibv_wc_status_str(completion.status));
-    }
+    WriteWords<kCount>(qp, page_.data(), [&] { return keys[random_() % keys.size()]; });
   }
 
  private:
@@ -155,6 +117,16 @@ double Measure(std::string_view what, int qps, int mrs) {
   if (what == "qp") {
     return Microseconds([&] { CheckVerb(ibv_destroy_qp(device.CreateQp()), "ibv_destroy_qp"); });
   }
+  if (what == "unpolled") {
+    ibv_cq* cq = device.CreateCq(qps + 1);
+    std::vector<ibv_qp*> all(qps);
+    for (ibv_qp*& qp : all) qp = device.CreateUnpolledQp(cq);
+    std::minstd_rand random;
+    return Microseconds([&] {
+      ibv_qp*& any = all[random() % all.size()];
+      CheckVerb(ibv_destroy_qp(std::exchange(any, device.CreateUnpolledQp(cq))), "ibv_destroy_qp");
+    });
+  }
   if (what == "mr") {
     return Microseconds([&] { CheckVerb(ibv_dereg_mr(device.Register()), "ibv_dereg_mr"); });
   }
@@ -164,7 +136,7 @@ double Measure(std::string_view what, int qps, int mrs) {
 
 void Main(std::span<char*> args) {
   if (args.size() != 3 || atoi(args[1]) <= 0 || atoi(args[2]) <= 0) {
-    throw std::invalid_argument("usage: scaling qp|mr|key|memory QPS MRS");
+    throw std::invalid_argument("usage: scaling qp|unpolled|mr|key|memory QPS MRS");
   }
   fmt::print("{:.3f}\n", Measure(args[0], atoi(args[1]), atoi(args[2])));
 }
