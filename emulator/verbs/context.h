@@ -58,7 +58,10 @@ class Context final : private process::Process::User {
   Result<const MemoryRegion*> Change(const ib_uverbs_rereg_mr& request,
                                      const memory::Region& region);
   Result<Created<MemoryWindow>> AllocateWindow(uint32_t domain_handle, kabi::WindowType type);
-  Result<uint32_t> AllocateDeviceMemory(uint64_t length, uint32_t log_alignment);
+  // `map` gives it its pages.
+  Result<uint32_t> AllocateDeviceMemory(
+      uint64_t length, uint32_t log_alignment,
+      const std::function<Result<Mapping>(size_t)>& map = Mapping::Private);
   Result<Created<MemoryRegion>> RegisterDeviceMemory(uint32_t domain_handle, uint32_t memory_handle,
                                                      uint64_t offset, uint64_t length,
                                                      uint32_t access);

@@ -116,7 +116,8 @@ Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
                     registry::PdUserRecord{(*domain)->Id()});
 }
 
-Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_alignment) {
+Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_alignment,
+                                               const std::function<Result<Mapping>(size_t)>& map) {
   if (auto able = Use(Capability::kDeviceMemory); !able) return Pass(able);
   const uint32_t most = GetProfile().max_dm_size;
   if (length == 0 || length > most)
@@ -125,7 +126,7 @@ Result<uint32_t> Context::AllocateDeviceMemory(uint64_t length, uint32_t log_ali
     return Pass(fits);
   auto share = owner_.device.device_memory.Take(length);
   if (!share) return Pass(share);
-  auto pages = Mapping::Private(length);
+  auto pages = map(length);
   if (!pages) return Pass(pages);
   return AddObject<DeviceMemory>(std::move(*share), std::move(*pages)).handle;
 }

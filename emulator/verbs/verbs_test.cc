@@ -5,7 +5,9 @@
 
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <memory>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -254,6 +256,40 @@ TEST_F(DeviceTest, LockThatAPollerHeldAtTheForkIsFreeInTheChild) {
   process_.Forget(polling);
 
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(DeviceTest, ACqDropsJustTheCompletionsOfTheQpsThatLeave) {
+  struct Qp {
+    QueueSlots slots{"send queue"};
+    CompletionQueue::Chain chain;
+  };
+  std::array<Qp, 5> qps;
+  CompletionQueue& cq = *CreateCq({.cqe = 15}).value().object;
+  std::deque<std::pair<uint64_t, Qp*>> waiting;
+  std::mt19937 random(1);
+  for (uint64_t step = 0; step < 20'000; ++step) {
+    Qp& qp = qps.at(random() % qps.size());
+    const auto is_its = [&](const auto& each) { return each.second == &qp; };
+    const uint32_t choice = random() % 20;
+    if (choice == 0) {
+      ASSERT_TRUE(cq.Resize(15 + random() % 20, setting_.rings));
+    } else if (choice < 4) {
+      cq.Forget(qp.chain);
+      std::erase_if(waiting, is_its);
+    } else if (choice < 6) {
+      std::array<ib_uverbs_wc, 3> polled{};
+      const uint32_t count = cq.Poll<ib_uverbs_wc>(polled);
+      ASSERT_EQ(count, std::min(waiting.size(), polled.size()));
+      for (uint32_t i = 0; i < count; ++i, waiting.pop_front())
+        ASSERT_EQ(polled.at(i).wr_id, waiting.front().first);
+    } else if (waiting.size() < 15) {
+      qp.slots.Take(1);
+      ASSERT_TRUE(cq.Push({.wr_id = step}, {&qp.slots, &qp.chain, 1}, /*solicited=*/false));
+      waiting.emplace_back(step, &qp);
+    }
+    ASSERT_EQ(cq.Waiting(), waiting.size());
+    ASSERT_EQ(qp.slots.InUse(), std::ranges::count_if(waiting, is_its));
+  }
 }
 
 TEST_F(DeviceTest, CompletionsCrossThreadsOnceAndInOrder) {

@@ -19,17 +19,17 @@ constexpr auto kLongestLookPeriod = std::chrono::milliseconds(250);
 constexpr auto kTracerPeriod = std::chrono::milliseconds(100);
 
 // What the signal handler shares.
-std::array<std::atomic<const Doorbells::Pages*>, 256> files;
+std::array<std::atomic<const Doorbells::Page*>, 256> files;
 std::atomic<const Fd*> wake_up;
 std::atomic<int> files_in_use;
 std::atomic<bool> any_whole;
 // Counts each shrinking twice, and is odd meanwhile.
 std::atomic<uint64_t> phase;
 
-void ResizeFiles(bool (Doorbells::Pages::*resize)() const) {
+void ResizeFiles(void (Doorbells::Page::*resize)() const) {
   ++files_in_use;
   for (const auto& slot : files) {
-    if (const Doorbells::Pages* pages = slot) (pages->*resize)();
+    if (const Doorbells::Page* pages = slot) (pages->*resize)();
   }
   --files_in_use;
 }
@@ -48,7 +48,7 @@ bool OnBusError(uintptr_t address) {
     return false;
   }
   const int program_errno = errno;
-  ResizeFiles(&Doorbells::Pages::Grow);
+  ResizeFiles(&Doorbells::Page::Grow);
   any_whole = true;
   last = fault;
   eventfd_write(**wake_up, 1);
@@ -74,27 +74,24 @@ Doorbells::Queue::~Queue() {
   doorbells_.by_handle_.erase(user_handle_);
 }
 
-Doorbells::Pages::Pages(std::atomic<const Pages*>& slot, Fd file, const mlx5_ib_clock_info& clock)
-    : slot_(slot), file_(std::move(file)), clock_(clock) {
+Doorbells::Page::Page(std::atomic<const Page*>& slot, Fd file, off_t offset)
+    : slot_(slot), file_(std::move(file)), offset_(offset) {
   slot_ = this;
 }
 
-// The offset of a page has a command above its index, and the clock's page is the last.
-bool Doorbells::Pages::Grow() const {
-  const auto offset = static_cast<off_t>((MLX5_IB_MMAP_CLOCK_INFO << 8) * PageSize());
-  return pwrite(*file_, &clock_, sizeof(clock_), offset) == sizeof(clock_);
+void Doorbells::Page::Grow() const {
+  std::ignore = ftruncate(*file_, offset_ + static_cast<off_t>(PageSize()));
 }
 
-bool Doorbells::Pages::Shrink() const { return ftruncate(*file_, 0) == 0; }
+void Doorbells::Page::Shrink() const { std::ignore = ftruncate(*file_, offset_); }
 
-Doorbells::Pages::~Pages() {
-  const Pages* own = this;
+Doorbells::Page::~Page() {
+  const Page* own = this;
   slot_.compare_exchange_strong(own, nullptr);
   while (files_in_use != 0) sched_yield();
 }
 
-Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd,
-                                                           const mlx5_ib_clock_info& clock) {
+Result<std::unique_ptr<Doorbells::Page>> Doorbells::Watch(int uverbs_fd, off_t offset) {
   if (wake_up == nullptr) {
     Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (!event) return Cannot("create an eventfd");
@@ -106,12 +103,12 @@ Result<std::unique_ptr<Doorbells::Pages>> Doorbells::Watch(int uverbs_fd,
     return Refuse(ENOMEM, "a process has at most {} contexts under mlx5", files.size());
   Fd file(fcntl(uverbs_fd, F_DUPFD_CLOEXEC, 0));
   if (!file) return Cannot("keep the device's descriptor");
-  // Its pages are whole, so the engine must not sleep on.
+  // It is whole, so the engine must not sleep on.
   any_whole = true;
   if (process::Engine* engine = process_.RunningEngine()) engine->Rewatch();
-  auto pages = std::make_unique<Pages>(*slot, std::move(file), clock);
-  if (!pages->Grow()) return Cannot("make the doorbells' pages");
-  return pages;
+  return Resize(*file, offset + static_cast<off_t>(PageSize())).map([&] {
+    return std::make_unique<Page>(*slot, std::move(file), offset);
+  });
 }
 
 void Doorbells::LookAgain(Time& quiet_since) {
@@ -162,7 +159,7 @@ bool Doorbells::Sleep(std::vector<pollfd>& watched) {
   const bool may_fault = MayFault();
   if (may_fault && any_whole.exchange(false)) {
     ++phase;
-    ResizeFiles(&Pages::Shrink);
+    ResizeFiles(&Page::Shrink);
     ++phase;
   }
   watched.push_back({**wake_up, POLLIN});

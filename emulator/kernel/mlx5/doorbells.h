@@ -1,7 +1,7 @@
 // A provider rings by a store to a page of the uverbs descriptor, after it has noted in a doorbell
 // record what is new. While the engine is busy, it just reads the records. Before it sleeps, it
-// shrinks the file to nothing, so that the next store raises SIGBUS. The handler grows the file
-// again and wakes the engine. That needs no knowledge of where the pages are mapped.
+// cuts that page off the file, so that the next store raises SIGBUS. The handler grows the file
+// again and wakes the engine. That needs no knowledge of where the page is mapped.
 // Under a debugger or valgrind, the engine wakes by the clock instead.
 #pragma once
 
@@ -10,11 +10,10 @@
 #include <vector>
 
 #include "emulator/process/process.h"
-#include "kabi/mlx5.h"
 
 namespace urxe::kernel::mlx5 {
 
-// One for a process. Every call needs the process's lock, but for the destruction of Pages.
+// One for a process. Every call needs the process's lock, but for the destruction of a Page.
 class Doorbells final : public process::Engine::Doorbells {
  public:
   // A queue with a doorbell record. It is watched for as long as it lives.
@@ -37,28 +36,28 @@ class Doorbells final : public process::Engine::Doorbells {
     size_t place_;
   };
 
-  // The pages of one context.
-  class Pages {
+  // That of one context.
+  class Page {
    public:
-    Pages(std::atomic<const Pages*>& slot, Fd file, const mlx5_ib_clock_info& clock);
-    Pages(const Pages&) = delete;
-    ~Pages();
+    Page(std::atomic<const Page*>& slot, Fd file, off_t offset);
+    Page(const Page&) = delete;
+    ~Page();
     // False in a forked child.
     bool IsWatched() const { return slot_ == this; }
     // These two are async-signal-safe.
-    bool Grow() const;
-    bool Shrink() const;
+    void Grow() const;
+    void Shrink() const;
 
    private:
-    std::atomic<const Pages*>& slot_;
+    std::atomic<const Page*>& slot_;
     Fd file_;
-    mlx5_ib_clock_info clock_;
+    off_t offset_;
   };
 
   explicit Doorbells(process::Process& process) : process_(process) {}
   virtual ~Doorbells() = default;
 
-  Result<std::unique_ptr<Pages>> Watch(int uverbs_fd, const mlx5_ib_clock_info& clock);
+  Result<std::unique_ptr<Page>> Watch(int uverbs_fd, off_t offset);
   // Has Answer called again, for a record that changes with no ring: the later, the longer it has
   // been quiet. Sets `quiet_since` if that is kNever.
   void LookAgain(Time& quiet_since);

@@ -11,12 +11,15 @@ namespace {
 
 using uverbs::Call;
 
-// BlueFlame registers, of which a page has two.
-constexpr uint32_t kRegisters = 16;
-constexpr uint32_t kRegistersOfThreadDomains = 512;
-constexpr uint32_t kRegisterSize = 512;
-// The first has no BlueFlame, and the last ones no lock.
-constexpr uint32_t kSharedRegister = 1;
+constexpr uint32_t kBlueFlameSize = 512;
+
+// The offset of a page in the uverbs descriptor has a command above its index.
+constexpr size_t kPagesOfCommand = 256;
+off_t OffsetOf(size_t command, size_t index = 0) {
+  return static_cast<off_t>((command * kPagesOfCommand + index) * PageSize());
+}
+
+size_t PagesFor(uint64_t length) { return (length + PageSize() - 1) / PageSize(); }
 
 // Linux pins a queue and its record, so they must be there.
 Result<> CheckMemory(memory::UserRange queue, uintptr_t record) {
@@ -56,26 +59,31 @@ class Driver final : public uverbs::VendorDriver {
  public:
   explicit Driver(Doorbells& doorbells) : doorbells_(doorbells) {}
 
-  Capabilities Unreachable() const override { return Capability::kDeviceMemory; }
-
   Result<> Greet(Call& call) override {
     const auto request = memory::Padded<mlx5_ib_alloc_ucontext_req_v2>(call.driver_request);
     // The provider then asks again.
     call.expects_refusal = (request.flags & MLX5_IB_ALLOC_UCTX_DEVX) != 0;
     if (call.expects_refusal) return Refuse(EOPNOTSUPP, "the device lacks DEVX");
-    if (request.max_cqe_version == 0)
-      return Refuse(EINVAL, "it is not the mlx5 provider, which the run is for");
-    const Profile& profile = call.session.device.GetProfile();
-    if (!pages_) {
-      auto pages = doorbells_.Watch(call.fd, ClockInfo(profile.hca_core_clock));
-      if (!pages) return Pass(pages);
-      pages_ = std::move(*pages);
+    if ((request.lib_caps & MLX5_LIB_CAP_DYN_UAR) == 0)
+      return Refuse(EINVAL, "the run is for the mlx5 provider of rdma-core 29 or later");
+    if (!page_) {
+      auto page = doorbells_.Watch(call.fd, static_cast<off_t>(DoorbellOffset()));
+      if (!page) return Pass(page);
+      const mlx5_ib_clock_info clock = ClockInfo(call.session.device.GetProfile().hca_core_clock);
+      if (pwrite(call.fd, &clock, sizeof(clock), OffsetOf(MLX5_IB_MMAP_CLOCK_INFO)) < 0)
+        return Cannot("write the clock's page");
+      page_ = std::move(*page);
       check::NameRequestsByWqe();
     }
+    return Describe(call);
+  }
+
+  // With no registers here, the provider allocates UARs as it needs them.
+  Result<> Describe(Call& call) override {
+    const Profile& profile = call.session.device.GetProfile();
     return call.RespondAsDriver(mlx5_ib_alloc_ucontext_resp{
         .qp_tab_size = 1 << 18,
-        .bf_reg_size = kRegisterSize,
-        .tot_bfregs = kRegisters,
+        .bf_reg_size = kBlueFlameSize,
         .cache_line_size = 64,
         .max_sq_desc_sz = kabi::mlx5::kLargestSendWqe,
         .max_rq_desc_sz = kabi::mlx5::kLargestReceiveWqe,
@@ -89,17 +97,53 @@ class Driver final : public uverbs::VendorDriver {
         .cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
         .clock_info_versions = 1 << MLX5_IB_CLOCK_INFO_V1,
         .log_uar_size = static_cast<uint32_t>(std::countr_zero(PageSize())),
-        .num_uars_per_page = 1,
-        .num_dyn_bfregs = kRegistersOfThreadDomains});
+        .num_uars_per_page = 1});
   }
 
   Result<> AnnouncePd(Call& call, uint32_t handle) override {
     return call.RespondAsDriver(mlx5_ib_alloc_pd_resp{handle});
   }
 
+  Result<MemoryPlace> AllocateMemory(Call& call, uint64_t length, uint32_t log_alignment) override {
+    std::erase_if(memories_, [](const auto& each) { return each.second.object.expired(); });
+    uint16_t page = 0;
+    for (const auto& [first, taken] : memories_) {
+      if (page + PagesFor(length) > first) page = first + PagesFor(taken.place.length);
+    }
+    const auto map = [&](size_t size) -> Result<Mapping> {
+      if (page + PagesFor(size) > kPagesOfCommand)
+        return Refuse(ENOMEM, "a context's device memory has at most {} pages under mlx5",
+                      kPagesOfCommand);
+      return Mapping::Shared(call.fd, OffsetOf(MLX5_IB_MMAP_DEVICE_MEM, page), size)
+          .map([](Mapping pages) {
+            std::ranges::fill(pages.Bytes(), std::byte{0});
+            return pages;
+          });
+    };
+    return call.Context()
+        .AllocateDeviceMemory(length, log_alignment, map)
+        .map([&](uint32_t handle) {
+          memories_[page] = {*call.Context().Objects().Get<verbs::DeviceMemory>(handle),
+                             {handle, page, length}};
+          return memories_[page].place;
+        });
+  }
+
+  MemoryPlace PlaceOf(uint32_t handle) const override {
+    return std::ranges::find_if(memories_,
+                                [&](const auto& each) {
+                                  return each.second.place.handle == handle &&
+                                         !each.second.object.expired();
+                                })
+        ->second.place;
+  }
+
+  // After all others, so that it can be cut off alone.
+  uint64_t DoorbellOffset() const override { return OffsetOf(MLX5_IB_MMAP_DEVICE_MEM + 1); }
+
   Result<> CheckCq(const Call& call, uint32_t entries) override {
     const auto command = memory::Padded<mlx5_ib_create_cq>(call.driver_request);
-    if (command.cqe_comp_en != 0 || command.flags != 0)
+    if (command.cqe_comp_en != 0 || (command.flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX) != 0)
       return Refuse(EOPNOTSUPP, "the device lacks compressed, padded and real-time CQEs");
     return CheckOwned()
         .and_then([&] { return CqBuffer(command.buf_addr, entries, command.cqe_size); })
@@ -157,7 +201,7 @@ class Driver final : public uverbs::VendorDriver {
   Result<verbs::QpCapacities> PrepareQp(const Call& call, kabi::QpType type) override {
     const auto command = memory::Padded<mlx5_ib_create_qp>(call.driver_request);
     constexpr uint32_t kKnown =
-        MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX;
+        MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_UAR_PAGE_INDEX;
     if ((command.flags & (MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI)) != 0)
       return Refuse(EOPNOTSUPP, "the device lacks DC");
     if ((command.flags & ~kKnown) != 0)
@@ -193,17 +237,23 @@ class Driver final : public uverbs::VendorDriver {
                                        memory::Padded<mlx5_ib_create_qp>(call.driver_request)));
     }
     call.session.process.RunningEngine()->Watch(doorbells_);
-    return call.RespondAsDriver(mlx5_ib_create_qp_resp{kSharedRegister});
+    return call.RespondAsDriver(mlx5_ib_create_qp_resp{});
   }
 
  private:
+  struct Memory {
+    std::weak_ptr<verbs::DeviceMemory> object;
+    MemoryPlace place;
+  };
+
   Result<> CheckOwned() const {
-    if (pages_->IsWatched()) return {};
+    if (page_->IsWatched()) return {};
     return Refuse(EINVAL, "the context's doorbells stayed with the process that forked this one");
   }
 
   Doorbells& doorbells_;
-  std::unique_ptr<Doorbells::Pages> pages_;
+  std::unique_ptr<Doorbells::Page> page_;
+  std::map<uint16_t, Memory> memories_;  // By their first page.
 };
 
 }  // namespace

@@ -22,10 +22,10 @@ Result<bool> Greet(Call& call) {
 }
 
 Capabilities UnreachableFor(const Session& session, bool our_provider) {
-  if (session.vendor) return session.vendor->Unreachable();
-  return our_provider ? Capabilities()
-                      : Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
-                            Capability::kModifyCq | Capability::kDmaBuf;
+  return our_provider || session.vendor
+             ? Capabilities()
+             : Capability::kXrc | Capability::kDeviceMemory | Capability::kTimestamps |
+                   Capability::kModifyCq | Capability::kDmaBuf;
 }
 
 kabi::Handle AsHandle(uint32_t handle) { return {handle}; }
@@ -52,8 +52,7 @@ Result<> StartContext(Call& call) {
 }
 
 Result<> JoinContext(Call& call) {
-  if (call.session.vendor)
-    return Refuse(EOPNOTSUPP, "the device lacks importing under this provider");
+  if (call.session.vendor) return call.session.vendor->Describe(call);
   auto ours = Greet(call);
   if (!ours) return Pass(ours);
   if (*ours && !call.session.own_provider)

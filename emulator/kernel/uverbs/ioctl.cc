@@ -5,6 +5,8 @@
 #include <array>
 #include <cstring>
 
+#include <rdma/mlx5_user_ioctl_cmds.h>
+
 #include "emulator/kernel/uverbs/attributes.h"
 #include "emulator/kernel/uverbs/handlers.h"
 #include "emulator/kernel/uverbs/write.h"
@@ -87,6 +89,9 @@ struct ContextMethod {
       Out(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS).Optional(),
       Out<uint64_t>(UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT).Optional(), kDriverIn, kDriverOut};
   static Result<> Run(Call& call, const Attributes& in) {
+    // mlx5's answer to a query has the number that is the request's elsewhere.
+    if (call.session.vendor && !in.Has(UVERBS_ATTR_UHW_OUT))
+      call.driver_response = in.Room(MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
     return kHandler(call).and_then([&] {
       return Put(in, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS,
                  call.Context().GetProfile().num_comp_vectors, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT,
@@ -359,16 +364,71 @@ struct MrQuery {
   }
 };
 
+// mlx5's two outputs have the numbers of the driver's request and response.
 struct DmAllocation {
-  static constexpr std::array kRules = {
-      New(UVERBS_ATTR_ALLOC_DM_HANDLE), In(UVERBS_ATTR_ALLOC_DM_LENGTH),
-      In<uint32_t>(UVERBS_ATTR_ALLOC_DM_ALIGNMENT), kDriverIn, kDriverOut};
+  static constexpr std::array kRules = {New(UVERBS_ATTR_ALLOC_DM_HANDLE),
+                                        In(UVERBS_ATTR_ALLOC_DM_LENGTH),
+                                        In<uint32_t>(UVERBS_ATTR_ALLOC_DM_ALIGNMENT),
+                                        kDriverIn,
+                                        kDriverOut,
+                                        In(MLX5_IB_ATTR_ALLOC_DM_REQ_TYPE).Optional()};
   static Result<> Run(Call& call, const Attributes& in) {
-    return call.Context()
-        .AllocateDeviceMemory(in.Get(UVERBS_ATTR_ALLOC_DM_LENGTH),
-                              in.Get<uint32_t>(UVERBS_ATTR_ALLOC_DM_ALIGNMENT))
-        .and_then([&](uint32_t handle) { return in.PutNew(UVERBS_ATTR_ALLOC_DM_HANDLE, handle); });
+    const uint64_t length = in.Get(UVERBS_ATTR_ALLOC_DM_LENGTH);
+    const auto alignment = in.Get<uint32_t>(UVERBS_ATTR_ALLOC_DM_ALIGNMENT);
+    if (in.Get(MLX5_IB_ATTR_ALLOC_DM_REQ_TYPE) != 0)
+      return Refuse(EOPNOTSUPP, "the device lacks memory for steering");
+    if (!call.session.vendor) {
+      return call.Context().AllocateDeviceMemory(length, alignment).and_then([&](uint32_t handle) {
+        return in.PutNew(UVERBS_ATTR_ALLOC_DM_HANDLE, handle);
+      });
+    }
+    return call.session.vendor->AllocateMemory(call, length, alignment)
+        .and_then([&](const auto& place) {
+          return PutCreated(in, UVERBS_ATTR_ALLOC_DM_HANDLE, place.handle,
+                            MLX5_IB_ATTR_ALLOC_DM_RESP_START_OFFSET, uint64_t{0},
+                            MLX5_IB_ATTR_ALLOC_DM_RESP_PAGE_INDEX, place.page);
+        });
   }
+};
+
+struct Mlx5DmQuery {
+  static constexpr std::array kRules = {Handle<DeviceMemory>(MLX5_IB_ATTR_QUERY_DM_REQ_HANDLE),
+                                        Out<uint64_t>(MLX5_IB_ATTR_QUERY_DM_RESP_START_OFFSET),
+                                        Out<uint16_t>(MLX5_IB_ATTR_QUERY_DM_RESP_PAGE_INDEX),
+                                        Out<uint64_t>(MLX5_IB_ATTR_QUERY_DM_RESP_LENGTH)};
+  static Result<> Run(Call& call, const Attributes& in) {
+    const auto place = call.session.vendor->PlaceOf(in.Handle(MLX5_IB_ATTR_QUERY_DM_REQ_HANDLE));
+    return Put(in, MLX5_IB_ATTR_QUERY_DM_RESP_START_OFFSET, uint64_t{0},
+               MLX5_IB_ATTR_QUERY_DM_RESP_PAGE_INDEX, place.page, MLX5_IB_ATTR_QUERY_DM_RESP_LENGTH,
+               place.length);
+  }
+};
+
+struct Mlx5PdQuery {
+  static constexpr std::array kRules = {Handle<ProtectionDomain>(MLX5_IB_ATTR_QUERY_PD_HANDLE),
+                                        Out(MLX5_IB_ATTR_QUERY_PD_RESP_PDN)};
+  static Result<> Run(Call& /*call*/, const Attributes& in) {
+    return in.Put(MLX5_IB_ATTR_QUERY_PD_RESP_PDN, in.Handle(MLX5_IB_ATTR_QUERY_PD_HANDLE));
+  }
+};
+
+// All of a context's UARs are the same page, which lasts as long as the context.
+struct Mlx5UarAllocation {
+  static constexpr std::array kRules = {
+      New(MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE), In(MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE),
+      Out<uint64_t>(MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET),
+      Out(MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH), Out(MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID)};
+  static Result<> Run(Call& call, const Attributes& in) {
+    return PutCreated(in, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, 0,
+                      MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, call.session.vendor->DoorbellOffset(),
+                      MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, static_cast<uint32_t>(PageSize()),
+                      MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, uint32_t{1});
+  }
+};
+
+struct Mlx5UarDestruction {
+  static constexpr std::array kRules = {Descriptor(MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE)};
+  static Result<> Run(Call& /*call*/, const Attributes& /*in*/) { return {}; }
 };
 
 struct DmRegistration {
@@ -457,6 +517,12 @@ constexpr auto kMethods = std::to_array<Method>({
     Row<QpCreation>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, Verb::kCreateQp),
     Row<QueueDestruction<verbs::QpHandle, ib_uverbs_destroy_qp_resp, DestroyQp>>(UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, Verb::kDestroyQp),
 });
+constexpr auto kMlx5Methods = std::to_array<Method>({
+    Row<Mlx5DmQuery>(UVERBS_OBJECT_DM, MLX5_IB_METHOD_DM_QUERY, Verb::kUnnamed),
+    Row<Mlx5PdQuery>(UVERBS_OBJECT_PD, MLX5_IB_METHOD_PD_QUERY, Verb::kImportPd),
+    Row<Mlx5UarAllocation>(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, Verb::kUnnamed),
+    Row<Mlx5UarDestruction>(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, Verb::kUnnamed),
+});
 // clang-format on
 
 Result<const Method*> FindMethod(const ib_uverbs_ioctl_hdr& header, uint32_t driver) {
@@ -470,13 +536,15 @@ Result<const Method*> FindMethod(const ib_uverbs_ioctl_hdr& header, uint32_t dri
   // Our provider has no number of its own.
   if (header.driver_id != driver && header.driver_id != RDMA_DRIVER_UNKNOWN)
     return Refuse(EINVAL, "the ioctl is for another driver");
-  const auto* method = std::ranges::find_if(kMethods, [&](const Method& m) {
-    return m.object == header.object_id && m.id == header.method_id;
-  });
-  if (method == kMethods.end())
-    return Refuse(EPROTONOSUPPORT, "the device lacks method {} of object {}", header.method_id,
-                  header.object_id);
-  return method;
+  const std::span<const Method> of_driver =
+      driver == RDMA_DRIVER_MLX5 ? kMlx5Methods : std::span<const Method>();
+  for (const std::span<const Method> methods : {std::span<const Method>(kMethods), of_driver}) {
+    for (const Method& method : methods) {
+      if (method.object == header.object_id && method.id == header.method_id) return &method;
+    }
+  }
+  return Refuse(EPROTONOSUPPORT, "the device lacks method {} of object {}", header.method_id,
+                header.object_id);
 }
 
 }  // namespace

@@ -12,10 +12,21 @@ class VendorDriver {
  public:
   virtual ~VendorDriver() = default;
 
-  // What its provider has no way to ask for.
-  virtual Capabilities Unreachable() const = 0;
   virtual Result<> Greet(Call& call) = 0;
+  // Repeats the answer of Greet, for a context that is imported.
+  virtual Result<> Describe(Call& call) = 0;
   virtual Result<> AnnouncePd(Call& call, uint32_t handle) = 0;
+
+  // Where its provider maps device memory.
+  struct MemoryPlace {
+    uint32_t handle;
+    uint16_t page;
+    uint64_t length;
+  };
+  virtual Result<MemoryPlace> AllocateMemory(Call& call, uint64_t length,
+                                             uint32_t log_alignment) = 0;
+  virtual MemoryPlace PlaceOf(uint32_t handle) const = 0;
+  virtual uint64_t DoorbellOffset() const = 0;
 
   virtual Result<> CheckCq(const Call& call, uint32_t entries) = 0;
   virtual Result<> AdoptCq(Call& call, verbs::Created<verbs::CompletionQueue> cq,

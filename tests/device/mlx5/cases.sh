@@ -12,7 +12,7 @@ on_card() {
 
 check_pingpongs() {
   local options
-  for options in '' --events --new_send --odp '--odp --iodp --prefetch'; do
+  for options in '' --events --new_send --dm --odp '--odp --iodp --prefetch'; do
     # shellcheck disable=SC2086 # Several options.
     check on_card connectx-5 pingpong -g 1 -c $options
   done

@@ -245,6 +245,12 @@ TEST(Mlx5dv, OffloadsAreNeitherAdvertisedNorGranted) {
   EXPECT_EQ(CreationError(mlx5dv_open_device(device.get()->device, &devx)), EOPNOTSUPP);
 }
 
+TEST(Mlx5dv, AQpForAtomicWriteIsRefused) {
+  const Pd pd;
+  const Cq cq(pd.device(), 1);
+  EXPECT_EQ(CreationError(CreateQpWith(pd, cq, IBV_QP_EX_WITH_ATOMIC_WRITE)), EOPNOTSUPP);
+}
+
 TEST(Mlx5dv, ATimestampConvertsToTheTimeOfDay) {
   const Pd pd;
   const Cq cq(pd.device(), {.cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK});
