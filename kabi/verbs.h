@@ -22,6 +22,7 @@ inline constexpr uint32_t kAccessKnown = 0x3ff | kAccessOptional;
 
 // device_cap_flags_ex.
 inline constexpr uint64_t kDeviceCurrentQpState = uint64_t{1} << 7;
+inline constexpr uint32_t kDeviceBlocksOwnMulticast = 1 << 22;
 inline constexpr uint64_t kDevicePortActiveEvent = uint64_t{1} << 10;
 inline constexpr uint64_t kDeviceSysImageGuid = uint64_t{1} << 11;
 inline constexpr uint64_t kDeviceRcRnrNakGen = uint64_t{1} << 12;

@@ -23,13 +23,13 @@ StackId Here();
 // While one lives, its thread acts on what the program did elsewhere, so Here knows no place.
 class OutsideCall {
  public:
-  explicit OutsideCall(bool outside = true) : before_(std::exchange(now_, outside)) {}
+  explicit OutsideCall(bool outside = true) : before_(std::exchange(now, outside)) {}
   OutsideCall(const OutsideCall&) = delete;
-  ~OutsideCall() { now_ = before_; }
-  static bool Now() { return now_; }
+  ~OutsideCall() { now = before_; }
+  static bool Now() { return now; }
 
  private:
-  [[gnu::tls_model("initial-exec")]] static inline thread_local bool now_;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local bool now;
   bool before_;
 };
 

@@ -178,9 +178,11 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
   if (!engine) return Pass(engine);
 
   auto qp = std::make_shared<QueuePair>(
-      owner_, QueuePair::Parts{std::move(*share), type, std::move(*relations),
-                               std::move(*send_memory), std::move(*receive_memory), *capacities,
-                               request.sq_sig_all != 0, setting.fed.has_value()});
+      owner_,
+      QueuePair::Parts{std::move(*share), type, std::move(*relations), std::move(*send_memory),
+                       std::move(*receive_memory), *capacities, request.sq_sig_all != 0,
+                       setting.fed.has_value(),
+                       (request.create_flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK) != 0});
   if (auto attached = qp->Attach(**engine, setting.fed.value_or(AskedFor(request))); !attached)
     return Pass(attached);
   NoteCreation(request, extension, Used());

@@ -27,8 +27,11 @@ Result<> CheckFeatures(const ib_uverbs_ex_create_qp& request,
       missing != 0 || request.comp_mask != 0) {
     return Refuse(EOPNOTSUPP, "the device lacks what comp_mask {:#x} asks for", missing);
   }
-  if (request.create_flags != 0)
-    return Refuse(EOPNOTSUPP, "the device lacks create_flags {:#x}", request.create_flags);
+  const bool can_block =
+      type == QpType::kUd && (profile.DeviceCapFlags() & kabi::kDeviceBlocksOwnMulticast) != 0;
+  if (const uint32_t missing =
+          request.create_flags & ~(can_block ? IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0))
+    return Refuse(EOPNOTSUPP, "the device lacks create_flags {:#x}", missing);
   const Capabilities operations =
       profile.quirks.late_operation_check ? Capabilities() : NeededFor(extension.send_ops);
   if (auto able = profile.Require(*transport | OfBuilder(extension) | operations); !able)

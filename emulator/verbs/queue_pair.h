@@ -39,6 +39,7 @@ class QueuePair final : public kabi::QpCookie,
     QpCapacities capacities;
     bool signal_all;
     bool is_fed = false;  // See Follow.
+    bool blocks_own_multicast = false;
   };
 
   QueuePair(DeviceRef owner, Parts parts);

@@ -13,6 +13,9 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
   if (!transport_ || packet.opcode->Transport() != endpoint_.Service())
     return Count(Counter::kStrayPackets);
   if (!network_.Admits(route, packet)) return;
+  if (parts_.blocks_own_multicast && route.destination.IsMulticast() && packet.source == Number() &&
+      Port().GidIndex(route.source))
+    return;
   Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
   owner_.device.Count(Port(), Counter::kReceivedBytes,
                       packet.opcode->HeaderSize() + packet.payload.size());

@@ -1,4 +1,8 @@
 // The WQEs that a program writes for a ConnectX.
+#include <endian.h>
+
+#include <bit>
+
 #include "emulator/kernel/mlx5/wqe.h"
 #include "tests/fuzz/target.h"
 

@@ -251,12 +251,49 @@ TEST(Mlx5dv, AQpForAtomicWriteIsRefused) {
   EXPECT_EQ(CreationError(CreateQpWith(pd, cq, IBV_QP_EX_WITH_ATOMIC_WRITE)), EOPNOTSUPP);
 }
 
+TEST(Mlx5dv, AUdQpCanBlockItsOwnMulticast) {
+  const Pd pd;
+  const Cq cq(pd.device(), 8);
+  ibv_qp_init_attr_ex init = {.send_cq = cq.get(),
+                              .recv_cq = cq.get(),
+                              .cap = {4, 4, 1, 1},
+                              .qp_type = IBV_QPT_UD,
+                              .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS,
+                              .pd = pd.get(),
+                              .create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB};
+  const Owned<ibv_qp> qp(
+      CheckCreated(ibv_create_qp_ex(pd.device().get(), &init), "ibv_create_qp_ex"));
+  Endpoint other({.type = IBV_QPT_UD, .pd = pd});
+  other.Connect(other.address());
+  for (Transition step : {other.ToInit(), other.ToRtr(other.address()), other.ToRts()})
+    ASSERT_EQ(ibv_modify_qp(qp.get(), &step.attributes, step.mask), 0);
+  const ibv_gid group = GidOf("::ffff:239.47.91.9");
+  const Owned<ibv_ah> ah = other.NewAh(other.RouteTo(group));
+  const Region buffer = other.Register(kPage);
+  std::vector<ibv_sge> sges = ToSges({buffer});
+  ibv_recv_wr receive = {.sg_list = sges.data(), .num_sge = 1};
+  ibv_recv_wr* bad_receive = nullptr;
+  ASSERT_EQ(ibv_post_recv(qp.get(), &receive, &bad_receive), 0);
+  other.Receive(buffer);
+  ASSERT_EQ(ibv_attach_mcast(qp.get(), &group, 0) | other.TryAttach(group), 0);
+  constexpr uint32_t kMulticastQpn = 0xff'ffff;
+  ibv_send_wr send = {.opcode = IBV_WR_SEND, .wr = {.ud = {ah.get(), kMulticastQpn, kDefaultQkey}}};
+  ibv_send_wr* bad_send = nullptr;
+
+  ASSERT_EQ(ibv_post_send(qp.get(), &send, &bad_send), 0);
+  EXPECT_EQ(other.NextCompletion().src_qp, qp->qp_num);
+  other.Post({.opcode = IBV_WR_SEND, .to = {ah.get(), kMulticastQpn}});
+
+  EXPECT_EQ(cq.Next().src_qp, other.qp()->qp_num);
+  EXPECT_EQ(ibv_detach_mcast(qp.get(), &group, 0) | other.TryDetach(group), 0);
+}
+
 TEST(Mlx5dv, ATimestampConvertsToTheTimeOfDay) {
   const Pd pd;
   const Cq cq(pd.device(), {.cqe = 8, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK});
   Pair pair = ConnectedPair({.pd = pd, .cq = cq}, {.pd = pd});
   const auto now = [] {
-    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    return std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count();
   };
   constexpr int64_t kRounding = 100'000;
   const int64_t before = now();

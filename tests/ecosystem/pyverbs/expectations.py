@@ -11,8 +11,8 @@ DOCS = Path("docs/other-software.md")
 
 # The figures of the docs. A machine with huge pages passes a few more.
 LEAST_PASSES = {
-    "44": {"urxe": 143, "rxe": 105, "mlx5": 131},
-    "56": {"urxe": 154, "rxe": 111, "mlx5": 137},
+    "44": {"urxe": 143, "rxe": 105, "mlx5": 150},
+    "56": {"urxe": 154, "rxe": 111, "mlx5": 158},
 }
 
 
