@@ -22,7 +22,7 @@ Start Prepare() {
 void CheckInlineData(const kernel::mlx5::SendWqe& wqe, uint32_t offset, const Data& bytes) {
   // The program may name that key too, and is then held to its MR like any other.
   constexpr auto kKey = std::bit_cast<std::array<std::byte, 4>>(__builtin_bswap32(kRing.key));
-  if (!std::ranges::search(bytes, kKey).empty()) return;
+  if (std::search(bytes.begin(), bytes.end(), kKey.begin(), kKey.end()) != bytes.end()) return;
   for (const rxe_sge& sge : std::span(wqe.sges).first(wqe.request.num_sge)) {
     if (sge.lkey != kRing.key) continue;
     Require(sge.addr >= kRing.start && sge.addr + sge.length <= kRing.start + kRing.size,
