@@ -70,8 +70,9 @@ class Engine : private net::Port::Client {
    public:
     // Returns whether any had been rung.
     virtual bool Answer() = 0;
-    // The calling thread has rung for the QP or the CQ with that user handle.
-    virtual void OnRung(uintptr_t user_handle) = 0;
+    // The calling thread is in a verb that rings for the QP or the CQ with that user handle.
+    enum class Ring { kToCome, kDone };
+    virtual void OnRing(uintptr_t user_handle, Ring ring) = 0;
     // Adds a descriptor that the next ring makes readable. False if one has come meanwhile.
     virtual bool Sleep(std::vector<pollfd>& watched) = 0;
     // When to call Answer although none has been rung.
@@ -109,8 +110,8 @@ class Engine : private net::Port::Client {
   void Watch(Doorbells& doorbells) {
     if (std::exchange(doorbells_, &doorbells) == nullptr) Rewatch();
   }
-  void OnRung(uintptr_t user_handle) {
-    if (doorbells_ != nullptr) doorbells_->OnRung(user_handle);
+  void OnRing(uintptr_t user_handle, Doorbells::Ring ring) {
+    if (doorbells_ != nullptr) doorbells_->OnRing(user_handle, ring);
   }
   // Has the thread look afresh, as when the links have a new descriptor.
   void Rewatch();

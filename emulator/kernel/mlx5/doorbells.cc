@@ -135,9 +135,9 @@ bool Doorbells::Answer() {
   return any;
 }
 
-void Doorbells::OnRung(uintptr_t user_handle) {
+void Doorbells::OnRing(uintptr_t user_handle, Ring ring) {
   if (const auto found = by_handle_.find(user_handle); found != by_handle_.end())
-    found->second->OnRung();
+    found->second->OnRing(ring);
 }
 
 // A debugger would stop at each fault, and valgrind does not resume one exactly.

@@ -23,8 +23,7 @@ class Doorbells final : public process::Engine::Doorbells {
     Queue(const Queue&) = delete;
     // Returns whether the record had news.
     virtual bool Answer() = 0;
-    // The same, on the thread that has rung.
-    virtual void OnRung() { Answer(); }
+    virtual void OnRing(Ring /*ring*/) { Answer(); }
 
    protected:
     ~Queue();
@@ -64,7 +63,7 @@ class Doorbells final : public process::Engine::Doorbells {
   void AfterForkInChild();
 
   bool Answer() override;
-  void OnRung(uintptr_t user_handle) override;
+  void OnRing(uintptr_t user_handle, Ring ring) override;
   bool Sleep(std::vector<pollfd>& watched) override;
   Time Deadline() const override { return deadline_; }
 

@@ -62,7 +62,16 @@ bool WorkQueues::Answer() {
   if (any_receive) qp_.StartFed(0);
   if (!flushes || any_receive) last_flush_ = kNever;
   if (flushes) doorbells_.LookAgain(last_flush_);
-  return TakeSends() || any_receive;
+  return (posting_ == 0 && TakeSends()) || any_receive;
+}
+
+void WorkQueues::OnRing(Doorbells::Ring ring) {
+  if (ring == Doorbells::Ring::kToCome) {
+    ++posting_;
+    return;
+  }
+  --posting_;
+  TakeSends(/*in_post=*/true);
 }
 
 bool WorkQueues::TakeReceives() {

@@ -28,7 +28,7 @@ class WorkQueues final : public verbs::ProgramQueues, private Doorbells::Queue {
 
  private:
   bool Answer() override;
-  void OnRung() override { TakeSends(/*in_post=*/true); }
+  void OnRing(Doorbells::Ring ring) override;
   // These two return whether there were any.
   bool TakeReceives();
   bool TakeSends(bool in_post = false);
@@ -45,6 +45,7 @@ class WorkQueues final : public verbs::ProgramQueues, private Doorbells::Queue {
   std::map<std::array<std::byte, sizeof(ib_uverbs_qp_dest)>, verbs::AddressHandle> destinations_;
   uint16_t sends_taken_ = 0;  // In blocks.
   uint16_t receives_taken_ = 0;
+  uint32_t posting_ = 0;  // Threads that will fetch what they post.
   Time last_flush_ = kNever;
 };
 

@@ -11,6 +11,7 @@ namespace urxe::kernel::uverbs {
 namespace {
 
 using Head = kabi::ContextHead;
+using Ring = process::Engine::Doorbells::Ring;
 
 std::atomic<process::Process*> lender;
 std::atomic<Head::PollCq> stock_poll_cq;
@@ -23,27 +24,30 @@ int WrappedPollCq(void* cq, int entries, void* completions) {
   return stock_poll_cq.load()(cq, entries, completions);
 }
 
-// Returns `result`.
-int AfterRinging(void* queue, int result) {
+void TellEngine(void* queue, Ring ring) {
   Enter([&] {
     process::Process& process = *lender;
     const process::ProcessLock::Held held(process.Lock());
     if (process::Engine* engine = process.RunningEngine())
-      engine->OnRung(reinterpret_cast<uintptr_t>(queue));
+      engine->OnRing(reinterpret_cast<uintptr_t>(queue), ring);
   });
-  return result;
 }
 
 int WrappedReqNotifyCq(void* cq, int solicited_only) {
   memory::UnblockFaults();
-  return AfterRinging(cq, stock_req_notify_cq.load()(cq, solicited_only));
+  const int error = stock_req_notify_cq.load()(cq, solicited_only);
+  TellEngine(cq, Ring::kDone);
+  return error;
 }
 
 int WrappedPostSend(void* qp, void* requests, void* refused) {
   memory::UnblockFaults();
+  // The checker needs to know who posts, so the engine's thread must not get there first.
+  const bool checked = check::Checker::OfProcess() != nullptr;
+  if (checked) TellEngine(qp, Ring::kToCome);
   const int error = stock_post_send.load()(qp, requests, refused);
-  // Only the checker needs to know who posts.
-  return check::Checker::OfProcess() != nullptr ? AfterRinging(qp, error) : error;
+  if (checked) TellEngine(qp, Ring::kDone);
+  return error;
 }
 
 template <typename Verb>

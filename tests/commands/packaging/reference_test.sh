@@ -79,8 +79,8 @@ check completion_has_every_command_and_option
 check completes doctor doc
 check completes '' refer
 check completes '--profile --provider' run --isolate --pro
-check completes 'urxe rxe' run --provider ''
-check completes 'urxe rxe' run --provider =
+check completes 'urxe rxe mlx5' run --provider ''
+check completes 'urxe rxe mlx5' run --provider =
 check completes rxe run --provider = r
 check completes --isolate run --provider = rxe --iso
 check completes e810 matrix --profile e8
