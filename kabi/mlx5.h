@@ -5,7 +5,11 @@
 #include <array>
 #include <cstdint>
 
+// Ours must be the first to include the kernel's ib_user_verbs.h.
+// clang-format off
+#include "kabi/uverbs.h"
 #include <rdma/mlx5-abi.h>
+// clang-format on
 
 namespace urxe::kabi::mlx5 {
 
