@@ -15,6 +15,8 @@
 namespace urxe::broker {
 namespace {
 
+constexpr size_t kMostLentForShards = link::kRanges / 8;
+
 Time Now() { return std::chrono::steady_clock::now(); }
 
 // As poll takes it.
@@ -173,6 +175,11 @@ Result<fabric::Response> Broker::Execute(Member& member, const fabric::Request& 
   using enum fabric::Request::Kind;
   const PortTable::Owner owner = *member.connection;
   switch (request.kind) {
+    case kShard:
+      // A process can do without further shards, but not without its first.
+      if (pool_.Lent() >= kMostLentForShards) return Refuse(ENOMEM, "the fabric is too crowded");
+      member.beside = request.binding.id;
+      return fabric::Response{};
     case kRange: {
       auto range = pool_.Lend();
       if (!range) return Pass(range);
@@ -247,8 +254,12 @@ void Broker::SendEventTo(CmRouter::Member member, const fabric::Event& event) co
 }
 
 void Broker::OnMemberExit(const Member& member) {
-  if (!member.pending_acks.Bytes().empty())
-    pending_sender_.Send(member.pending_acks.As<fabric::PendingAcks>());
+  // The ACKs of all its process's shards go ahead of its disconnects.
+  for (const Member& each : members_) {
+    const bool gone = &each == &member || std::ranges::count(member.ranges, each.beside) != 0;
+    if (gone && !each.pending_acks.Bytes().empty())
+      pending_sender_.Send(each.pending_acks.As<fabric::PendingAcks>());
+  }
   if (member.shm_peer != fabric::ShmPeer::kNone) rings_.Remove(member.shm_peer);
   cm_router_.Forget(*member.connection, member.ranges);
   if (fabric::QpDirectory* directory = qp_directory_.Get()) directory->EraseRanges(member.ranges);

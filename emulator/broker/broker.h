@@ -36,6 +36,7 @@ class Broker {
     Fd connection;
     Fd events;
     std::vector<uint32_t> ranges;
+    uint32_t beside = 0;  // The range of its process's first shard, unless it is that.
     Mapping pending_acks;
     Mapping disconnects;
     bool has_directory = false;

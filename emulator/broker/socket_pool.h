@@ -23,6 +23,8 @@ class SocketPool {
 
   const std::deque<uint32_t>& Unlent() const { return free_; }
 
+  size_t Lent() const { return sockets_.size() - 1 - free_.size(); }
+
   Result<uint32_t> Lend();
   // The memory of its fabric::QpnHistory.
   Result<Fd> HistoryOf(uint32_t range) { return histories_[range].Open("urxe-qpns"); }

@@ -13,12 +13,12 @@ CmChannel::CmChannel(process::Process& process, process::EventSocket event_socke
 }
 
 CmChannel::~CmChannel() {
-  std::unique_ptr<process::Engine> engine;
+  process::Shards::Engines engines;
   const process::ProcessLock::Held held(process_.Lock(), process::ProcessLock::Purpose::kSetUp);
 
   while (!ids_.empty()) Destroy(ids_.begin()->first);
   process_.SyncBindings();
-  engine = process_.Closed(*this);
+  engines = process_.Closed(*this);
 }
 
 uint32_t CmChannel::Add(std::unique_ptr<CmId> id) {

@@ -1,4 +1,5 @@
-// The messages between a fabric's broker and its members, which are the processes that use it.
+// The messages between a fabric's broker and its members, which are the shards of the processes
+// that use it.
 #pragma once
 
 #include <sys/socket.h>
@@ -20,7 +21,7 @@ namespace urxe::fabric {
 
 // Raised with every change to the messages or to what is shared. Brokers of different versions
 // do not find each other.
-inline constexpr int kProtocolVersion = 8;
+inline constexpr int kProtocolVersion = 9;
 
 // Within a network namespace and for a user, this names a fabric.
 struct FabricId {
@@ -34,9 +35,10 @@ inline constexpr int kFirstMemberFd = 3;
 struct Request {
   enum class Kind : uint32_t {
     // These are answered, with what the comment says.
-    kRange,               // A range of QPNs, and its socket.
-    kQpnHistory,          // The memory of the QpnHistory of its range `binding.id`.
-    kPendingAcks,         // The memory of the member's PendingAcks.
+    kShard,        // Nothing. The member is a further shard of the one with the range `binding.id`.
+    kRange,        // A range of QPNs, and its socket.
+    kQpnHistory,   // The memory of the QpnHistory of its range `binding.id`.
+    kPendingAcks,  // The memory of the member's PendingAcks.
     kPendingDisconnects,  // The memory of its PendingDisconnects. It then gets CM events.
     kRemoteQps,           // The memory of the fabric's RemoteQps.
     kQpDirectory,         // The memory of the fabric's QpDirectory.

@@ -16,7 +16,7 @@ namespace urxe::fabric {
 // the broker for it. Until both ends have the ring, and wherever that fails, packets go by UDP.
 //
 // A sleeping reader waits on its socket, so it is woken by a datagram. Every call needs the
-// process's lock.
+// shard's lock.
 class Rings {
  public:
   static bool IsWakeUp(wire::Bytes packet);

@@ -132,7 +132,7 @@ void Compose(const Frame& frame, std::vector<std::byte>& record) {
   wire::StoreBig<2>(udp + 2, wire::kRoceV2Port);
   wire::StoreBig<2>(udp + 4, udp_length);
   const wire::MutableBytes datagram(udp + wire::kUdpSize, udp_length - wire::kUdpSize);
-  std::ranges::copy(frame.packet, datagram.begin());
+  wire::Copy(frame.packet, datagram.data());
   Seal({route.source, route.destination, wire::kRoceV2Port, wire::kRoceV2Port, 0}, datagram,
        frame.flush_icrc, frame.damaged);
   if (!route.source.IsV4())

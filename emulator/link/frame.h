@@ -18,7 +18,21 @@ struct Frame {
   std::optional<uint32_t> listener;
   bool late = false;  // It came before that listener did.
   int interface = 0;  // Where it arrived, if that is known.
+  uint8_t count = 1;  // More for a train, which only a ring carries.
 };
+
+// Writes each packet of a train to the room that `buffer` returns, and gives its frame to `take`.
+// What is no train yields nothing.
+void Uncouple(const Frame& train, auto buffer, auto take) {
+  const std::optional<wire::Packet> packets = wire::Parse(train.packet, train.count);
+  Frame frame = train;
+  frame.count = 1;
+  for (uint32_t i = 0; packets && i < train.count; ++i) {
+    const wire::MutableBytes room = buffer();
+    frame.packet = room.first(wire::Encode(packets->Part(i), room));
+    take(frame);
+  }
+}
 
 // An IP multicast group on one interface.
 struct Group {

@@ -15,7 +15,7 @@ constexpr size_t RecordSize(size_t packet_size) {
 }  // namespace
 
 wire::MutableBytes RingWriter::Buffer() {
-  constexpr size_t kMostWaiting = ShmRing::kCapacity - RecordSize(wire::kMaxPacketSize);
+  constexpr size_t kMostWaiting = ShmRing::kCapacity - RecordSize(wire::kMaxTrainSize);
   if (written_ - known_taken_ > kMostWaiting)
     known_taken_ = Ring().taken.load(std::memory_order_acquire);
   if (written_ - known_taken_ > kMostWaiting) return {};
@@ -28,12 +28,13 @@ bool RingWriter::Write(const Frame& frame) {
     ++overflows_;
     return false;
   }
-  if (frame.packet.data() != buffer.data()) std::ranges::copy(frame.packet, buffer.begin());
+  if (frame.packet.data() != buffer.data()) wire::Copy(frame.packet, buffer.data());
   ShmRing::Record& record = Ring().At(written_);
   record.route = frame.route;
   if (frame.route.hop_limit == 0) record.route.hop_limit = kDefaultHopLimit;
   record.size = frame.packet.size();
   record.damaged = frame.damaged ? 1 : 0;
+  record.count = frame.count;
   record.stamp.store(written_ ^ salt_, std::memory_order_release);
   written_ += RecordSize(frame.packet.size());
   return true;
@@ -57,12 +58,13 @@ bool RingReader::Read(Listener& listener, size_t most) {
   while (taken_ - start < most && !Empty()) {
     ShmRing::Record& record = Ring().At(taken_);
     const wire::Route route = record.route;
-    const size_t size = std::min<size_t>(std::atomic_ref(record.size).load(), wire::kMaxPacketSize);
+    const size_t size = std::min<size_t>(std::atomic_ref(record.size).load(), wire::kMaxTrainSize);
     taken_ += RecordSize(size);
     __builtin_prefetch(&Ring().At(taken_));
     listener.OnFrame({.route = route,
                       .packet = std::span(record.packet).first(size),
-                      .damaged = record.damaged != 0});
+                      .damaged = record.damaged != 0,
+                      .count = std::atomic_ref(record.count).load()});
   }
   if (taken_ == start) return false;
   Ring().taken.store(taken_, std::memory_order_release);

@@ -22,7 +22,8 @@ struct ShmRing {
     wire::Route route;
     uint16_t size;
     uint8_t damaged;
-    alignas(8) std::array<std::byte, wire::kMaxPacketSize> packet;
+    uint8_t count;
+    alignas(8) std::array<std::byte, wire::kMaxTrainSize> packet;
   };
   enum class Reader : uint32_t { kAbsent, kAwake, kAsleep };
 
@@ -43,7 +44,7 @@ class RingWriter {
 
   bool HasReader() const { return Ring().reader != ShmRing::Reader::kAbsent; }
 
-  // Room for the next packet. Empty while the ring is full.
+  // Room for the next packet or train. Empty while the ring is full.
   wire::MutableBytes Buffer();
   // The packet may be in the buffer already. If there is no room it is lost, as in a full socket,
   // and the result is false.

@@ -122,7 +122,7 @@ TEST_F(ShmRingTest, ScribblesLeadNeitherEndAstray) {
 
     EXPECT_LE(writer.Waiting().used, ShmRing::kCapacity);
     for (; !received_.empty(); received_.pop_front())
-      ASSERT_LE(received_.front().size(), wire::kMaxPacketSize);
+      ASSERT_LE(received_.front().size(), wire::kMaxTrainSize);
   }
 }
 

@@ -113,7 +113,7 @@ void UdpSender::Queue(const wire::Route& route, size_t size, wire::FlushIcrc flu
 }
 
 void UdpSender::Queue(const Frame& frame) {
-  if (frame.packet.data() != Buffer().data()) std::ranges::copy(frame.packet, Buffer().begin());
+  if (frame.packet.data() != Buffer().data()) wire::Copy(frame.packet, Buffer().data());
   Queue(frame.route, frame.packet.size(), frame.flush_icrc, frame.damaged);
 }
 

@@ -15,7 +15,7 @@ enum class PinId : uint32_t { kNone, kLast = UINT32_MAX };
 // Bytes of an MR, as the device reaches them: in the pages that were pinned, wherever those are now
 // and however they are protected. Without a pin they are whatever is at the address.
 //
-// The accesses are those of user_memory.h, on the whole range. They need the process's lock.
+// The accesses are those of user_memory.h, on the whole range. They need a shard's lock.
 struct DmaRange {
   DmaRange Part(size_t offset, size_t length) const { return {origin.Part(offset, length), pin}; }
 

@@ -1,9 +1,11 @@
-// A device's memory regions and windows by key, and the checks on every access through one. Every
-// call needs the process's lock.
+// A device's memory regions and windows by key, and the checks on every access through one. A call
+// that changes a key needs the whole process's lock, or that of merged shards. Others need any
+// shard's.
 #pragma once
 
 #include <bitset>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -84,8 +86,14 @@ class KeyTable {
   bool IsRelaxed(Key key) const { return SlotOf(key).region.Has(kRelaxedAccess); }
   bool IsUnordered(Key key) const { return SlotOf(key).region.Has(kabi::kAccessUnordered); }
 
-  void AddDeferred(DeferredAccesses& accesses) { deferred_.push_back(&accesses); }
-  void RemoveDeferred(DeferredAccesses& accesses) { std::erase(deferred_, &accesses); }
+  void AddDeferred(DeferredAccesses& accesses) {
+    const std::lock_guard lock(deferring_);
+    deferred_.push_back(&accesses);
+  }
+  void RemoveDeferred(DeferredAccesses& accesses) {
+    const std::lock_guard lock(deferring_);
+    std::erase(deferred_, &accesses);
+  }
 
   // These are in key_table_windows.cc.
   std::optional<kabi::WindowType> TypeOfWindow(Key key) const;
@@ -140,6 +148,7 @@ class KeyTable {
   static constexpr uint32_t kRetiredBits = 1 << 20;
   std::vector<std::bitset<kRetiredBits>> retired_;
   uint64_t retirements_ = 0;
+  std::mutex deferring_;
   std::vector<DeferredAccesses*> deferred_;
   Entropy random_;
 };

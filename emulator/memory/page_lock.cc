@@ -15,6 +15,8 @@ long Membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
 
 }  // namespace
 
+constinit std::array<PageLock::Line, kMostShards> PageLock::bypassing;
+
 PageLock::Pages::Pages()
     : can_bypass((std::max(0L, Membarrier(MEMBARRIER_CMD_QUERY)) &
                   MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
@@ -57,7 +59,9 @@ void PageLock::CloseBypass() {
   // Registering takes milliseconds, so it waits until it is needed.
   Membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
   Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-  while (bypassing.load(std::memory_order_acquire)) sched_yield();
+  for (const Line& line : bypassing) {
+    while (line.flag.load(std::memory_order_acquire)) sched_yield();
+  }
 }
 
 }  // namespace urxe::memory

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
 
 #include "emulator/memory/pin_table.h"
+#include "emulator/os/shard.h"
 
 namespace urxe::memory {
 
@@ -16,15 +18,15 @@ namespace urxe::memory {
 class PageLock {
  public:
   // Stands in for the lock while all pages are at their origin, without an atomic instruction.
-  // Only for the holder of the process's lock.
+  // Only for the holder of a shard's lock.
   class Bypass {
    public:
     Bypass() {
-      bypassing.store(true, std::memory_order_relaxed);
+      bypassing[held_shard].flag.store(true, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);  // CloseBypass makes it a real one.
     }
     Bypass(const Bypass&) = delete;
-    ~Bypass() { bypassing.store(false, std::memory_order_release); }
+    ~Bypass() { bypassing[held_shard].flag.store(false, std::memory_order_release); }
 
     explicit operator bool() const { return !closed.load(std::memory_order_acquire); }
   };
@@ -61,8 +63,11 @@ class PageLock {
   };
   static Pages& OfProcess();
 
-  static inline std::atomic<bool> bypassing;
-  static inline std::atomic<bool> closed;
+  struct alignas(64) Line {
+    std::atomic<bool> flag;
+  };
+  static std::array<Line, kMostShards> bypassing;
+  alignas(64) static inline std::atomic<bool> closed;
 
   Pages& pages_;
 };

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "emulator/fabric/broker_client.h"
@@ -27,7 +28,7 @@ class Backlogs {
   ~Backlogs() = default;
 };
 
-// How a process's packets travel. Every call needs the process's lock, and none of them waits.
+// How a process's packets travel. Every call needs the shard's lock, and none of them waits.
 class Links : public Backlogs {
  public:
   class Listener : public link::Listener {
@@ -45,9 +46,10 @@ class Links : public Backlogs {
 
   virtual ~Links() = default;
 
-  // Returns a buffer for a packet. If the packet goes to another destination, Queue may copy it.
+  // Returns a buffer for a packet, or for a train if it is that large. If the packet goes to
+  // another destination, Queue may copy it.
   virtual wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) = 0;
-  // The packet may be in that buffer.
+  // The packet may be in that buffer. A train must be.
   virtual void Queue(const link::Frame& frame) = 0;
   virtual bool HasQueued() const = 0;
   // Sends the queued packets. The result covers all packets since the last call.
@@ -89,8 +91,9 @@ class Fabric {
   };
 
   virtual Clock GetClock() const = 0;
-  // Waits for the broker, so call it with the process's lock released.
-  virtual Result<Membership> Join() = 0;
+  // Waits for the broker, so call it with the process's lock released. Each shard joins by itself,
+  // and a later one names the first one's range.
+  virtual Result<Membership> Join(std::optional<uint32_t> beside) = 0;
   // Shows a table of records to `rdma resource`, until the result is closed. It never waits.
   virtual Result<Fd> Publish(int records) = 0;
   // Between these two, Join and Publish must work even if the process changes its user.

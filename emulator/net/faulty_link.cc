@@ -44,13 +44,25 @@ link::Impairment FaultyLink::ImpairmentFor(const link::Frame& frame, wire::Qpn s
                                    site_of(frame.route.destination));
 }
 
+void FaultyLink::ForEachPacket(const link::Frame& frame, auto take) {
+  const Time now = clock_();
+  if (frame.count == 1) return take(frame, now);
+  std::array<std::byte, wire::kMaxPacketSize> room;
+  link::Uncouple(
+      frame, [&] { return std::span(room); }, [&](const link::Frame& each) { take(each, now); });
+}
+
 void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
-  outward_.Carry(frame, ImpairmentFor(frame, source), clock_());
+  ForEachPacket(frame, [&](const link::Frame& each, Time now) {
+    outward_.Carry(each, ImpairmentFor(each, source), now);
+  });
 }
 
 void FaultyLink::Receive(const link::Frame& frame) {
-  const bool exempt = frame.damaged || run_.faults.Sent().Has(frame);
-  inward_.Carry(frame, exempt ? link::Impairment{} : ImpairmentFor(frame, wire::Qpn{}), clock_());
+  ForEachPacket(frame, [&](const link::Frame& each, Time now) {
+    const bool exempt = each.damaged || run_.faults.Sent().Has(each);
+    inward_.Carry(each, exempt ? link::Impairment{} : ImpairmentFor(each, wire::Qpn{}), now);
+  });
 }
 
 void FaultyLink::OnTimer(Time now) {

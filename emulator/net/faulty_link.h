@@ -12,7 +12,7 @@
 namespace urxe::net {
 
 // Applies the run's faults and outages to the frames that a process sends and receives, and
-// captures those that survive. Every call needs the process's lock.
+// captures those that survive. Every call needs the shard's lock.
 class FaultyLink {
  public:
   using Deliver = link::FaultQueue::Deliver;
@@ -27,6 +27,7 @@ class FaultyLink {
            !capture_;
   }
 
+  // Each packet of a train meets its own fate.
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);
 
@@ -38,6 +39,7 @@ class FaultyLink {
   link::FaultQueue& Outward() { return outward_; }
 
  private:
+  void ForEachPacket(const link::Frame& frame, auto take);
   bool IsCut(const wire::Route& route) const;
   link::Impairment ImpairmentFor(const link::Frame& frame, wire::Qpn source) const;
 

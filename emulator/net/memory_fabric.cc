@@ -151,6 +151,7 @@ std::unique_ptr<run::RunState> MemoryFabric::MakeRun() {
   run->host_count = 1;
   run::HostState& host = run->first_host;
   host.device_count = 1;
+  host.netdev = {"lo"};
   host.devices[0].profile = FullProfile();
   run::PortState& port = host.devices[0].ports[0];
   port.number = 1;
@@ -171,7 +172,7 @@ MemoryFabric::MemoryFabric()
 
 Clock MemoryFabric::GetClock() const { return Now; }
 
-Result<Fabric::Membership> MemoryFabric::Join() {
+Result<Fabric::Membership> MemoryFabric::Join(std::optional<uint32_t> /*beside*/) {
   const std::lock_guard lock(mutex_);
   const uint32_t range = ++last_range_;
   Inbox& inbox = inboxes_[range];

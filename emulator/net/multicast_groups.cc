@@ -1,16 +1,9 @@
 #include "emulator/net/multicast_groups.h"
 
-#include <cerrno>
-
 namespace urxe::net {
 
-Result<> MulticastGroups::Attach(const link::Group& group, run::QpId qp, const Profile& profile) {
-  if (Members(group).size() >= profile.max_mcast_qp_attach)
-    return Refuse(ENOMEM, "the group has reached max_mcast_qp_attach {}",
-                  profile.max_mcast_qp_attach);
+Result<> MulticastGroups::Attach(const link::Group& group, run::QpId qp) {
   if (!groups_.contains(group)) {
-    if (groups_.size() >= profile.max_mcast_grp)
-      return Refuse(ENOMEM, "the process has reached max_mcast_grp {}", profile.max_mcast_grp);
     if (auto joined = links_.JoinGroup(group); !joined) return joined;
   }
   groups_[group].push_back(qp);

@@ -9,17 +9,16 @@
 
 namespace urxe::net {
 
-// Which of a process's QPs are attached to which groups. Every call needs the process's lock.
+// Which of a shard's QPs are attached to which groups. Every call needs the shard's lock.
 class MulticastGroups {
  public:
   explicit MulticastGroups(Links& links) : links_(links) {}
 
   // The QP must not be attached yet.
-  Result<> Attach(const link::Group& group, run::QpId qp, const Profile& profile);
+  Result<> Attach(const link::Group& group, run::QpId qp);
   // The QP must be attached.
   void Detach(const link::Group& group, run::QpId qp);
   std::span<const run::QpId> Members(const link::Group& group) const;
-  size_t Count() const { return groups_.size(); }
 
  private:
   Links& links_;

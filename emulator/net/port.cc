@@ -23,7 +23,7 @@ void Port::Reply(const Sender& sender, const wire::Route& route, const wire::Pac
                  Urgency urgency) {
   CountFor(sender.port);
   if (tx_queue_.IsFull()) Transmit();
-  if (tx_queue_.Reply(route, reply, urgency, sender.qpn)) OnSent(reply.opcode->HeaderSize());
+  if (tx_queue_.Reply(route, reply, urgency, sender.qpn)) OnSent(1, reply.opcode->HeaderSize());
 }
 
 void Port::Transmit(Urgency urgency) {

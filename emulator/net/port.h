@@ -13,7 +13,7 @@ namespace urxe::net {
 // A process's end of its host's network. QPs queue packets here, and the engine moves them in
 // batches. Between them and the links lie the run's faults, its capture and its counters.
 //
-// Every call needs the process's lock, and none of them waits.
+// Every call needs the shard's lock, and none of them waits.
 class Port final : private Links::Listener {
  public:
   using Urgency = transport::Network::Urgency;
@@ -36,15 +36,16 @@ class Port final : private Links::Listener {
   Port(Links& links, Clock clock, Client& client, run::RunState& run, run::HostState& host,
        const run::RunDirectory& directory, Mapping pending_acks);
 
-  // Room for a packet. Send queues what was written there.
-  wire::MutableBytes Buffer(const Sender& sender, const wire::Route& route, wire::Qpn destination) {
+  // Room for a packet or a train. Send queues what was written there.
+  wire::MutableBytes Buffer(const Sender& sender, const wire::Route& route, wire::Qpn destination,
+                            uint8_t count = 1) {
     CountFor(sender.port);
-    return tx_queue_.Buffer(route, destination);
+    return tx_queue_.Buffer(route, destination, count);
   }
-  void Send(const Sender& sender, const wire::Route& route, size_t size,
-            wire::FlushIcrc flush_icrc) {
-    tx_queue_.Send(route, size, flush_icrc, sender.qpn);
-    OnSent(size);
+  // `bytes` is what the frame's packets add up to.
+  void Send(const Sender& sender, const link::Frame& frame, size_t bytes) {
+    OnSent(frame.count, bytes);
+    tx_queue_.Send(frame, sender.qpn);
   }
   // As transport::Network::Reply.
   void Reply(const Sender& sender, const wire::Route& route, const wire::Packet& reply,
@@ -83,9 +84,9 @@ class Port final : private Links::Listener {
     Transmit();
     counting_ = &port;
   }
-  void OnSent(size_t size) {
-    ++sent_;
-    sent_bytes_ += size;
+  void OnSent(size_t packets, size_t bytes) {
+    sent_ += packets;
+    sent_bytes_ += bytes;
   }
   void Count(transport::Counter counter, uint64_t amount);
 

@@ -69,21 +69,20 @@ link::RingWriter* SocketLinks::RingTo(uint32_t range, const wire::Route& route) 
 }
 
 wire::MutableBytes SocketLinks::Buffer(const wire::Route& route, wire::Qpn destination) {
-  const uint32_t range = link::RangeOf(destination);
-  link::RingWriter* ring = RingTo(range, route);
+  link::RingWriter* ring = RingTo(link::RangeOf(destination), route);
   const wire::MutableBytes room = ring != nullptr ? ring->Buffer() : wire::MutableBytes();
-  ring_buffer_ = {room.data(), range};
+  ring_buffer_ = {room.data(), ring};
   return room.empty() ? udp_.Buffer() : room;
 }
 
 void SocketLinks::Queue(const link::Frame& frame) {
   if (!rings_) return udp_.Queue(frame);
   // A ring's reader could alter the destination that a packet there names.
-  const uint32_t range =
-      frame.packet.data() == ring_buffer_.room ? ring_buffer_.range : link::RangeOf(frame.packet);
-  link::RingWriter* ring = RingTo(range, frame.route);
+  link::RingWriter* ring = frame.packet.data() == ring_buffer_.room
+                               ? ring_buffer_.ring
+                               : RingTo(link::RangeOf(frame.packet), frame.route);
   if (ring == nullptr) return udp_.Queue(frame);
-  if (ring->Write(frame)) ++through_rings_;
+  if (ring->Write(frame)) through_rings_ += frame.count;
 }
 
 Links::Sent SocketLinks::Transmit() {

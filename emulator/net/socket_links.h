@@ -77,7 +77,7 @@ class SocketLinks final : public Links {
   std::optional<fabric::Rings> rings_;
   struct {
     const std::byte* room;
-    uint32_t range;
+    link::RingWriter* ring;
   } ring_buffer_{};  // The latest buffer, if it is in a ring.
   size_t through_rings_ = 0;
   uint32_t inherited_drops_ = 0;  // Of the sockets, before they were ours.

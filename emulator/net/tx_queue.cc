@@ -2,7 +2,17 @@
 
 #include <algorithm>
 
+#include "emulator/link/udp_socket.h"
+
 namespace urxe::net {
+
+void TxQueue::SendOwn(const link::Frame& frame, wire::Qpn source) {
+  if (frame.count == 1 || !faulty_link_.IsBypassed()) return faulty_link_.Send(frame, source);
+  const wire::Qpn reader = link::ReaderOf(frame.packet);
+  link::Uncouple(
+      frame, [&] { return links_.Buffer(frame.route, reader); },
+      [&](const link::Frame& packet) { links_.Queue(packet); });
+}
 
 bool TxQueue::Reply(const wire::Route& route, const wire::Packet& reply,
                     transport::Network::Urgency urgency, wire::Qpn source) {

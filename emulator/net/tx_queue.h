@@ -13,7 +13,7 @@ namespace urxe::net {
 
 // The packets that a process is about to send. An ACK that is sent alone, just before the program's
 // own reply, doubles the round-trip time. So an ACK can be deferred, and waits in
-// fabric::PendingAcks. Every call needs the process's lock.
+// fabric::PendingAcks. Every call needs the shard's lock.
 class TxQueue {
  public:
   TxQueue(Links& links, FaultyLink& faulty_link, fabric::PendingAcks& pending_acks)
@@ -22,18 +22,17 @@ class TxQueue {
         page_(&pending_acks.pages[0]),
         spare_(&pending_acks.pages[1]) {}
 
-  // As Links::Buffer. Deferred replies go first: on hardware a request completes before its answer
-  // arrives, and programs count on that order.
-  wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination) {
+  // Room for `count` packets. Deferred replies go first: on hardware a request completes before its
+  // answer arrives, and programs count on that order.
+  wire::MutableBytes Buffer(const wire::Route& route, wire::Qpn destination, uint8_t count) {
     QueueDeferred();
-    return buffer_ =
-               faulty_link_.IsBypassed() ? links_.Buffer(route, destination) : for_faulty_link_;
+    if (!faulty_link_.IsBypassed()) return own_buffer_;
+    const wire::MutableBytes buffer = links_.Buffer(route, destination);
+    return count == 1 || buffer.size() >= own_buffer_.size() ? buffer : own_buffer_;
   }
-  // Queues the packet that has been written to that buffer.
-  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc, wire::Qpn source) {
-    const link::Frame frame{route, buffer_.first(size), flush_icrc};
-    buffer_.data() == for_faulty_link_.data() ? faulty_link_.Send(frame, source)
-                                              : links_.Queue(frame);
+  // Queues what has been written to that buffer.
+  void Send(const link::Frame& frame, wire::Qpn source) {
+    frame.packet.data() == own_buffer_.data() ? SendOwn(frame, source) : links_.Queue(frame);
   }
 
   bool IsFull() const {
@@ -47,14 +46,15 @@ class TxQueue {
   Links::Sent Transmit();
 
  private:
+  void SendOwn(const link::Frame& frame, wire::Qpn source);
   void QueueReply(uint32_t index);
   void QueueDeferred();
   void PublishHeldReplies();
 
   Links& links_;
-  wire::MutableBytes buffer_;
-  // A link's buffer will not do: a duplicate would overwrite it, and a ring's peer can write to it.
-  std::array<std::byte, wire::kMaxPacketSize> for_faulty_link_;
+  // For a train that the link does not carry, and for the faulty link. There a link's buffer will
+  // not do: a duplicate would overwrite it, and a ring's peer can write to it.
+  std::array<std::byte, wire::kMaxTrainSize> own_buffer_;
   FaultyLink& faulty_link_;
   fabric::PendingAcks::Page* page_;
   fabric::PendingAcks::Page* spare_;

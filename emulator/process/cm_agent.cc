@@ -207,9 +207,8 @@ void CmAgent::OnTimer(Time now) {
 void CmAgent::Send(const wire::Route& route, const CmMessage& message) {
   const net::Port::Sender sender{Use(route.source), wire::kManagementQpn};
   const wire::MutableBytes buffer = engine_->Port().Buffer(sender, route, wire::kManagementQpn);
-  engine_->Port().Send(sender, route,
-                       wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer),
-                       wire::FlushIcrc::kStandard);
+  const size_t size = wire::EncodeCm(message, std::exchange(psn_, psn_ + 1), buffer);
+  engine_->Port().Send(sender, {route, buffer.first(size)}, size);
   Count(CmTraffic::kSent, message.kind);
 }
 

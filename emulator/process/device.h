@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -8,6 +9,7 @@
 #include <string_view>
 
 #include "emulator/memory/key_table.h"
+#include "emulator/os/shard.h"
 #include "emulator/process/id_table.h"
 #include "emulator/process/quota.h"
 #include "emulator/run/run_state.h"
@@ -67,6 +69,8 @@ class Device {
   IdTable<verbs::AddressHandle> address_handles;
   IdTable<verbs::SharedReceiveQueue> shared_queues;
   std::map<uint64_t, std::weak_ptr<verbs::XrcDomain>> xrc_domains;  // By their ledger's serial.
+  std::array<uint32_t, kMostShards> qps_in_shard{};
+  std::map<link::Group, uint32_t> qps_in_group;
   Quota domains;
   Quota regions;
   Quota completion_queues;

@@ -23,22 +23,29 @@ constexpr auto kLateness = std::chrono::milliseconds(1);
 // Bounds a loop that drains the links, because peers may still be sending.
 constexpr int kMostPasses = 64;
 constexpr auto kNoStandbyPeriod = std::chrono::milliseconds(10);
+// Pollers earn credit for the one-sided requests that they take, and lose it for those they miss.
+constexpr int kMostCredit = 16;
+constexpr int kCostOfMiss = 8;
+constexpr int kCreditForStandby = 8;
 
-// A target of these may spin on its memory, or do nothing at all.
+// The target of such a request may spin on its memory, or do nothing at all.
 bool IsOneSided(const wire::Opcode& opcode) {
-  return !opcode.IsResponse() && opcode.operation != wire::Operation::kSend && opcode.IsLast() &&
-         !opcode.Has(wire::kImmediate);
+  return opcode.operation != wire::Operation::kSend && !opcode.Has(wire::kImmediate);
 }
 
 }  // namespace
 
-Engine::Engine(ProcessLock& lock, net::Clock clock, Device& device,
+Engine::Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& device,
                net::Fabric::Membership membership)
-    : lock_(lock), clock_(clock), device_(device), membership_(std::move(membership)) {}
+    : lock_(lock),
+      shard_(shard),
+      clock_(clock),
+      device_(device),
+      membership_(std::move(membership)) {}
 
-Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fabric,
+Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Place place, net::Fabric& fabric,
                                               Device& device, const run::RunDirectory& directory) {
-  auto joined = fabric.Join();
+  auto joined = fabric.Join(place.first_range);
   if (!joined) return Pass(joined);
   auto pending_acks = joined->broker->AskForMemory<fabric::PendingAcks>(Ask::kPendingAcks);
   if (!pending_acks) return Pass(pending_acks);
@@ -46,7 +53,8 @@ Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fa
       joined->broker->AskForMemory<fabric::QpnHistory>(Ask::kQpnHistory, joined->first_range);
   if (!history) return Pass(history);
 
-  auto engine = std::make_unique<Engine>(lock, fabric.GetClock(), device, std::move(*joined));
+  auto engine =
+      std::make_unique<Engine>(lock, place.shard, fabric.GetClock(), device, std::move(*joined));
   net::Port::Client& client = *engine;
   engine->port_ = std::make_unique<net::Port>(engine->Links(), engine->clock_, client, device.Run(),
                                               device.Host(), directory, std::move(*pending_acks));
@@ -68,7 +76,7 @@ Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, net::Fabric& fa
 Engine::~Engine() {
   if (!thread_.joinable()) return;
   {
-    const ProcessLock::Held held(lock_);
+    const ProcessLock::HeldShard held(lock_, shard_);
     stopping_ = true;
     SetAlarm(kAtOnce);
   }
@@ -148,7 +156,7 @@ void Engine::WakeAt(Client& client, Time deadline) {
 void Engine::Persist(memory::DmaRange range, Persister::Done done) {
   const bool started =
       persister_.Start({memory::Pin(range), [this, done](memory::Persisted result) mutable {
-                          const ProcessLock::Held held(lock_);
+                          const ProcessLock::HeldShard held(lock_, shard_);
                           // Destroyed under the lock too: race detectors do not understand
                           // reference counts.
                           std::exchange(done, nullptr)(result);
@@ -166,17 +174,18 @@ void Engine::CatchUp() {
   EndVerb();
 }
 
-bool Engine::Poll() {
+Engine::Polled Engine::Poll() {
   if (holds_ != nullptr) holds_->OnEmptyPoll();
   const bool rung = doorbells_ != nullptr && doorbells_->Answer();
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
   port_->Transmit();
   const bool found = Progress(/*polling=*/true);
-  JudgeOneSided(/*polling=*/true);
+  JudgePackets(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
   if (!on_standby_) port_->Transmit();
   EndVerb();
-  return poll_backoff_.KeepsCpu(found || rung);
+  if (answer_wait_.IsWaiting(now_)) return Polled::kAnswerDue;
+  return found || rung ? Polled::kFound : Polled::kNothing;
 }
 
 void Engine::EndVerb() {
@@ -189,13 +198,17 @@ void Engine::SuspendStandby(Time now) {
   if (on_standby_ && alarm_at_ != kAtOnce) SetAlarm(kAtOnce);
 }
 
-// While the program polls whenever such packets come, the thread would only get in its way.
-void Engine::JudgeOneSided(bool polling) {
-  if (!std::exchange(one_sided_, false)) return;
-  constexpr int kMostCredit = 16;
-  constexpr int kCostOfMiss = 8;
+// While the program polls whenever one-sided requests come, the thread would only get in its way.
+void Engine::JudgePackets(bool polling) {
+  const auto seen = std::exchange(seen_, {});
+  // The checker is to see what a program does if the peer's WRITE comes late.
+  if (seen.last_answer && polling && holds_ == nullptr) answer_wait_.OnCompleted(now_);
+  if (seen.request) answer_wait_.OnRequest(seen.one_sided && polling, now_);
+  if (!seen.one_sided) return;
   pollers_credit_ = std::clamp(pollers_credit_ + (polling ? 1 : -kCostOfMiss), 0, kMostCredit);
-  if (pollers_credit_ == 0) SuspendStandby(now_);
+  if (polling) return;
+  answer_wait_.OnMissed();
+  missed_at_ = now_;
 }
 
 void Engine::AbandonInChild() {
@@ -256,7 +269,7 @@ void Engine::OnFrame(const link::Frame& frame) {
     if (management_ != nullptr) management_->OnRoutedPacket(frame);
     return;
   }
-  const std::optional<wire::Packet> packet = wire::Parse(frame.packet);
+  const std::optional<wire::Packet> packet = wire::Parse(frame.packet, frame.count);
   if (!packet) return device_.Count(counting, Counter::kMalformedPackets);
   if (route.destination.IsMulticast()) {
     for (const run::QpId member : groups_.Members({route.destination, frame.interface})) {
@@ -266,9 +279,14 @@ void Engine::OnFrame(const link::Frame& frame) {
     return;
   }
   Client* client = ClientFor(port, packet->destination, link::ReaderOf(frame.packet));
-  if (client == nullptr) return device_.Count(counting, Counter::kStrayPackets);
-  one_sided_ = one_sided_ || IsOneSided(*packet->opcode);
+  if (client == nullptr) return device_.Count(counting, Counter::kStrayPackets, packet->count);
   client->OnPacket(route, *packet, now_);
+  if (packet->opcode->IsResponse()) {
+    seen_.last_answer = !client->HasUnfinishedSends();
+  } else if (packet->opcode->IsLast()) {
+    seen_.request = true;
+    seen_.one_sided |= IsOneSided(*packet->opcode);
+  }
 }
 
 bool Engine::Progress(bool polling) {
@@ -307,19 +325,19 @@ void Engine::Run() {
     if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
     while (next == Next::kStandby &&
            ppoll(watched.data(), watched.size(), &kStandbyPeriod, nullptr) == 0 &&
-           lock_.WasPolled()) {
+           lock_.WasPolled(shard_)) {
     }
   }
 }
 
 Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
-  const ProcessLock::Held held(lock_, Purpose::kBackground);
+  const ProcessLock::HeldShard held(lock_, shard_, Purpose::kBackground);
   on_standby_ = false;
   Links().WakeUp();
-  const bool polled_before = lock_.WasPolled();
+  const bool polled_before = lock_.WasPolled(shard_);
   bool found = Progress();
-  const bool polled_meanwhile = lock_.WasPolled();
-  JudgeOneSided(polled_meanwhile);
+  const bool polled_meanwhile = lock_.WasPolled(shard_);
+  JudgePackets(polled_meanwhile);
   if (doorbells_ != nullptr) found |= doorbells_->Answer();
   if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
   port_->Transmit();
@@ -329,7 +347,8 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
   }
 
   const bool polled = polled_before || polled_meanwhile;
-  on_standby_ = polled && now_ >= no_standby_until_;
+  const bool missing = pollers_credit_ < kCreditForStandby && now_ < missed_at_ + kNoStandbyPeriod;
+  on_standby_ = polled && now_ >= no_standby_until_ && !missing;
   if (alarm_at_ <= now_) SetAlarm(Deadline());
   EndVerb();
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};

@@ -15,20 +15,20 @@
 #include "emulator/net/multicast_groups.h"
 #include "emulator/net/port.h"
 #include "emulator/net/qpn_allocator.h"
+#include "emulator/process/answer_wait.h"
 #include "emulator/process/busy_wait.h"
 #include "emulator/process/device.h"
 #include "emulator/process/persister.h"
-#include "emulator/process/poll_backoff.h"
 #include "emulator/process/process_lock.h"
 
 namespace urxe::process {
 
-// The progress loop: brings the QPs of a process their packets and their timers.
+// The progress loop: brings the QPs of a shard their packets and their timers.
 //
 // Threads that poll a CQ run it themselves, which is fastest. The engine's own thread is on standby
 // while they do, takes over when they stop, and sleeps when nothing happens.
 //
-// Every method needs the process's lock, and the destructor needs it free.
+// Every method needs the shard's lock, and the destructor needs it free.
 class Engine : private net::Port::Client {
  public:
   class Client {
@@ -38,6 +38,7 @@ class Engine : private net::Port::Client {
     virtual void OnEcho(const wire::Echo& /*answer*/, Time /*now*/) {}
     virtual wire::Echo::State EchoState() const { return wire::Echo::State::kAbsent; }
     virtual void OnTimer(Time now) = 0;
+    virtual bool HasUnfinishedSends() const { return false; }
     // Called in a forked child: the engine stays with the parent.
     virtual void Orphan() = 0;
     // A shared SRQ names the QP that a request for it belongs to, or null.
@@ -82,12 +83,18 @@ class Engine : private net::Port::Client {
     ~Doorbells() = default;
   };
 
+  struct Place {
+    uint8_t shard;
+    std::optional<uint32_t> first_range;  // The first shard's, unless this is it.
+  };
   // Waits for the broker, and needs the lock free. `device` is any of the host's.
-  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, net::Fabric& fabric,
+  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Place place, net::Fabric& fabric,
                                                Device& device, const run::RunDirectory& directory);
-  Engine(ProcessLock& lock, net::Clock clock, Device& device, net::Fabric::Membership membership);
+  Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& device,
+         net::Fabric::Membership membership);
   virtual ~Engine();
 
+  const ProcessLock::Shard& Shard() const { return shard_; }
   Time Now() const { return clock_(); }
   net::Port& Port() { return *port_; }
   net::Links& Links() { return *membership_.links; }
@@ -129,8 +136,10 @@ class Engine : private net::Port::Client {
 
   // Processes the packets that have arrived already.
   void CatchUp();
-  // One pass, on the thread of a poll. False if that thread should yield.
-  bool Poll();
+  // kBusy is for a poll that has not got the lock. After kAnswerDue, poll again at once.
+  enum class Polled { kNothing, kBusy, kFound, kAnswerDue };
+  // One pass, on the thread of a poll.
+  Polled Poll();
   // Sends what the verb has queued, and sets the alarm.
   void EndVerb();
   // The program is about to wait for something without polling: the thread must watch the sockets.
@@ -160,12 +169,13 @@ class Engine : private net::Port::Client {
   enum class Next { kSpin, kSleep, kStandby, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
   Next RunPass(std::vector<pollfd>& watched);
-  void JudgeOneSided(bool polling);
+  void JudgePackets(bool polling);
   bool Progress(bool polling = false);
   Time Deadline() const;
   void SetAlarm(Time deadline);
 
   ProcessLock& lock_;
+  const ProcessLock::Shard shard_;
   net::Clock clock_;
   Device& device_;
   net::Fabric::Membership membership_;
@@ -183,10 +193,16 @@ class Engine : private net::Port::Client {
   Fd alarm_;
   Time alarm_at_ = kNever;
   Time now_;
-  bool one_sided_ = false;  // Whether the packets at hand include such a request.
+  // What the packets at hand include.
+  struct {
+    bool request;
+    bool one_sided;
+    bool last_answer;  // One that has left its QP with no send under way.
+  } seen_{};
   int pollers_credit_ = 0;
+  Time missed_at_;  // The latest one-sided request that nobody was polling for.
   Time no_standby_until_;
-  PollBackoff poll_backoff_;
+  AnswerWait answer_wait_;
   BusyWait busy_wait_;
   std::atomic<uint32_t> failed_passes_ = 0;
   bool on_standby_ = false;

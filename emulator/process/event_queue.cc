@@ -13,6 +13,7 @@ Result<std::shared_ptr<EventQueue>> EventQueue::Create(Kind kind) {
 }
 
 void EventQueue::Push(Event event) {
+  const std::lock_guard lock(pushing_);
   events_.push_back(event);
   ++event.source->waiting;
   Show();

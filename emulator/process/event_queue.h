@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "emulator/check/finding_log.h"
@@ -12,8 +14,8 @@
 
 namespace urxe::process {
 
-// The events of a completion channel, or a context's asynchronous ones. Every call needs the
-// process's lock.
+// The events of a completion channel, or a context's asynchronous ones. Push needs any
+// shard's lock, and the other calls the whole process's.
 //
 // The oldest events are also in the socket, as the kernel would give them, because runtimes such as
 // Go's read it with their own system calls. Those that are missing from it have been taken that
@@ -59,13 +61,14 @@ class EventQueue {
   void AfterForkInChild();
 
   // For `urxe check`.
-  uint32_t armed_cqs = 0;
+  std::atomic<uint32_t> armed_cqs = 0;
   check::StackId last_taken = check::StackId::kUnknown;
 
  private:
   Event Report();
 
   Kind kind_;
+  std::mutex pushing_;
   EventSocket event_socket_;
   std::deque<Event> events_;
   size_t shown_ = 0;  // How many of them have been put into the socket.

@@ -29,19 +29,9 @@ Device& Process::CmDevice() {
   return usable == devices_.end() ? devices_.front() : *usable;
 }
 
-Result<Engine*> Process::StartEngine(Device& device) {
-  if (!engine_) {
-    auto started =
-        lock_.Released([&] { return Engine::Start(lock_, fabric_, device, directory_); });
-    if (!started) return Pass(started);
-    engine_ = std::move(*started);
-  }
-  return engine_.get();
-}
-
 Result<std::shared_ptr<CmAgent>> Process::StartCmAgent() {
   if (!cm_agent_) {
-    auto started = StartEngine(CmDevice()).and_then([&](Engine* engine) {
+    auto started = shards_.StartFirst(CmDevice()).and_then([&](Engine* engine) {
       return CmAgent::Start(lock_, *engine, CmDevice());
     });
     if (!started) return started;
@@ -61,12 +51,12 @@ void Process::Opened(User& user) {
   users_.insert(&user);
 }
 
-std::unique_ptr<Engine> Process::Closed(User& user) {
+Shards::Engines Process::Closed(User& user) {
   users_.erase(&user);
-  if (!users_.empty()) return nullptr;
+  if (!users_.empty()) return {};
   fabric_.Close();
   cm_agent_.reset();
-  return std::move(engine_);
+  return shards_.Stop();
 }
 
 std::shared_ptr<PortWatch> Process::WatchPorts(const Device& device,
@@ -82,26 +72,20 @@ std::shared_ptr<PortWatch> Process::WatchPorts(const Device& device,
   return watch;
 }
 
-void Process::Poll() {
-  {
-    const ProcessLock::Held held(lock_, ProcessLock::Purpose::kPoll);
-    if (held && (!engine_ || engine_->Poll())) return;
-  }
-  // Whoever we are waiting for may need this processor.
-  sched_yield();
-}
-
 void Process::Renumber(const std::function<void()>& change) {
   {
     const ProcessLock::Held held(lock_, ProcessLock::Purpose::kSetUp);
     change();
-    if (!engine_) return;
-    engine_->Links().OnRenumbered();
-    engine_->Rewatch();
+    shards_.ForEach([](Engine& engine) {
+      engine.Links().OnRenumbered();
+      engine.Rewatch();
+    });
   }
   for (;; sched_yield()) {
     const ProcessLock::Held held(lock_, ProcessLock::Purpose::kBackground);
-    if (!engine_ || !engine_->WatchesOldDescriptors()) return;
+    bool stale = false;
+    shards_.ForEach([&](Engine& engine) { stale |= engine.WatchesOldDescriptors(); });
+    if (!stale) return;
   }
 }
 
@@ -110,10 +94,9 @@ void Process::AfterForkInChild() {
   record_table_.AfterForkInChild();
   ledger_.AfterForkInChild();
   if (const auto watch = port_watch_.lock()) watch->AfterForkInChild();
-  if (!engine_) return;
-  engine_->AbandonInChild();
+  shards_.AfterForkInChild();
   cm_agent_.reset();
-  abandoned_.push_back(engine_.release());
+  for (Device& device : devices_) device.qps_in_shard = {};
 }
 
 }  // namespace urxe::process

@@ -9,10 +9,10 @@
 
 #include "emulator/process/cm_agent.h"
 #include "emulator/process/device.h"
-#include "emulator/process/engine.h"
 #include "emulator/process/handle_pool.h"
 #include "emulator/process/port_watch.h"
 #include "emulator/process/process_lock.h"
+#include "emulator/process/shards.h"
 #include "emulator/registry/record_table.h"
 #include "emulator/run/run_state.h"
 
@@ -40,11 +40,10 @@ class Process {
   // The device of /dev/infiniband/uverbsN, or null. Needs no lock.
   Device* DeviceBehind(uint32_t node);
 
-  // The engine starts with the first QP or bound id, and stops with the last user.
-  Engine* RunningEngine() { return engine_.get(); }
-  // These three may wait for the broker, so the lock must be held for kSetUp.
-  Result<Engine*> StartEngine(Device& device);
-  // The agent stops with the engine.
+  // The engines stop with the last user.
+  Shards& GetShards() { return shards_; }
+  // These two may wait for the broker, so the lock must be held for kSetUp. The agent stops with
+  // the engines.
   Result<std::shared_ptr<CmAgent>> StartCmAgent();
   // As CmAgent::SyncBindings.
   void SyncBindings();
@@ -54,7 +53,7 @@ class Process {
   HandlePool& CmHandles() { return cm_handles_; }
   void Opened(User& user);
   // Destroy the result after the lock is released.
-  [[nodiscard]] std::unique_ptr<Engine> Closed(User& user);
+  [[nodiscard]] Shards::Engines Closed(User& user);
 
   // Shows an object in `rdma resource` for as long as the result lives.
   [[nodiscard]] registry::RecordTable::Entry List(const Device& device,
@@ -66,9 +65,6 @@ class Process {
   // lock free.
   [[nodiscard]] std::shared_ptr<PortWatch> WatchPorts(const Device& device,
                                                       std::weak_ptr<EventQueue> queue);
-
-  // Makes progress for a thread that found its CQ empty. Takes the lock itself.
-  void Poll();
 
   // `change` gives a descriptor another number. Once this returns, no thread waits on the old one.
   // Takes the lock itself.
@@ -93,11 +89,10 @@ class Process {
   registry::RecordTable record_table_;
   Ledger ledger_;
   std::deque<Device> devices_;
-  std::unique_ptr<Engine> engine_;
+  Shards shards_{lock_, fabric_, directory_};
   std::shared_ptr<CmAgent> cm_agent_;
   HandlePool cm_handles_;
   std::unordered_set<std::mutex*> side_locks_;
-  std::vector<Engine*> abandoned_;  // Kept reachable, for leak checkers.
   std::unordered_set<User*> users_;
 };
 

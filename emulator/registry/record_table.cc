@@ -22,7 +22,9 @@ RecordTable::Entry::~Entry() {
 }
 
 void RecordTable::Entry::Update(const Record& record) {
-  if (Id() != 0) record_table_->storage_->Slot(id_).Write(node_, record);
+  if (Id() == 0) return;
+  const std::lock_guard lock(record_table_->growing_);
+  record_table_->storage_->Slot(id_).Write(node_, record);
 }
 
 RecordTable::Entry RecordTable::Add(uint32_t node, const Record& record) {
@@ -30,7 +32,7 @@ RecordTable::Entry RecordTable::Add(uint32_t node, const Record& record) {
     if (auto opened = Open()) storage_ = std::move(*opened);
   }
   Entry entry;
-  entry.id_ = storage_ ? storage_->TakeSlot() : 0;
+  if (const std::lock_guard lock(growing_); storage_) entry.id_ = storage_->TakeSlot();
   entry.record_table_ = this;
   entry.forks_ = forks_;
   entry.node_ = node;

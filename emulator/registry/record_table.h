@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -16,7 +17,8 @@ namespace urxe::registry {
 // The records of a process's objects, in memory that the broker passes on to whoever asks. It
 // never fails and never waits: an object for which it has no room just goes unlisted.
 //
-// Every call needs the process's lock, and so does destroying an Entry.
+// Update needs any shard's lock. Every other call needs the first one's, as does destroying an
+// Entry.
 class RecordTable {
  public:
   // Lists one object for as long as it lives.
@@ -75,6 +77,7 @@ class RecordTable {
   const run::RunState& run_;
   const run::HostState& host_;
   std::function<Result<Fd>(int file)> publish_;
+  std::mutex growing_;  // Keeps updates away from pages that are being replaced.
   std::optional<Storage> storage_;
   size_t entries_ = 0;
   uint16_t forks_ = 0;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "emulator/os/shard.h"
 #include "emulator/transport/counter.h"
 
 namespace urxe::run {
@@ -15,8 +16,10 @@ using Totals = std::array<uint64_t, transport::kCounters>;
 // A port's. They outlive the processes that counted.
 class Counters {
  public:
-  // Processes mostly count on different stripes, and so on different cache lines.
+  // Processes and their shards mostly count on different stripes, and so on different cache lines.
   void Add(transport::Counter counter, size_t stripe, uint64_t amount = 1) {
+    constexpr size_t kShardStride = 7;
+    stripe += kShardStride * held_shard;
     stripes_[stripe % stripes_.size()].values[static_cast<size_t>(counter)].fetch_add(
         amount, std::memory_order_relaxed);
   }

@@ -17,6 +17,12 @@ using wire::Operation;
 // The next echo would then show as a backlog.
 constexpr int kMostEchoesMissed = 2;
 
+bool Completer::Expects(const wire::Packet& train) const {
+  const Sequence next = flight_.Unanswered();
+  return flight_.AwaitsAnswer() && train.psn == wire::Psn(next) &&
+         next + train.count < flight_.Oldest()->EndOfPiece(next);
+}
+
 void Completer::OnResponse(const wire::Packet& response, Time now) {
   if (!flight_.AwaitsAnswer()) return;
   const int32_t ahead = response.psn - wire::Psn(flight_.Unanswered());
@@ -80,7 +86,7 @@ void Completer::OnNak(wire::Syndrome syndrome, Time now) {
 
 void Completer::OnAnswer(const wire::Packet& response, Time now) {
   if (const auto failure = Deliver(*flight_.Oldest(), response)) return Fail(*failure);
-  Advance(flight_.Unanswered() + 1, now);
+  Advance(flight_.Unanswered() + response.count, now);
 }
 
 std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& response) const {
@@ -95,10 +101,10 @@ std::optional<Failure> Completer::Deliver(const Work& work, const wire::Packet& 
     return Failure{WcStatus::kBadResponse,
                    fmt::format("{} answered with {}", PeerName(), response.opcode->name)};
   }
-  if (response.payload.size() != expected_size) {
+  if (response.PayloadOfEach() != expected_size) {
     return Failure{WcStatus::kBadResponse,
                    fmt::format("{} answered with {} bytes instead of {}; do the path MTUs agree?",
-                               PeerName(), response.payload.size(), expected_size)};
+                               PeerName(), response.PayloadOfEach(), expected_size)};
   }
   const wire::Bytes bytes =
       operation.IsAtomic() ? std::as_bytes(std::span(&response.original, 1)) : response.payload;

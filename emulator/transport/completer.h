@@ -16,6 +16,9 @@ class Completer {
   Completer(Endpoint& qp, Flight& flight, Requester& requester, Peer& peer)
       : qp_(qp), flight_(flight), requester_(requester), peer_(peer), timer_(qp) {}
 
+  // Whether a train is next in order, and lies inside what one READ request has asked for.
+  bool Expects(const wire::Packet& train) const;
+  // A train must be expected.
   void OnResponse(const wire::Packet& response, Time now);
   void OnEcho(const wire::Echo& answer, Time now);
   void OnTimer(Time now);

@@ -4,7 +4,16 @@
 
 namespace urxe::transport {
 
-void Connection::OnPacket(const wire::Route& /*route*/, const wire::Packet& packet, Time now) {
+bool Connection::Expects(const wire::Packet& train) const {
+  return train.opcode->IsResponse() ? sending_ && sending_->completer.Expects(train)
+                                    : responder_.Expects(train);
+}
+
+void Connection::OnPacket(const wire::Route& route, const wire::Packet& packet, Time now) {
+  if (packet.count > 1 && !Expects(packet)) {
+    for (uint32_t i = 0; i < packet.count; ++i) OnPacket(route, packet.Part(i), now);
+    return;
+  }
   if (!packet.opcode->IsResponse()) {
     if (qp_.type != kabi::QpType::kXrcSend) responder_.OnRequest(packet, now);
   } else if (sending_ && !qp_.Failed()) {

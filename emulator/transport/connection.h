@@ -47,6 +47,7 @@ class Connection final : public Transport, private Peer::Sender {
     Completer completer;
   };
 
+  bool Expects(const wire::Packet& train) const;
   void TakeTurn(Time now, size_t payload_bytes) override;
   void Settle(Time now);
 

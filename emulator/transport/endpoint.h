@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -41,6 +42,10 @@ struct Attributes {
   uint32_t unreported_sends = 0;
 
   uint32_t Mtu() const { return 128U << path_mtu; }
+  // How many of that many middle packets one train takes.
+  uint8_t TrainOf(uint64_t middles) const {
+    return std::clamp<uint64_t>(middles, 1, wire::kMaxTrainPayload / 128 >> path_mtu);
+  }
 };
 
 // Why a work request ends in error.

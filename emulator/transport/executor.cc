@@ -129,7 +129,7 @@ Verdict<> Executor::PlaceDatagram(const wire::Route& route, const wire::Packet& 
 }
 
 Verdict<> Executor::CheckPayloadSize(const wire::Packet& request) const {
-  const size_t size = request.payload.size();
+  const size_t size = request.PayloadOfEach();
   const uint32_t mtu = qp_.attributes.Mtu();
   if (size > mtu || (size < mtu && !request.opcode->IsLast())) {
     return InvalidRequest("{} has {} bytes, but this QP's path MTU is {}", request.opcode->name,

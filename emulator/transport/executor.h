@@ -33,7 +33,7 @@ class Executor {
   // The checks that come first for every request packet.
   Verdict<> Admit(const wire::Packet& request) const;
 
-  // Stores one packet of a SEND or a WRITE.
+  // Stores one packet or train of a SEND or a WRITE.
   Verdict<> Place(const wire::Packet& request);
   // The same for a UD packet, which follows the GRH.
   Verdict<> PlaceDatagram(const wire::Route& route, const wire::Packet& request);

@@ -6,17 +6,18 @@
 namespace urxe::transport {
 
 Sequence Work::EndOfPiece(Sequence within) const {
+  if (piece == 1) return within + 1;
   return std::min(End(), within + piece - (within - first) % piece);
 }
 
-Work& Flight::Append(Work work) {
+Work& Flight::Append(Work&& work) {
   work.first = next_;
-  return works_.emplace_back(std::move(work));
+  return works_.Push(std::move(work));
 }
 
-void Flight::Sent() {
+void Flight::Sent(uint8_t count) {
   const Work& work = works_[current_];
-  const Sequence end = work.EndOfPiece(next_);
+  const Sequence end = work.EndOfPiece(next_ + count - 1);
   cost_ += (end - next_) * work.packet_cost;
   if (!work.wqe.operation->CarriesData()) ++credits_;
   next_ = end;
@@ -27,7 +28,7 @@ void Flight::Sent() {
 }
 
 void Flight::Answered(Sequence end) {
-  const Work& work = works_.front();
+  const Work& work = works_[0];
   const bool finished = end == work.End();
   if (end >= next_) {
     // Nothing is left in flight, or the answer is to packets from before a rewind.
@@ -40,7 +41,7 @@ void Flight::Answered(Sequence end) {
     if (finished) --current_;
     if (finished && work.wqe.operation->TakesResponderResource()) --resources_;
   }
-  if (finished) works_.pop_front();
+  if (finished) works_.Pop();
 }
 
 void Flight::Rewind() {

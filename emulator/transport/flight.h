@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <optional>
 
 #include "emulator/transport/endpoint.h"
+#include "emulator/transport/fifo.h"
 
 namespace urxe::transport {
 
@@ -49,21 +49,21 @@ class Flight {
   // one, however many pieces it is asked for in.
   uint32_t ResourcesTaken() const { return resources_; }
 
-  size_t Size() const { return works_.size(); }
-  Work* Oldest() { return works_.empty() ? nullptr : &works_.front(); }
+  size_t Size() const { return works_.Size(); }
+  Work* Oldest() { return Size() == 0 ? nullptr : &works_[0]; }
   // The work that holds Next(); null when all have been sent.
-  Work* Current() { return current_ < works_.size() ? &works_[current_] : nullptr; }
+  Work* Current() { return current_ < Size() ? &works_[current_] : nullptr; }
   // Gives the work its first PSN. Only when there is no current one.
-  Work& Append(Work work);
+  Work& Append(Work&& work);
 
-  // One request packet of the current work has left.
-  void Sent();
+  // A request packet of the current work has left, or a train of `count`.
+  void Sent(uint8_t count);
   // The oldest work is answered up to `end`. If that is all of it, it leaves the flight.
   void Answered(Sequence end);
   void Rewind();
 
  private:
-  std::deque<Work> works_;
+  Fifo<Work> works_;
   size_t current_ = 0;
   Sequence unanswered_;
   Sequence next_;

@@ -47,9 +47,10 @@ struct Origin {
 // The packets of one QP.
 class Network {
  public:
-  // Room for one packet to the peer. Send queues what was written there.
-  virtual wire::MutableBytes PacketBuffer() = 0;
-  virtual void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) = 0;
+  // Room for the payload of the packet or train that is sent next. Filling it saves a copy.
+  virtual wire::MutableBytes PayloadRoom(const wire::Packet& headers, size_t size) = 0;
+  // PayloadRoom must have come first.
+  virtual void Send(const wire::Route& route, wire::Packet& packet, wire::FlushIcrc flush_icrc) = 0;
   // The queued packets leave now, and so survive the process.
   virtual void Transmit() = 0;
 
@@ -125,7 +126,8 @@ class FaultSource {
 // For the counters, --explain and `urxe crashtest`.
 class Diagnostics {
  public:
-  virtual void Count(Counter counter) = 0;
+  virtual void Count(Counter counter, uint32_t amount) = 0;
+  void Count(Counter counter) { Count(counter, 1); }
   enum class Line { kCause, kConsequence };
   virtual void Explain(std::string_view line, Line kind) = 0;
   void Explain(std::string_view cause) { Explain(cause, Line::kCause); }

@@ -142,25 +142,22 @@ wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t off
   };
 }
 
-tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
-                                            wire::Packet& packet) {
-  if (qp.observer != nullptr)
-    qp.observer->OnSending(wqe, std::min<uint64_t>(wqe.length, offset + qp.attributes.Mtu()));
-  const wire::MutableBytes buffer = qp.network.PacketBuffer();
-  if (packet.opcode->Has(wire::kPayload)) {
-    const size_t size = std::min<uint64_t>(wqe.length - offset, qp.attributes.Mtu());
-    if (wqe.sges.empty()) {
-      packet.payload = wqe.inline_data.subspan(offset, size);
-    } else {
-      const wire::MutableBytes payload = wire::PayloadIn(buffer, *packet.opcode, size);
-      if (auto gathered = qp.BufferOf(wqe).Gather(offset, payload); !gathered) {
-        return tl::unexpected(
-            Failure{WcStatus::kLocalProtectionError, std::move(gathered.error())});
-      }
-      packet.payload = payload;
-    }
+std::optional<Failure> SendRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
+                                   const wire::Route& route, wire::Packet& packet,
+                                   wire::FlushIcrc flush_icrc) {
+  const uint64_t end = std::min(wqe.length, offset + uint64_t{packet.count} * qp.attributes.Mtu());
+  if (qp.observer != nullptr) qp.observer->OnSending(wqe, end);
+  const size_t size = packet.opcode->Has(wire::kPayload) ? end - offset : 0;
+  const wire::MutableBytes room = qp.network.PayloadRoom(packet, size);
+  if (size != 0 && wqe.sges.empty()) {
+    packet.payload = wqe.inline_data.subspan(offset, size);
+  } else if (size != 0) {
+    if (auto gathered = qp.BufferOf(wqe).Gather(offset, room); !gathered)
+      return Failure{WcStatus::kLocalProtectionError, std::move(gathered.error())};
+    packet.payload = room;
   }
-  return wire::Encode(packet, buffer);
+  qp.network.Send(route, packet, flush_icrc);
+  return std::nullopt;
 }
 
 }  // namespace urxe::transport

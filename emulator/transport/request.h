@@ -21,9 +21,10 @@ void RunLocal(Endpoint& qp, const SendWqe& wqe);
 // to `end`.
 wire::Packet RequestHeaders(const Endpoint& qp, const SendWqe& wqe, uint64_t offset, uint64_t end);
 
-// Puts the packet and its payload into the network's buffer, and returns their size.
-tl::expected<size_t, Failure> EncodeRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
-                                            wire::Packet& packet);
+// Gives the packet or train its payload, and sends it.
+std::optional<Failure> SendRequest(Endpoint& qp, const SendWqe& wqe, uint64_t offset,
+                                   const wire::Route& route, wire::Packet& packet,
+                                   wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard);
 
 // The number of the request's SRQ, if that decides which process gets it.
 inline std::optional<wire::Qpn> SharedSrqOf(const Endpoint& qp, const SendWqe& wqe) {

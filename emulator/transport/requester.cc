@@ -69,18 +69,28 @@ void Requester::Transmit(size_t payload_bytes) {
   size_t spent = 0;
   while (spent < payload_bytes && Ready()) {
     Work& work = *flight_.Current();
-    const uint64_t packets = work.EndOfPiece(flight_.Next()) - flight_.Next();
     // A small packet counts for its overhead, a full one only for its payload: turns then end
     // where messages of round sizes do.
-    spent += packets * std::max(work.packet_cost - Peer::kPacketOverhead, Peer::kPacketOverhead);
-    SendNext(work, /*ack_request=*/spent >= payload_bytes);
+    const uint32_t each = std::max(work.packet_cost - Peer::kPacketOverhead, Peer::kPacketOverhead);
+    const uint8_t count = NextTrain(work, (payload_bytes - spent + each - 1) / each);
+    spent += (work.EndOfPiece(flight_.Next()) - flight_.Next()) * count * each;
+    SendNext(work, count, /*ack_request=*/spent >= payload_bytes);
   }
+}
+
+// Of at most `room` packets, which are all repeated or all new.
+uint8_t Requester::NextTrain(const Work& work, size_t room) const {
+  const Sequence next = flight_.Next();
+  if (next == work.first || !work.wqe.operation->CarriesData()) return 1;
+  const Sequence end = std::min(work.End() - 1, next + room);
+  return qp_.attributes.TrainOf((next < flight_.Unsent() ? std::min(end, flight_.Unsent()) : end) -
+                                next);
 }
 
 void Requester::SendOldest() {
   flight_.Rewind();
   Work& work = *flight_.Current();
-  if (!work.failure) SendNext(work, /*ack_request=*/true);
+  if (!work.failure) SendNext(work, 1, /*ack_request=*/true);
 }
 
 bool Requester::SwitchIcrc() {
@@ -90,7 +100,7 @@ bool Requester::SwitchIcrc() {
   return true;
 }
 
-void Requester::SendNext(Work& work, bool ack_request) {
+void Requester::SendNext(Work& work, uint8_t count, bool ack_request) {
   const SendWqe& wqe = work.wqe;
   const Sequence sequence = flight_.Next();
   const uint64_t mtu = qp_.attributes.Mtu();
@@ -99,25 +109,23 @@ void Requester::SendNext(Work& work, bool ack_request) {
                            : wqe.length;
   wire::Packet packet = RequestHeaders(qp_, wqe, (sequence - work.first) * mtu, end);
   packet.psn = wire::Psn(sequence);
+  packet.count = count;
   packet.ack_request = ack_request || packet.opcode->IsLast();
   if (qp_.attributes.peer_on_fabric && wqe.operation->TakesResponderResource())
     packet.resources_taken =
         std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);
-  auto size = EncodeRequest(qp_, wqe, (sequence - work.first) * mtu, packet);
-  if (!size) {
-    work.failure = std::move(size.error());
-    return;
-  }
-  qp_.network.Send(qp_.attributes.route, *size, flush_icrc_);
+  work.failure = SendRequest(qp_, wqe, (sequence - work.first) * mtu, qp_.attributes.route, packet,
+                             flush_icrc_);
+  if (work.failure) return;
 
   if (flight_.Next() < flight_.Unsent()) {
-    qp_.diagnostics.Count(Counter::kRetransmittedPackets);
+    qp_.diagnostics.Count(Counter::kRetransmittedPackets, count);
   } else if (wqe.operation->Is(Operation::kFlush)) {
     qp_.diagnostics.Count(Counter::kFlushesSent);
   } else if (wqe.operation->Is(Operation::kAtomicWrite)) {
     qp_.diagnostics.Count(Counter::kAtomicWritesSent);
   }
-  flight_.Sent();
+  flight_.Sent(count);
 }
 
 }  // namespace urxe::transport

@@ -28,7 +28,8 @@ class Requester {
   const Work* TakeNext();
   Work Start(const SendWqe& wqe) const;
 
-  void SendNext(Work& work, bool ack_request);
+  uint8_t NextTrain(const Work& work, size_t room) const;
+  void SendNext(Work& work, uint8_t count, bool ack_request);
 
   Endpoint& qp_;
   Flight& flight_;

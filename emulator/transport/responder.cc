@@ -105,7 +105,7 @@ Verdict<> Responder::Execute(const wire::Packet& request, Time now) {
 
 Verdict<> Responder::SendOrWrite(const wire::Packet& request) {
   if (auto placed = executor_.Place(request); !placed) return placed;
-  Consume(1, request.opcode->IsLast());
+  Consume(request.count, request.opcode->IsLast());
   // The ACK comes first: whoever sees the completion may exit at once.
   if (request.ack_request) Acknowledge();
   if (request.opcode->IsLast()) executor_.Finish(request);
@@ -133,8 +133,8 @@ Verdict<> Responder::ReadUnordered(const wire::Packet& request) {
           Response(Operation::kReadResponse, first + i, wire::PositionOf(i == 0, i + 1 == packets));
       response.payload = rest.first(std::min<size_t>(rest.size(), qp_.attributes.Mtu()));
       rest = rest.subspan(response.payload.size());
-      qp_.network.Send(qp_.attributes.route, wire::Encode(response, qp_.network.PacketBuffer()),
-                       wire::FlushIcrc::kStandard);
+      qp_.network.PayloadRoom(response, response.payload.size());
+      qp_.network.Send(qp_.attributes.route, response, wire::FlushIcrc::kStandard);
     }
   });
   return {};
@@ -143,13 +143,15 @@ Verdict<> Responder::ReadUnordered(const wire::Packet& request) {
 void Responder::ContinueRead(Time now) {
   if (!read_) return;
   Read& read = *read_;
-  for (uint32_t i = 0; i < kReadBurstPackets; ++i) {
-    const uint32_t size = std::min(read.remaining, qp_.attributes.Mtu());
+  for (uint32_t room = kReadBurstPackets; room != 0;) {
+    const uint32_t middles = read.started ? qp_.PacketsFor(read.remaining) - 1 : 0;
+    const uint8_t count = qp_.attributes.TrainOf(std::min(middles, room));
+    const uint32_t size = std::min(read.remaining, count * qp_.attributes.Mtu());
     const bool last = size == read.remaining;
     wire::Packet response =
         Response(Operation::kReadResponse, read.psn, wire::PositionOf(!read.started, last));
-    const wire::MutableBytes buffer = qp_.network.PacketBuffer();
-    const wire::MutableBytes payload = wire::PayloadIn(buffer, *response.opcode, size);
+    response.count = count;
+    const wire::MutableBytes payload = qp_.network.PayloadRoom(response, size);
     if (auto loaded = executor_.Read(read.xrc_srq, read.rkey, read.address, payload); !loaded) {
       if (read.repeated) {
         // The duplicate may be stale, and its MR rightly gone. If not, the NAK fails the READ.
@@ -161,10 +163,10 @@ void Responder::ContinueRead(Time now) {
       return read_.reset();
     }
     response.payload = payload;
-    qp_.network.Send(qp_.attributes.route, wire::Encode(response, buffer),
-                     wire::FlushIcrc::kStandard);
+    qp_.network.Send(qp_.attributes.route, response, wire::FlushIcrc::kStandard);
     if (last) return read_.reset();
-    read.psn = read.psn + 1;
+    room -= count;
+    read.psn = read.psn + count;
     read.address += size;
     read.remaining -= size;
     read.started = true;

@@ -17,6 +17,9 @@ class Responder {
  public:
   Responder(Endpoint& qp, wire::Psn first) : qp_(qp), executor_(qp), expected_(first) {}
 
+  // Whether a train is next in order, and would not have to wait.
+  bool Expects(const wire::Packet& train) const { return train.psn == Expected() && !Busy(); }
+  // A train must be expected.
   void OnRequest(const wire::Packet& request, Time now);
   void OnTimer(Time now);
   void OnPersisted(memory::Persisted result, Time now);

@@ -61,9 +61,8 @@ tl::expected<UnreliableSender::Progress, Failure> UnreliableSender::Send(const S
     packet.source = qp_.qpn;
     packet.qkey =
         (wqe.datagram.qkey & kabi::kControlledQkey) != 0 ? qp_.attributes.qkey : wqe.datagram.qkey;
-    auto encoded = EncodeRequest(qp_, wqe, offset_, packet);
-    if (!encoded) return Pass(encoded);
-    qp_.network.Send(destination->route, *encoded, wire::FlushIcrc::kStandard);
+    if (auto failure = SendRequest(qp_, wqe, offset_, destination->route, packet))
+      return tl::unexpected(std::move(*failure));
 
     next_ = next_ + 1;
     budget_ -= size;

@@ -217,8 +217,7 @@ void CompletionQueue::Forget(const QueueSlots& queue) {
 void CompletionQueue::Arm(bool solicited_only) {
   SetArmed(std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny));
   if (parts_.channel) parts_.channel->Show();
-  if (process::Engine* engine = owner_.process.RunningEngine())
-    engine->SuspendStandby(owner_.process.Now());
+  owner_.process.GetShards().SuspendStandby(home);
 }
 
 Result<> CompletionQueue::Moderate(const ib_uverbs_cq_moderation& moderation) {

@@ -22,7 +22,8 @@ struct DeviceRef {
   process::Device& device;
 };
 
-// Unless a method says otherwise, its caller holds the process's lock.
+// Unless a method says otherwise, its caller holds the process's lock. For completions, that of its
+// home will do.
 class CompletionQueue : public Object, public kabi::CqCookie {
  public:
   static constexpr ObjectKind kKind = ObjectKind::kCq;
@@ -106,7 +107,7 @@ class CompletionQueue : public Object, public kabi::CqCookie {
   // without the process's lock.
   template <typename Completion>
   uint32_t Poll(std::span<Completion> completions) {
-    if (waiting_.load(std::memory_order_relaxed) == 0) owner_.process.Poll();
+    if (waiting_.load(std::memory_order_relaxed) == 0) owner_.process.GetShards().Poll(home.shard);
     if (waiting_.load(std::memory_order_relaxed) == 0) return 0;
     completions = Take(completions);
     if (checks_) [[unlikely]] {
@@ -118,6 +119,8 @@ class CompletionQueue : public Object, public kabi::CqCookie {
     }
     return completions.size();
   }
+
+  process::Home home;
 
  private:
   template <typename Completion>

@@ -14,12 +14,12 @@ Context::Context(DeviceRef owner, Capabilities unreachable)
 }
 
 Context::~Context() {
-  std::unique_ptr<process::Engine> engine;
+  process::Shards::Engines engines;
   const process::ProcessLock::Held held(owner_.process.Lock());
   objects_.Clear();
   listing_ = {};
   device_events_.reset();
-  engine = owner_.process.Closed(*this);
+  engines = owner_.process.Closed(*this);
 }
 
 void Context::CheckDevice() {

@@ -112,6 +112,8 @@ Result<Created<MemoryWindow>> Context::AllocateWindow(uint32_t domain_handle,
   if (!domain) return Pass(domain);
   auto share = owner_.device.windows.Take();
   if (!share) return Pass(share);
+  // Work requests bind and invalidate it, in the table of keys that all shards read.
+  owner_.process.GetShards().Merge();
   return WithRecord(AddObject<MemoryWindow>(owner_.device, std::move(*share), *domain, type),
                     registry::PdUserRecord{(*domain)->Id()});
 }

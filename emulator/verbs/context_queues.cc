@@ -1,5 +1,6 @@
 // A context's CQs, SRQs and QPs.
 
+#include "emulator/journal/journal.h"
 #include "emulator/verbs/checks.h"
 #include "emulator/verbs/context.h"
 
@@ -174,7 +175,15 @@ Result<Created<QpHandle>> Context::CreateQp(const ib_uverbs_ex_create_qp& reques
       transport::ReceiveQueue::ShapeFor(capacities->max_recv_wr, capacities->max_recv_sge),
       setting.rings);
   if (!receive_memory) return Pass(receive_memory);
-  auto engine = owner_.process.StartEngine(owner_.device);
+  const auto home_of = [](const auto& queue) { return queue ? &queue->home : nullptr; };
+  // A stock provider posts under the whole lock, and a journal is the whole process's.
+  const bool spread =
+      send_memory->Location().size == 0 && !setting.fed && journal::Journal::OfProcess() == nullptr;
+  auto engine = owner_.process.GetShards().Place(
+      owner_.device,
+      std::array{home_of(relations->send_cq), home_of(relations->receive_cq),
+                 home_of(relations->srq)},
+      spread);
   if (!engine) return Pass(engine);
 
   auto qp = std::make_shared<QueuePair>(
@@ -197,7 +206,8 @@ Result<Created<QpHandle>> Context::OpenQp(const ib_uverbs_open_qp& request,
   if (auto found = LookUp(request.pd_handle, "an XRC domain", xrc); !found) return Pass(found);
   if (QpType{request.qp_type} != QpType::kXrcReceive)
     return Refuse(EINVAL, "only an XRC receive QP can be opened");
-  if (auto engine = owner_.process.StartEngine(owner_.device); !engine) return Pass(engine);
+  if (auto engine = owner_.process.GetShards().StartFirst(owner_.device); !engine)
+    return Pass(engine);
   std::shared_ptr<QueuePair> qp = xrc->domain->Find(wire::Qpn{request.qpn});
   if (!qp) return Refuse(EINVAL, "the domain has no QP {:#x}", request.qpn);
   return AddObject<QpHandle>(std::move(qp), std::move(xrc), setting.async_events,

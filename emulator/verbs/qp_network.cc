@@ -33,9 +33,9 @@ bool QpNetwork::HasPeerLid(const wire::Address& peer) const {
 }
 
 bool QpNetwork::Admits(const wire::Route& route, const wire::Packet& packet) {
-  if (!Carries(route, wire::kBthSize + packet.payload.size() + wire::kIcrcSize)) {
+  if (!Carries(route, wire::kBthSize + packet.PayloadOfEach() + wire::kIcrcSize)) {
     device_.Explain(qp_.qpn, fmt::format("a packet of {} bytes was lost: the link's MTU is {}",
-                                         packet.payload.size(), qp_.profile.link_mtu));
+                                         packet.PayloadOfEach(), qp_.profile.link_mtu));
     return false;
   }
   const wire::Route& own = qp_.attributes.route;
@@ -45,12 +45,12 @@ bool QpNetwork::Admits(const wire::Route& route, const wire::Packet& packet) {
                              : route.source == own.destination && route.destination == own.source &&
                                    HasPeerLid(route.source);
   if (!addressed || (port->infiniband && !run::infiniband::LocalRoute::In(route.traffic_class))) {
-    device_.Count(*port, Counter::kStrayPackets);
+    device_.Count(*port, Counter::kStrayPackets, packet.count);
     return false;
   }
   if (PkeysMatch(packet.pkey, Pkey())) return true;
-  device_.Count(*port, Counter::kStrayPackets);
-  device_.Count(*port, Counter::kPkeyViolations);
+  device_.Count(*port, Counter::kStrayPackets, packet.count);
+  device_.Count(*port, Counter::kPkeyViolations, packet.count);
   device_.Explain(qp_.qpn, fmt::format("a packet was dropped: its P_Key is {:#x}, and the QP's is "
                                        "{:#x}",
                                        packet.pkey, Pkey()));
@@ -61,20 +61,27 @@ link::Group QpNetwork::GroupOf(const wire::Address& gid) const {
   return {port->infiniband ? run::infiniband::CarrierOf(gid) : gid, port->netdev_index};
 }
 
-wire::MutableBytes QpNetwork::PacketBuffer() {
+wire::MutableBytes QpNetwork::PayloadRoom(const wire::Packet& headers, size_t size) {
   // An XRC request may be for another process than that of the peer QP.
   const wire::Qpn reader =
       qp_.type == kabi::QpType::kXrcSend ? wire::Qpn{} : qp_.attributes.peer_qpn;
-  const wire::MutableBytes buffer = Engine().Port().Buffer(Sender(), qp_.attributes.route, reader);
-  buffer_ = buffer.data();
-  return buffer;
+  buffer_ = Engine().Port().Buffer(Sender(), qp_.attributes.route, reader, headers.count);
+  return wire::PayloadIn(buffer_, *headers.opcode, size);
 }
 
-void QpNetwork::Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) {
-  if (!Carries(route, size)) return device_.Count(*port, Counter::kSendErrors);
+void QpNetwork::Send(const wire::Route& route, wire::Packet& packet, wire::FlushIcrc flush_icrc) {
+  packet.pkey = Pkey();
+  const size_t size = wire::Encode(packet, buffer_);
+  const size_t each =
+      packet.count == 1 ? size : packet.opcode->HeaderSize() + packet.PayloadOfEach();
+  if (!Carries(route, each)) return device_.Count(*port, Counter::kSendErrors, packet.count);
   if (!HasPeerLid(route.destination)) return;
-  wire::StoreBig<2>(buffer_ + wire::kPkeyOffset, Pkey());
-  Engine().Port().Send(Sender(), route, size, flush_icrc);
+  Engine().Port().Send(Sender(),
+                       {.route = route,
+                        .packet = buffer_.first(size),
+                        .flush_icrc = flush_icrc,
+                        .count = packet.count},
+                       each * packet.count);
 }
 
 void QpNetwork::Reply(const wire::Packet& reply, Urgency urgency) {

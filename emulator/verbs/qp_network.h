@@ -2,29 +2,30 @@
 
 #include <vector>
 
-#include "emulator/process/process.h"
+#include "emulator/process/engine.h"
 #include "emulator/transport/endpoint.h"
 
 namespace urxe::verbs {
 
-// Joins a QP's transport to its port. Every call needs the process's lock.
+// Joins a QP's transport to its port. Every call needs the shard's lock.
 class QpNetwork final : public transport::Network {
  public:
-  QpNetwork(process::Process& process, process::Device& device, const transport::Endpoint& qp)
-      : port(&device.Port(1)), process_(process), device_(device), qp_(qp) {}
+  QpNetwork(process::Device& device, const transport::Endpoint& qp)
+      : port(&device.Port(1)), device_(device), qp_(qp) {}
 
   // Whether the packet gets through the port to the QP. If not, it says why.
   bool Admits(const wire::Route& route, const wire::Packet& packet);
   // The IP group that carries the packets of a multicast GID.
   link::Group GroupOf(const wire::Address& gid) const;
 
+  process::Engine* engine = nullptr;
   run::PortState* port;
   uint16_t pkey_index = 0;
   uint16_t peer_lid = 0;  // On UD, that of the latest send.
   std::vector<wire::Address> multicast_gids;
 
  private:
-  process::Engine& Engine() const { return *process_.RunningEngine(); }
+  process::Engine& Engine() const { return *engine; }
   net::Port::Sender Sender() const { return {*port, qp_.qpn}; }
   uint16_t Pkey() const { return port->pkeys[pkey_index].load(std::memory_order_relaxed); }
   // The profile's link may be narrower than the interface, and then loses what is too long for it.
@@ -32,8 +33,8 @@ class QpNetwork final : public transport::Network {
   // False once the peer has got another LID.
   bool HasPeerLid(const wire::Address& peer) const;
 
-  wire::MutableBytes PacketBuffer() override;
-  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
+  wire::MutableBytes PayloadRoom(const wire::Packet& headers, size_t size) override;
+  void Send(const wire::Route& route, wire::Packet& packet, wire::FlushIcrc flush_icrc) override;
   void Transmit() override { Engine().Port().Transmit(); }
   void Reply(const wire::Packet& reply, Urgency urgency) override;
   Time Pace(const transport::Destination& destination, size_t payload_size, Time now) override {
@@ -50,10 +51,9 @@ class QpNetwork final : public transport::Network {
   }
   uint32_t Overflows() override { return Engine().Overflows(qp_.attributes.peer_qpn); }
 
-  process::Process& process_;
   process::Device& device_;
   const transport::Endpoint& qp_;
-  std::byte* buffer_ = nullptr;
+  wire::MutableBytes buffer_;
 };
 
 }  // namespace urxe::verbs

@@ -44,11 +44,12 @@ QueuePair::~QueuePair() {
   if (program_ && engine_ != nullptr) program_->FetchSends();
   if (checks_) checks_->ReleaseAll();
   if (const auto& xrc = parts_.relations.xrc) xrc->Remove(Number());
+  for (const link::Group& group : groups_) Leave(group);
   if (engine_ == nullptr) {
     LeaveCqs();
     return;
   }
-  for (const link::Group& group : groups_) engine_->Groups().Detach(group, Id());
+  --owner_.device.qps_in_shard[shard_];
   Disconnect();
   engine_->Remove(*this);
   engine_->EndVerb();
@@ -57,11 +58,17 @@ QueuePair::~QueuePair() {
 Result<> QueuePair::Attach(process::Engine& engine, const QpCapacities& asked) {
   const auto is_taken = [&](run::QpId id) { return owner_.process.GetLedger().HasReceiver(id); };
   if (auto added = engine.Add(*this, Port().space, is_taken); !added) return added;
-  engine_ = &engine;
+  Join(engine);
   endpoint_.qpn = run::QpnOf(Id());
   listing_ = owner_.process.List(owner_.device, Record());
   if (check::Checker::OfProcess() != nullptr) StartChecks(asked);
   return {};
+}
+
+void QueuePair::Join(process::Engine& engine) {
+  engine_ = &engine;
+  network_.engine = &engine;
+  ++owner_.device.qps_in_shard[shard_ = engine.Shard()];
 }
 
 void QueuePair::StartChecks(const QpCapacities& asked) {
@@ -101,7 +108,7 @@ Result<> QueuePair::Modify(ib_uverbs_modify_qp request) {
   if (checks_) checks_->ReleaseAll();
   // Hardware would have dealt by now with what has arrived. Left in the socket, an ACK would be
   // flushed, and a NAK would meet the QP's next connection.
-  if (transport_) engine_->CatchUp();
+  if (transport_) owner_.process.GetShards().CatchUp();
   Pull();
   request.attr_mask = HeededAttributes(request.attr_mask, parts_.type);
   auto next = CheckModification(request, parts_.type, State(), Port(), owner_.device);
@@ -298,14 +305,20 @@ Result<> QueuePair::AttachGroup(const wire::Address& group, uint16_t lid) {
   // What has arrived by now was not for this QP.
   engine_->CatchUp();
   const link::Group carrier = network_.GroupOf(group);
-  if (auto attached = engine_->Groups().Attach(carrier, Id(), owner_.device.GetProfile());
-      !attached)
-    return attached;
+  const Profile& profile = owner_.device.GetProfile();
+  auto& sizes = owner_.device.qps_in_group;
+  const bool is_new = !sizes.contains(carrier);
+  if ((is_new ? 0 : sizes[carrier]) >= profile.max_mcast_qp_attach) {
+    return Refuse(ENOMEM, "the group has reached max_mcast_qp_attach {}",
+                  profile.max_mcast_qp_attach);
+  }
+  if (is_new && sizes.size() >= profile.max_mcast_grp)
+    return Refuse(ENOMEM, "the process has reached max_mcast_grp {}", profile.max_mcast_grp);
+  if (auto attached = engine_->Groups().Attach(carrier, Id()); !attached) return attached;
   groups_.push_back(carrier);
   network_.multicast_gids.push_back(group);
-  owner_.device.Used().Reach(&Profile::max_mcast_grp, engine_->Groups().Count());
-  owner_.device.Used().Reach(&Profile::max_mcast_qp_attach,
-                             engine_->Groups().Members(carrier).size());
+  owner_.device.Used().Reach(&Profile::max_mcast_qp_attach, ++sizes[carrier]);
+  owner_.device.Used().Reach(&Profile::max_mcast_grp, sizes.size());
   engine_->Rewatch();
   return {};
 }
@@ -317,10 +330,16 @@ Result<> QueuePair::DetachGroup(const wire::Address& group) {
   if (gid == gids.end()) return Refuse(EINVAL, "the QP is not attached to {}", group.Text());
   engine_->CatchUp();
   const auto carrier = groups_.begin() + (gid - gids.begin());
-  engine_->Groups().Detach(*carrier, Id());
+  Leave(*carrier);
   groups_.erase(carrier);
   gids.erase(gid);
   return {};
+}
+
+void QueuePair::Leave(const link::Group& group) {
+  if (engine_ != nullptr) engine_->Groups().Detach(group, Id());
+  auto& sizes = owner_.device.qps_in_group;
+  if (--sizes.at(group) == 0) sizes.erase(group);
 }
 
 Result<> QueuePair::CheckDetached() const {

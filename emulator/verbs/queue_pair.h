@@ -14,7 +14,7 @@
 namespace urxe::verbs {
 
 // A QP: its verbs, and the services that its transport calls. Unless a method says otherwise, its
-// caller holds the process's lock.
+// caller holds the process's lock. For what the transport and the engine call, the shard's will do.
 class QueuePair final : public kabi::QpCookie,
                         private process::Engine::Client,
                         private transport::Queues,
@@ -80,7 +80,7 @@ class QueuePair final : public kabi::QpCookie,
 
   // These are in queue_pair_posting.cc. The stock provider has filled the send ring.
   Result<> RingDoorbell();
-  // For our provider. These take the process's lock themselves.
+  // For our provider. These take the shard's lock themselves.
   kabi::Posted PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                         kabi::ListPart part);
   kabi::Posted PostReceive(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
@@ -114,6 +114,8 @@ class QueuePair final : public kabi::QpCookie,
   struct Setup;
 
   void Push(std::optional<kabi::AsyncEvent> event = std::nullopt);
+  void Join(process::Engine& engine);
+  void Leave(const link::Group& group);
   Result<> CheckOwned() const;
   Result<> CheckGroup(const wire::Address& group) const;
   Result<> CheckCanPost() const;
@@ -145,6 +147,7 @@ class QueuePair final : public kabi::QpCookie,
     return transport_ ? transport_->EchoState() : wire::Echo::State::kAbsent;
   }
   void OnTimer(Time now) override;
+  bool HasUnfinishedSends() const override { return UnfinishedSends() != 0; }
   void Orphan() override;
 
   transport::SharedQueue* SharedQueueFor(uint32_t xrc_srq) override { return SrqFor(xrc_srq); }
@@ -160,7 +163,8 @@ class QueuePair final : public kabi::QpCookie,
   void OnStopped() override;
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::DmaRange range) override;
-  void Count(transport::Counter counter) override;
+  using Diagnostics::Count;
+  void Count(transport::Counter counter, uint32_t amount) override;
   using Diagnostics::Explain;
   void Explain(std::string_view line, Line kind) override;
 
@@ -170,12 +174,13 @@ class QueuePair final : public kabi::QpCookie,
   std::vector<link::Group> groups_;  // By the order of the network's multicast_gids.
   process::Quota::Share responder_resources_;
   process::Engine* engine_ = nullptr;  // Null in a forked child.
+  uint8_t shard_ = 0;
   QueueSlots send_slots_{"send queue"};
   QueueSlots receive_slots_{"receive queue"};
   CompletionQueue::Chain send_chain_;
   CompletionQueue::Chain receive_chain_;
   bool moved_to_error_ = false;  // By ibv_modify_qp, so that a provider would know.
-  QpNetwork network_{owner_.process, owner_.device, endpoint_};
+  QpNetwork network_{owner_.device, endpoint_};
   transport::Endpoint endpoint_;
   ib_uverbs_qp_dest vector_{};
   registry::RecordTable::Entry listing_;

@@ -11,14 +11,14 @@ void QueuePair::OnPacket(const wire::Route& route, const wire::Packet& packet, T
   if (replica_) Pull();
   if (program_ && !packet.opcode->IsResponse()) program_->FetchReceives();
   if (!transport_ || packet.opcode->Transport() != endpoint_.Service())
-    return Count(Counter::kStrayPackets);
+    return Count(Counter::kStrayPackets, packet.count);
   if (!network_.Admits(route, packet)) return;
   if (parts_.blocks_own_multicast && route.destination.IsMulticast() && packet.source == Number() &&
       Port().GidIndex(route.source))
     return;
-  Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets);
-  owner_.device.Count(Port(), Counter::kReceivedBytes,
-                      packet.opcode->HeaderSize() + packet.payload.size());
+  Count(endpoint_.Failed() ? Counter::kStrayPackets : Counter::kReceivedPackets, packet.count);
+  Count(Counter::kReceivedBytes,
+        packet.count * packet.opcode->HeaderSize() + packet.payload.size());
   if (checks_ && !endpoint_.Failed() && !packet.opcode->IsResponse() &&
       (!endpoint_.IsReliable() || packet.psn - transport_->ReceivePsn() >= 0))
     checks_->OnRequest(packet);
@@ -147,7 +147,9 @@ void QueuePair::StartPersisting(memory::DmaRange range) {
                    });
 }
 
-void QueuePair::Count(Counter counter) { owner_.device.Count(Port(), counter); }
+void QueuePair::Count(Counter counter, uint32_t amount) {
+  owner_.device.Count(Port(), counter, amount);
+}
 
 void QueuePair::Explain(std::string_view line, Line kind) {
   if (kind == Line::kConsequence) return owner_.device.Remark(Number(), line);

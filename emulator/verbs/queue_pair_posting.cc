@@ -74,7 +74,8 @@ Result<> QueuePair::RingDoorbell() {
 
 kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                                  kabi::ListPart part) {
-  const process::ProcessLock::Held held(owner_.process.Lock());
+  owner_.process.GetShards().TurnTo(shard_);
+  const process::ProcessLock::HeldShard held(owner_.process.Lock(), shard_);
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSend, part, owner_.device)
                            .and_then([&] { return CheckCanSend(api); })
@@ -118,7 +119,7 @@ void QueuePair::CheckPosted(uint32_t count, std::span<const kabi::SendRequest> r
 
 kabi::Posted QueuePair::PostReceive(std::span<const kabi::ReceiveRequest> requests,
                                     kabi::ListPart part) {
-  const process::ProcessLock::Held held(owner_.process.Lock());
+  const process::ProcessLock::HeldShard held(owner_.process.Lock(), shard_);
   uint32_t pushed = 0;
   const Result<> all =
       CheckNoFault(run::Verb::kPostRecv, part, owner_.device)

@@ -31,9 +31,9 @@ std::shared_ptr<QueuePair> QueuePair::ReplicaOf(DeviceRef owner, std::shared_ptr
                                                      .relations = {.xrc = std::move(domain)},
                                                      .send_memory = std::move(*send_memory),
                                                      .receive_memory = std::move(*receive_memory)});
-  process::Engine& engine = *owner.process.RunningEngine();
+  process::Engine& engine = *owner.process.GetShards().First();
   if (!engine.AddAs(*qp, entry.id)) return nullptr;
-  qp->engine_ = &engine;
+  qp->Join(engine);
   qp->endpoint_.qpn = run::QpnOf(entry.id);
   qp->Replicate(entry);
   if (check::Checker::OfProcess() != nullptr) qp->StartChecks({});

@@ -74,7 +74,7 @@ Result<> SharedReceiveQueue::Modify(const ib_uverbs_modify_srq& request, RingBac
 
 kabi::Posted SharedReceiveQueue::Post(std::span<const kabi::ReceiveRequest> requests,
                                       kabi::ListPart part) {
-  const process::ProcessLock::Held held(owner_.process.Lock());
+  const process::ProcessLock::HeldShard held(owner_.process.Lock(), home.shard);
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSrqRecv, part, owner_.device).and_then([&] {
     return PushReceives(requests, queue_, slots_, Checks(), owner_.device, pushed);

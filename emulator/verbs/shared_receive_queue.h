@@ -54,7 +54,7 @@ class SharedReceiveQueue final : public Object,
   // What ibv_query_srq says, which may be more than it holds.
   ib_uverbs_query_srq_resp Reported() const;
   Result<> Modify(const ib_uverbs_modify_srq& request, RingBacking& place);
-  // For our provider. Takes the process's lock itself.
+  // For our provider. Takes its home's lock itself.
   kabi::Posted Post(std::span<const kabi::ReceiveRequest> requests, kabi::ListPart part);
   QueueSlots& Slots() { return slots_; }
   // As in QueuePair.
@@ -63,6 +63,8 @@ class SharedReceiveQueue final : public Object,
 
   memory::Domain Domain() const override { return parts_.domain->Identity(); }
   bool Take(transport::ReceiveWqe& wqe) override;
+
+  process::Home home;
 
  private:
   bool IsMapped() const { return Location().size != 0; }

@@ -8,6 +8,8 @@
 namespace urxe::verbs {
 
 Result<std::shared_ptr<XrcDomain>> XrcDomain::Open(DeviceRef owner, int fd, int open_flags) {
+  // Its QPs reach any of its SRQs.
+  owner.process.GetShards().Merge();
   auto domain = std::make_shared<XrcDomain>(owner);
   if (fd == -1) return domain;
   struct stat status {};
@@ -90,7 +92,7 @@ void XrcDomain::Refresh() {
 }
 
 Result<std::unique_ptr<XrcEntrance>> XrcEntrance::Open(DeviceRef owner, XrcDomain& domain) {
-  auto engine = owner.process.StartEngine(owner.device);
+  auto engine = owner.process.GetShards().StartFirst(owner.device);
   if (!engine) return Pass(engine);
   auto entrance = std::make_unique<XrcEntrance>(**engine, domain);
   return (*engine)->AddSrq(*entrance, owner.device.Port(1).space).map([&] {

@@ -1,6 +1,7 @@
 // Big-endian fields of any width.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,6 +10,11 @@ namespace urxe::wire {
 
 using Bytes = std::span<const std::byte>;
 using MutableBytes = std::span<std::byte>;
+
+// Returns the end of the copy. gcc 12's std::ranges::copy would go byte by byte.
+inline std::byte* Copy(Bytes from, std::byte* to) {
+  return std::copy(from.begin(), from.end(), to);
+}
 
 template <size_t kWidth>
 constexpr uint64_t LoadBig(const std::byte* at) {

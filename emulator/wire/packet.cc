@@ -83,9 +83,23 @@ constexpr int kPadShift = 4;
 constexpr uint8_t kVersionMask = 0x0f;
 constexpr uint8_t kAckRequestBit = 0x80;
 
+bool IsTrain(const Opcode& opcode, size_t payload_size, uint32_t count) {
+  return opcode.position == Position::kMiddle && opcode.Transport() != Service::kUc && count != 0 &&
+         payload_size % (size_t{4} * count) == 0 && payload_size / count <= kMaxPayload;
+}
+
 }  // namespace
 
-std::optional<Packet> Parse(Bytes bytes) {
+Packet Packet::Part(uint32_t index) const {
+  Packet part = *this;
+  part.ack_request = ack_request && index + 1 == count;
+  part.psn = psn + index;
+  part.payload = payload.subspan(index * PayloadOfEach(), PayloadOfEach());
+  part.count = 1;
+  return part;
+}
+
+std::optional<Packet> Parse(Bytes bytes, uint8_t count) {
   if (bytes.size() < kBthSize || bytes.size() % 4 != 0) return std::nullopt;
   const Opcode* opcode = OpcodeByCode(LoadBig<1>(bytes.data()));
   const uint8_t flags = LoadBig<1>(&bytes[1]);
@@ -94,7 +108,9 @@ std::optional<Packet> Parse(Bytes bytes) {
   const size_t overhead = opcode->HeaderSize() + (flags >> kPadShift & 3);
   if (bytes.size() < overhead) return std::nullopt;
   const size_t payload_size = bytes.size() - overhead;
-  if (payload_size > (opcode->Has(kPayload) ? kMaxPayload : 0)) return std::nullopt;
+  if (count == 1 ? payload_size > (opcode->Has(kPayload) ? kMaxPayload : 0)
+                 : !IsTrain(*opcode, payload_size, count))
+    return std::nullopt;
 
   Packet packet{
       .opcode = opcode,
@@ -106,6 +122,7 @@ std::optional<Packet> Parse(Bytes bytes) {
       .destination = DestinationOf(bytes),
       .psn = Psn(LoadBig<3>(&bytes[9])),
       .payload = bytes.subspan(opcode->HeaderSize(), payload_size),
+      .count = count,
   };
   ForExtendedHeaders(FieldReader{bytes.data() + kBthSize}, packet);
   return packet;
@@ -129,7 +146,7 @@ size_t Encode(const Packet& packet, MutableBytes buffer) {
   ForExtendedHeaders(field, packet);
 
   const MutableBytes payload = PayloadIn(buffer, *packet.opcode, packet.payload.size());
-  if (payload.data() != packet.payload.data()) std::ranges::copy(packet.payload, payload.begin());
+  if (payload.data() != packet.payload.data()) Copy(packet.payload, payload.data());
   std::fill_n(payload.data() + payload.size(), pad, std::byte{0});
   return packet.opcode->HeaderSize() + payload.size() + pad;
 }

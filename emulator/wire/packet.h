@@ -1,4 +1,7 @@
 // A packet from its base header to its padding. The ICRC belongs to the link.
+//
+// The middle packets of a reliable message differ only in their PSN and payload. Inside urxe,
+// several of them travel as a train: the first one's headers, and then all their payloads.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +17,9 @@ namespace urxe::wire {
 inline constexpr size_t kBthSize = 12;
 inline constexpr size_t kMaxPayload = 4096;
 inline constexpr size_t kMaxPacketSize = kMaxPayload + 40;
-inline constexpr size_t kPkeyOffset = 2;
+// Short enough that a receiver copies one train while the sender writes the next.
+inline constexpr size_t kMaxTrainPayload = 16 << 10;
+inline constexpr size_t kMaxTrainSize = kMaxTrainPayload + 16;
 inline constexpr uint16_t kDefaultPkey = 0xffff;
 inline constexpr uint8_t kMostResourcesTaken = 0x7f;
 
@@ -41,6 +46,10 @@ struct Syndrome {
 
 // Of the extended headers' fields, only those that the opcode has are meaningful.
 struct Packet {
+  size_t PayloadOfEach() const { return count == 1 ? payload.size() : payload.size() / count; }
+  // One of a train's packets. Only the last asks for an ACK.
+  Packet Part(uint32_t index) const;
+
   const Opcode* opcode = nullptr;
   bool solicited = false;
   bool migrated = false;
@@ -69,15 +78,17 @@ struct Packet {
   uint32_t invalidate = 0;  // IETH
 
   Bytes payload;
+  uint8_t count = 1;  // More for a train.
 };
 
-// Empty if the bytes are no packet. The payload points into them.
-std::optional<Packet> Parse(Bytes bytes);
+// Empty if the bytes are no packet, or no train of that many. The payload points into them.
+std::optional<Packet> Parse(Bytes bytes, uint8_t count = 1);
 
 // Where Encode puts the payload. A sender that fills it beforehand saves a copy.
 MutableBytes PayloadIn(MutableBytes buffer, const Opcode& opcode, size_t size);
 
-// Returns the packet's size. The buffer must be large enough; kMaxPacketSize always is.
+// Returns the packet's size. The buffer must be large enough; kMaxPacketSize always is, and
+// kMaxTrainSize for a train.
 size_t Encode(const Packet& packet, MutableBytes buffer);
 
 // Reads the one field that a link needs, from at least a base header.

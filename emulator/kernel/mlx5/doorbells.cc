@@ -105,7 +105,7 @@ Result<std::unique_ptr<Doorbells::Page>> Doorbells::Watch(int uverbs_fd, off_t o
   if (!file) return Cannot("keep the device's descriptor");
   // It is whole, so the engine must not sleep on.
   any_whole = true;
-  if (process::Engine* engine = process_.RunningEngine()) engine->Rewatch();
+  if (process::Engine* engine = process_.GetShards().First()) engine->Rewatch();
   return Resize(*file, offset + static_cast<off_t>(PageSize())).map([&] {
     return std::make_unique<Page>(*slot, std::move(file), offset);
   });

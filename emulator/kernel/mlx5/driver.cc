@@ -236,7 +236,7 @@ class Driver final : public uverbs::VendorDriver {
           std::make_unique<WorkQueues>(doorbells_, qp, user_handle, call.session.device,
                                        memory::Padded<mlx5_ib_create_qp>(call.driver_request)));
     }
-    call.session.process.RunningEngine()->Watch(doorbells_);
+    call.session.process.GetShards().First()->Watch(doorbells_);
     return call.RespondAsDriver(mlx5_ib_create_qp_resp{});
   }
 

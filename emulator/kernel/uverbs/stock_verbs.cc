@@ -20,7 +20,7 @@ std::atomic<Head::PostSend> stock_post_send;
 
 int WrappedPollCq(void* cq, int entries, void* completions) {
   if (const int found = stock_poll_cq.load()(cq, entries, completions)) return found;
-  Enter([] { lender.load()->Poll(); });
+  Enter([] { lender.load()->GetShards().Poll(0); });
   return stock_poll_cq.load()(cq, entries, completions);
 }
 
@@ -28,7 +28,7 @@ void TellEngine(void* queue, Ring ring) {
   Enter([&] {
     process::Process& process = *lender;
     const process::ProcessLock::Held held(process.Lock());
-    if (process::Engine* engine = process.RunningEngine())
+    if (process::Engine* engine = process.GetShards().First())
       engine->OnRing(reinterpret_cast<uintptr_t>(queue), ring);
   });
 }

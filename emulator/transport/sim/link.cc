@@ -16,7 +16,7 @@ constexpr Duration kTimeToRead = std::chrono::microseconds(1);
 Datagram Datagram::Of(const wire::Packet& packet) {
   Data bytes(packet.opcode->HeaderSize() + packet.payload.size() + 3);
   bytes.resize(wire::Encode(packet, bytes));
-  return {std::move(bytes)};
+  return {.bytes = std::move(bytes), .count = packet.count};
 }
 
 Datagram Datagram::Of(const wire::Echo& echo) {
@@ -25,7 +25,7 @@ Datagram Datagram::Of(const wire::Echo& echo) {
 }
 
 wire::Packet Datagram::Parsed() const {
-  const std::optional<wire::Packet> packet = wire::Parse(bytes);
+  const std::optional<wire::Packet> packet = wire::Parse(bytes, count);
   if (!packet) throw std::runtime_error("a malformed packet was sent");
   return *packet;
 }
@@ -34,7 +34,7 @@ void Link::Send(Datagram datagram) {
   // As on the device, echoes are exempt from the link's faults.
   if (datagram.AsEcho())
     return clock_.After(faults_.latency, [this, datagram] { Arrive(datagram); });
-  ++packets_sent_;
+  packets_sent_ += datagram.count;
   if (faults_.partition.Covers(clock_.Now())) return journal_.Note("partition");
   if (Strikes(faults_.drop, "drop")) {
     ++packets_dropped_;

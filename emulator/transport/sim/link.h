@@ -18,6 +18,7 @@ using Data = std::vector<std::byte>;
 struct Datagram {
   Data bytes;
   wire::FlushIcrc flush_icrc = wire::FlushIcrc::kStandard;
+  uint8_t count = 1;  // More for a train.
 
   static Datagram Of(const wire::Packet& packet);
   static Datagram Of(const wire::Echo& echo);

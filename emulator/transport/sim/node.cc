@@ -126,9 +126,14 @@ SharedQueue* Qp::SharedQueueFor(uint32_t xrc_srq) {
   return node_.srqs.contains(xrc_srq) ? node_.srqs[xrc_srq] : nullptr;
 }
 
-void Qp::Send(const wire::Route& /*route*/, size_t size, wire::FlushIcrc flush_icrc) {
-  Count(Counter::kSentPackets);
-  node_.Send(Datagram{{packet_.data(), packet_.data() + size}, flush_icrc});
+void Qp::Send(const wire::Route& /*route*/, wire::Packet& packet, wire::FlushIcrc flush_icrc) {
+  Count(Counter::kSentPackets, packet.count);
+  const bool whole = node_.carries_trains();
+  for (uint32_t i = 0; i < (whole ? 1 : packet.count); ++i) {
+    Datagram datagram = Datagram::Of(whole ? packet : packet.Part(i));
+    datagram.flush_icrc = flush_icrc;
+    node_.Send(std::move(datagram));
+  }
 }
 
 void Qp::Reply(const wire::Packet& reply, Urgency urgency) {

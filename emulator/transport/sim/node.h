@@ -49,6 +49,7 @@ class Node {
   Duration ack_delay{};
   Outage stall;
   std::function<uint32_t()> overflows = [] { return 0; };
+  std::function<bool()> carries_trains = [] { return false; };  // Asked for each.
   std::function<bool()> has_backlog = [] { return false; };
 
  private:
@@ -157,8 +158,10 @@ class Qp final : private Network,
   };
 
  private:
-  wire::MutableBytes PacketBuffer() override { return packet_; }
-  void Send(const wire::Route& route, size_t size, wire::FlushIcrc flush_icrc) override;
+  wire::MutableBytes PayloadRoom(const wire::Packet& /*headers*/, size_t size) override {
+    return std::span(payload_).first(size);
+  }
+  void Send(const wire::Route& route, wire::Packet& packet, wire::FlushIcrc flush_icrc) override;
   void Transmit() override {}
   Time Pace(const Destination& /*destination*/, size_t /*payload_size*/, Time now) override {
     return pace(now);
@@ -178,7 +181,9 @@ class Qp final : private Network,
   std::optional<uint64_t> OrderingSeed() override { return ordering_seed; }
   void WakeAt(Time deadline) override;
   void StartPersisting(memory::DmaRange range) override;
-  void Count(Counter counter) override { ++counters_[static_cast<size_t>(counter)]; }
+  void Count(Counter counter, uint32_t amount) override {
+    counters_[static_cast<size_t>(counter)] += amount;
+  }
   void Explain(std::string_view line, Line /*kind*/) override {
     explanations.append(line).append("\n");
   }
@@ -191,7 +196,7 @@ class Qp final : private Network,
   Ring receive_ring_;
   Endpoint endpoint_;
   std::unique_ptr<Transport> transport_;
-  Data packet_ = Data(wire::kMaxPacketSize);
+  Data payload_ = Data(wire::kMaxTrainPayload);
   Time wake_at_ = kNever;
   std::array<uint64_t, kCounters> counters_{};
 };

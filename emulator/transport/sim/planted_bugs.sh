@@ -15,6 +15,9 @@ bug 'An ACK completes a READ whose response was lost' completer.cc \
 bug 'PSNs are compared as if they did not wrap' responder.cc \
   'ahead = request.psn - expected_;' \
   'ahead = request.psn.Value() - expected_.Value();'
+bug 'A train takes one PSN' responder.cc \
+  'Consume(request.count,' \
+  'Consume(1,'
 bug 'A fence lets one READ be outstanding' requester.cc \
   'fenced && flight_.CreditsTaken() > 0' \
   'fenced && flight_.CreditsTaken() > 1'

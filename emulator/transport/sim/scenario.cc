@@ -116,6 +116,9 @@ class Scenario {
       Node& node = nodes_[side];
       node.ack_delay = random_.OneOf<Duration>({0us, 5us, 1000us});
       node.overflows = [this, side] { return links_[side].Overflows(); };
+      node.carries_trains = [this, often = random_.OneOf({0U, 70U})] {
+        return random_.Percent(often);
+      };
       node.has_backlog = [this] { return std::ranges::any_of(links_, &Link::HasBacklog); };
       node.profile.max_qp_rd_atom = random_.OneOf({1, 2, 16});
       node.stall = weather_.faults[side].stall;

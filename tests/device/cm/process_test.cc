@@ -100,7 +100,8 @@ TEST(GrowthTest, AThousandAtOnceTakeNoDescriptorOrThreadEach) {
                     Complete(Connecting(listener.local(), {}, channel), listener));
                 EXPECT_TRUE(CarriesData(client, server));
               };
-              add();
+              // Enough for every shard to have started.
+              while (connections.size() < 16) add();
               const size_t descriptors = Descriptors();
               const size_t threads = Threads();
 

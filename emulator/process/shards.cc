@@ -1,0 +1,167 @@
+#include "emulator/process/shards.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "emulator/check/checker.h"
+#include "emulator/os/annotations.h"
+#include "emulator/process/poll_backoff.h"
+
+namespace urxe::process {
+namespace {
+
+using Polled = Engine::Polled;
+
+constexpr uint8_t kNoShard = UINT8_MAX;
+
+struct Poller {
+  PollBackoff backoff;
+  uint8_t deferring = kNoShard;  // Where its last poll may have left ACKs.
+  uint8_t visited = 0;           // The shard that it has helped last.
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
+
+size_t MostShards(const Device& device) {
+  // The checker's tables are the whole process's. And a NIC's receive offload joins the packets of
+  // different QPs, which then all reach one socket.
+  const bool virtual_link =
+      device.Run().cluster || device.Host().netdev.data() == std::string_view("lo");
+  cpu_set_t allowed;
+  if (check::Checker::OfProcess() != nullptr || !virtual_link) return 1;
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) != 0) return kMostShards;
+  // A thread may have more than one CQ.
+  constexpr size_t kLeast = 4;
+  return std::clamp<size_t>(CPU_COUNT(&allowed), kLeast, kMostShards);
+}
+
+}  // namespace
+
+Home::Home() { IgnoreRacesOn(&shard, sizeof(shard)); }
+
+Shards::Shards(ProcessLock& lock, net::Fabric& fabric, const run::RunDirectory& directory)
+    : lock_(lock), fabric_(fabric), directory_(directory) {
+  IgnoreRacesOn(&count_, sizeof(count_));
+}
+
+Result<Engine*> Shards::StartNext(Device& device) {
+  const uint8_t shard = count_;
+  const std::optional<uint32_t> first_range =
+      shard == 0 ? std::nullopt : std::optional(First()->FirstRange());
+  lock_.Cover(shard + 1);
+  auto started = lock_.Released([&] {
+    return Engine::Start(lock_, {shard, first_range}, fabric_, device, directory_);
+  });
+  if (!started) return Pass(started);
+  engines_[shard] = std::move(*started);
+  return engines_[count_++].get();
+}
+
+Result<Engine*> Shards::StartFirst(Device& device) {
+  if (First() != nullptr) return First();
+  most_ = MostShards(device);
+  return StartNext(device);
+}
+
+// Counted for each device, so that QP numbers still collide between devices.
+uint8_t Shards::LeastBusy(Device& device) {
+  const auto least_of = [&](size_t shards) {
+    const auto counts = std::span(device.qps_in_shard).first(shards);
+    return static_cast<uint8_t>(std::ranges::min_element(counts) - counts.begin());
+  };
+  try {
+    if (least_of(most_) < count_ || StartNext(device)) return least_of(count_);
+  } catch (const std::system_error&) {
+    // No thread could be started.
+  }
+  // The QP can do without.
+  most_ = count_;
+  return least_of(count_);
+}
+
+Result<Engine*> Shards::Place(Device& device, std::span<Home* const> homes, bool spread) {
+  if (auto first = StartFirst(device); !first) return first;
+  const auto settled =
+      std::ranges::find_if(homes, [](Home* home) { return home != nullptr && home->settled; });
+  uint8_t shard = 0;
+  // A forked child has the parent's homes, but not its engines.
+  if (settled != homes.end() && (*settled)->shard < count_) {
+    shard = (*settled)->shard;
+  } else if (settled == homes.end() && spread && !lock_.IsMerged()) {
+    shard = LeastBusy(device);
+  }
+  for (Home* home : homes) {
+    if (home == nullptr) continue;
+    if (!std::exchange(home->settled, true)) home->shard = shard;
+    if (home->shard != shard) Merge();
+  }
+  return engines_[shard].get();
+}
+
+Shards::Engines Shards::Stop() {
+  count_ = 0;
+  lock_.SetMerged(false);
+  return std::exchange(engines_, {});
+}
+
+void Shards::CatchUp() const {
+  // One shard's answers may be for another.
+  for (int round = 0; round < (count_ > 1 ? 2 : 1); ++round)
+    ForEach([](Engine& engine) { engine.CatchUp(); });
+}
+
+void Shards::SuspendStandby(const Home& home) const {
+  ForEach([&](Engine& engine) {
+    if (engine.Shard() == home.shard || lock_.IsMerged()) engine.SuspendStandby(engine.Now());
+  });
+}
+
+void Shards::TurnTo(uint8_t shard) {
+  const uint8_t deferring = std::exchange(poller.deferring, kNoShard);
+  if (deferring == kNoShard || deferring == shard || deferring >= count_) return;
+  const ProcessLock::HeldShard held(lock_, deferring);
+  if (engines_[deferring]) engines_[deferring]->Port().Transmit();
+}
+
+Polled Shards::PollOnce(uint8_t shard, bool own) {
+  if (!lock_.ClaimPolling(shard, &poller, own)) return Polled::kNothing;
+  const ProcessLock::HeldShard held(lock_, shard, ProcessLock::Purpose::kPoll);
+  if (!held) return own ? Polled::kBusy : Polled::kNothing;
+  if (!engines_[shard]) return Polled::kNothing;
+  const Polled polled = engines_[shard]->Poll();
+  if (polled != Polled::kNothing) poller.deferring = shard;
+  return polled;
+}
+
+// A thread with several CQs would otherwise wait for engines' threads to wake up. Each poll visits
+// one other shard, unless another thread takes care of that.
+bool Shards::PollAnother(uint8_t own) {
+  const uint8_t count = count_;
+  if (count <= 1) return false;
+  do {
+    poller.visited = (poller.visited + 1) % count;
+  } while (poller.visited == own);
+  return PollOnce(poller.visited, /*own=*/false) != Polled::kNothing;
+}
+
+void Shards::Poll(uint8_t own) {
+  TurnTo(own);
+  Polled polled = PollOnce(own, /*own=*/true);
+  const bool found = (polled != Polled::kNothing && polled != Polled::kBusy) || PollAnother(own);
+  if (found || polled != Polled::kBusy) {
+    while (polled == Polled::kAnswerDue) polled = PollOnce(own, /*own=*/true);
+    if (poller.backoff.KeepsCpu(found)) return;
+  }
+  // Whoever we are waiting for may need this processor.
+  sched_yield();
+}
+
+void Shards::AfterForkInChild() {
+  for (std::unique_ptr<Engine>& engine : std::span(engines_).first(count_.exchange(0))) {
+    engine->AbandonInChild();
+    abandoned_.push_back(engine.release());
+  }
+}
+
+}  // namespace urxe::process
