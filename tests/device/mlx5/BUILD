@@ -36,7 +36,10 @@ CASES = [
 program_test(
     name = "programs_test",
     also_checked = True,
-    data = CASES + ["//tests/ecosystem/middleware:all_reduce"],
+    data = CASES + [
+        "//tests/ecosystem/middleware:all_reduce",
+        "//tests/ecosystem/middleware:ucx.sh",
+    ],
 )
 
 program_test(

@@ -4,31 +4,9 @@ source tests/harness/harness.sh
 source tests/harness/cm_pair.sh
 source tests/device/profiles/cases.sh
 source tests/device/mlx5/cases.sh
+source tests/ecosystem/middleware/ucx.sh
 
-export UCX_TLS=rc_x,ud_x UCX_UD_LINGER_TIMEOUT=5s UCX_WARN_UNUSED_ENV_VARS=n
-
-io_demo_over() {
-  local demo=(io_demo -q -d "$2:$2")
-  export UCX_TLS=$1
-  "${server_run[@]}" "${demo[@]}" >server.log 2>&1 &
-  eventually grep -qs 'started listener' server.log
-  "${client_run[@]}" counted.sh "${demo[@]}" -o read,write -i 40 -w 4 -c 1 127.0.0.1 >client.log 2>&1
-  grep "Client exit with status 'OK'" client.log
-  expect_status 1 grep -E 'ERROR|WARN' server.log client.log
-  expect_at_least $(($(counter client sent_pkts) + $(counter client rcvd_pkts))) $((40 * ($2 / 4096 + 1)))
-}
-
-ucx_perftest_of() {
-  pair 100 ucx_perftest -t "$@" -n 100 -w 1 -f
-  grep -E '^ +100 ' client.log
-}
-
-all_reduce() {
-  "${client_run[@]}" counted.sh mpirun -n 4 --mca pml ucx --mca pml_ucx_devices any --oversubscribe \
-    "$stage/tests/ecosystem/middleware/all_reduce" >job.log 2>&1
-  expect_equal "$(grep -c '^rank [0-3] of 4: all sums are right$' job.log)" 4
-  expect_at_least "$(counter job rcvd_pkts)" $((4 * 512))
-}
+export UCX_TLS=rc_x,ud_x
 
 writes_quietly() {
   urxe run --isolate --provider mlx5 -- "$@" >out.log 2>errors.log

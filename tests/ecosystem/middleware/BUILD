@@ -3,6 +3,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//tests/harness:program_test.bzl", "program_test")
 
+exports_files(["ucx.sh"])
+
 cc_binary(
     name = "all_reduce",
     srcs = ["all_reduce.cc"],
@@ -28,5 +30,8 @@ program_test(
 program_test(
     name = "ucx_test",
     also_checked = True,
-    data = [":all_reduce"],
+    data = [
+        "ucx.sh",
+        ":all_reduce",
+    ],
 )
