@@ -105,7 +105,8 @@ bool PushSend(const kabi::SendRequest& request, kabi::PostApi api, transport::En
     if (memory::TotalLength({request.sges, request.num_sge}) == 0)
       written.flags &= ~kabi::kSendInline;
     written.num_sge = 0;
-  } else if (operation.IsAtomic() && api == kabi::PostApi::kPostSend) {
+  } else if (operation.IsAtomic() && api == kabi::PostApi::kPostSend &&
+             (request.num_sge != 1 || request.sges->length != kAtomicSize)) {
     words.assign(request.sges, request.sges + request.num_sge);
     for (rxe_sge& sge : words) sge.length = sge.length != 0 ? kAtomicSize : 0;
     written.sges = words.data();

@@ -12,13 +12,13 @@ namespace {
 using kabi::QpType;
 
 // An SGE takes this many bytes on each of these devices. So do most other parts of a WQE.
-constexpr uint32_t kSegment = 16;
+using kabi::mlx5::kSegment;
 
 // A WQE of hns holds this many SGEs, or as many bytes, and an extension the rest.
 constexpr uint32_t kHnsSgesInWqe = 2;
 
 // ConnectX builds a send queue from blocks, and puts a header before inline data.
-constexpr uint32_t kBlock = 64;
+using kabi::mlx5::kBlock;
 constexpr uint32_t kInlineHeader = 4;
 constexpr uint32_t kDatagramAddress = 3 * kSegment;
 // It advertises this many SGEs, and takes as many as fit a WQE.

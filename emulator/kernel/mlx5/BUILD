@@ -8,6 +8,7 @@ component(
     users = ["//tests/fuzz"],
     deps = [
         "//emulator/os",
+        "//emulator/wire",
         "//kabi",
     ],
 )

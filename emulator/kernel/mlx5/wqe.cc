@@ -7,13 +7,13 @@
 #include <cstring>
 #include <optional>
 
+#include "emulator/wire/numbers.h"
+
 namespace urxe::kernel::mlx5 {
 namespace {
 
 namespace abi = kabi::mlx5;
 using kabi::WrOpcode;
-
-constexpr uint32_t kLow24 = 0xff'ffff;
 
 class Segments {
  public:
@@ -69,7 +69,7 @@ rxe_sge SgeOf(const abi::DataSegment& data) {
 
 void DecodeDatagram(Segments& segments, SendWqe& wqe) {
   const auto datagram = segments.Take<abi::DatagramSegment>("address vector");
-  wqe.request.remote_qpn = be32toh(datagram.qpn) & kLow24;
+  wqe.request.remote_qpn = be32toh(datagram.qpn) & wire::kMask24;
   wqe.request.remote_qkey = be32toh(datagram.qkey);
   wqe.destination = {.dlid = be16toh(datagram.lid),
                      .sl = static_cast<uint8_t>(datagram.rate_and_service_level & 15)};

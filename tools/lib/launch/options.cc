@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "emulator/run/host_state.h"
 #include "tools/lib/launch/fault_spec.h"
 #include "tools/lib/text/words.h"
 
@@ -39,7 +40,8 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
   command
       .add_option("--provider", options.provider,
                   "Ours, or a stock provider on the emulated kernel")
-      ->check(CLI::IsMember({"urxe", "rxe", "mlx5"}))
+      ->check(CLI::IsMember(
+          std::vector<std::string>(run::kProviderNames.begin(), run::kProviderNames.end())))
       ->type_name("")
       ->capture_default_str();
   command.add_option("--name", options.name, "The device's name")
