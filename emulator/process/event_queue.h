@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,8 +28,10 @@ class EventQueue {
   struct Source {
     uint64_t user_handle;
     uint32_t reported = 0;
-    uint32_t waiting = 0;
     check::StackId last_taken = check::StackId::kUnknown;
+    // Its latest event, and the latest that was put into the socket. They may have gone.
+    uint64_t newest = 0;
+    uint64_t newest_shown = 0;
   };
 
   struct Event {
@@ -65,12 +67,19 @@ class EventQueue {
   check::StackId last_taken = check::StackId::kUnknown;
 
  private:
+  struct Queued {
+    Event event;
+    uint64_t earlier;  // Its source's event before it.
+  };
+
   Event Report();
 
   Kind kind_;
   std::mutex pushing_;
   EventSocket event_socket_;
-  std::deque<Event> events_;
+  std::map<uint64_t, Queued> events_;  // Numbered from 1.
+  uint64_t newest_ = 0;
+  uint64_t newest_shown_ = 0;
   size_t shown_ = 0;  // How many of them have been put into the socket.
 };
 

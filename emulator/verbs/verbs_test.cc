@@ -240,6 +240,21 @@ TEST_F(DeviceTest, EventQueueIsReadableWhileItHoldsEventsHoweverMany) {
   EXPECT_EQ(destroyed.reported, 0);
 }
 
+TEST_F(DeviceTest, EventQueueForgetsEventsInItsSocketAndBehindIt) {
+  std::vector<process::EventQueue::Source> sources(3000);
+  for (uint32_t i = 0; i < sources.size(); ++i) events_->Push({&sources[i], i});
+
+  for (size_t i = sources.size(); i-- > 0;) {
+    if (i % 3 != 0) events_->Forget(sources[i]);
+  }
+
+  for (uint32_t i = 0; i < sources.size(); i += 3) {
+    ASSERT_TRUE(Readable(*events_));
+    ASSERT_EQ(events_->Pop().value().type, i);
+  }
+  EXPECT_FALSE(events_->Pop());
+}
+
 TEST_F(DeviceTest, LockThatAPollerHeldAtTheForkIsFreeInTheChild) {
   std::mutex polling;
   process_.FreeInChild(polling);
