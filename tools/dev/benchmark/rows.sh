@@ -16,7 +16,8 @@ rows() {
     "$1" "$both" $verb GB/s "$stream;$ucx_stream;UCX over shared memory" bandwidth "ib_${verb,,}_bw" 65536 20000
     "$1" "$both" "$verb, MTU 1024" GB/s $verb bandwidth "ib_${verb,,}_bw" 65536 15000 --mtu 1024
   done
-  "$1" "$both" 'WRITE, 1,000 QPs' GB/s $write bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
+  "$1" "$both" 'WRITE, 64 MiB' GB/s $write bandwidth ib_write_bw 67108864 20
+  "$1" "$both" 'WRITE, 1,000 QPs' GB/s "$write;WRITE, 64 MiB" bandwidth ib_write_bw 65536 20 --qp 1000 --tx-depth 4
   "$1" "$both" 'WRITE, 1% loss' GB/s $write lossy bandwidth ib_write_bw 65536 6000 --qp-timeout 8
   "$1" "$both" 'WRITE, rxe provider' GB/s $write stock bandwidth ib_write_bw 65536 10000
   "$1" "$both" 'WRITE, mlx5 provider' GB/s $write mlx5 bandwidth ib_write_bw 65536 20000
@@ -41,7 +42,7 @@ rows() {
   "$1" "$both" 'SEND, mlx5 provider' µs "$send" mlx5 latency ib_send_lat 2 30000
   "$1" "$both" 'SEND, one CPU' µs "$send" one_cpu latency ib_send_lat 2 3000
   "$1" "$both" 'SEND, checked' µs "$send" checked latency ib_send_lat 2 30000
-  "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 300
+  "$1" "$both" 'WRITE, 2 bytes' µs "$send" latency ib_write_lat 2 1000
   "$1" "$both" 'READ, round trip' µs "$send" latency ib_read_lat 2 10000
   "$1" "$both" 'ATOMIC_WRITE, round trip' µs "$send" isolated round_trips atomic-write
   "$1" "$both" 'FLUSH, round trip' µs "$send" isolated round_trips flush
@@ -53,7 +54,13 @@ rows() {
   "$1" udp 'a connection, of 10,000 at once' µs 'a connection, of 1,000 at once' isolated connections burst 10000
   few_and_many "$1" 'a QP' qp
   few_and_many "$1" 'an unpolled QP' unpolled
+  few_and_many "$1" 'a CQ with an event' evented
   few_and_many "$1" 'an MR' mr
+  few_and_many "$1" 'a PD' pd
+  few_and_many "$1" 'a CQ' cq
+  few_and_many "$1" 'an SRQ' srq
+  few_and_many "$1" 'an AH' ah
+  few_and_many "$1" 'an MW' mw
   few_and_many "$1" 'random keys' key
   "$1" udp 'a UD send, to 8 peers' µs '' isolated fan_out 8
   "$1" udp 'a UD send, to 1,000 peers' µs 'a UD send, to 8 peers' isolated fan_out 1000
@@ -62,7 +69,7 @@ rows() {
 
 # The two rows of a measurement of `scaling`: ACTION NAME MEASUREMENT.
 few_and_many() {
-  "$1" udp "$2, among few" µs '' isolated scaling "$3" 100 100
+  "$1" udp "$2, among few" µs '' isolated scaling "$3" 1000 10000
   "$1" udp "$2, among many" µs "$2, among few" isolated scaling "$3" 10000 100000
 }
 

@@ -2,7 +2,9 @@
 //
 //   scaling qp QPS MRS        prints the microseconds to create, connect and destroy a QP
 //   scaling unpolled QPS MRS  ... the same for one with a completion in a CQ that has QPS others
+//   scaling evented QPS MRS   ... the same with a CQ of its own, whose event nobody has taken
 //   scaling mr QPS MRS        ... to register and deregister a page
+//   scaling pd|cq|srq|ah|mw QPS MRS   ... to create and destroy one, beside QPS others of its kind
 //   scaling key QPS MRS       ... for each 8-byte WRITE between two random ones of the MRs
 //   scaling memory QPS MRS    prints the bytes that each of the QPs takes beyond its rings, once it
 //                             has carried a WRITE and fallen idle
@@ -61,6 +63,25 @@ class Device : LoopDevice {
   }
   using LoopDevice::CreateCq;
 
+  // One whose CQ has left an event in the channel.
+  ibv_qp* CreateEventedQp() {
+    ibv_cq* cq = ibv_create_cq(pd_->context, 1, nullptr, channel_, 0);
+    Check(cq != nullptr, "ibv_create_cq");
+    CheckVerb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+    return CreateUnpolledQp(cq);
+  }
+
+  ibv_pd* CreatePd() { return ibv_alloc_pd(pd_->context); }
+  ibv_mw* CreateMw() { return ibv_alloc_mw(pd_, IBV_MW_TYPE_2); }
+  ibv_srq* CreateSrq() {
+    ibv_srq_init_attr initial = {.attr = {.max_wr = 1, .max_sge = 1}};
+    return ibv_create_srq(pd_, &initial);
+  }
+  ibv_ah* CreateAh() {
+    ibv_ah_attr route = RouteToSelf();
+    return ibv_create_ah(pd_, &route);
+  }
+
   // Between random ones of the keys.
   template <size_t kCount>
   void Write(ibv_qp* qp, std::span<const uint32_t> keys) {
@@ -70,6 +91,7 @@ class Device : LoopDevice {
  private:
   alignas(4096) std::array<std::byte, 4096> page_ = {};
   std::minstd_rand random_;
+  ibv_comp_channel* channel_ = ibv_create_comp_channel(pd_->context);
 };
 
 double ResidentBytes(std::string_view field) {
@@ -104,6 +126,28 @@ double Microseconds(auto operation) {
   return batches[batches.size() / 2].count() * 1e6 / kBatch;
 }
 
+// To make one more of `count` objects, and to destroy a random one.
+double Replacing(int count, auto create, auto destroy) {
+  const auto created = [&] {
+    auto* object = create();
+    Check(object != nullptr, "creating an object");
+    return object;
+  };
+  std::vector<decltype(create())> all(count);
+  std::ranges::generate(all, created);
+  std::minstd_rand random;
+  return Microseconds([&] {
+    CheckVerb(destroy(std::exchange(all[random() % all.size()], created())),
+              "destroying an object");
+  });
+}
+
+int DestroyWithCq(ibv_qp* qp) {
+  ibv_cq* cq = qp->send_cq;
+  CheckVerb(ibv_destroy_qp(qp), "ibv_destroy_qp");
+  return ibv_destroy_cq(cq);
+}
+
 double Measure(std::string_view what, int qps, int mrs) {
   Device device;
   std::vector<uint32_t> keys(mrs);
@@ -119,14 +163,27 @@ double Measure(std::string_view what, int qps, int mrs) {
   }
   if (what == "unpolled") {
     ibv_cq* cq = device.CreateCq(qps + 1);
-    std::vector<ibv_qp*> all(qps);
-    for (ibv_qp*& qp : all) qp = device.CreateUnpolledQp(cq);
-    std::minstd_rand random;
-    return Microseconds([&] {
-      ibv_qp*& any = all[random() % all.size()];
-      CheckVerb(ibv_destroy_qp(std::exchange(any, device.CreateUnpolledQp(cq))), "ibv_destroy_qp");
-    });
+    return Replacing(
+        qps, [&] { return device.CreateUnpolledQp(cq); }, ibv_destroy_qp);
   }
+  if (what == "evented")
+    return Replacing(
+        qps, [&] { return device.CreateEventedQp(); }, DestroyWithCq);
+  if (what == "pd")
+    return Replacing(
+        qps, [&] { return device.CreatePd(); }, ibv_dealloc_pd);
+  if (what == "cq")
+    return Replacing(
+        qps, [&] { return device.CreateCq(1); }, ibv_destroy_cq);
+  if (what == "srq")
+    return Replacing(
+        qps, [&] { return device.CreateSrq(); }, ibv_destroy_srq);
+  if (what == "ah")
+    return Replacing(
+        qps, [&] { return device.CreateAh(); }, ibv_destroy_ah);
+  if (what == "mw")
+    return Replacing(
+        qps, [&] { return device.CreateMw(); }, ibv_dealloc_mw);
   if (what == "mr") {
     return Microseconds([&] { CheckVerb(ibv_dereg_mr(device.Register()), "ibv_dereg_mr"); });
   }
@@ -136,7 +193,8 @@ double Measure(std::string_view what, int qps, int mrs) {
 
 void Main(std::span<char*> args) {
   if (args.size() != 3 || atoi(args[1]) <= 0 || atoi(args[2]) <= 0) {
-    throw std::invalid_argument("usage: scaling qp|unpolled|mr|key|memory QPS MRS");
+    throw std::invalid_argument(
+        "usage: scaling qp|unpolled|evented|mr|pd|cq|srq|ah|mw|key|memory QPS MRS");
   }
   fmt::print("{:.3f}\n", Measure(args[0], atoi(args[1]), atoi(args[2])));
 }

@@ -19,13 +19,17 @@ namespace {
 
 constexpr Seconds kDuration{0.5};
 
-// Returns how many WRITEs a second it has completed.
-double Work(const LoopDevice& device, const std::shared_future<Clock::time_point>& started) {
-  alignas(64) std::array<uint64_t, 2> words{};
-  ibv_mr* mr = device.Register(words.data(), sizeof(words));
+ibv_qp* CreateWriter(const LoopDevice& device) {
   ibv_cq* cq = device.CreateCq(1);
   ibv_qp* writer = device.CreateQp(cq, kBatch);
-  device.Connect(writer, device.Connect(device.CreateQp(cq, 1), writer));
+  return device.Connect(writer, device.Connect(device.CreateQp(cq, 1), writer));
+}
+
+// Returns how many WRITEs a second it has completed.
+double Work(const LoopDevice& device, ibv_qp* writer,
+            const std::shared_future<Clock::time_point>& started) {
+  alignas(64) std::array<uint64_t, 2> words{};
+  ibv_mr* mr = device.Register(words.data(), sizeof(words));
   size_t writes = 0;
   for (const auto end = started.get() + kDuration; Clock::now() < end; writes += kBatch)
     WriteWords<kBatch>(writer, words.data(), [&] { return mr->lkey; });
@@ -41,7 +45,8 @@ void Main(std::span<char*> args) {
   std::promise<Clock::time_point> start;
   const std::shared_future<Clock::time_point> started = start.get_future();
   std::vector<std::future<double>> threads(atoi(args[1]));
-  for (auto& thread : threads) thread = std::async(std::launch::async, Work, device, started);
+  for (auto& thread : threads)
+    thread = std::async(std::launch::async, Work, device, CreateWriter(device), started);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));  // For their set-up.
   start.set_value(Clock::now());
 
