@@ -144,9 +144,9 @@ void Broker::Wait(std::vector<pollfd>& watched) const {
        TimeoutUntil(std::min(pending_sender_.Deadline(), cm_router_.Deadline())));
 }
 
-void Broker::AddMember(Fd connection) {
+void Broker::AddMember(Fd connection, uint64_t process) {
   if (connection && fabric::SendResponse(*connection, port_, pool_.ParkedSockets())) {
-    members_.push_back({std::move(connection)});
+    members_.push_back({std::move(connection), process != 0 ? process : ++processes_});
   }
 }
 
@@ -164,6 +164,11 @@ void Broker::HandleRequest(Member& member) {
   if (request.kind == kWantRing) return SendRing(member, fabric::ShmPeer{subject});
   if (request.kind == kMeasure) return Measure(subject);
   if (request.kind == kAdmitMember) return AddMember(std::move(*brought));
+  if (request.kind == kAdmitShard) {
+    // A process can do without further shards, but not without its first.
+    if (pool_.Lent() < kMostLentForShards) AddMember(std::move(*brought), member.process);
+    return;
+  }
   if (request.kind == kAdmitToRegistry) return registry_.Admit(std::move(*brought));
   Result<fabric::Response> response = Execute(member, request);
   if (response && !fabric::SendResponse(*member.connection, response->value, *response->fd))
@@ -175,11 +180,6 @@ Result<fabric::Response> Broker::Execute(Member& member, const fabric::Request& 
   using enum fabric::Request::Kind;
   const PortTable::Owner owner = *member.connection;
   switch (request.kind) {
-    case kShard:
-      // A process can do without further shards, but not without its first.
-      if (pool_.Lent() >= kMostLentForShards) return Refuse(ENOMEM, "the fabric is too crowded");
-      member.beside = request.binding.id;
-      return fabric::Response{};
     case kRange: {
       auto range = pool_.Lend();
       if (!range) return Pass(range);
@@ -256,7 +256,8 @@ void Broker::SendEventTo(CmRouter::Member member, const fabric::Event& event) co
 void Broker::OnMemberExit(const Member& member) {
   // The ACKs of all its process's shards go ahead of its disconnects.
   for (const Member& each : members_) {
-    const bool gone = &each == &member || std::ranges::count(member.ranges, each.beside) != 0;
+    const bool gone =
+        &each == &member || (each.process == member.process && !member.disconnects.Bytes().empty());
     if (gone && !each.pending_acks.Bytes().empty())
       pending_sender_.Send(each.pending_acks.As<fabric::PendingAcks>());
   }

@@ -34,9 +34,9 @@ class Broker {
  private:
   struct Member {
     Fd connection;
+    uint64_t process;  // The same for the shards of one.
     Fd events;
     std::vector<uint32_t> ranges;
-    uint32_t beside = 0;  // The range of its process's first shard, unless it is that.
     Mapping pending_acks;
     Mapping disconnects;
     bool has_directory = false;
@@ -44,7 +44,7 @@ class Broker {
   };
 
   void Wait(std::vector<pollfd>& watched) const;
-  void AddMember(Fd connection);
+  void AddMember(Fd connection, uint64_t process = 0);
   void HandleRequest(Member& member);
   Result<fabric::Response> Execute(Member& member, const fabric::Request& request);
   void SendRing(const Member& writer, fabric::ShmPeer reader);
@@ -66,6 +66,7 @@ class Broker {
   FabricMemory<fabric::Backlogs> backlogs_;
   FabricMemory<fabric::QpDirectory> qp_directory_;
   std::list<Member> members_;
+  uint64_t processes_ = 0;
 };
 
 }  // namespace urxe::broker

@@ -67,6 +67,10 @@ Result<BrokerClient> BrokerClient::JoinOrCreate(const FabricId& place,
   }
 }
 
+Result<BrokerClient> BrokerClient::JoinShard() const {
+  return ConnectThrough(*connection_, 0, Request::Kind::kAdmitShard).and_then(Handshake);
+}
+
 Result<BrokerClient> BrokerClient::Handshake(Fd connection) {
   auto greeting = ReceiveAnswer(*connection);
   if (!greeting) return Pass(greeting);

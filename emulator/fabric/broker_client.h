@@ -37,6 +37,9 @@ class BrokerClient final : public BrokerCalls {
   static Result<BrokerClient> JoinOrCreate(const FabricId& place,
                                            const std::string& broker_program);
 
+  // Another member, for a further shard of the same process.
+  Result<BrokerClient> JoinShard() const;
+
   uint16_t Port() const { return port_; }
   // False once the broker has been killed.
   bool HasBroker() const;

@@ -77,6 +77,17 @@ Result<Fd> Connect(const BrokerAddress& address, int flags) {
   return connection;
 }
 
+Result<Fd> ConnectThrough(int connection, int flags, Request::Kind admit) {
+  auto pair = OpenSocketPair(SOCK_CLOEXEC | flags);
+  if (!pair) return Pass(pair);
+  auto& [ours, theirs] = *pair;
+  SetTimeouts(*ours);
+  const Request request{admit};
+  if (!SendWithFd(connection, std::as_bytes(std::span(&request, 1)), *theirs))
+    return Cannot("reach the fabric's broker");
+  return std::move(ours);
+}
+
 Result<std::array<Fd, 2>> OpenSocketPair(int flags) {
   std::array<int, 2> pair{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | flags, 0, pair.data()) != 0)

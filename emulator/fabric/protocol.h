@@ -35,10 +35,9 @@ inline constexpr int kFirstMemberFd = 3;
 struct Request {
   enum class Kind : uint32_t {
     // These are answered, with what the comment says.
-    kShard,        // Nothing. The member is a further shard of the one with the range `binding.id`.
-    kRange,        // A range of QPNs, and its socket.
-    kQpnHistory,   // The memory of the QpnHistory of its range `binding.id`.
-    kPendingAcks,  // The memory of the member's PendingAcks.
+    kRange,               // A range of QPNs, and its socket.
+    kQpnHistory,          // The memory of the QpnHistory of its range `binding.id`.
+    kPendingAcks,         // The memory of the member's PendingAcks.
     kPendingDisconnects,  // The memory of its PendingDisconnects. It then gets CM events.
     kRemoteQps,           // The memory of the fabric's RemoteQps.
     kQpDirectory,         // The memory of the fabric's QpDirectory.
@@ -54,6 +53,7 @@ struct Request {
     // These bring a connection, which the broker takes as if it had accepted it. See proxy.h.
     kAdmitMember,
     kAdmitToRegistry,
+    kAdmitShard,  // A member too, of the same process. A crowded fabric just closes it.
   };
 
   Kind kind;
@@ -111,6 +111,8 @@ Fd AcceptSameUser(int listener);
 void SetTimeouts(int connection);
 // ECONNREFUSED if no broker is there. `flags` are those of socket().
 Result<Fd> Connect(const BrokerAddress& address, int flags);
+// Likewise, by way of a connection that the broker has already.
+Result<Fd> ConnectThrough(int connection, int flags, Request::Kind admit);
 
 // Two connected SOCK_SEQPACKET sockets. `flags` are those of socket().
 Result<std::array<Fd, 2>> OpenSocketPair(int flags);

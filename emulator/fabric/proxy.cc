@@ -36,14 +36,7 @@ void Close() {
 Result<Fd> Connect(const BrokerAddress& address, int flags, Request::Kind admit) {
   const Proxy& proxy = OfProcess();
   if (!proxy.IsNeeded()) return fabric::Connect(address, flags);
-  auto pair = OpenSocketPair(SOCK_CLOEXEC | flags);
-  if (!pair) return Pass(pair);
-  auto& [ours, theirs] = *pair;
-  SetTimeouts(*ours);
-  const Request request{admit};
-  if (!SendWithFd(*proxy.connection, std::as_bytes(std::span(&request, 1)), *theirs))
-    return Cannot("reach the fabric's broker");
-  return std::move(ours);
+  return ConnectThrough(*proxy.connection, flags, admit);
 }
 
 }  // namespace urxe::fabric::proxy

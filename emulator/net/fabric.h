@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "emulator/fabric/broker_client.h"
@@ -91,9 +90,9 @@ class Fabric {
   };
 
   virtual Clock GetClock() const = 0;
-  // Waits for the broker, so call it with the process's lock released. Each shard joins by itself,
-  // and a later one names the first one's range.
-  virtual Result<Membership> Join(std::optional<uint32_t> beside) = 0;
+  // Waits for the broker, so call it with the process's lock released. Each shard is a member. A
+  // later one joins through the `first`, which is otherwise null.
+  virtual Result<Membership> Join(fabric::BrokerCalls* first) = 0;
   // Shows a table of records to `rdma resource`, until the result is closed. It never waits.
   virtual Result<Fd> Publish(int records) = 0;
   // Between these two, Join and Publish must work even if the process changes its user.

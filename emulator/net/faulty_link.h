@@ -27,6 +27,8 @@ class FaultyLink {
            !capture_;
   }
 
+  bool IsCaptured() const { return capture_.has_value(); }
+
   // Each packet of a train meets its own fate.
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);

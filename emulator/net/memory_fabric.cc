@@ -172,7 +172,7 @@ MemoryFabric::MemoryFabric()
 
 Clock MemoryFabric::GetClock() const { return Now; }
 
-Result<Fabric::Membership> MemoryFabric::Join(std::optional<uint32_t> /*beside*/) {
+Result<Fabric::Membership> MemoryFabric::Join(fabric::BrokerCalls* /*first*/) {
   const std::lock_guard lock(mutex_);
   const uint32_t range = ++last_range_;
   Inbox& inbox = inboxes_[range];

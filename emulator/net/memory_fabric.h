@@ -25,7 +25,7 @@ class MemoryFabric final : public Fabric {
   MemoryFabric();
 
   Clock GetClock() const override;
-  Result<Membership> Join(std::optional<uint32_t> beside) override;
+  Result<Membership> Join(fabric::BrokerCalls* first) override;
   Result<Fd> Publish(int /*records*/) override { return Fd(); }
 
   // While the broker is paused, each request waits.

@@ -9,6 +9,7 @@ using transport::Counter;
 Port::Port(Links& links, Clock clock, Client& client, run::RunState& run, run::HostState& host,
            const run::RunDirectory& directory, Mapping pending_acks)
     : links_(links),
+      clock_(clock),
       client_(client),
       run_(run),
       host_(host),
@@ -23,6 +24,10 @@ void Port::Reply(const Sender& sender, const wire::Route& route, const wire::Pac
                  Urgency urgency) {
   CountFor(sender.port);
   if (tx_queue_.IsFull()) Transmit();
+  // Longer than a stream takes to fill a quarter of its window.
+  constexpr auto kLaziness = std::chrono::microseconds(200);
+  if (urgency != Urgency::kLazy) acks_due_ = Time();
+  if (acks_due_ == kNever) acks_due_ = clock_() + kLaziness;
   if (tx_queue_.Reply(route, reply, urgency, sender.qpn)) OnSent(1, reply.opcode->HeaderSize());
 }
 
@@ -30,6 +35,7 @@ void Port::Transmit(Urgency urgency) {
   Count(Counter::kSentPackets, std::exchange(sent_, 0));
   Count(Counter::kSentBytes, std::exchange(sent_bytes_, 0));
   if (urgency == Urgency::kDeferred && !links_.HasQueued()) return;
+  acks_due_ = kNever;
   const Links::Sent sent = tx_queue_.Transmit();
   Count(Counter::kSendErrors, sent.refused);
   Count(Counter::kSharedMemoryPackets, sent.through_rings);

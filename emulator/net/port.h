@@ -52,10 +52,14 @@ class Port final : private Links::Listener {
              Urgency urgency);
   // Sends the queued packets. With kDeferred, ACKs go on waiting if there is no other packet.
   void Transmit(Urgency urgency = Urgency::kNow);
+  // As Transmit, but lazy ACKs go on waiting until they are due. The caller will call again soon.
+  void TransmitDue(Time now) { Transmit(now >= acks_due_ ? Urgency::kNow : Urgency::kDeferred); }
   // Sends the queued packets and then the echo, which bypasses faults, capture and counters.
   void SendEcho(const wire::Route& route, const wire::Echo& echo);
   // As transport::Network::HasBacklog, for the echo that is about to be sent again.
   bool HasBacklog(const wire::Route& route, const wire::Echo& echo);
+
+  bool IsCaptured() const { return faulty_link_.IsCaptured(); }
 
   // As those of Links.
   bool Receive(Time now, bool polling) { return links_.Receive(*this, now, polling); }
@@ -91,6 +95,7 @@ class Port final : private Links::Listener {
   void Count(transport::Counter counter, uint64_t amount);
 
   Links& links_;
+  Clock clock_;
   Client& client_;
   run::RunState& run_;
   run::HostState& host_;
@@ -99,6 +104,7 @@ class Port final : private Links::Listener {
   TxQueue tx_queue_;
   Pacer pacer_{links_, [this] { Transmit(); }};
   std::map<std::pair<wire::Address, uint32_t>, std::weak_ptr<transport::Peer>> peers_;
+  Time acks_due_ = kNever;
   run::PortState* counting_;
   size_t stripe_ = getpid();
   // Added up for each batch. An atomic addition for each packet would wait until its bytes have

@@ -10,15 +10,12 @@ Clock SocketFabric::GetClock() const {
   return [] { return std::chrono::steady_clock::now(); };
 }
 
-Result<Fabric::Membership> SocketFabric::Join(std::optional<uint32_t> beside) {
+Result<Fabric::Membership> SocketFabric::Join(fabric::BrokerCalls* first) {
   using enum fabric::Request::Kind;
-  auto joined = beside ? fabric::BrokerClient::Join(Id())
-                       : fabric::BrokerClient::JoinOrCreate(Id(), broker_program_);
+  auto joined = first != nullptr ? static_cast<fabric::BrokerClient*>(first)->JoinShard()
+                                 : fabric::BrokerClient::JoinOrCreate(Id(), broker_program_);
   if (!joined) return Pass(joined);
   auto broker = std::make_unique<fabric::BrokerClient>(std::move(*joined));
-  if (beside) {
-    if (auto admitted = broker->Ask({kShard, {.id = *beside}}); !admitted) return Pass(admitted);
-  }
   auto events = broker->Ask({kEvents});
   if (!events) return Pass(events);
   auto backlogs = broker->AskForMemory<fabric::Backlogs>(kBacklogs);

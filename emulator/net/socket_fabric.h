@@ -14,7 +14,7 @@ class SocketFabric final : public Fabric {
       : run_(run), host_(host), broker_program_(std::move(broker_program)) {}
 
   Clock GetClock() const override;
-  Result<Membership> Join(std::optional<uint32_t> beside) override;
+  Result<Membership> Join(fabric::BrokerCalls* first) override;
   Result<Fd> Publish(int records) override;
   void Open() override;
   void Close() override;

@@ -19,6 +19,11 @@ component(
 )
 
 unit_test(
+    name = "answer_wait_test",
+    deps = [":process"],
+)
+
+unit_test(
     name = "busy_wait_test",
     deps = [":process"],
 )

@@ -22,9 +22,12 @@ class AnswerWait {
   static constexpr int kTries = 4;
   static constexpr int kMostSkips = 4095;
 
+  bool IsOn() const { return tries_ > 0; }
+
   // Nobody was polling when a WRITE came.
   void OnMissed() {
-    if (!std::exchange(completed_, false) || tries_ > 0) return;
+    if (IsOn()) return End(/*paid=*/false);
+    if (!std::exchange(completed_, false)) return;
     if (skips_ > 0) {
       --skips_;
     } else {
@@ -34,7 +37,7 @@ class AnswerWait {
   // A poll has found the last request completed.
   void OnCompleted(Time now) {
     completed_ = true;
-    if (tries_ > 0 && since_ == kNever) since_ = now;
+    if (IsOn() && since_ == kNever) since_ = now;
   }
   // Any other request than a one-sided one ends the wait in vain.
   void OnRequest(bool one_sided, Time now) {
@@ -50,7 +53,7 @@ class AnswerWait {
     since_ = kNever;
     tries_ = paid ? kTries : tries_ - 1;
     if (paid && penalty_ > 0) --penalty_;
-    if (tries_ > 0) return;
+    if (IsOn()) return;
     skips_ = penalty_;
     penalty_ = std::min(2 * penalty_ + 1, kMostSkips);
   }

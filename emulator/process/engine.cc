@@ -18,6 +18,10 @@ using Purpose = ProcessLock::Purpose;
 
 // A packet, or a deferred ACK, waits at most twice this long when a program stops polling.
 constexpr timespec kStandbyPeriod{.tv_nsec = 500'000};
+// While the thread spins, a pass looks for packets this long, and few passes look for the broker's
+// events: a system call takes longer than a packet through a ring.
+constexpr auto kSpinPass = std::chrono::nanoseconds(400);
+constexpr unsigned kSpinsPerLook = 16;
 // A timer that is this late shows that this process was descheduled.
 constexpr auto kLateness = std::chrono::milliseconds(1);
 // Bounds a loop that drains the links, because peers may still be sending.
@@ -45,7 +49,7 @@ Engine::Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& devic
 
 Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Place place, net::Fabric& fabric,
                                               Device& device, const run::RunDirectory& directory) {
-  auto joined = fabric.Join(place.first_range);
+  auto joined = fabric.Join(place.first != nullptr ? &place.first->Broker() : nullptr);
   if (!joined) return Pass(joined);
   auto pending_acks = joined->broker->AskForMemory<fabric::PendingAcks>(Ask::kPendingAcks);
   if (!pending_acks) return Pass(pending_acks);
@@ -178,7 +182,7 @@ Engine::Polled Engine::Poll() {
   if (holds_ != nullptr) holds_->OnEmptyPoll();
   const bool rung = doorbells_ != nullptr && doorbells_->Answer();
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
-  port_->Transmit();
+  port_->TransmitDue(now_);
   const bool found = Progress(/*polling=*/true);
   JudgePackets(/*polling=*/true);
   // An ACK may wait only while the thread is sure to look again soon.
@@ -203,7 +207,7 @@ void Engine::JudgePackets(bool polling) {
   const auto seen = std::exchange(seen_, {});
   // The checker is to see what a program does if the peer's WRITE comes late.
   if (seen.last_answer && polling && holds_ == nullptr) answer_wait_.OnCompleted(now_);
-  if (seen.request) answer_wait_.OnRequest(seen.one_sided && polling, now_);
+  if (seen.request && polling) answer_wait_.OnRequest(seen.one_sided, now_);
   if (!seen.one_sided) return;
   pollers_credit_ = std::clamp(pollers_credit_ + (polling ? 1 : -kCostOfMiss), 0, kMostCredit);
   if (polling) return;
@@ -313,15 +317,16 @@ bool Engine::Progress(bool polling) {
 void Engine::Run() {
   std::vector<pollfd> watched;
   AskForPromptWakeUps();
+  unsigned spins = 0;
   for (Next next = Next::kSleep; next != Next::kStop;) {
     try {
-      next = RunPass(watched);
+      next = RunPass(watched, /*spinning=*/next == Next::kSpin);
     } catch (const std::exception&) {
       // Out of memory or threads. To the peer that is a lost packet, which it sends again.
       ++failed_passes_;
       continue;
     }
-    if (next == Next::kSpin) poll(watched.data(), 1, 0);
+    if (next == Next::kSpin && ++spins % kSpinsPerLook == 0) poll(watched.data(), 1, 0);
     if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
     while (next == Next::kStandby &&
            ppoll(watched.data(), watched.size(), &kStandbyPeriod, nullptr) == 0 &&
@@ -330,30 +335,34 @@ void Engine::Run() {
   }
 }
 
-Engine::Next Engine::RunPass(std::vector<pollfd>& watched) {
+Engine::Next Engine::RunPass(std::vector<pollfd>& watched, bool spinning) {
   const ProcessLock::HeldShard held(lock_, shard_, Purpose::kBackground);
   on_standby_ = false;
   Links().WakeUp();
   const bool polled_before = lock_.WasPolled(shard_);
-  bool found = Progress();
+  bool found = Progress(spinning);
+  for (const Time end = now_ + kSpinPass; spinning && !found && now_ < end;) found = Progress(true);
   const bool polled_meanwhile = lock_.WasPolled(shard_);
   JudgePackets(polled_meanwhile);
   if (doorbells_ != nullptr) found |= doorbells_->Answer();
   if (!watched.empty() && watched.front().revents != 0) port_->ReadEvents();
-  port_->Transmit();
+  port_->TransmitDue(now_);
   if (stopping_) {
     port_->Close();
     return Next::kStop;
   }
 
   const bool polled = polled_before || polled_meanwhile;
-  const bool missing = pollers_credit_ < kCreditForStandby && now_ < missed_at_ + kNoStandbyPeriod;
+  const bool missing = !answer_wait_.IsOn() && pollers_credit_ < kCreditForStandby &&
+                       now_ < missed_at_ + kNoStandbyPeriod;
   on_standby_ = polled && now_ >= no_standby_until_ && !missing;
+  const bool spins = !polled && busy_wait_.ShouldSpin(found);
+  if (!spins) port_->Transmit();
   if (alarm_at_ <= now_) SetAlarm(Deadline());
   EndVerb();
   watched = {{Links().EventDescriptor(), POLLIN}, {*alarm_, POLLIN}};
+  if (spins) return Next::kSpin;
   if (on_standby_) return Next::kStandby;
-  if (!polled && busy_wait_.ShouldSpin(found)) return Next::kSpin;
   if (doorbells_ != nullptr) {
     if (!doorbells_->Sleep(watched)) return Next::kSpin;
     EndVerb();  // For their deadline.

@@ -85,7 +85,7 @@ class Engine : private net::Port::Client {
 
   struct Place {
     uint8_t shard;
-    std::optional<uint32_t> first_range;  // The first shard's, unless this is it.
+    Engine* first;  // Null for the first shard.
   };
   // Waits for the broker, and needs the lock free. `device` is any of the host's.
   static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Place place, net::Fabric& fabric,
@@ -168,7 +168,7 @@ class Engine : private net::Port::Client {
   void Run();
   enum class Next { kSpin, kSleep, kStandby, kStop };
   // `watched` comes from the last sleep, and is filled for the next.
-  Next RunPass(std::vector<pollfd>& watched);
+  Next RunPass(std::vector<pollfd>& watched, bool spinning);
   void JudgePackets(bool polling);
   bool Progress(bool polling = false);
   Time Deadline() const;

@@ -56,14 +56,25 @@ class Program {
     return result;
   }
 
-  Qp CreateQp() {
+  verbs::Created<verbs::CompletionQueue> CreateCq(std::shared_ptr<EventQueue> channel = nullptr) {
     return Command([&] {
       verbs::QueueResources setting;
-      const auto cq = context_.CreateCq({.cqe = 16}, {}, nullptr, setting).value();
+      return context_.CreateCq({.cqe = 16}, {}, channel, setting).value();
+    });
+  }
+
+  Qp CreateQp() {
+    const auto cq = CreateCq();
+    return CreateQp(cq, cq.handle);
+  }
+
+  Qp CreateQp(const verbs::Created<verbs::CompletionQueue>& cq, uint32_t receive_cq) {
+    return Command([&] {
+      verbs::QueueResources setting;
       const auto qp = context_
                           .CreateQp({.pd_handle = pd_,
                                      .send_cq_handle = cq.handle,
-                                     .recv_cq_handle = cq.handle,
+                                     .recv_cq_handle = receive_cq,
                                      .max_send_wr = 4,
                                      .max_recv_wr = 4,
                                      .max_send_sge = 1,
@@ -143,6 +154,10 @@ class Program {
     });
   }
 
+  bool IsMerged() {
+    return Command([&] { return process_.Lock().IsMerged(); });
+  }
+
   std::array<uint64_t, 512> words{};
 
  private:
@@ -165,7 +180,10 @@ class EngineTest : public testing::Test {
  protected:
   // The client's end comes first.
   std::pair<Program::Qp, Program::Qp> Connected(uint8_t timeout = 14) {
-    const std::pair ends{client_.CreateQp(), server_.CreateQp()};
+    return Connected(client_.CreateQp(), timeout);
+  }
+  std::pair<Program::Qp, Program::Qp> Connected(const Program::Qp& near, uint8_t timeout = 14) {
+    const std::pair ends{near, server_.CreateQp()};
     client_.Connect(ends.first, ends.second, timeout);
     server_.Connect(ends.second, ends.first, timeout);
     return ends;
@@ -174,6 +192,25 @@ class EngineTest : public testing::Test {
   WcStatus Run(const Program::Qp& qp, WrOpcode opcode, size_t first = 0, uint32_t count = 1) {
     client_.Post(qp, opcode, server_, first, count);
     return NextStatus(qp);
+  }
+
+  // Each QP adds to the server's first word, on a thread of its own.
+  void AddTogether(
+      const std::vector<Program::Qp>& qps,
+      const std::function<void(const Program::Qp&)>& before = [](auto&) {}) {
+    constexpr size_t kRounds = 100;
+    {
+      std::vector<std::jthread> threads;
+      for (const Program::Qp& qp : qps) {
+        threads.emplace_back([&, word = threads.size() + 1] {
+          for (size_t round = 0; round < kRounds; ++round) {
+            before(qp);
+            EXPECT_EQ(Run(qp, WrOpcode::kFetchAdd, word), WcStatus::kSuccess);
+          }
+        });
+      }
+    }
+    EXPECT_EQ(server_.words[0], qps.size() * kRounds);
   }
 
   std::unique_ptr<run::RunState> run_ = net::MemoryFabric::MakeRun();
@@ -210,6 +247,54 @@ TEST_F(EngineTest, ThreadsPostAndPollWhileQpsComeAndGo) {
     }
   }
   EXPECT_EQ(server_.words[0], kThreads * kRounds);
+}
+
+TEST_F(EngineTest, ACqGetsAShardOfItsOwnAndKeepsItsQpsThere) {
+  const auto shard_of = [](const Program::Qp& qp) { return link::RangeOf(qp.qp.Number()); };
+  const auto cq = client_.CreateCq();
+  const Program::Qp first = client_.CreateQp(cq, cq.handle);
+  const Program::Qp apart = client_.CreateQp();
+
+  EXPECT_NE(shard_of(apart), shard_of(first));
+  EXPECT_EQ(shard_of(client_.CreateQp(client_.CreateCq(), cq.handle)), shard_of(first));
+  EXPECT_FALSE(client_.IsMerged());
+
+  const uint32_t vacated = shard_of(apart);
+  client_.Destroy(apart);
+  EXPECT_EQ(shard_of(client_.CreateQp()), vacated);
+}
+
+TEST_F(EngineTest, AQpWithTheCqsOfTwoShardsMergesThem) {
+  const auto one = client_.CreateCq();
+  const auto other = client_.CreateCq();
+  const std::vector qps{Connected(client_.CreateQp(one, one.handle)).first,
+                        Connected(client_.CreateQp(other, other.handle)).first};
+  const std::jthread joiner([&] {
+    client_.CreateQp(one, other.handle);
+    EXPECT_TRUE(client_.IsMerged());
+  });
+
+  AddTogether(qps);
+}
+
+TEST_F(EngineTest, ShardsShareACompletionChannel) {
+  const auto channel = EventQueue::Create(EventQueue::Kind::kCompletions).value();
+  std::vector<Program::Qp> qps;
+  for (int i = 0; i < 3; ++i) {
+    const auto cq = client_.CreateCq(channel);
+    qps.push_back(Connected(client_.CreateQp(cq, cq.handle)).first);
+  }
+
+  AddTogether(qps, [&](const Program::Qp& qp) {
+    client_.Command([&] {
+      qp.cq.Arm(/*solicited_only=*/false);
+      return true;
+    });
+  });
+
+  uint64_t events = 0;
+  while (client_.Command([&] { return channel->Pop(); })) ++events;
+  EXPECT_EQ(events, server_.words[0]);
 }
 
 TEST_F(EngineTest, ALostPacketIsSentAgain) {

@@ -47,12 +47,10 @@ Shards::Shards(ProcessLock& lock, net::Fabric& fabric, const run::RunDirectory& 
 
 Result<Engine*> Shards::StartNext(Device& device) {
   const uint8_t shard = count_;
-  const std::optional<uint32_t> first_range =
-      shard == 0 ? std::nullopt : std::optional(First()->FirstRange());
+  const Engine::Place place{shard, First()};
   lock_.Cover(shard + 1);
-  auto started = lock_.Released([&] {
-    return Engine::Start(lock_, {shard, first_range}, fabric_, device, directory_);
-  });
+  auto started =
+      lock_.Released([&] { return Engine::Start(lock_, place, fabric_, device, directory_); });
   if (!started) return Pass(started);
   engines_[shard] = std::move(*started);
   return engines_[count_++].get();
@@ -60,8 +58,11 @@ Result<Engine*> Shards::StartNext(Device& device) {
 
 Result<Engine*> Shards::StartFirst(Device& device) {
   if (First() != nullptr) return First();
-  most_ = MostShards(device);
-  return StartNext(device);
+  return StartNext(device).map([&](Engine* first) {
+    // A later shard might lack the rights to join the capture.
+    most_ = first->Port().IsCaptured() ? 1 : MostShards(device);
+    return first;
+  });
 }
 
 // Counted for each device, so that QP numbers still collide between devices.

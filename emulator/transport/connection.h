@@ -40,7 +40,7 @@ class Connection final : public Transport, private Peer::Sender {
  private:
   struct Sending {
     Sending(Endpoint& qp, Peer& peer, wire::Psn first)
-        : flight(first), requester(qp, flight), completer(qp, flight, requester, peer) {}
+        : flight(first), requester(qp, flight, peer), completer(qp, flight, requester, peer) {}
 
     Flight flight;
     Requester requester;

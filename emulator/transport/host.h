@@ -55,9 +55,10 @@ class Network {
   virtual void Transmit() = 0;
 
   // Replies carry no payload, and must reach the peer even if the process dies right after the
-  // call. A deferred ACK is sent with the next packet; a newer ACK replaces it.
-  enum class Urgency { kNow, kDeferred };
-  virtual void Reply(const wire::Packet& reply, Urgency urgency) = 0;
+  // call. A deferred ACK is sent with the next packet; a newer ACK replaces it. A lazy one is
+  // deferred too, and also waits a moment for that newer one.
+  enum class Urgency { kNow, kDeferred, kLazy };
+  virtual void Reply(wire::Packet& reply, Urgency urgency) = 0;
 
   // Reserves room for an unreliable packet. Returns `now`, or when to ask again if there is none.
   virtual Time Pace(const Destination& destination, size_t payload_size, Time now) = 0;

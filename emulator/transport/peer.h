@@ -36,6 +36,7 @@ class Peer {
   void Update(Sender& sender, uint64_t in_flight, bool wants_turn);
   void Leave(Sender& sender);
 
+  uint64_t Window() const { return bound_; }
   void OnDelivered(uint64_t cost);
   void OnLoss();
 

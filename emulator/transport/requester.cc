@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "emulator/transport/peer.h"
 #include "emulator/transport/request.h"
 
 namespace urxe::transport {
@@ -74,7 +73,7 @@ void Requester::Transmit(size_t payload_bytes) {
     const uint32_t each = std::max(work.packet_cost - Peer::kPacketOverhead, Peer::kPacketOverhead);
     const uint8_t count = NextTrain(work, (payload_bytes - spent + each - 1) / each);
     spent += (work.EndOfPiece(flight_.Next()) - flight_.Next()) * count * each;
-    SendNext(work, count, /*ack_request=*/spent >= payload_bytes);
+    SendNext(work, count, AsksForAck(work, count, /*ends_turn=*/spent >= payload_bytes));
   }
 }
 
@@ -85,6 +84,16 @@ uint8_t Requester::NextTrain(const Work& work, size_t room) const {
   const Sequence end = std::min(work.End() - 1, next + room);
   return qp_.attributes.TrainOf((next < flight_.Unsent() ? std::min(end, flight_.Unsent()) : end) -
                                 next);
+}
+
+// Each ACK costs both ends a system call. So a QP that fills most of the window, and has more to
+// send, asks for four in a window. Our responder acknowledges the other messages lazily.
+bool Requester::AsksForAck(const Work& work, uint8_t count, bool ends_turn) const {
+  if (!work.wqe.operation->CarriesData()) return true;
+  if (flight_.Next() + count != work.End()) return ends_turn;
+  const bool streams = qp_.attributes.peer_on_fabric && flight_.Cost() >= peer_.Window() / 2 &&
+                       qp_.send_queue.Released() > flight_.Size();
+  return !streams || unrequested_ + work.packet_cost >= peer_.Window() / 4;
 }
 
 void Requester::SendOldest() {
@@ -110,7 +119,8 @@ void Requester::SendNext(Work& work, uint8_t count, bool ack_request) {
   wire::Packet packet = RequestHeaders(qp_, wqe, (sequence - work.first) * mtu, end);
   packet.psn = wire::Psn(sequence);
   packet.count = count;
-  packet.ack_request = ack_request || packet.opcode->IsLast();
+  packet.ack_request = ack_request;
+  unrequested_ = ack_request ? 0 : unrequested_ + count * work.packet_cost;
   if (qp_.attributes.peer_on_fabric && wqe.operation->TakesResponderResource())
     packet.resources_taken =
         std::min<uint32_t>(flight_.ResourcesTaken(), wire::kMostResourcesTaken);

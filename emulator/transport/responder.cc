@@ -107,7 +107,8 @@ Verdict<> Responder::SendOrWrite(const wire::Packet& request) {
   if (auto placed = executor_.Place(request); !placed) return placed;
   Consume(request.count, request.opcode->IsLast());
   // The ACK comes first: whoever sees the completion may exit at once.
-  if (request.ack_request) Acknowledge();
+  if (request.ack_request || request.opcode->IsLast())
+    Acknowledge(request.ack_request ? Network::Urgency::kDeferred : Network::Urgency::kLazy);
   if (request.opcode->IsLast()) executor_.Finish(request);
   return {};
 }
@@ -260,12 +261,13 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
 }
 
 // Any reply acknowledges the requests before it, so it waits for their stores.
-void Responder::Reply(const wire::Packet& reply, Network::Urgency urgency) {
-  qp_.reorderer.Afterwards([this, reply, urgency] { qp_.network.Reply(reply, urgency); });
+void Responder::Reply(wire::Packet reply, Network::Urgency urgency) {
+  if (!qp_.reorderer.Holding()) return qp_.network.Reply(reply, urgency);
+  qp_.reorderer.Afterwards([this, reply, urgency]() mutable { qp_.network.Reply(reply, urgency); });
 }
 
-void Responder::Acknowledge() {
-  Reply(Response(Operation::kAcknowledge, expected_.Previous()), Network::Urgency::kDeferred);
+void Responder::Acknowledge(Network::Urgency urgency) {
+  Reply(Response(Operation::kAcknowledge, expected_.Previous()), urgency);
 }
 
 void Responder::FinishEmpty() {

@@ -73,8 +73,8 @@ class Responder {
   void Consume(uint32_t packets, bool ends_message);
   wire::Packet Response(wire::Operation operation, wire::Psn psn,
                         wire::Position position = wire::Position::kOnly) const;
-  void Reply(const wire::Packet& reply, Network::Urgency urgency);
-  void Acknowledge();
+  void Reply(wire::Packet reply, Network::Urgency urgency);
+  void Acknowledge(Network::Urgency urgency = Network::Urgency::kDeferred);
   // Ends the expected request, which has no data to return.
   void FinishEmpty();
   void AnswerEmpty(wire::Psn psn);

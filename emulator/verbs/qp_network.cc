@@ -84,10 +84,9 @@ void QpNetwork::Send(const wire::Route& route, wire::Packet& packet, wire::Flush
                        each * packet.count);
 }
 
-void QpNetwork::Reply(const wire::Packet& reply, Urgency urgency) {
-  wire::Packet keyed = reply;
-  keyed.pkey = Pkey();
-  Engine().Port().Reply(Sender(), qp_.attributes.route, keyed, urgency);
+void QpNetwork::Reply(wire::Packet& reply, Urgency urgency) {
+  reply.pkey = Pkey();
+  Engine().Port().Reply(Sender(), qp_.attributes.route, reply, urgency);
 }
 
 std::optional<wire::Route> QpNetwork::RouteOf(uint32_t address_handle) {

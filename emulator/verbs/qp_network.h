@@ -36,7 +36,7 @@ class QpNetwork final : public transport::Network {
   wire::MutableBytes PayloadRoom(const wire::Packet& headers, size_t size) override;
   void Send(const wire::Route& route, wire::Packet& packet, wire::FlushIcrc flush_icrc) override;
   void Transmit() override { Engine().Port().Transmit(); }
-  void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void Reply(wire::Packet& reply, Urgency urgency) override;
   Time Pace(const transport::Destination& destination, size_t payload_size, Time now) override {
     return Engine().Port().Pace(destination, payload_size, now);
   }

@@ -62,11 +62,12 @@ struct Opcode {
   constexpr bool IsResponse() const { return operation >= Operation::kReadResponse; }
 
   // The bytes before the payload, the base header included.
-  constexpr size_t HeaderSize() const {
-    return 12 + (Has(kXrcEth) ? 4 : 0) + (Has(kDeth) ? 8 : 0) + (Has(kFeth) ? 4 : 0) +
-           (Has(kReth) ? 16 : 0) + (Has(kAtomicEth) ? 28 : 0) + (Has(kAeth) ? 4 : 0) +
-           (Has(kAtomicAckEth) ? 8 : 0) + (Has(kImmediate) ? 4 : 0) + (Has(kIeth) ? 4 : 0);
-  }
+  constexpr size_t HeaderSize() const { return header_size; }
+
+  uint8_t header_size = 12 + (Has(kXrcEth) ? 4 : 0) + (Has(kDeth) ? 8 : 0) + (Has(kFeth) ? 4 : 0) +
+                        (Has(kReth) ? 16 : 0) + (Has(kAtomicEth) ? 28 : 0) + (Has(kAeth) ? 4 : 0) +
+                        (Has(kAtomicAckEth) ? 8 : 0) + (Has(kImmediate) ? 4 : 0) +
+                        (Has(kIeth) ? 4 : 0);
 };
 
 // Null if the code is not one that we know.

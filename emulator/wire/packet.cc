@@ -100,32 +100,33 @@ Packet Packet::Part(uint32_t index) const {
 }
 
 std::optional<Packet> Parse(Bytes bytes, uint8_t count) {
-  if (bytes.size() < kBthSize || bytes.size() % 4 != 0) return std::nullopt;
+  // Filled in place: copying fields that have only just been stored stalls the processor.
+  std::optional<Packet> parsed;
+  if (bytes.size() < kBthSize || bytes.size() % 4 != 0) return parsed;
   const Opcode* opcode = OpcodeByCode(LoadBig<1>(bytes.data()));
   const uint8_t flags = LoadBig<1>(&bytes[1]);
-  if (opcode == nullptr || (flags & kVersionMask) != 0) return std::nullopt;
+  if (opcode == nullptr || (flags & kVersionMask) != 0) return parsed;
 
   const size_t overhead = opcode->HeaderSize() + (flags >> kPadShift & 3);
-  if (bytes.size() < overhead) return std::nullopt;
+  if (bytes.size() < overhead) return parsed;
   const size_t payload_size = bytes.size() - overhead;
   if (count == 1 ? payload_size > (opcode->Has(kPayload) ? kMaxPayload : 0)
                  : !IsTrain(*opcode, payload_size, count))
-    return std::nullopt;
+    return parsed;
 
-  Packet packet{
-      .opcode = opcode,
-      .solicited = (flags & kSolicitedBit) != 0,
-      .migrated = (flags & kMigratedBit) != 0,
-      .ack_request = (LoadBig<1>(&bytes[8]) & kAckRequestBit) != 0,
-      .resources_taken = static_cast<uint8_t>(LoadBig<1>(&bytes[8]) & kMostResourcesTaken),
-      .pkey = static_cast<uint16_t>(LoadBig<2>(&bytes[2])),
-      .destination = DestinationOf(bytes),
-      .psn = Psn(LoadBig<3>(&bytes[9])),
-      .payload = bytes.subspan(opcode->HeaderSize(), payload_size),
-      .count = count,
-  };
+  Packet& packet = parsed.emplace();
+  packet.opcode = opcode;
+  packet.solicited = (flags & kSolicitedBit) != 0;
+  packet.migrated = (flags & kMigratedBit) != 0;
+  packet.ack_request = (LoadBig<1>(&bytes[8]) & kAckRequestBit) != 0;
+  packet.resources_taken = LoadBig<1>(&bytes[8]) & kMostResourcesTaken;
+  packet.pkey = LoadBig<2>(&bytes[2]);
+  packet.destination = DestinationOf(bytes);
+  packet.psn = Psn(LoadBig<3>(&bytes[9]));
+  packet.payload = bytes.subspan(opcode->HeaderSize(), payload_size);
+  packet.count = count;
   ForExtendedHeaders(FieldReader{bytes.data() + kBthSize}, packet);
-  return packet;
+  return parsed;
 }
 
 MutableBytes PayloadIn(MutableBytes buffer, const Opcode& opcode, size_t size) {

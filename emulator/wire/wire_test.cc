@@ -155,6 +155,34 @@ TEST(PacketTest, WrongSizesAndVersionsAreMalformed) {
   }
 }
 
+TEST(PacketTest, ATrainIsItsPacketsInOrder) {
+  Data payload(size_t{3} * 256);
+  for (size_t i = 0; i < payload.size(); ++i) payload[i] = static_cast<std::byte>(i / 256);
+  const Data bytes = Encoded(
+      {.opcode = OpcodeByCode(0x07), .ack_request = true, .psn = Psn(kMask24), .payload = payload});
+
+  const Packet train = Parse(bytes, 3).value();
+
+  for (uint32_t i = 0; i < 3; ++i) {
+    const Data own(256, static_cast<std::byte>(i));
+    EXPECT_TRUE(Encoded(train.Part(i)) == Encoded({.opcode = train.opcode,
+                                                   .ack_request = i == 2,
+                                                   .psn = Psn(kMask24) + i,
+                                                   .payload = own}));
+  }
+}
+
+TEST(PacketTest, OnlyEqualMiddlePacketsOfAReliableMessageMakeATrain) {
+  for (const Opcode* opcode : AllOpcodes()) {
+    Data bytes = Encoded({.opcode = opcode});
+    bytes.resize(bytes.size() + kMaxTrainPayload);
+    EXPECT_EQ(Parse(bytes, 4).has_value(),
+              opcode->position == Position::kMiddle && opcode->Transport() != Service::kUc)
+        << opcode->name;
+    for (const uint8_t count : {0, 1, 2, 5}) EXPECT_FALSE(Parse(bytes, count)) << opcode->name;
+  }
+}
+
 TEST(PacketTest, GarbageIsRefusedOrParsedWithinItsBytes) {
   std::mt19937 random(1);
   int parsed = 0;

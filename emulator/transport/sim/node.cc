@@ -136,8 +136,8 @@ void Qp::Send(const wire::Route& /*route*/, wire::Packet& packet, wire::FlushIcr
   }
 }
 
-void Qp::Reply(const wire::Packet& reply, Urgency urgency) {
-  if (urgency == Urgency::kDeferred) return node_.Defer(reply);
+void Qp::Reply(wire::Packet& reply, Urgency urgency) {
+  if (urgency != Urgency::kNow) return node_.Defer(reply);
   node_.Send(Datagram::Of(reply));
 }
 

@@ -170,7 +170,7 @@ class Qp final : private Network,
     return address_handle == kAddressHandle ? std::optional(wire::Route{}) : std::nullopt;
   }
   SharedQueue* SharedQueueFor(uint32_t xrc_srq) override;
-  void Reply(const wire::Packet& reply, Urgency urgency) override;
+  void Reply(wire::Packet& reply, Urgency urgency) override;
   void SendEcho(const wire::Echo& echo) override { node_.Send(echo); }
   bool HasBacklog(const wire::Echo& /*echo*/) override { return node_.has_backlog(); }
   uint32_t Overflows() override { return node_.overflows(); }

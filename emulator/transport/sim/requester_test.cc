@@ -56,6 +56,21 @@ TEST_F(RequesterTest, OneAckCompletesAllBeforeIt) {
   EXPECT_EQ(Sent(), "");
 }
 
+TEST_F(RequesterTest, ATrainOfResponsesCountsOnlyInsideItsRead) {
+  Post(kRead, 4 * kMtu);
+  Post(kRead, kMtu);
+  Answer(0, kMtu);
+  wire::Packet train = Packet(wire::Operation::kReadResponse, 1, wire::Position::kMiddle);
+  train.count = 3;
+  train.payload = Payload(size_t{3} * kMtu);
+
+  Deliver(train);
+
+  EXPECT_EQ(Completed(), "0 SUCCESS");
+  Answer(4, kMtu);
+  EXPECT_EQ(Completed(), "1 SUCCESS");
+}
+
 TEST_F(RequesterTest, SequenceNakGoesBackOnce) {
   Post(kWrite, 3 * kMtu);
   TakeSent();

@@ -175,6 +175,13 @@ TEST(ResponderChecksTest, OperationThatTheProfileLacksIsInvalid) {
   }
 }
 
+TEST_F(ResponderTest, AcknowledgesAMessageThatHasNotAskedForIt) {
+  wire::Packet write = Packet(wire::Operation::kWrite, 0);
+  write.ack_request = false;
+  Deliver(write);
+  EXPECT_EQ(Sent(), "ACK 0");
+}
+
 TEST_F(ResponderTest, OnlyAFlushOfNoBytesHasItsKeyChecked) {
   int number = 0;
   for (const auto operation : {kWrite, kRead, kFlush}) {

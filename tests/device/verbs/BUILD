@@ -57,6 +57,8 @@ verbs_test(
     quick = False,
 )
 
+verbs_test(name = "shards_test")
+
 verbs_test(
     name = "shm_test",
     options = [

@@ -94,6 +94,26 @@ TEST(ShmTest, CarriesEveryPacketOnceTheRingsAreThere) {
   EXPECT_TRUE(peer.near.device().CounterReaches(kThroughRings, before + 2 * 4 * kMiB / 1024));
 }
 
+TEST(ShmTest, CountsEachPacketOfALongMessage) {
+  constexpr uint64_t kPackets = 100;
+  On("", [&](const Pd& pd) {
+    Pair pair = ConnectedPair({.pd = pd, .mtu = IBV_MTU_1024});
+    const Region source = pair.client.RegisterFilled(kPackets * 1024);
+    const Region target = pair.server.Register(kPackets * 1024);
+    AwaitRings(pair.client);
+    const auto count = [&](const char* name) { return pd.device().Counter(name); };
+    const uint64_t packets = count("rcvd_pkts");
+
+    pair.client.Write(source, target);
+
+    ASSERT_THAT(pair.client.NextCompletion(), Succeeded());
+    EXPECT_TRUE(SameBytes(target, source));
+    // And one ACK, or one for each turn.
+    EXPECT_THAT(count("rcvd_pkts") - packets, testing::AnyOf(kPackets + 1, kPackets + 2));
+    EXPECT_TRUE(Eventually([&] { return count("sent_pkts") == count("rcvd_pkts"); }));
+  });
+}
+
 TEST(ShmTest, NestedRunInheritsTheLinkUnlessItNamesItsOwn) {
   On("", [](const Pd& pd) {
     Pair pair = ConnectedPair({.pd = pd});
