@@ -15,7 +15,7 @@ CmChannel::CmChannel(process::Process& process, process::EventSocket event_socke
 CmChannel::~CmChannel() {
   process::Shards::Engines engines;
   const process::ProcessLock::Held held(process_.Lock(), process::ProcessLock::Purpose::kSetUp);
-
+  process_.GetShards().Transmit();
   while (!ids_.empty()) Destroy(ids_.begin()->first);
   process_.SyncBindings();
   engines = process_.Closed(*this);
@@ -123,6 +123,8 @@ void CmChannel::Push(Event event) {
 std::optional<rdma_ucm_event_resp> CmChannel::Pop() {
   std::optional<rdma_ucm_event_resp> response;
   if (!events_.empty()) {
+    // What the peer sent before it may still wait in another shard's socket.
+    if (events_.front().type == kabi::CmEvent::kDisconnected) process_.GetShards().CatchUp();
     Event event = std::move(events_.front());
     events_.pop_front();
     events_by_id_.erase(events_by_id_.lower_bound(event.id));

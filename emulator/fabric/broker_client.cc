@@ -68,7 +68,14 @@ Result<BrokerClient> BrokerClient::JoinOrCreate(const FabricId& place,
 }
 
 Result<BrokerClient> BrokerClient::JoinShard() const {
-  return ConnectThrough(*connection_, 0, Request::Kind::kAdmitShard).and_then(Handshake);
+  auto connection = ConnectThrough(*connection_, 0, Request::Kind::kAdmitShard);
+  if (!connection) return Pass(connection);
+  // The process can do without, so a stopped broker is not waited for as long as otherwise.
+  constexpr int kPatienceMs = 2000;
+  pollfd greeted{**connection, POLLIN};
+  if (TEMP_FAILURE_RETRY(poll(&greeted, 1, kPatienceMs)) <= 0)
+    return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
+  return Handshake(std::move(*connection));
 }
 
 Result<BrokerClient> BrokerClient::Handshake(Fd connection) {

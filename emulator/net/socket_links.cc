@@ -78,7 +78,7 @@ wire::MutableBytes SocketLinks::Buffer(const wire::Route& route, wire::Qpn desti
 void SocketLinks::Queue(const link::Frame& frame) {
   if (!rings_) return udp_.Queue(frame);
   // A ring's reader could alter the destination that a packet there names.
-  link::RingWriter* ring = frame.packet.data() == ring_buffer_.room
+  link::RingWriter* ring = frame.packet.data() == std::exchange(ring_buffer_.room, nullptr)
                                ? ring_buffer_.ring
                                : RingTo(link::RangeOf(frame.packet), frame.route);
   if (ring == nullptr) return udp_.Queue(frame);

@@ -14,12 +14,9 @@ namespace {
 
 using Polled = Engine::Polled;
 
-constexpr uint8_t kNoShard = UINT8_MAX;
-
 struct Poller {
   PollBackoff backoff;
-  uint8_t deferring = kNoShard;  // Where its last poll may have left ACKs.
-  uint8_t visited = 0;           // The shard that it has helped last.
+  uint8_t visited = 0;  // The shard that it has helped last.
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
 
@@ -83,18 +80,21 @@ uint8_t Shards::LeastBusy(Device& device) {
 
 Result<Engine*> Shards::Place(Device& device, std::span<Home* const> homes, bool spread) {
   if (auto first = StartFirst(device); !first) return first;
-  const auto settled =
-      std::ranges::find_if(homes, [](Home* home) { return home != nullptr && home->settled; });
-  uint8_t shard = 0;
   // A forked child has the parent's homes, but not its engines.
-  if (settled != homes.end() && (*settled)->shard < count_) {
+  const auto is_settled = [&](Home* home) {
+    return home != nullptr && home->settled && home->shard < count_;
+  };
+  const auto settled = std::ranges::find_if(homes, is_settled);
+  uint8_t shard = 0;
+  if (settled != homes.end()) {
     shard = (*settled)->shard;
-  } else if (settled == homes.end() && spread && !lock_.IsMerged()) {
+  } else if (spread && !lock_.IsMerged()) {
     shard = LeastBusy(device);
   }
   for (Home* home : homes) {
     if (home == nullptr) continue;
-    if (!std::exchange(home->settled, true)) home->shard = shard;
+    if (!is_settled(home)) home->shard = shard;
+    home->settled = true;
     if (home->shard != shard) Merge();
   }
   return engines_[shard].get();
@@ -112,27 +112,21 @@ void Shards::CatchUp() const {
     ForEach([](Engine& engine) { engine.CatchUp(); });
 }
 
+void Shards::Transmit() const {
+  ForEach([](Engine& engine) { engine.Port().Transmit(); });
+}
+
 void Shards::SuspendStandby(const Home& home) const {
   ForEach([&](Engine& engine) {
     if (engine.Shard() == home.shard || lock_.IsMerged()) engine.SuspendStandby(engine.Now());
   });
 }
 
-void Shards::TurnTo(uint8_t shard) {
-  const uint8_t deferring = std::exchange(poller.deferring, kNoShard);
-  if (deferring == kNoShard || deferring == shard || deferring >= count_) return;
-  const ProcessLock::HeldShard held(lock_, deferring);
-  if (engines_[deferring]) engines_[deferring]->Port().Transmit();
-}
-
 Polled Shards::PollOnce(uint8_t shard, bool own) {
   if (!lock_.ClaimPolling(shard, &poller, own)) return Polled::kNothing;
   const ProcessLock::HeldShard held(lock_, shard, ProcessLock::Purpose::kPoll);
   if (!held) return own ? Polled::kBusy : Polled::kNothing;
-  if (!engines_[shard]) return Polled::kNothing;
-  const Polled polled = engines_[shard]->Poll();
-  if (polled != Polled::kNothing) poller.deferring = shard;
-  return polled;
+  return engines_[shard] ? engines_[shard]->Poll() : Polled::kNothing;
 }
 
 // A thread with several CQs would otherwise wait for engines' threads to wake up. Each poll visits
@@ -147,7 +141,6 @@ bool Shards::PollAnother(uint8_t own) {
 }
 
 void Shards::Poll(uint8_t own) {
-  TurnTo(own);
   Polled polled = PollOnce(own, /*own=*/true);
   const bool found = (polled != Polled::kNothing && polled != Polled::kBusy) || PollAnother(own);
   if (found || polled != Polled::kBusy) {

@@ -44,14 +44,13 @@ class Shards {
   }
   // Processes the packets that have arrived already.
   void CatchUp() const;
+  // Sends the deferred ACKs, which a message of the CM must not overtake.
+  void Transmit() const;
   // As Engine::SuspendStandby, for those that may complete on that CQ.
   void SuspendStandby(const Home& home) const;
 
   // Makes progress for a thread that found a CQ of that shard empty. Needs the lock free.
   void Poll(uint8_t own);
-  // Sends the ACKs that this thread's last poll has deferred, unless they are that shard's. So they
-  // go ahead of a reply on any QP. Needs the lock free.
-  void TurnTo(uint8_t shard);
 
   void AfterForkInChild();
 

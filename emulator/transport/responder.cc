@@ -107,8 +107,7 @@ Verdict<> Responder::SendOrWrite(const wire::Packet& request) {
   if (auto placed = executor_.Place(request); !placed) return placed;
   Consume(request.count, request.opcode->IsLast());
   // The ACK comes first: whoever sees the completion may exit at once.
-  if (request.ack_request || request.opcode->IsLast())
-    Acknowledge(request.ack_request ? Network::Urgency::kDeferred : Network::Urgency::kLazy);
+  AcknowledgeIfOwed(request);
   if (request.opcode->IsLast()) executor_.Finish(request);
   return {};
 }
@@ -227,7 +226,7 @@ void Responder::Repeat(const wire::Packet& duplicate, Time now) {
   const OperationInfo& operation = InfoOf(*duplicate.opcode);
   if (!qp_.profile.Has(operation.needs)) return;
   if (operation.CarriesData()) {
-    if (duplicate.ack_request && !read_) Acknowledge();
+    if (!read_) AcknowledgeIfOwed(duplicate);
   } else if (operation.IsAtomic()) {
     // From the newest, in case the PSNs have wrapped.
     const auto result = std::find_if(atomic_results_.rbegin(), atomic_results_.rend(),
@@ -268,6 +267,12 @@ void Responder::Reply(wire::Packet reply, Network::Urgency urgency) {
 
 void Responder::Acknowledge(Network::Urgency urgency) {
   Reply(Response(Operation::kAcknowledge, expected_.Previous()), urgency);
+}
+
+// A requester that streams counts on an ACK for each message, but is in no hurry unless it asks.
+void Responder::AcknowledgeIfOwed(const wire::Packet& request) {
+  if (request.ack_request) return Acknowledge();
+  if (request.opcode->IsLast()) Acknowledge(Network::Urgency::kLazy);
 }
 
 void Responder::FinishEmpty() {

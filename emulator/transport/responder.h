@@ -75,6 +75,7 @@ class Responder {
                         wire::Position position = wire::Position::kOnly) const;
   void Reply(wire::Packet reply, Network::Urgency urgency);
   void Acknowledge(Network::Urgency urgency = Network::Urgency::kDeferred);
+  void AcknowledgeIfOwed(const wire::Packet& request);
   // Ends the expected request, which has no data to return.
   void FinishEmpty();
   void AnswerEmpty(wire::Psn psn);

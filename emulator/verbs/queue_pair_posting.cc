@@ -74,7 +74,6 @@ Result<> QueuePair::RingDoorbell() {
 
 kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                                  kabi::ListPart part) {
-  owner_.process.GetShards().TurnTo(shard_);
   const process::ProcessLock::HeldShard held(owner_.process.Lock(), shard_);
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSend, part, owner_.device)

@@ -88,8 +88,7 @@ long UcmaFile::Write(int /*fd*/, uintptr_t buffer, size_t size) {
 
   Call call{.body = body, .room = header.out, .result = static_cast<long>(size)};
   const process::ProcessLock::Held held(process_.Lock(), process::ProcessLock::Purpose::kSetUp);
-  // A message of the CM must not overtake the ACKs that other shards have deferred.
-  process_.GetShards().ForEach([](process::Engine& engine) { engine.Port().Transmit(); });
+  process_.GetShards().Transmit();
   const Result<> done = CheckNotInherited()
                             .and_then([&] {
                               return IsLibrarysOwn(header.cmd, body)

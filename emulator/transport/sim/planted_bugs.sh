@@ -59,8 +59,8 @@ bug 'A cut-off UC message lands on the next' executor.cc \
 
 # Progress.
 bug 'A lost ACK is not repeated' responder.cc \
-  'duplicate.ack_request && !read_' \
-  'duplicate.ack_request && read_'
+  'if (!read_) AcknowledgeIfOwed' \
+  'if (read_) AcknowledgeIfOwed'
 bug 'A lost fatal NAK is not repeated' responder.cc \
   'request.psn - fatal_nak_->psn <= 0' \
   'request.psn - fatal_nak_->psn < 0'

@@ -179,7 +179,8 @@ TEST_F(ResponderTest, AcknowledgesAMessageThatHasNotAskedForIt) {
   wire::Packet write = Packet(wire::Operation::kWrite, 0);
   write.ack_request = false;
   Deliver(write);
-  EXPECT_EQ(Sent(), "ACK 0");
+  Deliver(write);
+  EXPECT_EQ(Sent(), "ACK 0, ACK 0");
 }
 
 TEST_F(ResponderTest, OnlyAFlushOfNoBytesHasItsKeyChecked) {

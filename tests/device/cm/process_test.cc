@@ -113,6 +113,42 @@ TEST(GrowthTest, AThousandAtOnceTakeNoDescriptorOrThreadEach) {
             0);
 }
 
+TEST(OrderTest, AMessageArrivesBeforeTheDisconnectThatFollowsIt) {
+  constexpr int kRounds = 20;
+  const Id listener = Listener();
+  // So that the QPs below are not in the shard of the connection manager.
+  const Endpoint first;
+  Child child([address = listener.local()](Channel& parent) {
+    for (int round = 0; round < kRounds; ++round) {
+      Id client = Connecting(address);
+      client.Await(RDMA_CM_EVENT_ESTABLISHED);
+      parent.Put<Slice>(client.Target());
+      parent.Meet();
+      ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
+      ibv_send_wr* refused = nullptr;
+      ASSERT_EQ(ibv_post_send(client.get()->qp, &request, &refused), 0);
+      client.Disconnect();
+      parent.Meet();
+    }
+  });
+
+  for (int round = 0; round < kRounds; ++round) {
+    Id server = listener.NextRequest();
+    server.Accept();
+    server.Await(RDMA_CM_EVENT_ESTABLISHED);
+    const uint32_t before = server.QueryQp().rq_psn;
+    // Having polled, the program has sent the engine's thread on standby.
+    ASSERT_EQ(server.Write(1, child.Get<Slice>()), IBV_WC_SUCCESS);
+    child.Meet();
+
+    server.Await(RDMA_CM_EVENT_DISCONNECTED);
+
+    EXPECT_NE(server.QueryQp().rq_psn, before) << "round " << round;
+    child.Meet();
+  }
+  EXPECT_EQ(child.Wait(), 0);
+}
+
 TEST(DyingTest, AKilledClientDisconnectsAThousand) {
   const Id listener = Listener(DeviceAddress(), kMany);
   Child child([address = listener.local()](Channel& parent) {
