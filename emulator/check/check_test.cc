@@ -19,7 +19,7 @@ TEST(SnapshotTest, FindsAChangeAtAnyByteBeforeItIsSent) {
     const uint32_t key = Value(keys.Add({.memory = {start, length}, .iova = start}));
     const uint32_t cut = random() % length;
     const std::array<rxe_sge, 2> sges = {{{start, cut, key}, {start + cut, length - cut, key}}};
-    const memory::LocalBuffer buffer(keys, {}, sges);
+    const memory::LocalBuffer buffer(keys, {}, {}, sges);
     Snapshot snapshot(buffer, length);
     const uint32_t changed = random() % length;
     bytes[changed] ^= 1 << random() % 8;

@@ -154,10 +154,10 @@ class KeyTable {
 };
 
 // The cause to give when an access that the key permits faults.
-std::string MemoryIsGone(Key key);
+[[gnu::cold]] std::string MemoryIsGone(Key key);
 
 template <typename... Args>
-tl::unexpected<std::string> Deny(fmt::format_string<Args...> cause, Args&&... args) {
+[[gnu::cold]] tl::unexpected<std::string> Deny(fmt::format_string<Args...> cause, Args&&... args) {
   return tl::unexpected(fmt::format(cause, std::forward<Args>(args)...));
 }
 

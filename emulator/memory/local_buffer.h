@@ -18,8 +18,8 @@ uint64_t TotalLength(std::span<const rxe_sge> sges);
 // can be deregistered in the middle of a message.
 class LocalBuffer {
  public:
-  LocalBuffer(const KeyTable& keys, const Accessor& accessor, std::span<const rxe_sge> sges)
-      : keys_(keys), accessor_(accessor), sges_(sges) {}
+  LocalBuffer(const KeyTable& keys, Domain domain, PagingUse paging, std::span<const rxe_sge> sges)
+      : keys_(keys), accessor_{.domain = domain, .paging = paging}, sges_(sges) {}
 
   Granted CheckReadable() const;
   Granted Gather(uint64_t offset, std::span<std::byte> to) const;

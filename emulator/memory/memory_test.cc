@@ -106,7 +106,7 @@ TEST_F(MemoryTest, ListIsOneRunOfBytes) {
   const auto key = static_cast<uint32_t>(keys_.Add({kDomain, {At(0), 100}, 0, kWritable}));
   // The key of an empty SGE counts for nothing.
   const std::array<rxe_sge, 3> sges = {{{10, 2, key}, {0, 0, 0}, {0, 3, key}}};
-  const LocalBuffer buffer(keys_, {kDomain}, sges);
+  const LocalBuffer buffer(keys_, kDomain, {}, sges);
   const std::array bytes = {std::byte{1}, std::byte{2}, std::byte{3}};
   std::array<std::byte, 3> back{};
 

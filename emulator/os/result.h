@@ -18,8 +18,10 @@ struct Refusal {
 template <typename T = void>
 using Result = tl::expected<T, Refusal>;
 
+// Cold, or the compiler takes the path that passes many checks for the rare one.
 template <typename... Args>
-tl::unexpected<Refusal> Refuse(int error, fmt::format_string<Args...> cause, Args&&... args) {
+[[gnu::cold]] tl::unexpected<Refusal> Refuse(int error, fmt::format_string<Args...> cause,
+                                             Args&&... args) {
   return tl::unexpected(Refusal{error, fmt::format(cause, std::forward<Args>(args)...)});
 }
 

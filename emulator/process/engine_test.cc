@@ -201,6 +201,7 @@ class EngineTest : public testing::Test {
     constexpr size_t kRounds = 100;
     {
       std::vector<std::jthread> threads;
+      threads.reserve(qps.size());
       for (const Program::Qp& qp : qps) {
         threads.emplace_back([&, word = threads.size() + 1] {
           for (size_t round = 0; round < kRounds; ++round) {

@@ -10,17 +10,6 @@ namespace urxe {
 
 using enum Capability;
 
-uint32_t Paging::*Paging::Of(kabi::QpType type) {
-  if (type == kabi::QpType::kRc) return &Paging::rc;
-  if (type == kabi::QpType::kUc) return &Paging::uc;
-  return type == kabi::QpType::kUd ? &Paging::ud : &Paging::xrc;
-}
-
-Result<> Profile::Require(Capabilities wanted) const {
-  if (Has(wanted)) return {};
-  return Refuse(EOPNOTSUPP, "the device lacks {}", (wanted - capabilities).Text());
-}
-
 Result<> Profile::RequireForAccess(uint32_t access) const {
   const uint32_t unusable = access & ((Has(kAtomics) ? 0 : kabi::kAccessRemoteAtomic) |
                                       (Has(kWindows) ? 0 : kabi::kAccessMwBind));

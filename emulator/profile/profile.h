@@ -12,7 +12,11 @@ namespace urxe {
 
 // For each transport, the operations (kabi::kOdp*) that can use memory that is paged on demand.
 struct Paging {
-  static uint32_t Paging::*Of(kabi::QpType type);
+  static uint32_t Paging::*Of(kabi::QpType type) {
+    if (type == kabi::QpType::kRc) return &Paging::rc;
+    if (type == kabi::QpType::kUc) return &Paging::uc;
+    return type == kabi::QpType::kUd ? &Paging::ud : &Paging::xrc;
+  }
   bool operator==(const Paging&) const = default;
 
   uint32_t rc;
@@ -122,7 +126,10 @@ struct Profile {
   bool Has(Capabilities wanted) const { return capabilities.Has(wanted); }
   bool IsInfiniBand() const { return link_layer == LinkLayer::kInfiniBand; }
   // EOPNOTSUPP unless it has them all.
-  Result<> Require(Capabilities wanted) const;
+  Result<> Require(Capabilities wanted) const {
+    if (Has(wanted)) return {};
+    return Refuse(EOPNOTSUPP, "the device lacks {}", (wanted - capabilities).Text());
+  }
   // The same for the access flags of an MR, with the errno that the quirks give.
   Result<> RequireForAccess(uint32_t access) const;
   // Also removes the capabilities that depend on them, and stops advertising them.

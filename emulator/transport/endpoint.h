@@ -95,7 +95,7 @@ struct Endpoint {
     return {operation, profile.paging.*Paging::Of(type), &(usage.needed.paging.*Paging::Of(type))};
   }
   memory::LocalBuffer BufferOf(const SendWqe& wqe) const {
-    return {keys, {.domain = domain, .paging = PagingFor(wqe.operation->paging)}, wqe.sges};
+    return {keys, domain, PagingFor(wqe.operation->paging), wqe.sges};
   }
   // How many packets a message takes; an empty one takes one.
   uint32_t PacketsFor(uint64_t length) const;

@@ -15,12 +15,13 @@ using memory::Key;
 using wire::Operation;
 
 template <typename... Args>
-tl::unexpected<Fault> InvalidRequest(fmt::format_string<Args...> cause, Args&&... args) {
+[[gnu::cold]] tl::unexpected<Fault> InvalidRequest(fmt::format_string<Args...> cause,
+                                                   Args&&... args) {
   return tl::unexpected(
       Fault{wire::Nak::kInvalidRequest, fmt::format(cause, std::forward<Args>(args)...)});
 }
 
-tl::unexpected<Fault> AccessError(std::string cause) {
+[[gnu::cold]] tl::unexpected<Fault> AccessError(std::string cause) {
   return tl::unexpected(Fault{wire::Nak::kAccess, std::move(cause)});
 }
 
@@ -33,7 +34,7 @@ tl::unexpected<Fault> MemoryIsGone(uint32_t rkey) {
   return AccessError(memory::MemoryIsGone(Key{rkey}));
 }
 
-tl::unexpected<Fault> BadReceive(wire::Nak nak, WcStatus status, std::string cause) {
+[[gnu::cold]] tl::unexpected<Fault> BadReceive(wire::Nak nak, WcStatus status, std::string cause) {
   return tl::unexpected(Fault{nak, std::move(cause), status});
 }
 
@@ -161,7 +162,7 @@ Verdict<> Executor::Scatter(memory::Domain domain, const Payload& payload) const
   }
   const memory::PagingUse paging =
       qp_.PagingFor(qp_.shares_receives ? kabi::kOdpSrqReceive : kabi::kOdpReceive);
-  const memory::LocalBuffer buffer(qp_.keys, {.domain = domain, .paging = paging}, receive_.sges);
+  const memory::LocalBuffer buffer(qp_.keys, domain, paging, receive_.sges);
   const bool in_completion = payload.offset == 0 && payload.ends_message &&
                              qp_.queues.TakesMessage(receive_.wr_id, payload.bytes);
   // Its keys are checked all the same.

@@ -14,11 +14,12 @@ class Fifo {
   uint32_t Size() const { return size_; }
   T& operator[](uint32_t from_oldest) { return slots_[(oldest_ + from_oldest) & mask_]; }
 
-  T& Push(T&& value) {
+  // Fill the vacant slot, which holds an old value, and then push it.
+  T& Vacant() {
     if (size_ == slots_.size()) Grow();
-    return (*this)[size_++] = std::move(value);
+    return (*this)[size_];
   }
-  // The value lives on until its slot is used again.
+  T& Push() { return (*this)[size_++]; }
   void Pop() {
     // Starting over keeps a short queue in a few cache lines.
     oldest_ = --size_ == 0 ? 0 : (oldest_ + 1) & mask_;

@@ -1,7 +1,6 @@
 #include "emulator/transport/flight.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace urxe::transport {
 
@@ -10,9 +9,10 @@ Sequence Work::EndOfPiece(Sequence within) const {
   return std::min(End(), within + piece - (within - first) % piece);
 }
 
-Work& Flight::Append(Work&& work) {
+Work& Flight::Append() {
+  Work& work = works_.Push();
   work.first = next_;
-  return works_.Push(std::move(work));
+  return work;
 }
 
 void Flight::Sent(uint8_t count) {

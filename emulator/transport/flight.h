@@ -53,8 +53,10 @@ class Flight {
   Work* Oldest() { return Size() == 0 ? nullptr : &works_[0]; }
   // The work that holds Next(); null when all have been sent.
   Work* Current() { return current_ < Size() ? &works_[current_] : nullptr; }
-  // Gives the work its first PSN. Only when there is no current one.
-  Work& Append(Work&& work);
+  // Append takes what has been written to Vacant, and gives it its first PSN. Only when there is no
+  // current work.
+  Work& Vacant() { return works_.Vacant(); }
+  Work& Append();
 
   // A request packet of the current work has left, or a train of `count`.
   void Sent(uint8_t count);

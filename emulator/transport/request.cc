@@ -14,7 +14,7 @@ using kabi::WcStatus;
 using wire::Operation;
 
 template <typename... Args>
-Failure Fail(WcStatus status, fmt::format_string<Args...> cause, Args&&... args) {
+[[gnu::cold]] Failure Fail(WcStatus status, fmt::format_string<Args...> cause, Args&&... args) {
   return {status, fmt::format(cause, std::forward<Args>(args)...)};
 }
 

@@ -1,6 +1,7 @@
 #include "emulator/transport/requester.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "emulator/transport/request.h"
@@ -39,21 +40,23 @@ bool Requester::Ready() {
 const Work* Requester::TakeNext() {
   while (qp_.attributes.state == kabi::QpState::kRts &&
          qp_.send_queue.Released() > flight_.Size()) {
-    Work work = Start(qp_.send_queue.Peek(flight_.Size()));
-    if (work.failure || !work.wqe.operation->IsLocal()) return &flight_.Append(std::move(work));
+    Work& work = flight_.Vacant();
+    // In place: copying fields that have only just been stored stalls the processor.
+    new (&work.wqe) SendWqe(qp_.send_queue.Peek(flight_.Size()));
+    Start(work);
+    if (work.failure || !work.wqe.operation->IsLocal()) return &flight_.Append();
     if (flight_.Size() != 0) break;
     RunLocal(qp_, work.wqe);
   }
   return nullptr;
 }
 
-Work Requester::Start(const SendWqe& wqe) const {
-  Work work{.wqe = wqe,
-            .packets = 1,
-            .packet_cost = Peer::kPacketOverhead,
-            .piece = 1,
-            .failure = CheckRequest(qp_, wqe)};
-  if (work.failure) return work;
+void Requester::Start(Work& work) const {
+  const SendWqe& wqe = work.wqe;
+  work.packets = work.piece = 1;
+  work.packet_cost = Peer::kPacketOverhead;
+  work.failure = CheckRequest(qp_, wqe);
+  if (work.failure) return;
   const uint32_t mtu = qp_.attributes.Mtu();
   const bool reads = wqe.operation->Is(Operation::kRead);
   if (reads || wqe.operation->CarriesData()) {
@@ -61,7 +64,6 @@ Work Requester::Start(const SendWqe& wqe) const {
     work.packet_cost += std::min<uint64_t>(wqe.length, mtu);
   }
   if (reads) work.piece = std::min(Peer::kTurnBytes / mtu, kMostPacketsInPiece);
-  return work;
 }
 
 void Requester::Transmit(size_t payload_bytes) {

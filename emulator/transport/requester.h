@@ -28,7 +28,7 @@ class Requester {
 
  private:
   const Work* TakeNext();
-  Work Start(const SendWqe& wqe) const;
+  void Start(Work& work) const;
 
   uint8_t NextTrain(const Work& work, size_t room) const;
   bool AsksForAck(const Work& work, uint8_t count, bool ends_turn) const;
