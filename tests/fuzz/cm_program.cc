@@ -73,8 +73,8 @@ std::pair<__kernel_sockaddr_storage, uint16_t> CmProgram::LongAddress(uint16_t p
   return {address, kernel::SizeOfFamily(address.ss_family)};
 }
 
-rdma_ucm_conn_param CmProgram::Parameters() {
-  return {.qp_num = 0x4001,
+rdma_ucm_conn_param CmProgram::Parameters(uint32_t qpn) {
+  return {.qp_num = qpn,
           .private_data_len = input_.Near<uint8_t>(8),
           .responder_resources = input_.Near<uint8_t>(1),
           .initiator_depth = input_.Near<uint8_t>(1),
@@ -107,7 +107,8 @@ void CmProgram::TakeEvent() {
   if (input_.Below(4) == 3) return;
   Write(RDMA_USER_CM_CMD_INIT_QP_ATTR, rdma_ucm_init_qp_attr{0, latest_id_, 1 + input_.Below(3)});
   if (type == kConnectRequest) {
-    Write(RDMA_USER_CM_CMD_ACCEPT, rdma_ucm_accept{1, Parameters(), latest_id_});
+    // A reply that names the requester's own QP would be rejected as stale.
+    Write(RDMA_USER_CM_CMD_ACCEPT, rdma_ucm_accept{1, Parameters(0x4002), latest_id_});
   } else if (type == kConnectResponse) {
     Write(RDMA_USER_CM_CMD_ACCEPT, rdma_ucm_accept{.id = latest_id_});
   } else {

@@ -37,7 +37,7 @@ class CmProgram {
   sockaddr_in6 Address(uint16_t port);
   // With its size.
   std::pair<__kernel_sockaddr_storage, uint16_t> LongAddress(uint16_t port);
-  rdma_ucm_conn_param Parameters();
+  rdma_ucm_conn_param Parameters(uint32_t qpn = 0x4001);
 
   Input& input_;
   std::array<int, 2> channels_;

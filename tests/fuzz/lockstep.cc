@@ -54,8 +54,11 @@ void* RealCatch(void* exception) ORIGINAL("__cxa_begin_catch");
 
 int Poll(pollfd* watched, nfds_t count, int timeout) INSTEAD_OF("poll");
 int Poll(pollfd* watched, nfds_t count, int timeout) {
+  // A verb waits for nobody but the broker.
+  const bool in_verb = !engine.running && !broker.running;
+  if (in_verb && timeout != 0) broker.Run();
   const int ready = RealPoll(watched, count, 0);
-  if (ready == 0 && timeout != 0) throw Asleep();
+  if (ready == 0 && timeout != 0 && !in_verb) throw Asleep();
   stirred = true;
   return ready;
 }
@@ -76,11 +79,11 @@ ssize_t Receive(int socket, msghdr* message, int flags) {
 int Yield() INSTEAD_OF("sched_yield");
 int Yield() { return 0; }
 
-// The emulator does without its other threads if it cannot have them.
+// The emulator does without its other threads, and further shards, if it cannot have them.
 std::thread StartThread(const char* name, std::function<void()> body)
     INSTEAD_OF("_ZN4urxe16StartQuietThreadEPKcSt8functionIFvvEE");
 std::thread StartThread(const char* name, std::function<void()> body) {
-  if (std::string_view(name) != "urxe-engine")
+  if (std::string_view(name) != "urxe-engine" || engine.body)
     throw std::system_error(EAGAIN, std::generic_category());
   engine.body = std::move(body);
   return {};

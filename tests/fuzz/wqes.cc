@@ -38,14 +38,19 @@ void Fuzz(Input& input) {
   using enum abi::Opcode;
   const kabi::QpType type = input.Pick({kRc, kUc, kUd, kXrcSend});
   const uint32_t offset = input.Below(kRing.size / abi::kBlock) * abi::kBlock;
+  const abi::Opcode opcode = input.Pick({kSend, kSendWithImm, kSendWithInvalidate, kWrite,
+                                         kWriteWithImm, kRead, kCompareSwap, kFetchAdd, kUmr});
+  constexpr uint32_t kSegmentsOfBind = 9;
   const abi::ControlSegment control = input.Scribbled(abi::ControlSegment{
-      .opcode = input.Pick({kSend, kSendWithImm, kSendWithInvalidate, kWrite, kWriteWithImm, kRead,
-                            kCompareSwap, kFetchAdd, kUmr}),
-      .qpn_and_segments = htobe32(input.Below(64))});
+      .opcode = opcode,
+      .qpn_and_segments = htobe32(opcode == kUmr ? input.Near(kSegmentsOfBind) : input.Below(64))});
   Data bytes = BytesOf(control);
+  const bool inline_umr = control.opcode == kUmr && !input.Rarely();
   const std::string rest = input.Rest();
   Append(bytes, std::as_bytes(std::span(rest)));
   bytes.resize(size_t{kernel::mlx5::SegmentsOf(control)} * abi::kSegment);
+  if (inline_umr && bytes.size() > sizeof(control))
+    bytes[sizeof(control)] |= std::byte{abi::UmrSegment::kInline};
 
   kernel::mlx5::SendWqe wqe{};
   if (kernel::mlx5::DecodeSend(bytes, type, kRing, offset, wqe)) {
