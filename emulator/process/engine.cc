@@ -341,7 +341,8 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched, bool spinning) {
   Links().WakeUp();
   const bool polled_before = lock_.WasPolled(shard_);
   bool found = Progress(spinning);
-  for (const Time end = now_ + kSpinPass; spinning && !found && now_ < end;) found = Progress(true);
+  const Time end = now_ + kSpinPass;
+  for (int i = 0; i < kMostPasses && spinning && !found && now_ < end; ++i) found = Progress(true);
   const bool polled_meanwhile = lock_.WasPolled(shard_);
   JudgePackets(polled_meanwhile);
   if (doorbells_ != nullptr) found |= doorbells_->Answer();
