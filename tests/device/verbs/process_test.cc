@@ -15,6 +15,7 @@
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "tests/harness/harness.h"
 
@@ -109,10 +110,34 @@ TEST(ForkTest, InTheMiddleOfTrafficLeavesNoLockHeld) {
   }
 }
 
-// The receiver calls `leave` as soon as it has its message.
-void ExpectTheLastSendSucceeds(void (*leave)()) {
+TEST(ForkTest, AChildUsesACqOfItsParent) {
+  const Pd pd((Device()));
+  const Pair of_parent = ConnectedPair({.pd = pd});
+  Child child([&](Channel&) {
+    Pair pair = ConnectedPair({.pd = pd, .cq = of_parent.server.cq()}, {.pd = pd});
+    ExpectTrafficFlows(pair);
+  });
+  EXPECT_EQ(child.Wait(), 0);
+}
+
+TEST(ThreadsTest, WithTheirOwnCqsMoveDataWhileOthersRegisterMemory) {
+  std::vector<Pair> pairs;
+  while (pairs.size() < 6) pairs.push_back(ConnectedPair());
+  std::vector<std::jthread> threads;
+  threads.reserve(pairs.size());
+  for (Pair& pair : pairs) {
+    threads.emplace_back([&] {
+      for (int i = 0; i < 100; ++i) ExpectTrafficFlows(pair);
+    });
+  }
+}
+
+// The receiver calls `leave` as soon as it has its message. From round to round, its QP is in each
+// of the first `shards`.
+void ExpectTheLastSendSucceeds(void (*leave)(), int shards = 1) {
   for (int round = 0; round < 25; ++round) {
     Child receiver([&](Channel& parent) {
+      const std::vector<Endpoint> others(round % shards);
       Endpoint server;
       parent.Connect(server);
       ASSERT_EQ(server.TryReceive({}), 0);
@@ -136,6 +161,10 @@ TEST(ExitTest, AReceiverThatExitsAtOnceHasAcknowledged) {
 
 TEST(ExitTest, AReceiverThatIsKilledAtOnceHasAcknowledged) {
   ExpectTheLastSendSucceeds([] { raise(SIGKILL); });
+}
+
+TEST(ExitTest, AReceiverThatIsKilledHasAcknowledgedOnAnyCq) {
+  ExpectTheLastSendSucceeds([] { raise(SIGKILL); }, /*shards=*/4);
 }
 
 TEST(ExitTest, AProgramMayExitInTheMiddleOfTraffic) {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <set>
 #include <thread>
 #include <vector>
@@ -12,26 +11,6 @@
 
 namespace urxe::test {
 namespace {
-
-void ExpectAWriteArrives(Pair& pair) {
-  const Region source = pair.client.RegisterFilled(16 * kPage);
-  const Region target = pair.server.Register(16 * kPage);
-  pair.client.Write(source, target);
-  ASSERT_THAT(pair.client.NextCompletion(), Succeeded());
-  ASSERT_TRUE(SameBytes(target, source));
-}
-
-TEST(ShardsTest, ThreadsMoveDataWhileOthersRegisterMemory) {
-  std::vector<Pair> pairs;
-  while (pairs.size() < 6) pairs.push_back(ConnectedPair());
-  std::vector<std::jthread> threads;
-  threads.reserve(pairs.size());
-  for (Pair& pair : pairs) {
-    threads.emplace_back([&] {
-      for (int i = 0; i < 100; ++i) ExpectAWriteArrives(pair);
-    });
-  }
-}
 
 TEST(ShardsTest, QpsOfDifferentCqsTakeEachReceiveOfAnSrqOnce) {
   constexpr uint32_t kEach = 200;
@@ -65,27 +44,6 @@ TEST(ShardsTest, QpsOfDifferentCqsTakeEachReceiveOfAnSrqOnce) {
   EXPECT_EQ(taken[0].size(), 3 * kEach);
 }
 
-TEST(ShardsTest, AReceiverThatIsKilledHasAcknowledgedOnAnyCq) {
-  for (int round = 0; round < 12; ++round) {
-    Child receiver([&](Channel& parent) {
-      const std::vector<Endpoint> others(round % 4);
-      Endpoint server;
-      parent.Connect(server);
-      ASSERT_EQ(server.TryReceive({}), 0);
-      parent.Meet();
-      while (!server.HasCompletion()) continue;
-      raise(SIGKILL);
-    });
-    Endpoint client;
-    receiver.Connect(client);
-    receiver.Meet();
-
-    client.Post({IBV_WR_SEND});
-
-    ASSERT_THAT(client.NextCompletion(), Succeeded()) << "round " << round;
-  }
-}
-
 TEST(ShardsTest, AFurtherCqWorksWithoutASpareDescriptor) {
   Child child([](Channel&) {
     const Pd pd((Device()));
@@ -98,16 +56,6 @@ TEST(ShardsTest, AFurtherCqWorksWithoutASpareDescriptor) {
 
     pair.client.Post({IBV_WR_RDMA_WRITE});
     EXPECT_THAT(pair.client.NextCompletion(), Succeeded());
-  });
-  EXPECT_EQ(child.Wait(), 0);
-}
-
-TEST(ShardsTest, AForkedChildUsesACqOfItsParent) {
-  const Pd pd((Device()));
-  const Pair of_parent = ConnectedPair({.pd = pd});
-  Child child([&](Channel&) {
-    Pair pair = ConnectedPair({.pd = pd, .cq = of_parent.server.cq()}, {.pd = pd});
-    ExpectAWriteArrives(pair);
   });
   EXPECT_EQ(child.Wait(), 0);
 }
