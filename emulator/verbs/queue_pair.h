@@ -122,6 +122,7 @@ class QueuePair final : public kabi::QpCookie,
   Result<> CheckCanSend(kabi::PostApi api) const;
   Result<> CheckCanReceive() const;
   Result<> CheckSendRoom(size_t requests);
+  void MakeSendRoom(size_t requests);
   Result<> PushSends(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                      uint32_t& pushed);
   void StartChecks(const QpCapacities& asked);

@@ -39,6 +39,14 @@ Result<> QueuePair::CheckSendRoom(size_t requests) {
                                owner_.device);
 }
 
+// Where a request's end frees its slot, a program need not poll to make room. A device would by now
+// have seen the ACKs that wait here for the next poll.
+void QueuePair::MakeSendRoom(size_t requests) {
+  if (UnfinishedSends() + requests > Announced().max_send_wr &&
+      !endpoint_.profile.quirks.slots_freed_at_poll && engine_ != nullptr)
+    engine_->CatchUp();
+}
+
 Result<> QueuePair::RingDoorbell() {
   if (auto owned = CheckOwned(); !owned) return owned;
   if (auto ready = CheckCanSend(kabi::PostApi::kBuilder); !ready) {
@@ -47,7 +55,8 @@ Result<> QueuePair::RingDoorbell() {
     return ready;
   }
   // The provider has counted only the requests that have not ended.
-  if (const uint32_t offered = endpoint_.send_queue.Offered()) {
+  const uint32_t offered = endpoint_.send_queue.Offered();
+  if (offered != 0) {
     const auto& cq = parts_.relations.send_cq;
     if (cq && !send_slots_.HasRoom(offered, Capacities().max_send_wr)) cq->NoticePolls(send_chain_);
     if (auto room = CheckSendRoom(offered); !room) {
@@ -69,12 +78,15 @@ Result<> QueuePair::RingDoorbell() {
     if (checks_) CheckPosted(offered, {});
   }
   Run();
+  // The provider refuses the next post by itself, without a call.
+  MakeSendRoom(offered);
   return {};
 }
 
 kabi::Posted QueuePair::PostSend(std::span<const kabi::SendRequest> requests, kabi::PostApi api,
                                  kabi::ListPart part) {
   const process::ProcessLock::HeldShard held(owner_.process.Lock(), shard_);
+  MakeSendRoom(requests.size());
   uint32_t pushed = 0;
   const Result<> all = CheckNoFault(run::Verb::kPostSend, part, owner_.device)
                            .and_then([&] { return CheckCanSend(api); })

@@ -390,6 +390,36 @@ TEST(SlotTest, AnUnsignalledRequestKeepsItsSlot) {
      [](const Pd& pd) { EXPECT_EQ(WriteManyQueuesFull(pd, 16), 0); });
 }
 
+// The program polls often enough for the engine's thread to leave the ACKs to it.
+TEST(SlotTest, WithoutTheQuirkAnAckThatHasArrivedFreesItsSlot) {
+  constexpr uint32_t kWrites = 1000;
+  On(kFreedAtOnce, [](const Pd& pd) {
+    Child target([](Channel& parent) {
+      Endpoint server;
+      const Region word = server.Register(8);
+      parent.Connect(server);
+      parent.Put<Slice>(word);
+      for (uint32_t count = 1; count <= kWrites; ++count) {
+        ASSERT_TRUE(Eventually([&] { return word.Word() == count; }));
+        parent.Put(count);
+      }
+    });
+    Endpoint client(Modest(pd));
+    target.Connect(client);
+    const auto word = target.Get<Slice>();
+    const Region source = client.Register(8);
+
+    for (uint32_t count = 1; count <= kWrites; ++count) {
+      source.SetWord(count);
+      ASSERT_EQ(client.TryPost({{IBV_WR_RDMA_WRITE, {source}, word, count, /*flags=*/0}}), 0);
+      ASSERT_EQ(target.Get<uint32_t>(), count);
+      if (count % (2 * client.capacity().max_send_wr) == 0) {
+        ASSERT_FALSE(client.HasCompletion());
+      }
+    }
+  });
+}
+
 // Posts SENDs that fill the client's queue, and returns when they have ended, without polling.
 void FillAndFinish(Pair& pair) {
   Endpoint& client = pair.client;
