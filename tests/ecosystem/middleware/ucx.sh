@@ -9,7 +9,8 @@ export UCX_UD_LINGER_TIMEOUT=5s UCX_WARN_UNUSED_ENV_VARS=n
 io_demo_over() {
   local size=$2 blocks=40
   local demo=(io_demo -q -d "$size:$size")
-  export UCX_TLS=$1
+  # It would also listen on TCP port 1337, which all cases share.
+  export UCX_TLS=$1 UCX_SOCKADDR_TLS_PRIORITY=rdmacm
   ((${#server_run[@]})) || use_own_fabric
   "${server_run[@]}" "${demo[@]}" >server.log 2>&1 &
   eventually grep -qs 'started listener' server.log
