@@ -17,6 +17,8 @@ namespace {
 // Each failed attempt means that a broker came or went at that very moment.
 constexpr int kAttempts = 50;
 
+auto Unanswered() { return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering"); }
+
 // Returns a connection to the new broker.
 Result<Fd> StartBroker(const FabricId& place, std::string program) {
   auto pair = OpenSocketPair(SOCK_CLOEXEC);
@@ -73,8 +75,7 @@ Result<BrokerClient> BrokerClient::JoinShard() const {
   // The process can do without, so a stopped broker is not waited for as long as otherwise.
   constexpr int kPatienceMs = 2000;
   pollfd greeted{**connection, POLLIN};
-  if (TEMP_FAILURE_RETRY(poll(&greeted, 1, kPatienceMs)) <= 0)
-    return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
+  if (TEMP_FAILURE_RETRY(poll(&greeted, 1, kPatienceMs)) <= 0) return Unanswered();
   return Handshake(std::move(*connection));
 }
 
@@ -98,7 +99,7 @@ Result<Response> BrokerClient::Ask(const Request& request) {
     if (request.kind == Request::Kind::kUnbind &&
         SendWithFd(*connection_, std::as_bytes(std::span(&request, 1)), -1))
       ++overdue_;
-    return Refuse(ETIMEDOUT, "the fabric's broker has stopped answering");
+    return Unanswered();
   }
   // If this fails, so does the receive, with the better message.
   TEMP_FAILURE_RETRY(send(*connection_, &request, sizeof(request), MSG_NOSIGNAL));

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "emulator/os/time.h"
+#include "emulator/process/backoff.h"
 
 namespace urxe::process {
 
@@ -27,12 +27,7 @@ class AnswerWait {
   // Nobody was polling when a WRITE came.
   void OnMissed() {
     if (IsOn()) return End(/*paid=*/false);
-    if (!std::exchange(completed_, false)) return;
-    if (skips_ > 0) {
-      --skips_;
-    } else {
-      tries_ = kTries;
-    }
+    if (std::exchange(completed_, false) && backoff_.MayTry()) tries_ = kTries;
   }
   // A poll has found the last request completed.
   void OnCompleted(Time now) {
@@ -52,17 +47,14 @@ class AnswerWait {
   void End(bool paid) {
     since_ = kNever;
     tries_ = paid ? kTries : tries_ - 1;
-    if (paid && penalty_ > 0) --penalty_;
-    if (IsOn()) return;
-    skips_ = penalty_;
-    penalty_ = std::min(2 * penalty_ + 1, kMostSkips);
+    if (paid && backoff_.penalty > 0) --backoff_.penalty;
+    if (!IsOn()) backoff_.OnFailure();
   }
 
   Time since_ = kNever;
   bool completed_ = false;  // Since the last miss.
   int tries_ = 0;
-  int skips_ = 0;
-  int penalty_ = 0;  // The skips after the next failure.
+  Backoff<kMostSkips> backoff_;
 };
 
 }  // namespace urxe::process

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include "emulator/process/backoff.h"
 
 namespace urxe::process {
 
@@ -15,23 +15,18 @@ class BusyWait {
   // `found` is whether the last pass had packets.
   bool ShouldSpin(bool found) {
     if (found) {
-      if (passes_ > 0) penalty_ /= 2;
-      if (skips_ > 0) {
-        --skips_;
-        return false;
-      }
+      if (passes_ > 0) backoff_.penalty /= 2;
+      if (!backoff_.MayTry()) return false;
       passes_ = kPasses;
     } else if (passes_ > 0 && --passes_ == 0) {
-      skips_ = penalty_;
-      penalty_ = std::min(2 * penalty_ + 1, kMostSkips);
+      backoff_.OnFailure();
     }
     return passes_ > 0;
   }
 
  private:
   int passes_ = 0;
-  int skips_ = 0;
-  int penalty_ = 0;  // The skips after the next failure.
+  Backoff<kMostSkips> backoff_;
 };
 
 }  // namespace urxe::process

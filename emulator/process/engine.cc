@@ -47,9 +47,11 @@ Engine::Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& devic
       device_(device),
       membership_(std::move(membership)) {}
 
-Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Place place, net::Fabric& fabric,
-                                              Device& device, const run::RunDirectory& directory) {
-  auto joined = fabric.Join(place.first != nullptr ? &place.first->Broker() : nullptr);
+Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock,
+                                              std::span<const std::unique_ptr<Engine>> earlier,
+                                              net::Fabric& fabric, Device& device,
+                                              const run::RunDirectory& directory) {
+  auto joined = fabric.Join(earlier.empty() ? nullptr : &earlier.front()->Broker());
   if (!joined) return Pass(joined);
   auto pending_acks = joined->broker->AskForMemory<fabric::PendingAcks>(Ask::kPendingAcks);
   if (!pending_acks) return Pass(pending_acks);
@@ -58,7 +60,7 @@ Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock, Place place, ne
   if (!history) return Pass(history);
 
   auto engine =
-      std::make_unique<Engine>(lock, place.shard, fabric.GetClock(), device, std::move(*joined));
+      std::make_unique<Engine>(lock, earlier.size(), fabric.GetClock(), device, std::move(*joined));
   net::Port::Client& client = *engine;
   engine->port_ = std::make_unique<net::Port>(engine->Links(), engine->clock_, client, device.Run(),
                                               device.Host(), directory, std::move(*pending_acks));

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <set>
+#include <span>
 #include <thread>
 #include <unordered_map>
 #include <utility>
@@ -83,13 +84,12 @@ class Engine : private net::Port::Client {
     ~Doorbells() = default;
   };
 
-  struct Place {
-    uint8_t shard;
-    Engine* first;  // Null for the first shard.
-  };
-  // Waits for the broker, and needs the lock free. `device` is any of the host's.
-  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock, Place place, net::Fabric& fabric,
-                                               Device& device, const run::RunDirectory& directory);
+  // Waits for the broker, and needs the lock free. `earlier` are the process's other engines, and
+  // `device` is any of the host's.
+  static Result<std::unique_ptr<Engine>> Start(ProcessLock& lock,
+                                               std::span<const std::unique_ptr<Engine>> earlier,
+                                               net::Fabric& fabric, Device& device,
+                                               const run::RunDirectory& directory);
   Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& device,
          net::Fabric::Membership membership);
   virtual ~Engine();
@@ -136,8 +136,8 @@ class Engine : private net::Port::Client {
 
   // Processes the packets that have arrived already.
   void CatchUp();
-  // kBusy is for a poll that has not got the lock. After kAnswerDue, poll again at once.
-  enum class Polled { kNothing, kBusy, kFound, kAnswerDue };
+  // After kAnswerDue, poll again at once.
+  enum class Polled { kNothing, kFound, kAnswerDue };
   // One pass, on the thread of a poll.
   Polled Poll();
   // Sends what the verb has queued, and sets the alarm.

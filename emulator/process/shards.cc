@@ -20,6 +20,8 @@ struct Poller {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
 
+bool HasFound(std::optional<Polled> polled) { return polled && polled != Polled::kNothing; }
+
 size_t MostShards(const Device& device) {
   // The checker's tables are the whole process's. And a NIC's receive offload joins the packets of
   // different QPs, which then all reach one socket.
@@ -44,10 +46,10 @@ Shards::Shards(ProcessLock& lock, net::Fabric& fabric, const run::RunDirectory& 
 
 Result<Engine*> Shards::StartNext(Device& device) {
   const uint8_t shard = count_;
-  const Engine::Place place{shard, First()};
+  const auto earlier = std::span(engines_).first(shard);
   lock_.Cover(shard + 1);
   auto started =
-      lock_.Released([&] { return Engine::Start(lock_, place, fabric_, device, directory_); });
+      lock_.Released([&] { return Engine::Start(lock_, earlier, fabric_, device, directory_); });
   if (!started) return Pass(started);
   engines_[shard] = std::move(*started);
   return engines_[count_++].get();
@@ -122,10 +124,10 @@ void Shards::SuspendStandby(const Home& home) const {
   });
 }
 
-Polled Shards::PollOnce(uint8_t shard, bool own) {
-  if (!lock_.ClaimPolling(shard, &poller, own)) return Polled::kNothing;
+std::optional<Polled> Shards::PollOnce(uint8_t shard, bool own) {
+  if (!lock_.ClaimPolling(shard, &poller, own)) return std::nullopt;
   const ProcessLock::HeldShard held(lock_, shard, ProcessLock::Purpose::kPoll);
-  if (!held) return own ? Polled::kBusy : Polled::kNothing;
+  if (!held) return std::nullopt;
   return engines_[shard] ? engines_[shard]->Poll() : Polled::kNothing;
 }
 
@@ -137,13 +139,13 @@ bool Shards::PollAnother(uint8_t own) {
   do {
     poller.visited = (poller.visited + 1) % count;
   } while (poller.visited == own);
-  return PollOnce(poller.visited, /*own=*/false) != Polled::kNothing;
+  return HasFound(PollOnce(poller.visited, /*own=*/false));
 }
 
 void Shards::Poll(uint8_t own) {
-  Polled polled = PollOnce(own, /*own=*/true);
-  const bool found = (polled != Polled::kNothing && polled != Polled::kBusy) || PollAnother(own);
-  if (found || polled != Polled::kBusy) {
+  std::optional<Polled> polled = PollOnce(own, /*own=*/true);
+  const bool found = HasFound(polled) || PollAnother(own);
+  if (found || polled) {
     while (polled == Polled::kAnswerDue) polled = PollOnce(own, /*own=*/true);
     if (poller.backoff.KeepsCpu(found)) return;
   }

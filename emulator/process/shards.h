@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -57,7 +58,8 @@ class Shards {
  private:
   Result<Engine*> StartNext(Device& device);
   uint8_t LeastBusy(Device& device);
-  Engine::Polled PollOnce(uint8_t shard, bool own);
+  // Empty if another thread is at work there.
+  std::optional<Engine::Polled> PollOnce(uint8_t shard, bool own);
   bool PollAnother(uint8_t own);
 
   ProcessLock& lock_;

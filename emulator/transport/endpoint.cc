@@ -31,7 +31,7 @@ wire::Service Endpoint::Service() const {
 }
 
 uint32_t Endpoint::PacketsFor(uint64_t length) const {
-  return std::max<uint64_t>(1, (length + attributes.Mtu() - 1) / 128 >> attributes.path_mtu);
+  return std::max<uint64_t>(1, attributes.MtusIn(length + attributes.Mtu() - 1));
 }
 
 bool Endpoint::Store(memory::Key key, const memory::DmaRange& to, const Payload& payload) {

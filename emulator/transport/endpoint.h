@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -42,9 +43,11 @@ struct Attributes {
   uint32_t unreported_sends = 0;
 
   uint32_t Mtu() const { return 128U << path_mtu; }
+  // The whole MTUs in that many bytes. The compiler would divide.
+  uint64_t MtusIn(uint64_t bytes) const { return bytes >> std::countr_zero(Mtu()); }
   // How many of that many middle packets one train takes.
   uint8_t TrainOf(uint64_t middles) const {
-    return std::clamp<uint64_t>(middles, 1, wire::kMaxTrainPayload / 128 >> path_mtu);
+    return std::clamp<uint64_t>(middles, 1, MtusIn(wire::kMaxTrainPayload));
   }
 };
 

@@ -261,7 +261,6 @@ wire::Packet Responder::Response(Operation operation, wire::Psn psn,
 
 // Any reply acknowledges the requests before it, so it waits for their stores.
 void Responder::Reply(wire::Packet reply, Network::Urgency urgency) {
-  if (!qp_.reorderer.Holding()) return qp_.network.Reply(reply, urgency);
   qp_.reorderer.Afterwards([this, reply, urgency]() mutable { qp_.network.Reply(reply, urgency); });
 }
 

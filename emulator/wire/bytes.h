@@ -11,10 +11,8 @@ namespace urxe::wire {
 using Bytes = std::span<const std::byte>;
 using MutableBytes = std::span<std::byte>;
 
-// Returns the end of the copy. gcc 12's std::ranges::copy would go byte by byte.
-inline std::byte* Copy(Bytes from, std::byte* to) {
-  return std::copy(from.begin(), from.end(), to);
-}
+// gcc 12's std::ranges::copy would go byte by byte.
+inline void Copy(Bytes from, std::byte* to) { std::copy(from.begin(), from.end(), to); }
 
 template <size_t kWidth>
 constexpr uint64_t LoadBig(const std::byte* at) {

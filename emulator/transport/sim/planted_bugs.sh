@@ -48,8 +48,8 @@ bug 'rnr_retry allows one retry too many' retry_timer.cc \
 
 # Relaxed and unordered MRs.
 bug 'An ACK passes the stores that it acknowledges' responder.cc \
-  'if (!qp_.reorderer.Holding()) return qp_.network.Reply' \
-  'if (!qp_.Failed()) return qp_.network.Reply'
+  'qp_.reorderer.Afterwards([this, reply, urgency]' \
+  'std::invoke([this, reply, urgency]'
 bug 'An atomic passes earlier stores' executor.cc \
   'qp_.reorderer.Holding() &&' \
   'qp_.reorderer.Holding() && !InfoOf(*request.opcode).IsAtomic() &&'
