@@ -374,10 +374,12 @@ Engine::Next Engine::RunPass(std::vector<pollfd>& watched, bool spinning) {
 }
 
 Time Engine::Deadline() const {
-  // While the program polls, an alarm for each post would cost more than all else.
-  const Time holds = holds_ != nullptr && !on_standby_ ? holds_->Deadline() : kNever;
-  return std::min({timers_.empty() ? kNever : timers_.begin()->first, port_->Deadline(), holds,
-                   doorbells_ != nullptr ? doorbells_->Deadline() : kNever});
+  const Time always =
+      std::min(port_->Deadline(), doorbells_ != nullptr ? doorbells_->Deadline() : kNever);
+  // Polls run these timers. An alarm for each post or QP would bring the thread into their way.
+  if (on_standby_) return always;
+  return std::min({always, timers_.empty() ? kNever : timers_.begin()->first,
+                   holds_ != nullptr ? holds_->Deadline() : kNever});
 }
 
 // Setting it also silences an alarm that has rung.

@@ -227,6 +227,26 @@ TEST(SleepTest, ATargetThatStopsPollingStillAnswers) {
   EXPECT_THAT(client.NextCompletion(), Succeeded());
 }
 
+TEST(SleepTest, ARequesterThatStopsPollingStillRetries) {
+  Child receiver([](Channel& parent) {
+    Endpoint server;
+    parent.Connect(server);
+    ASSERT_TRUE(server.device().CounterReaches("send_rnr_err", 1));
+    parent.Meet();
+    ASSERT_EQ(server.TryReceive({}), 0);
+    EXPECT_THAT(server.NextCompletion(), Succeeded());
+  });
+  Endpoint client;
+  receiver.Connect(client);
+  for (int i = 0; i < 10'000; ++i) ASSERT_FALSE(client.HasCompletion());
+  client.Post({IBV_WR_SEND});
+  for (int i = 0; i < 10'000; ++i) ASSERT_FALSE(client.HasCompletion());
+
+  receiver.Meet();
+
+  EXPECT_EQ(receiver.Wait(), 0);
+}
+
 TEST(SleepTest, AStoppedPeerIsNotDead) {
   // Taken literally, this one try would be over in 8 microseconds.
   Endpoint client({.timeout = 1, .retry_count = 0});
