@@ -13,6 +13,8 @@ namespace urxe::link {
 
 // The faults to apply to one frame.
 struct Impairment {
+  bool operator==(const Impairment&) const = default;
+
   bool dropped = false;
   bool duplicated = false;
   std::optional<uint64_t> flipped_bit;  // Modulo the packet's size.

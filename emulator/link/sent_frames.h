@@ -12,6 +12,7 @@ namespace urxe::link {
 // Nothing in a packet names its sender, so this is how they recognise their own.
 class SentFrames {
  public:
+  // A train counts as its packets.
   void Add(const Frame& frame);
   bool Has(const Frame& frame) const;
 

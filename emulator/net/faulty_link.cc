@@ -44,25 +44,37 @@ link::Impairment FaultyLink::ImpairmentFor(const link::Frame& frame, wire::Qpn s
                                    site_of(frame.route.destination));
 }
 
-void FaultyLink::ForEachPacket(const link::Frame& frame, auto take) {
+// Each packet of a train meets its own fate, which `draw` returns.
+void FaultyLink::Carry(link::FaultQueue& queue, const link::Frame& frame, auto draw) {
   const Time now = clock_();
-  if (frame.count == 1) return take(frame, now);
+  uint32_t spared = 0;
+  link::Impairment first = draw();
+  if (frame.count == 1) return queue.Carry(frame, first, now);
+  while (first == link::Impairment{} && ++spared < frame.count) first = draw();
+  // The capture and the frames that wait to be overtaken count single packets.
+  if (spared >= frame.count && !capture_ && queue.Empty()) return queue.Carry(frame, {}, now);
   std::array<std::byte, wire::kMaxPacketSize> room;
+  uint32_t index = 0;
   link::Uncouple(
-      frame, [&] { return std::span(room); }, [&](const link::Frame& each) { take(each, now); });
+      frame, [&] { return std::span(room); },
+      [&](const link::Frame& each) {
+        queue.Carry(each,
+                    index < spared    ? link::Impairment{}
+                    : index == spared ? first
+                                      : draw(),
+                    now);
+        ++index;
+      });
 }
 
 void FaultyLink::Send(const link::Frame& frame, wire::Qpn source) {
-  ForEachPacket(frame, [&](const link::Frame& each, Time now) {
-    outward_.Carry(each, ImpairmentFor(each, source), now);
-  });
+  Carry(outward_, frame, [&] { return ImpairmentFor(frame, source); });
 }
 
 void FaultyLink::Receive(const link::Frame& frame) {
-  ForEachPacket(frame, [&](const link::Frame& each, Time now) {
-    const bool exempt = each.damaged || run_.faults.Sent().Has(each);
-    inward_.Carry(each, exempt ? link::Impairment{} : ImpairmentFor(each, wire::Qpn{}), now);
-  });
+  const bool exempt = frame.damaged || run_.faults.Sent().Has(frame);
+  Carry(inward_, frame,
+        [&] { return exempt ? link::Impairment{} : ImpairmentFor(frame, wire::Qpn{}); });
 }
 
 void FaultyLink::OnTimer(Time now) {

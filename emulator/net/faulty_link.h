@@ -29,7 +29,7 @@ class FaultyLink {
 
   bool IsCaptured() const { return capture_.has_value(); }
 
-  // Each packet of a train meets its own fate.
+  // A train stays whole unless a fault strikes one of its packets.
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);
 
@@ -41,7 +41,7 @@ class FaultyLink {
   link::FaultQueue& Outward() { return outward_; }
 
  private:
-  void ForEachPacket(const link::Frame& frame, auto take);
+  void Carry(link::FaultQueue& queue, const link::Frame& frame, auto draw);
   bool IsCut(const wire::Route& route) const;
   link::Impairment ImpairmentFor(const link::Frame& frame, wire::Qpn source) const;
 

@@ -15,7 +15,8 @@ Port::Port(Links& links, Clock clock, Client& client, run::RunState& run, run::H
       host_(host),
       pending_acks_(std::move(pending_acks)),
       faulty_link_(
-          run, host, directory, clock, [&links](const link::Frame& frame) { links.Queue(frame); },
+          run, host, directory, clock,
+          [this](const link::Frame& frame) { tx_queue_.QueueCopy(frame); },
           [&client](const link::Frame& frame) { client.OnFrame(frame); }),
       tx_queue_(links, faulty_link_, pending_acks_.As<fabric::PendingAcks>()),
       counting_(host.devices.front().ports.data()) {}

@@ -6,12 +6,16 @@
 
 namespace urxe::net {
 
-void TxQueue::SendOwn(const link::Frame& frame, wire::Qpn source) {
-  if (frame.count == 1 || !faulty_link_.IsBypassed()) return faulty_link_.Send(frame, source);
+void TxQueue::QueueCopy(link::Frame frame) {
+  if (frame.count == 1) return links_.Queue(frame);
   const wire::Qpn reader = link::ReaderOf(frame.packet);
-  link::Uncouple(
-      frame, [&] { return links_.Buffer(frame.route, reader); },
-      [&](const link::Frame& packet) { links_.Queue(packet); });
+  const auto buffer = [&] { return links_.Buffer(frame.route, reader); };
+  const wire::MutableBytes room = buffer();
+  if (!HoldsTrain(room))
+    return link::Uncouple(frame, buffer, [&](const link::Frame& packet) { links_.Queue(packet); });
+  wire::Copy(frame.packet, room.data());
+  frame.packet = room.first(frame.packet.size());
+  links_.Queue(frame);
 }
 
 bool TxQueue::Reply(const wire::Route& route, const wire::Packet& reply,

@@ -28,12 +28,15 @@ class TxQueue {
     QueueDeferred();
     if (!faulty_link_.IsBypassed()) return own_buffer_;
     const wire::MutableBytes buffer = links_.Buffer(route, destination);
-    return count == 1 || buffer.size() >= own_buffer_.size() ? buffer : own_buffer_;
+    return count == 1 || HoldsTrain(buffer) ? buffer : own_buffer_;
   }
   // Queues what has been written to that buffer.
   void Send(const link::Frame& frame, wire::Qpn source) {
-    frame.packet.data() == own_buffer_.data() ? SendOwn(frame, source) : links_.Queue(frame);
+    if (frame.packet.data() != own_buffer_.data()) return links_.Queue(frame);
+    faulty_link_.IsBypassed() ? QueueCopy(frame) : faulty_link_.Send(frame, source);
   }
+  // Queues a frame that is not in a link's buffer, past the faults.
+  void QueueCopy(link::Frame frame);
 
   bool IsFull() const {
     return page_->count.load(std::memory_order_relaxed) == fabric::PendingAcks::kCapacity;
@@ -46,7 +49,8 @@ class TxQueue {
   Links::Sent Transmit();
 
  private:
-  void SendOwn(const link::Frame& frame, wire::Qpn source);
+  static bool HoldsTrain(wire::Bytes buffer) { return buffer.size() >= wire::kMaxTrainSize; }
+
   void QueueReply(uint32_t index);
   void QueueDeferred();
   void PublishHeldReplies();

@@ -198,6 +198,30 @@ TEST(PacketFlagTest, AimsAtTheNthQpOfTheRun) {
   });
 }
 
+TEST(PacketFlagTest, EachPacketOfALongMessageMeetsTheFaultsOnce) {
+  for (const std::string link : {"udp", "shm"}) {
+    On("--link " + link, [&](const Pd& pd) {
+      auto [client, server] = ConnectedPair({.pd = pd, .mtu = IBV_MTU_1024});
+      const Region source = client.RegisterFilled(64 * 1024);
+      const Region target = server.Register(64 * 1024);
+      const Device& device = client.device();
+      ASSERT_TRUE(Eventually([&, &writer = client] {
+        writer.Post({.opcode = IBV_WR_RDMA_WRITE});
+        EXPECT_THAT(writer.NextCompletion(), Succeeded());
+        return link == "udp" || device.Counter("sent_shm_pkts") > 10;
+      }));
+      Ctl("fault duplicate:opcode=rc_write_middle:nth=20");
+
+      client.Write(source, target);
+
+      EXPECT_THAT(client.NextCompletion(), Succeeded());
+      EXPECT_TRUE(SameBytes(target, source));
+      EXPECT_THAT(Ctl(""), HasSubstr("struck 1 of 62"));
+      EXPECT_EQ(device.Counter("duplicate_request"), 1);
+    });
+  }
+}
+
 // NVIDIA/nccl issue 426.
 TEST(PacketFlagTest, LosingEverythingExceedsTheRetries) {
   On("--explain --fault drop=1", [](const Pd& pd) {
