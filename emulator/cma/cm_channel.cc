@@ -67,7 +67,7 @@ Result<uint32_t> CmChannel::MoveTo(CmChannel& other, uint32_t handle) {
   if (!id) return Pass(id);
   other.ids_.insert(ids_.extract(handle));
   (*id)->Join(other, handle);
-  other.memberships_.merge(TakeMembershipsOf(*id));
+  for (const auto& [number, membership] : TakeMembershipsOf(*id)) other.Keep(number, membership);
   for (Event& event : TakeEventsOf(*id)) other.Push(std::move(event));
   return (*id)->EventsReported();
 }
@@ -79,7 +79,7 @@ Result<uint32_t> CmChannel::JoinGroup(uint32_t id_handle, const wire::Address& g
   auto route = (*id)->RouteToGroup(group);
   if (!route) return Pass(route);
   const uint32_t handle = process_.CmHandles().Take();
-  memberships_[handle] = {*id, user_handle};
+  Keep(handle, {*id, user_handle});
   Push({*id, nullptr, kabi::CmEvent::kMulticastJoin, 0, *route, {}, handle});
   return handle;
 }
@@ -87,16 +87,21 @@ Result<uint32_t> CmChannel::JoinGroup(uint32_t id_handle, const wire::Address& g
 Result<uint32_t> CmChannel::LeaveGroup(uint32_t handle) {
   const auto membership = memberships_.extract(handle);
   if (!membership) return Unknown("membership", handle);
+  memberships_by_id_[membership.mapped().id].erase(handle);
   TakeEventsOf(membership.mapped().id, handle);
   process_.CmHandles().Return(handle);
   return membership.mapped().events_reported;
 }
 
+void CmChannel::Keep(uint32_t handle, const Membership& membership) {
+  memberships_[handle] = membership;
+  memberships_by_id_[membership.id].insert(handle);
+}
+
 CmChannel::Memberships CmChannel::TakeMembershipsOf(const CmId* id) {
   Memberships taken;
-  for (auto next = memberships_.begin(); next != memberships_.end();) {
-    const auto entry = next++;
-    if (entry->second.id == id) taken.insert(memberships_.extract(entry));
+  if (const auto handles = memberships_by_id_.extract(id)) {
+    for (const uint32_t handle : handles.mapped()) taken.insert(memberships_.extract(handle));
   }
   return taken;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "emulator/cma/cm_id.h"
@@ -62,12 +63,14 @@ class CmChannel final : private process::Process::User {
   tl::unexpected<Refusal> Unknown(std::string_view kind, uint32_t handle) const;
   // All of the id's, or only those of one membership.
   std::list<Event> TakeEventsOf(const CmId* id, std::optional<uint32_t> membership = {});
+  void Keep(uint32_t handle, const Membership& membership);
   Memberships TakeMembershipsOf(const CmId* id);
 
   process::Process& process_;
   process::EventSocket event_socket_;
   std::map<uint32_t, std::unique_ptr<CmId>> ids_;
   Memberships memberships_;
+  std::map<const CmId*, std::set<uint32_t>> memberships_by_id_;
   std::list<Event> events_;
   std::multimap<const CmId*, std::list<Event>::iterator> events_by_id_;  // In order, for each id.
 };
