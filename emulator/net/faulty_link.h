@@ -29,7 +29,7 @@ class FaultyLink {
 
   bool IsCaptured() const { return capture_.has_value(); }
 
-  // A train stays whole unless a fault strikes one of its packets.
+  // A train stays whole unless it is struck or captured, or other frames are being held.
   void Send(const link::Frame& frame, wire::Qpn source);
   void Receive(const link::Frame& frame);
 

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "emulator/check/checker.h"
+#include "emulator/os/annotations.h"
 #include "emulator/os/thread.h"
 #include "emulator/wire/cm_message.h"
 
@@ -45,7 +46,9 @@ Engine::Engine(ProcessLock& lock, uint8_t shard, net::Clock clock, Device& devic
       shard_(shard),
       clock_(clock),
       device_(device),
-      membership_(std::move(membership)) {}
+      membership_(std::move(membership)) {
+  IgnoreRacesOn(&served_poll_, sizeof(served_poll_));
+}
 
 Result<std::unique_ptr<Engine>> Engine::Start(ProcessLock& lock,
                                               std::span<const std::unique_ptr<Engine>> earlier,
@@ -181,6 +184,7 @@ void Engine::CatchUp() {
 }
 
 Engine::Polled Engine::Poll() {
+  served_poll_.store(true, std::memory_order_relaxed);
   if (holds_ != nullptr) holds_->OnEmptyPoll();
   const bool rung = doorbells_ != nullptr && doorbells_->Answer();
   // The program polls again without having posted a reply, so the deferred ACKs go alone.
@@ -332,7 +336,7 @@ void Engine::Run() {
     if (next == Next::kSleep) ppoll(watched.data(), watched.size(), nullptr, nullptr);
     while (next == Next::kStandby &&
            ppoll(watched.data(), watched.size(), &kStandbyPeriod, nullptr) == 0 &&
-           lock_.WasPolled(shard_)) {
+           lock_.WasPolled(shard_) && served_poll_.exchange(false, std::memory_order_relaxed)) {
     }
   }
 }

@@ -205,6 +205,8 @@ class Engine : private net::Port::Client {
   AnswerWait answer_wait_;
   BusyWait busy_wait_;
   std::atomic<uint32_t> failed_passes_ = 0;
+  // In this period of standby. Verbs of other threads can keep every poll from the lock.
+  std::atomic<bool> served_poll_ = false;
   bool on_standby_ = false;
   bool stopping_ = false;
   std::thread thread_;

@@ -206,9 +206,10 @@ TEST(PacketFlagTest, EachPacketOfALongMessageMeetsTheFaultsOnce) {
       const Region target = server.Register(64 * 1024);
       const Device& device = client.device();
       ASSERT_TRUE(Eventually([&, &writer = client] {
+        const uint64_t before = device.Counter("sent_shm_pkts");
         writer.Post({.opcode = IBV_WR_RDMA_WRITE});
         EXPECT_THAT(writer.NextCompletion(), Succeeded());
-        return link == "udp" || device.Counter("sent_shm_pkts") > 10;
+        return link == "udp" || device.Counter("sent_shm_pkts") >= before + 2;
       }));
       Ctl("fault duplicate:opcode=rc_write_middle:nth=20");
 
