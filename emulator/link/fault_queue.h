@@ -13,7 +13,9 @@ namespace urxe::link {
 
 // The faults to apply to one frame.
 struct Impairment {
-  bool operator==(const Impairment&) const = default;
+  bool Any() const {
+    return dropped || duplicated || flipped_bit || overtakers != 0 || delay.count() > 0;
+  }
 
   bool dropped = false;
   bool duplicated = false;

@@ -50,7 +50,7 @@ void FaultyLink::Carry(link::FaultQueue& queue, const link::Frame& frame, auto d
   uint32_t spared = 0;
   link::Impairment first = draw();
   if (frame.count == 1) return queue.Carry(frame, first, now);
-  while (first == link::Impairment{} && ++spared < frame.count) first = draw();
+  while (!first.Any() && ++spared < frame.count) first = draw();
   // The capture and the frames that wait to be overtaken count single packets.
   if (spared >= frame.count && !capture_ && queue.Empty()) return queue.Carry(frame, {}, now);
   std::array<std::byte, wire::kMaxPacketSize> room;

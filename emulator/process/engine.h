@@ -136,8 +136,9 @@ class Engine : private net::Port::Client {
 
   // Processes the packets that have arrived already.
   void CatchUp();
-  // After kAnswerDue, poll again at once.
-  enum class Polled { kNothing, kFound, kAnswerDue };
+  // kBusy is for a poll that has not got the lock: memcheck would report gcc's test of an empty
+  // std::optional. After kAnswerDue, poll again at once.
+  enum class Polled { kNothing, kBusy, kFound, kAnswerDue };
   // One pass, on the thread of a poll.
   Polled Poll();
   // Sends what the verb has queued, and sets the alarm.

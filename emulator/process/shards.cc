@@ -20,7 +20,7 @@ struct Poller {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
 
-bool HasFound(std::optional<Polled> polled) { return polled && polled != Polled::kNothing; }
+bool HasFound(Polled polled) { return polled != Polled::kBusy && polled != Polled::kNothing; }
 
 size_t MostShards(const Device& device) {
   // The checker's tables are the whole process's. And a NIC's receive offload joins the packets of
@@ -124,10 +124,10 @@ void Shards::SuspendStandby(const Home& home) const {
   });
 }
 
-std::optional<Polled> Shards::PollOnce(uint8_t shard, bool own) {
-  if (!lock_.ClaimPolling(shard, &poller, own)) return std::nullopt;
+Polled Shards::PollOnce(uint8_t shard, bool own) {
+  if (!lock_.ClaimPolling(shard, &poller, own)) return Polled::kBusy;
   const ProcessLock::HeldShard held(lock_, shard, ProcessLock::Purpose::kPoll);
-  if (!held) return std::nullopt;
+  if (!held) return Polled::kBusy;
   return engines_[shard] ? engines_[shard]->Poll() : Polled::kNothing;
 }
 
@@ -143,9 +143,9 @@ bool Shards::PollAnother(uint8_t own) {
 }
 
 void Shards::Poll(uint8_t own) {
-  std::optional<Polled> polled = PollOnce(own, /*own=*/true);
+  Polled polled = PollOnce(own, /*own=*/true);
   const bool found = HasFound(polled) || PollAnother(own);
-  if (found || polled) {
+  if (found || polled != Polled::kBusy) {
     while (polled == Polled::kAnswerDue) polled = PollOnce(own, /*own=*/true);
     if (poller.backoff.KeepsCpu(found)) return;
   }

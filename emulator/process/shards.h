@@ -2,7 +2,6 @@
 
 #include <array>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -58,8 +57,7 @@ class Shards {
  private:
   Result<Engine*> StartNext(Device& device);
   uint8_t LeastBusy(Device& device);
-  // Empty if another thread is at work there.
-  std::optional<Engine::Polled> PollOnce(uint8_t shard, bool own);
+  Engine::Polled PollOnce(uint8_t shard, bool own);
   bool PollAnother(uint8_t own);
 
   ProcessLock& lock_;
