@@ -34,6 +34,13 @@ cc_library(
     deps = [":harness"],
 )
 
+cc_library(
+    name = "rings",
+    testonly = True,
+    hdrs = ["rings.h"],
+    deps = [":harness"],
+)
+
 filegroup(
     name = "scripts",
     srcs = [

@@ -16,7 +16,10 @@ cc_library(
 
 verbs_test(
     name = "packet_faults_test",
-    deps = [":ctl"],
+    deps = [
+        ":ctl",
+        "//tests/harness:rings",
+    ],
 )
 
 verbs_test(

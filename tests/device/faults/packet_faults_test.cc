@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "tests/device/faults/ctl.h"
+#include "tests/harness/rings.h"
 
 namespace urxe::test {
 namespace {
@@ -204,13 +205,8 @@ TEST(PacketFlagTest, EachPacketOfALongMessageMeetsTheFaultsOnce) {
       auto [client, server] = ConnectedPair({.pd = pd, .mtu = IBV_MTU_1024});
       const Region source = client.RegisterFilled(64 * 1024);
       const Region target = server.Register(64 * 1024);
-      const Device& device = client.device();
-      ASSERT_TRUE(Eventually([&, &writer = client] {
-        const uint64_t before = device.Counter("sent_shm_pkts");
-        writer.Post({.opcode = IBV_WR_RDMA_WRITE});
-        EXPECT_THAT(writer.NextCompletion(), Succeeded());
-        return link == "udp" || device.Counter("sent_shm_pkts") >= before + 2;
-      }));
+      ASSERT_EQ(StatusOfAWrite(client), IBV_WC_SUCCESS);
+      if (link == "shm") AwaitRings(client);
       Ctl("fault duplicate:opcode=rc_write_middle:nth=20");
 
       client.Write(source, target);
@@ -218,7 +214,7 @@ TEST(PacketFlagTest, EachPacketOfALongMessageMeetsTheFaultsOnce) {
       EXPECT_THAT(client.NextCompletion(), Succeeded());
       EXPECT_TRUE(SameBytes(target, source));
       EXPECT_THAT(Ctl(""), HasSubstr("struck 1 of 62"));
-      EXPECT_EQ(device.Counter("duplicate_request"), 1);
+      EXPECT_EQ(client.device().Counter("duplicate_request"), 1);
     });
   }
 }

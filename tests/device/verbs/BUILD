@@ -65,7 +65,10 @@ verbs_test(
         "--link",
         "shm",
     ],
-    deps = ["//tests/harness:profiles"],
+    deps = [
+        "//tests/harness:profiles",
+        "//tests/harness:rings",
+    ],
 )
 
 verbs_test(

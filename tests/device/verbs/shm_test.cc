@@ -10,11 +10,10 @@
 #include <sstream>
 
 #include "tests/harness/profiles.h"
+#include "tests/harness/rings.h"
 
 namespace urxe::test {
 namespace {
-
-constexpr const char* kThroughRings = "sent_shm_pkts";
 
 std::vector<std::span<char>> MappingsOf(const std::string& name) {
   std::vector<std::span<char>> mappings;
@@ -27,20 +26,6 @@ std::vector<std::span<char>> MappingsOf(const std::string& name) {
       mappings.emplace_back(start, end);
   }
   return mappings;
-}
-
-ibv_wc_status StatusOfAWrite(Endpoint& endpoint) {
-  endpoint.Post({.opcode = IBV_WR_RDMA_WRITE});
-  return endpoint.NextCompletion().status;
-}
-
-// Writes until a request and its ACK have both gone through rings.
-void AwaitRings(Endpoint& endpoint) {
-  const auto sent = [&] { return endpoint.device().Counter(kThroughRings); };
-  ASSERT_TRUE(Eventually([&] {
-    const uint64_t before = sent();
-    return StatusOfAWrite(endpoint) == IBV_WC_SUCCESS && sent() >= before + 2;
-  }));
 }
 
 // A process that is connected to us, and does as `then` says once we meet it.
